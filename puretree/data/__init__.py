@@ -1,0 +1,1 @@
+"""Tables as users have them, read and encoded into frozen data sets."""

@@ -1,0 +1,148 @@
+"""``Dataset``: a table, its targets and its weights, encoded once and frozen."""
+
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Any
+
+import attrs
+import numpy as np
+
+from puretree import checks
+from puretree.data.cells import read_cells
+from puretree.data.columns import Columns, encode, pack
+from puretree.data.tables import Table, find_column, read_table
+from puretree.data.targets import read_classes, read_targets, read_weights
+from puretree.records.schema import Feature, Label, from_number, label_array
+from puretree.values import Array, Value, floats, read_only
+
+
+@attrs.frozen(eq=False, repr=False)
+class Dataset(Value):
+    """What a learner learns from. Make one with ``classification`` or ``regression``."""
+
+    features: tuple[Feature, ...]
+    classes: tuple[Label, ...] | None  # None for regression
+    columns: Columns
+    targets: Array = attrs.field(converter=read_only)  # positions in classes, or (rows, outputs)
+    weights: Array = attrs.field(converter=floats)
+    index: Array = attrs.field(converter=read_only)  # each row's position in the original table
+    bins: Columns | None = None  # coarser codes that growth uses in place of ``columns``
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def X(self) -> Mapping[str, Array]:
+        """The columns by name. Missing is NaN among numbers and ``None`` elsewhere."""
+        return MappingProxyType({f.name: self._column(j) for j, f in enumerate(self.features)})
+
+    @property
+    def y(self) -> Array:
+        """The labels, or the targets."""
+        if self.classes is not None:
+            return read_only(label_array(self.classes)[self.targets])
+        return self.targets[:, 0] if self.targets.shape[1] == 1 else self.targets
+
+    def _column(self, j: int) -> Array:
+        feature, columns = self.features[j], self.columns
+        if feature.kind == "number":
+            return read_only(columns.decode(j))
+        numbers = columns.values[columns.offsets[j] + 1 : columns.offsets[j + 1]].tolist()
+        values = feature.levels or [from_number(x, feature.kind) for x in numbers]
+        return read_only(np.array([None, *values], dtype=object)[columns.codes[j]])
+
+    def __repr__(self) -> str:
+        task = "regression" if self.classes is None else f"{len(self.classes)} classes"
+        return f"Dataset({task}, {len(self)} rows, {len(self.features)} features)"
+
+
+def as_dataset(data: object, name: str = "data") -> Dataset:
+    """``data``, if it is a data set with something to learn from."""
+    remedy = "Make one with pt.classification(X, y) or pt.regression(X, y)."
+    data = checks.instance(name, data, Dataset, remedy)
+    if not data.weights.any():
+        raise ValueError(f"Every row of {name} has weight zero. Keep a row of positive weight.")
+    return data
+
+
+def classification(
+    X: Any, y: Any, *, weights: Any = None, categorical: Iterable[str | int] = ()
+) -> Dataset:
+    """A data set whose targets are classes.
+
+    ``y`` and ``weights`` hold a value for each row, or name a column of ``X``. Text columns are
+    categorical; ``categorical`` names others that are, such as numeric codes.
+
+    >>> classification({"size": [1, 2, None], "kind": ["a", "b", "b"]}, "kind")
+    Dataset(2 classes, 3 rows, 1 features)
+    """
+    table = read_table(X)
+    labels = find_column(table, y, "y names") if isinstance(y, str) else y
+    classes, targets = read_classes(labels, _rows(table))
+    return _dataset(table, [y], classes, targets, weights, categorical)
+
+
+def regression(
+    X: Any, y: Any, *, weights: Any = None, categorical: Iterable[str | int] = ()
+) -> Dataset:
+    """A data set whose targets are numbers. ``y`` may have, or name, several columns.
+
+    >>> regression([[1], [2], [3]], [0.5, 0.7, 0.2])
+    Dataset(regression, 3 rows, 1 features)
+    """
+    table = read_table(X)
+    names = [y] if isinstance(y, str) else y
+    if isinstance(names, list | tuple) and table.named and _are_names(names, table):
+        y = {name: find_column(table, name, "y names") for name in names}
+    else:
+        names = []
+    return _dataset(table, names, None, read_targets(y, _rows(table)), weights, categorical)
+
+
+def _are_names(items: Any, table: Table) -> bool:
+    texts = len(items) > 0 and all(isinstance(item, str) for item in items)
+    return texts and (len(items) != table.rows or len(items) == 1 or items[0] in table.columns)
+
+
+def _rows(table: Table) -> int:
+    if not table.rows:
+        raise ValueError("X has no rows, so there is nothing to learn from. Pass at least one.")
+    return table.rows
+
+
+def _dataset(
+    table: Table,
+    targets_named: Iterable[Any],
+    classes: tuple[Label, ...] | None,
+    targets: Array,
+    weights: Any,
+    categorical: Iterable[str | int],
+) -> Dataset:
+    taken = {name for name in (*targets_named, weights) if isinstance(name, str)}
+    if isinstance(weights, str):
+        weights = find_column(table, weights, "weights names")
+    weights = read_weights(weights, table.rows)
+    declared = _declared(categorical, table)
+    encoded = [
+        encode(name, read_cells(column, f"Column {name!r}"), name in declared)
+        for name, column in table.columns.items()
+        if name not in taken
+    ]
+    if not encoded:
+        raise ValueError("X has no columns to split on. Pass at least one besides the target.")
+    features = tuple(feature for feature, _, _ in encoded)
+    columns = pack((codes, values) for _, codes, values in encoded)
+    return Dataset(features, classes, columns, targets, weights, np.arange(table.rows))
+
+
+def _declared(categorical: Iterable[str | int], table: Table) -> set[str]:
+    """The names that ``categorical`` lists, by name or by position."""
+    if isinstance(categorical, str) or not isinstance(categorical, Iterable):
+        categorical = [categorical]
+    names, declared = list(table.columns), set()
+    for key in categorical:
+        if not isinstance(key, str) and str(key) not in table.columns:
+            key = names[checks.whole("categorical", key, 0, len(names) - 1)]
+        find_column(table, str(key), "categorical names")
+        declared.add(str(key))
+    return declared

@@ -1,0 +1,103 @@
+"""A table, from any library, as named columns that have not been read yet."""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+
+@attrs.frozen(eq=False)
+class Table:
+    columns: dict[str, Any]
+    rows: int
+    named: bool = True  # a bare array's columns are called x0, x1, ... and match by position
+
+
+def default_names(count: int) -> list[str]:
+    return [f"x{i}" for i in range(count)]
+
+
+def read_table(X: Any, name: str = "X") -> Table:
+    """Take apart an array, a data frame, a dict of columns, or a list of rows or of dicts."""
+    if isinstance(X, Mapping):
+        return _named(X, X.values(), name)
+    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+        keys = list(dict.fromkeys(key for row in X for key in row))
+        return _named(keys, ([row.get(key) for row in X] for key in keys), name)
+    if isinstance(X, list | tuple):
+        return _bare(np.array(X, dtype=object), name)
+    if isinstance(X, np.ndarray):
+        fields = X.dtype.names
+        return _named(fields, (X[field] for field in fields), name) if fields else _bare(X, name)
+    if hasattr(X, "toarray"):
+        raise TypeError(f"{name} is a sparse matrix. Densify it first: {name}.toarray().")
+    _refuse_repeats(
+        getattr(X, "column_names", X.columns if hasattr(X, "iloc") and X.ndim == 2 else ()), name
+    )
+    import narwhals as nw
+
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return _named(frame.columns, (column.to_native() for column in frame.iter_columns()), name)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{name} is a lazy frame. Collect it first.")
+    if hasattr(X, "__array__"):
+        return _bare(np.asarray(X), name)
+    raise TypeError(
+        f"{name} is a {type(X).__name__}, not a table. "
+        "Pass a 2-D array, a data frame, a dict of columns or a list of dicts."
+    )
+
+
+def _bare(array: Any, name: str) -> Table:
+    if array.ndim != 2:
+        raise ValueError(
+            f"{name} has shape {array.shape}, but a table has rows of equal length. "
+            "Pass a 2-D array: reshape(-1, 1) makes one column, and reshape(1, -1) one row."
+        )
+    columns = (np.asarray(array) if isinstance(array, np.matrix) else array).T
+    return Table(dict(zip(default_names(len(columns)), columns, strict=True)), len(array), False)
+
+
+def _named(keys: Iterable[Any], columns: Iterable[Any], name: str) -> Table:
+    _refuse_repeats(keys, name)
+    table = dict(zip(map(str, keys), columns, strict=True))
+    for key, column in table.items():
+        if isinstance(column, str) or not hasattr(column, "__len__"):
+            raise TypeError(
+                f"Column {key!r} of {name} is the single value {column!r:.60}. "
+                "Give each column a list, or pass one row as a list of one dict."
+            )
+    rows = len(next(iter(table.values()), ()))
+    for key, column in table.items():
+        if len(column) != rows:
+            raise ValueError(
+                f"Column {key!r} of {name} has {len(column)} rows, but the first has {rows}. "
+                "Make every column the same length."
+            )
+    return Table(table, rows)
+
+
+def _refuse_repeats(keys: Iterable[Any], name: str) -> None:
+    for key, count in Counter(map(str, keys)).items():
+        if count > 1:
+            raise ValueError(f"{name} has {count} columns named {key!r}. Rename or drop one.")
+
+
+def find_column(table: Table, name: str, role: str) -> Any:
+    """The column called ``name``; ``role`` says who wants it."""
+    if name in table.columns:
+        return table.columns[name]
+    joined = [key for key in table.columns if name in key and any(c in key for c in ";\t|,")]
+    close = [key for key in table.columns if key.strip().casefold() == name.strip().casefold()]
+    close = close or difflib.get_close_matches(name, table.columns, n=1)
+    if joined:
+        remedy = f"The header {joined[0]!r:.80} was not split: read the file with its separator."
+    elif close:
+        remedy = f"There is a {close[0]!r}: rename it, or correct the name."
+    else:
+        remedy = f"Add it, or use one of {list(table.columns)[:20]}."
+    raise ValueError(f"X has no column {name!r}, which {role}. {remedy}")

@@ -1,0 +1,1 @@
+"""Many models made into one."""

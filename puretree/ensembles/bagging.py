@@ -1,0 +1,196 @@
+"""Bagging, random forests, and their out-of-bag predictions."""
+
+import hashlib
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+
+from puretree import checks, seeds
+from puretree.criteria.choice import CriterionLike, as_criterion
+from puretree.data.dataset import Dataset, as_dataset
+from puretree.data.rows import take
+from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn
+from puretree.ensembles.samplers import Sampler, bootstrap, draw
+from puretree.ensembles.workers import Workers, run_members
+from puretree.growth.grow import grow
+from puretree.growth.limits import MaxFeatures, limits
+from puretree.kernels.choice import expect
+from puretree.prediction.outputs import Query, contribution
+from puretree.prediction.predict import Metric, answers, as_model, score_outputs
+from puretree.records.ensemble import Ensemble, Member, Sampling
+from puretree.values import Array, Value, read_only
+
+
+def _digest(*arrays: Array) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
+    return digest.hexdigest()[:16]
+
+
+def _digest_of_data(data: Dataset) -> str:
+    """Of the rows of positive weight, so that a row of no weight is as if dropped here too."""
+    live = np.flatnonzero(data.weights)
+    columns = (
+        np.nan_to_num(data.columns.decode(j)[live], nan=-0.0) for j in range(len(data.features))
+    )
+    parts = [_digest(column) for column in columns]
+    return _digest(np.array(parts, "S"), data.targets[live], data.weights[live])
+
+
+def _digest_of_sample(data: Dataset, counts: Array) -> str:
+    return _digest(counts[data.weights > 0])
+
+
+def sampled(data: Dataset, counts: Array) -> Dataset:
+    """The data with its weights multiplied by a sampler's counts."""
+    return attrs.evolve(data, weights=data.weights * counts)
+
+
+def _member(
+    data: Dataset, learner: Learner, sampler: Sampler, seed: int, size: int, i: int
+) -> tuple[Member, int, str]:
+    expect("growing", len(data) * len(data.features), size)
+    own = seeds.derive(seed, i)
+    counts = draw(sampler, data, own)
+    model = learn(learner, sampled(data, counts), seeds.derive(own, 1))
+    return model, own, _digest_of_sample(data, counts)
+
+
+def bag(
+    data: Dataset,
+    *,
+    learner: Learner = grow,
+    size: int = 100,
+    sampler: Sampler = bootstrap,
+    seed: int = 0,
+    first: int = 0,
+    workers: Workers = 1,
+    progress: checks.Progress = None,
+) -> Ensemble:
+    """The mean of ``size`` models, each learnt from its own sample of the rows.
+
+    Member ``i`` depends only on ``seed`` and ``i``, and members are numbered from ``first``, so
+    ``bag(data, size=3) + bag(data, size=2, first=3) == bag(data, size=5)``.
+    """
+    data, size = as_dataset(data), checks.whole("size", size, 1)
+    checks.function("sampler", sampler, "of (data, seed) that returns counts, as pt.bootstrap does")
+    task = partial(_member, data, as_learner(learner), sampler, checks.whole("seed", seed, 0), size)
+    expect("growing", len(data) * len(data.features), size)
+    numbers = range(checks.whole("first", first, 0), first + size)
+    members, own_seeds, samples = zip(*run_members(task, numbers, workers, progress), strict=True)
+    sampling = Sampling(_digest_of_data(data), own_seeds, samples)
+    return ensemble_of(data, members, [1.0] * size, sampling=sampling)
+
+
+def random_forest(
+    data: Dataset,
+    *,
+    size: int = 100,
+    criterion: CriterionLike = None,
+    max_features: MaxFeatures = None,
+    min_samples_level: int = 20,
+    sampler: Sampler = bootstrap,
+    seed: int = 0,
+    first: int = 0,
+    workers: Workers = 1,
+    progress: checks.Progress = None,
+    **options: Any,
+) -> Ensemble:
+    """A bag of trees that each look at a fresh sample of the columns at every split.
+
+    ``max_features`` defaults to ``"sqrt"`` for classes and to every column for regression.
+    Further ``options`` are the limits of ``grow``.
+    """
+    classifying = as_dataset(data).classes is not None
+    if max_features is None:
+        max_features = "sqrt" if classifying else 1.0
+    options |= {"max_features": max_features, "min_samples_level": min_samples_level}
+    limits(len(data), len(data.features), **options)
+    tree = partial(grow, criterion=as_criterion(criterion, classifying), **options)
+    return bag(
+        data,
+        learner=tree,
+        size=size,
+        sampler=sampler,
+        seed=seed,
+        first=first,
+        workers=workers,
+        progress=progress,
+    )
+
+
+@attrs.frozen(eq=False)
+class OutOfBag(Value):
+    """Each row as predicted by the members that never saw it.
+
+    A row that every member saw is ``missing``: NaN, or ``None`` among labels, and not in the score.
+    """
+
+    predictions: Array = attrs.field(converter=read_only)
+    probabilities: Array | None = attrs.field(converter=attrs.converters.optional(read_only))
+    missing: Array = attrs.field(converter=read_only)
+    score: float
+
+
+def left_out(model: Ensemble, data: Dataset, sampler: Sampler, i: int) -> Array:
+    """Whether each row is out of member ``i``'s bag."""
+    assert model.sampling is not None
+    counts = draw(sampler, data, model.sampling.seeds[i])
+    if _digest_of_sample(data, counts) != model.sampling.samples[i]:
+        raise ValueError(
+            f"The sampler {checks.name_of(sampler)!r} doesn't draw the rows that member {i} was "
+            "grown on. Pass the sampler= that the model was grown with."
+        )
+    out: Array = (counts == 0) | (data.weights == 0)
+    return out
+
+
+def check_bag(model: Ensemble, data: Dataset) -> None:
+    """Refuse a model that wasn't bagged on ``data``."""
+    if getattr(as_model(model), "sampling", None) is None:
+        raise ValueError(f"{model!r} has no bags. Pass a model from pt.bag or pt.random_forest.")
+    if model.sampling and model.sampling.data != _digest_of_data(as_dataset(data)):
+        raise ValueError(
+            f"{data!r} is not the data that the model was grown on: its rows, their order or "
+            "their weights differ. Pass that data set, or use pt.score for new rows."
+        )
+
+
+def out_of_bag(
+    model: Ensemble,
+    data: Dataset,
+    *,
+    sampler: Sampler = bootstrap,
+    metric: Metric | None = None,
+    progress: checks.Progress = None,
+) -> OutOfBag:
+    """Predictions and a score for the training rows, with no need of a validation set."""
+    check_bag(model, data)
+    query, total, weight = (
+        Query(data, model.features),
+        np.zeros((len(data), 1)),
+        np.zeros(len(data)),
+    )
+    expect("routing", len(data), len(model))
+    for i in checks.watched(range(len(model)), progress):
+        share = model.weights[i] * left_out(model, data, sampler, i)
+        total, weight = (
+            total + share[:, None] * contribution(model, model[i], query),
+            weight + share,
+        )
+    missing = weight == 0
+    if not data.weights[~missing].any():
+        raise ValueError(
+            f"No row is out of bag for any of the {len(model)} members. "
+            "Grow more members, or use a sampler that leaves rows out."
+        )
+    values = total / np.where(missing, np.nan, weight)[:, None]
+    score = score_outputs(model.classes, values[~missing], take(data, ~missing), metric)
+    predictions = answers(model.classes, values)
+    if model.classes is None:
+        return OutOfBag(predictions, None, missing, score)
+    labels = np.where(missing, np.array(None), predictions) if missing.any() else predictions
+    return OutOfBag(labels, values, missing, score)

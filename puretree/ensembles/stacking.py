@@ -1,0 +1,82 @@
+"""Stacking: learning how to combine models from their out-of-fold predictions."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+
+from puretree import checks, seeds
+from puretree.data.dataset import Dataset, regression
+from puretree.data.rows import fold_numbers, take
+from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn
+from puretree.ensembles.workers import Workers, run_members
+from puretree.prediction.outputs import Query, aligned
+from puretree.records.ensemble import Ensemble, Member
+from puretree.values import Array
+
+
+def stack(
+    data: Dataset,
+    learners: Iterable[Learner],
+    *,
+    final: Learner | None = None,
+    k: int = 5,
+    groups: Any = None,
+    seed: int = 0,
+    workers: Workers = 1,
+    progress: checks.Progress = None,
+) -> Ensemble:
+    """One model from each learner, combined in the way that did best on ``k`` held-out folds.
+
+    By default that is the weighted mean with the least squared error. A ``final`` learner gets the
+    members' outputs, side by side, as its columns instead.
+    """
+    fold = fold_numbers(data, k, seed, groups)
+    listed = [as_learner(learner, "learners") for learner in learners]
+    if not listed:
+        raise ValueError("learners is empty, so there is nothing to stack. Pass at least one.")
+    final = final and as_learner(final, "final")
+    task = partial(_out_of_fold, data, listed, fold, seed)
+    members, predicted = zip(*run_members(task, range(len(listed)), workers, progress), strict=True)
+    if final is None:
+        y = data.targets if data.classes is None else np.eye(len(data.classes))[data.targets]
+        errors = (np.array(predicted) - y) * np.sqrt(data.weights / data.weights.max())[:, None]
+        return ensemble_of(data, members, _least_squares_mix(errors.reshape(len(listed), -1)))
+    inputs = regression(np.concatenate(predicted, axis=1), data.weights)
+    inputs = attrs.evolve(data, features=inputs.features, columns=inputs.columns, bins=None)
+    last = learn(final, inputs, seeds.derive(seed, len(listed)))
+    return ensemble_of(data, members, [1.0] * len(listed), how="stack", final=last)
+
+
+def _out_of_fold(
+    data: Dataset, learners: list[Learner], fold: Array, seed: int, i: int
+) -> tuple[Member, Array]:
+    """Learner ``i``'s model of all the data, and its outputs for each row when held out."""
+    own, parts = seeds.derive(seed, i), []
+    for held in range(fold.max() + 1):
+        model = learn(learners[i], take(data, fold != held), own)
+        parts.append(aligned(model, data.classes, Query(take(data, fold == held), data.features)))
+    unsorted = np.argsort(np.argsort(fold, kind="stable"))
+    return learn(learners[i], data, own), np.concatenate(parts)[unsorted]
+
+
+def _least_squares_mix(errors: Array) -> Array:
+    """Weights, not negative and adding up to 1, that minimise the mixed error's square.
+
+    Each step moves the best amount of weight from the worst member to the best.
+    """
+    errors = errors / (np.abs(errors).max() or 1)
+    products = np.array([(errors * row).sum(axis=1) for row in errors])
+    weights = np.full(len(errors), 1 / len(errors))
+    for _ in range(10_000):
+        slope = (products * weights).sum(axis=1)
+        best, worst = slope.argmin(), np.where(weights > 0, slope, -np.inf).argmax()
+        curvature = products[best, best] - 2 * products[best, worst] + products[worst, worst]
+        if slope[worst] - slope[best] <= 1e-12 * abs(slope[worst]) or curvature <= 0:
+            break
+        moved = min(weights[worst], (slope[worst] - slope[best]) / curvature)
+        weights[best] += moved
+        weights[worst] -= moved
+    return weights

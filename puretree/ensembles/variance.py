@@ -1,0 +1,118 @@
+"""The variance that averaging removes, as a formula and as measured."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+
+from puretree import checks, seeds
+from puretree.data.dataset import Dataset, as_dataset
+from puretree.ensembles.bagging import sampled
+from puretree.ensembles.combining import Learner, as_learner, learn
+from puretree.ensembles.samplers import Sampler, draw
+from puretree.ensembles.workers import Workers, run_members
+from puretree.prediction.outputs import Query, aligned
+from puretree.values import Array
+
+
+def variance_of_mean(variance: float, correlation: float, size: int) -> float:
+    """``rho s2 + (1 - rho) s2 / m``, for ``m`` members of variance ``s2`` and correlation ``rho``.
+
+    >>> variance_of_mean(4.0, 0.25, 3)
+    2.0
+    """
+    size, s2 = checks.whole("size", size, 1), checks.real("variance", variance, 0)
+    rho = checks.real("correlation", correlation, -1 / max(size - 1, 1), 1, ends="[]")
+    return max(rho * s2 + (1 - rho) * s2 / size, 0.0)
+
+
+@attrs.frozen
+class BiasVariance:
+    """One member's squared bias, variance and correlation with another, averaged over inputs.
+
+    ``predicted`` is ``variance_of_mean`` at each of ``sizes``. ``observed`` is measured on other
+    members than those that the estimates come from.
+    """
+
+    squared_bias: float
+    variance: float
+    correlation: float
+    sizes: tuple[int, ...]
+    predicted: tuple[float, ...]
+    observed: tuple[float, ...]
+
+
+def bias_variance(
+    learner: Learner,
+    training_set: Callable[[int], Dataset],
+    truth: Dataset,
+    *,
+    sampler: Sampler | None = None,
+    sets: int = 20,
+    sizes: Iterable[int] = (1, 2, 5, 10, 20),
+    seed: int = 0,
+    workers: Workers = 1,
+    progress: checks.Progress = None,
+) -> BiasVariance:
+    """Measure a learner over ``sets`` fresh data sets from ``training_set(seed)``.
+
+    ``truth`` holds the inputs to predict, with their noiseless targets; noise there is counted as
+    bias. With a ``sampler``, each member learns from its own sample, as in ``bag``. The
+    correlation is between members at a fixed input, across training sets.
+    """
+    checks.function("training_set", training_set, "from a seed to a data set")
+    truth, sets = as_dataset(truth, "truth"), checks.whole("sets", sets, 2)
+    sizes = tuple(checks.whole("sizes", size, 1) for size in sizes)
+    m = max((2, *sizes))
+    task = partial(
+        _outputs,
+        as_learner(learner),
+        training_set,
+        truth,
+        sampler,
+        2 * m,
+        checks.whole("seed", seed, 0),
+    )
+    outputs = np.array(
+        run_members(task, range(sets), workers, progress)
+    )  # set, member, row, output
+    sample, others = outputs[:, :m], outputs[:, m:]
+
+    def over_inputs(values: Array) -> float:
+        return float(np.average(values.sum(axis=-1), weights=truth.weights))
+
+    def across_sets(members: Array) -> float:
+        return over_inputs(members.mean(axis=1).var(axis=0, ddof=1))
+
+    within = over_inputs(sample.var(axis=1, ddof=1).mean(axis=0))
+    shared = max(across_sets(sample) - within / m, 0.0)
+    variance = shared + within
+    rho = shared / variance if variance else 1.0
+    y = truth.targets if truth.classes is None else np.eye(len(truth.classes))[truth.targets]
+    # The mean over finitely many sets is itself noisy, which would pass for bias.
+    bias = over_inputs((outputs.mean(axis=(0, 1)) - y) ** 2) - across_sets(outputs) / sets
+    predicted = tuple(variance_of_mean(variance, rho, size) for size in sizes)
+    observed = tuple(
+        float(np.mean([across_sets(others[:, i : i + size]) for i in range(0, m - size + 1, size)]))
+        for size in sizes
+    )
+    return BiasVariance(max(bias, 0.0), variance, rho, sizes, predicted, observed)
+
+
+def _outputs(
+    learner: Learner,
+    training_set: Any,
+    truth: Dataset,
+    sampler: Sampler | None,
+    members: int,
+    seed: int,
+    i: int,
+) -> list[Array]:
+    data = as_dataset(training_set(seeds.derive(seed, i)), "What training_set returns")
+    query, found = Query(truth, data.features), []
+    for own in (seeds.derive(seed, i, member) for member in range(members)):
+        sample = data if sampler is None else sampled(data, draw(sampler, data, own))
+        found.append(aligned(learn(learner, sample, seeds.derive(own, 1)), truth.classes, query))
+    return found

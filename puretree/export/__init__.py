@@ -1,0 +1,3 @@
+"""A model as text, a drawing or SQL."""
+
+__all__: list[str] = []

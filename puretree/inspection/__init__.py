@@ -1,0 +1,3 @@
+"""What a model does, and why."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""The kernels in numba. Nothing outside this package imports it."""

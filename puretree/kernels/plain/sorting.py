@@ -1,0 +1,64 @@
+"""Putting rows in order, and keeping them so as regions divide."""
+
+import numpy as np
+
+from puretree.kernels.layout import ITEM, Tasks, Tests
+from puretree.values import Array, spans
+
+
+def sort_keys(codes: Array, rows: Array, starts: Array, sizes: Array, tasks: Tasks) -> Array:
+    """Each task's keys, sorted, one task after another. An item is a position in ``rows``."""
+    lengths = sizes[tasks.regions]
+    ends = lengths.cumsum()
+    keys = np.empty(lengths.sum(), np.int64)
+    done = 0
+    while done < len(ends):
+        # Many short tasks, or one long one: either way task, code and place fit in 63 bits.
+        at = ends[done] - lengths[done]
+        chunk = slice(done, max(done + 1, int(np.searchsorted(ends, at + 2**14, "right"))))
+        size, done = lengths[chunk], chunk.stop
+        items = spans(starts[tasks.regions[chunk]], size)
+        cells = (tasks.columns[chunk] * codes.shape[1]).repeat(size) + rows.take(items)
+        code = codes.take(cells).astype(np.int64)
+        bits = len(items).bit_length()
+        packed = (np.arange(len(size)) << 31 + bits).repeat(size) | code << bits
+        packed |= np.arange(len(items))
+        packed.sort()
+        packed &= (1 << 31 + bits) - 1
+        keys[at : at + len(items)] = packed >> bits << 32 | items.take(packed & (1 << bits) - 1)
+    return keys
+
+
+def argsort_within(values: Array, sizes: Array) -> Array:
+    """A stable sort of each stretch of ``values``, as positions."""
+    return np.lexsort((values, np.arange(len(sizes)).repeat(sizes)))
+
+
+def divide(codes: Array, rows: Array, starts: Array, sizes: Array, tests: Tests) -> Array:
+    """Positions in ``rows``: the left side of each of these regions, then each right side."""
+    items = spans(starts, sizes)
+    code = codes.take((tests.columns * codes.shape[1]).repeat(sizes) + rows.take(items))
+    left = (code >= tests.least.repeat(sizes)) & (code <= tests.most.repeat(sizes))
+    if len(tests.subsets):
+        asked = np.flatnonzero((tests.least > tests.most).repeat(sizes))
+        keys = (np.arange(len(sizes)) << 32).repeat(sizes).take(asked) | code.take(asked)
+        left[asked] = tests.subsets.take(np.searchsorted(tests.subsets, keys), mode="clip") == keys
+    return np.concatenate([items.compress(left), items.compress(~left)])
+
+
+def carry(keys: Array, origin: Array, lefts: int) -> Array:
+    """The children's sorted keys from their parents', a row of keys for each column.
+
+    Item ``i`` of the children was item ``origin[i]``, and the first ``lefts`` went left.
+    """
+    side = np.zeros(keys.shape[1], np.int8)
+    side[origin[:lefts]], side[origin[lefts:]] = 1, 2
+    shift = np.empty(keys.shape[1], np.int64)
+    shift[origin] = np.arange(len(origin)) - origin
+    carried = np.empty((len(keys), len(origin)), np.int64)
+    for old, new in zip(keys, carried, strict=True):
+        items = old & ITEM
+        sides, moved = side.take(items), old + shift.take(items)
+        moved.take(np.flatnonzero(sides == 1), out=new[:lefts], mode="clip")
+        moved.take(np.flatnonzero(sides == 2), out=new[lefts:], mode="clip")
+    return carried

@@ -1,0 +1,135 @@
+"""What users ask of a model."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from puretree import checks
+from puretree.data.dataset import Dataset, as_dataset
+from puretree.data.matrix import to_matrix
+from puretree.prediction.outputs import Query, outputs, raw_outputs
+from puretree.prediction.routes import leaves_reached
+from puretree.records.edit import as_tree
+from puretree.records.ensemble import Ensemble, Model
+from puretree.records.schema import Label, label_array
+from puretree.records.tree import Tree
+from puretree.values import Array, read_only
+
+Metric: TypeAlias = Callable[..., float]
+
+
+def as_model(model: object) -> Model:
+    """``model``, if it is a tree or an ensemble."""
+    if not isinstance(model, Tree | Ensemble):
+        raise TypeError(
+            f"model is a {type(model).__name__}, not a Tree or an Ensemble. "
+            "Pass the model first: one that a learner such as pt.grow returned."
+        )
+    return model
+
+
+def _flat(values: Array) -> Array:
+    return read_only(values[:, 0] if values.shape[1] == 1 else values)
+
+
+def answers(classes: tuple[Label, ...] | None, values: Array) -> Array:
+    """Predictions from outputs: the likeliest class, the first on a tie, or the values."""
+    return (
+        _flat(values) if classes is None else read_only(label_array(classes)[values.argmax(axis=1)])
+    )
+
+
+def predict(model: Model, X: Any) -> Array:
+    """The class, or the value, for each row of a table or a data set.
+
+    >>> from puretree import grow, regression
+    >>> predict(grow(regression([[1], [3]], [10, 30])), [[0], [2], [None]]).tolist()
+    [10.0, 30.0, 30.0]
+    """
+    model = as_model(model)
+    return answers(model.classes, outputs(model, Query(X, model.features)))
+
+
+def predict_proba(model: Model, X: Any) -> Array:
+    """Each row's class probabilities, in the order of ``model.classes``."""
+    if as_model(model).classes is None:
+        raise ValueError(f"{model!r} has no classes to give probabilities for. Use pt.predict.")
+    return read_only(outputs(model, Query(X, model.features)))
+
+
+def decision_function(model: Model, X: Any) -> Array:
+    """The raw numbers: a vote's weight for each class, a sum before its link, or else a mean."""
+    model = as_model(model)
+    raw = raw_outputs(model, Query(X, model.features))
+    summed = isinstance(model, Ensemble) and model.how == "sum"
+    return _flat(raw) if summed or model.classes is None else read_only(raw)
+
+
+def apply(tree: Tree, X: Any) -> Array:
+    """The leaf that each row reaches, as its position in ``nodes(tree)``."""
+    return read_only(leaves_reached(as_tree(tree), to_matrix(X, tree.features)))
+
+
+def class_positions(classes: tuple[Label, ...], data: Dataset) -> Array:
+    """Where each row's label stands among ``classes``; one past the last if it is not there."""
+    place = {label: i for i, label in enumerate(classes)}
+    assert data.classes is not None
+    known = np.array([place.get(label, len(classes)) for label in data.classes])
+    if known.min() == len(classes):
+        raise ValueError(
+            f"The data's classes, such as {data.classes[0]!r}, are none of the model's, such as "
+            f"{classes[0]!r}. Write the labels as they were in training."
+        )
+    return known.take(data.targets)
+
+
+def check_task(model: Model, data: Dataset) -> Dataset:
+    """``data``, if it has the kind of target that the model predicts."""
+    if (as_model(model).classes is None) != (as_dataset(data).classes is None):
+        wanted = "regression" if model.classes is None else "classification"
+        raise ValueError(f"{model!r} can't be judged on {data!r}. Make the data with pt.{wanted}.")
+    return data
+
+
+def score(model: Model, data: Dataset, *, metric: Metric | None = None) -> float:
+    """Weighted accuracy, or R2, on a data set.
+
+    A ``metric(y, predicted)`` replaces them. It is given ``sample_weight=`` as well when the
+    weights differ, as scikit-learn's metrics expect.
+    """
+    check_task(model, data)
+    return score_outputs(model.classes, outputs(model, Query(data, model.features)), data, metric)
+
+
+def score_outputs(
+    classes: tuple[Label, ...] | None, values: Array, data: Dataset, metric: Metric | None = None
+) -> float:
+    """``score`` for outputs that are already at hand."""
+    weights = data.weights
+    if metric is not None:
+        extra = {"sample_weight": weights} if np.ptp(weights) else {}
+        checks.function("metric", metric, "of the true and the predicted values")
+        return float(metric(data.y, answers(classes, values), **extra))
+    if classes is not None:
+        right = class_positions(classes, data) == values.argmax(axis=1)
+        return float(np.average(right, weights=weights))
+    if values.shape != data.targets.shape:
+        raise ValueError(
+            f"The model predicts {values.shape[1]} numbers a row, but the data has "
+            f"{data.targets.shape[1]} targets, so there is no R2. Pass a metric=."
+        )
+    live = weights > 0
+    return _r2(data.targets[live], values[live], weights[live] / weights.max())
+
+
+def _r2(y: Array, predicted: Array, weights: Array) -> float:
+    """Averaged over the outputs. A constant target scores 1 if met exactly, and otherwise 0."""
+    reach = np.ptp(y, axis=0)
+    scale, shifted = np.where(reach > 0, reach, 1), y - y[0]
+    deviations = shifted - np.average(shifted, axis=0, weights=weights)
+    with np.errstate(all="ignore"):
+        unexplained = (
+            weights @ ((y - predicted) / scale) ** 2 / (weights @ (deviations / scale) ** 2)
+        )
+    return float(np.where(reach > 0, 1 - unexplained, (y == predicted).all(axis=0)).mean())

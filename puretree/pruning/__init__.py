@@ -1,0 +1,1 @@
+"""Smaller trees from larger ones."""

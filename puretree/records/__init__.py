@@ -1,0 +1,1 @@
+"""The values that everything else makes and reads: nodes, trees and ensembles."""

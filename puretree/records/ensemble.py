@@ -1,0 +1,125 @@
+"""``Ensemble``: members, their weights, and how they combine."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, Protocol, TypeAlias, get_args, overload
+
+import attrs
+
+from puretree import checks
+from puretree.records.schema import Feature, Label
+from puretree.records.tree import Tree
+from puretree.values import Value, as_tuple
+
+How: TypeAlias = Literal["mean", "vote", "sum", "join", "stack"]
+Link: TypeAlias = Literal["identity", "log", "logit", "half_logit", "softmax"]
+
+
+class Foreign(Protocol):
+    """A user's own model. A classifier also has ``classes_``, and may have ``predict_proba``."""
+
+    def predict(self, X: Any, /) -> Any: ...
+
+
+def _floats(values: Iterable[float]) -> tuple[float, ...]:
+    return tuple(map(float, values))
+
+
+@attrs.frozen
+class Sampling:
+    """What ``out_of_bag`` needs to replay a bag: a seed and a digest for each member's sample."""
+
+    data: str  # a digest of the data set
+    seeds: tuple[int, ...] = attrs.field(converter=as_tuple)
+    samples: tuple[str, ...] = attrs.field(converter=as_tuple)
+
+
+@attrs.frozen(eq=False, repr=False)
+class Ensemble(Value):
+    """Models that answer together. It slices like a tuple of its members.
+
+    ``how`` is one of
+
+    - ``"mean"``: the weighted mean of the members' values or probabilities;
+    - ``"vote"``: each class's share of the weighted vote;
+    - ``"sum"``: ``baseline`` plus the weighted sum of regression members, through ``link``;
+    - ``"join"``: regression members' weighted outputs side by side, as in a round of softmax;
+    - ``"stack"``: what ``final`` makes of the members' outputs side by side.
+
+    Members keep their own columns and classes, which are matched by name.
+    """
+
+    features: tuple[Feature, ...] = attrs.field(converter=as_tuple)
+    classes: tuple[Label, ...] | None = attrs.field(converter=attrs.converters.optional(as_tuple))
+    members: tuple["Member", ...] = attrs.field(converter=as_tuple)
+    weights: tuple[float, ...] = attrs.field(converter=_floats)
+    how: How = "mean"
+    baseline: tuple[float, ...] = attrs.field(default=(), converter=_floats)
+    link: Link = "identity"
+    final: "Member | None" = None
+    sampling: Sampling | None = None
+
+    def __attrs_post_init__(self) -> None:
+        checks.one_of("how", self.how, get_args(How))
+        checks.one_of("link", self.link, get_args(Link))
+        if len(self.weights) != len(self.members):
+            raise ValueError(
+                f"There are {len(self.weights)} weights for {len(self.members)} members. "
+                "Give one for each."
+            )
+        for i, weight in enumerate(self.weights):
+            checks.real(f"weights[{i}]", weight, 0)
+        if self.how != "sum" and not 0 < sum(self.weights) < math.inf:
+            raise ValueError(
+                f"The weights of the {len(self.members)} members add up to {sum(self.weights)}, "
+                f"so their {self.how} is undefined. Keep a member of positive, finite weight."
+            )
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def __iter__(self) -> Iterator["Member"]:
+        return iter(self.members)
+
+    @overload
+    def __getitem__(self, at: int) -> "Member": ...
+    @overload
+    def __getitem__(self, at: slice) -> "Ensemble": ...
+    def __getitem__(self, at: int | slice) -> "Member":
+        if not isinstance(at, slice):
+            return self.members[at]
+        if self.how == "stack" and range(len(self))[at] != range(len(self)):
+            raise ValueError(
+                "A stack can't be sliced, since its final model needs every member. "
+                "Combine some of its .members instead."
+            )
+        drawn = self.sampling
+        sampling = drawn and Sampling(drawn.data, drawn.seeds[at], drawn.samples[at])
+        return attrs.evolve(
+            self, members=self.members[at], weights=self.weights[at], sampling=sampling
+        )
+
+    def __add__(self, other: "Ensemble") -> "Ensemble":
+        """Both lists of members in one, as for a forest that was grown in pieces."""
+        if not isinstance(other, Ensemble):
+            return NotImplemented
+        for field in ("features", "classes", "how", "baseline", "link"):
+            if getattr(self, field) != getattr(other, field) or self.how == "stack":
+                raise ValueError(
+                    f"{self!r} and {other!r} are not pieces of one ensemble: they are stacks, or "
+                    f"differ in {field}. Use pt.combine."
+                )
+        a, b, sampling = self.sampling, other.sampling, None
+        if a and b and a.data == b.data:
+            sampling = Sampling(a.data, a.seeds + b.seeds, a.samples + b.samples)
+        members, weights = self.members + other.members, self.weights + other.weights
+        return attrs.evolve(self, members=members, weights=weights, sampling=sampling)
+
+    def __repr__(self) -> str:
+        task = "regression" if self.classes is None else f"{len(self.classes)} classes"
+        features = len(self.features)
+        return f"Ensemble({task}, {self.how} of {len(self)} members, {features} features)"
+
+
+Model: TypeAlias = Tree | Ensemble
+Member: TypeAlias = Tree | Ensemble | Foreign

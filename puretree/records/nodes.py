@@ -1,0 +1,157 @@
+"""The records that a tree is made of. Nothing here recurses, so depth is no limit."""
+
+import datetime as dt
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from puretree.records.schema import Label, Point
+
+Prediction: TypeAlias = float | tuple[float, ...]
+
+
+def _point(value: Any) -> Point:
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.char}8[us]").item()
+    if isinstance(value, dt.datetime | dt.timedelta | dt.time):
+        return value
+    return dt.datetime.combine(value, dt.time()) if isinstance(value, dt.date) else float(value)
+
+
+def _categories(values: Iterable[Any]) -> frozenset[Label]:
+    if isinstance(values, str):
+        raise TypeError(f"categories={values!r} is one string. Pass a set: {{{values!r}}}.")
+    return frozenset(v.item() if isinstance(v, np.generic) else v for v in values)
+
+
+def _prediction(value: Any) -> Prediction:
+    if isinstance(value, float) or not (isinstance(value, tuple) or np.ndim(value)):
+        return float(value)
+    return tuple(map(float, value))
+
+
+@attrs.frozen
+class Threshold:
+    """Goes left when ``x < threshold``."""
+
+    feature: str
+    threshold: Point = attrs.field(converter=_point)
+    missing_left: bool = attrs.field(default=False, converter=bool)
+
+
+@attrs.frozen
+class Subset:
+    """Goes left when ``x in categories``."""
+
+    feature: str
+    categories: frozenset[Label] = attrs.field(converter=_categories)
+    missing_left: bool = attrs.field(default=False, converter=bool)
+
+
+@attrs.frozen
+class IsMissing:
+    """Goes left when ``x`` is missing."""
+
+    feature: str
+
+
+Split: TypeAlias = Threshold | Subset | IsMissing
+
+
+@attrs.frozen
+class Leaf:
+    """A region's class proportions or mean, and the number and weight of its training rows."""
+
+    value: Prediction = attrs.field(converter=_prediction)
+    rows: int = 0
+    weight: float = attrs.field(default=0.0, converter=float)
+
+
+@attrs.frozen(eq=False, repr=False)
+class Branch:
+    """A region cut in two. ``value``, ``rows`` and ``weight`` default to those of the children.
+
+    >>> Branch(Threshold("age", 30), Leaf(1.0, 3, 3), Leaf(5.0, 1, 1)).value
+    2.0
+    """
+
+    split: Split
+    left: "Node" = attrs.field()
+    right: "Node" = attrs.field()
+    value: Prediction = attrs.field(converter=_prediction)
+    rows: int = attrs.field()
+    weight: float = attrs.field(converter=float)
+    gain: float = attrs.field(default=0.0, converter=float)
+
+    @value.default
+    def _pooled_value(self) -> Any:
+        for child in (self.left, self.right):
+            if not isinstance(child, Leaf | Branch):
+                raise TypeError(f"The child {child!r} is not a node. Pass a Leaf or a Branch.")
+        a, b = self.left.value, self.right.value
+        if np.shape(a) != np.shape(b):
+            raise ValueError(f"The children's values {a} and {b} differ in length. Match them.")
+        weights = [self.left.weight, self.right.weight]
+        return np.average(np.array([a, b]), axis=0, weights=weights if any(weights) else None)
+
+    @rows.default
+    def _pooled_rows(self) -> int:
+        return self.left.rows + self.right.rows
+
+    @weight.default
+    def _pooled_weight(self) -> float:
+        return self.left.weight + self.right.weight
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Branch):
+            return NotImplemented
+        pairs = zip(_flat(self), _flat(other), strict=False)
+        return self is other or all(a == b for a, b in pairs)
+
+    def __hash__(self) -> int:
+        return hash(tuple(_flat(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_preorder, (list(_flat(self)),)
+
+    def __repr__(self) -> str:
+        left, right = (
+            repr(child) if isinstance(child, Leaf) else "Branch(...)"
+            for child in (self.left, self.right)
+        )
+        return (
+            f"Branch(split={self.split!r}, left={left}, right={right}, value={self.value!r}, "
+            f"rows={self.rows!r}, weight={self.weight!r}, gain={self.gain!r})"
+        )
+
+
+Node: TypeAlias = Leaf | Branch
+Flat: TypeAlias = Leaf | tuple[Split, Prediction, int, float, float]  # or a childless branch
+
+
+def preorder(root: Node) -> Iterator[Node]:
+    """Every node: a parent, then its left subtree, then its right."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        if isinstance(node, Branch):
+            waiting += node.right, node.left
+
+
+def _flat(root: Node) -> Iterator[Flat]:
+    for n in preorder(root):
+        yield (n.split, n.value, n.rows, n.weight, n.gain) if isinstance(n, Branch) else n
+
+
+def from_preorder(flat: list[Flat]) -> Node:
+    """Give each branch of a preorder listing its children."""
+    built: list[Node] = []
+    for item in reversed(flat):
+        if isinstance(item, Leaf):
+            built.append(item)
+        else:
+            built.append(Branch(item[0], built.pop(), built.pop(), *item[1:]))
+    return built.pop()

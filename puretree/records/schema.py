@@ -1,0 +1,119 @@
+"""What a model knows of its columns and classes."""
+
+import datetime as dt
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import Literal, TypeAlias
+
+import attrs
+import numpy as np
+
+from puretree.values import Array, Value, as_tuple, read_only
+
+Label: TypeAlias = str | int | float | bool | dt.date | dt.datetime | dt.timedelta | dt.time
+Point: TypeAlias = float | dt.datetime | dt.timedelta | dt.time
+Kind: TypeAlias = Literal["number", "category", "datetime", "instant", "duration", "time"]
+
+MAX_CLASSES = 1000
+KINDS: Mapping[Kind, str] = MappingProxyType(
+    {
+        "number": "numbers",
+        "category": "categories",
+        "datetime": "dates without a time zone",
+        "instant": "dates with a time zone",
+        "duration": "durations",
+        "time": "times of day",
+    }
+)
+_EPOCH = dt.datetime(1970, 1, 1)
+_TICK = dt.timedelta(microseconds=1)
+
+
+@attrs.frozen(eq=False)
+class Feature(Value):
+    """A column: its name, the kind of its values, and for a category the sorted levels."""
+
+    name: str
+    kind: Kind = "number"
+    levels: tuple[Label, ...] = attrs.field(default=(), converter=as_tuple)
+
+    @cached_property
+    def positions(self) -> Mapping[Label, int]:
+        """Where each level stands in ``levels``."""
+        return MappingProxyType({level: i for i, level in enumerate(self.levels)})
+
+
+def kind_of(value: object) -> Kind:
+    """The kind of column that a value belongs in."""
+    match value:
+        case int() | float():
+            return "number"
+        case dt.datetime() if value.utcoffset() is not None:
+            return "instant"
+        case dt.date():
+            return "datetime"
+        case dt.timedelta():
+            return "duration"
+        case dt.time():
+            return "time"
+    return "category"
+
+
+def to_number(value: Label) -> float:
+    """An ordered value on the axis that trees compare on; time counts in microseconds."""
+    match value:
+        case dt.datetime():
+            return (value - _EPOCH.replace(tzinfo=value.tzinfo and dt.UTC)) // _TICK
+        case dt.date():
+            return (value - _EPOCH.date()) // _TICK
+        case dt.timedelta():
+            return value // _TICK
+        case dt.time():
+            return (dt.datetime.combine(_EPOCH, value, None) - _EPOCH) // _TICK
+        case str():
+            raise TypeError(f"{value!r} is text, which has no place on an ordered axis.")
+    return value
+
+
+def from_number(number: float, kind: Kind) -> Point:
+    """The inverse of ``to_number``."""
+    if kind in ("number", "category"):
+        return number
+    elapsed = int(number) * _TICK
+    if kind == "duration":
+        return elapsed
+    # Float64 rounds the last microseconds of the year 9999 up, past the end of the calendar.
+    moment = _EPOCH + min(elapsed, dt.datetime.max - _EPOCH)
+    if kind == "time":
+        return moment.time()
+    return moment.replace(tzinfo=dt.UTC) if kind == "instant" else moment
+
+
+def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
+    """The distinct labels, sorted: text after numbers and dates, where they are mixed."""
+
+    def key(label: Label) -> tuple[bool, str, float | str]:
+        text = isinstance(label, str)
+        return text, kind_of(label), str(label) if text else to_number(label)
+
+    return tuple(sorted(set(labels), key=key))
+
+
+def label_array(labels: tuple[Label, ...]) -> Array:
+    """Labels as an array that keeps each one's type."""
+    array = np.array(labels)
+    same = all(type(a) is type(b) and a == b for a, b in zip(labels, array.tolist(), strict=True))
+    return read_only(array if same else np.array(labels, dtype=object))
+
+
+def threshold_between(below: Array, above: Array, timed: Array | bool) -> Array:
+    """The midpoint, or ``above`` where that wouldn't separate. Times stay whole microseconds."""
+    with np.errstate(all="ignore"):
+        middle = below / 2 + above / 2
+    middle = np.where(timed, np.ceil(middle), middle)
+    return np.where((below < middle) & (middle <= above), middle, above)
+
+
+def is_timed(kind: Kind) -> bool:
+    return kind not in ("number", "category")

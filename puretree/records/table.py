@@ -1,0 +1,106 @@
+"""A tree's nodes as read-only columns in preorder: what a ``Tree`` holds inside."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from puretree.values import Array, Value, floats, integers, longs, read_only
+
+LEAF, THRESHOLD, SUBSET, IS_MISSING = range(4)
+
+
+def _kinds(values: Any) -> Array:
+    return read_only(values, np.int8)
+
+
+def _flags(values: Any) -> Array:
+    return read_only(values, bool)
+
+
+def _unsigned_zero(values: Any) -> Array:
+    return floats(np.add(values, 0.0))  # -0.0 equals 0.0, so their bytes must too
+
+
+@attrs.frozen(eq=False, repr=False)
+class NodeTable(Value):
+    """One entry a node. A branch's left child is the next node; an unused field holds zero."""
+
+    kind: Array = attrs.field(converter=_kinds)
+    feature: Array = attrs.field(converter=integers)  # a position in the tree's features
+    threshold: Array = attrs.field(converter=_unsigned_zero)
+    missing_left: Array = attrs.field(converter=_flags)
+    value: Array = attrs.field(converter=_unsigned_zero)  # (nodes, outputs)
+    rows: Array = attrs.field(converter=integers)
+    weight: Array = attrs.field(converter=_unsigned_zero)
+    gain: Array = attrs.field(converter=_unsigned_zero)
+    # Not one a node: sorted keys ``node << 32 | level``, one for each level that goes left.
+    subsets: Array = attrs.field(converter=longs)
+
+    def __len__(self) -> int:
+        return len(self.kind)
+
+
+def _by_backlog(kind: Array) -> Array:
+    """Nodes grouped by how many subtrees are still owed when they are reached.
+
+    A branch leaves one more owed, so within a group each branch is followed by its right child.
+    """
+    step = np.where(kind == LEAF, -1, 1)
+    return np.argsort(step.cumsum() - step, kind="stable")
+
+
+def right_children(kind: Array) -> Array:
+    """The position of each branch's right child; a leaf has its own."""
+    order = _by_backlog(kind)
+    right = np.empty_like(order)
+    right[order] = np.where(kind[order] == LEAF, order, np.roll(order, -1))
+    return right
+
+
+def subtree_ends(kind: Array) -> Array:
+    """The position just past each node's subtree."""
+    order = _by_backlog(kind)
+    leaves = np.flatnonzero(kind[order] == LEAF)
+    ends = np.empty_like(order)
+    ends[order] = order[leaves].repeat(np.diff(leaves, prepend=-1)) + 1
+    return ends
+
+
+def ancestors_among(kind: Array, marked: Array) -> Array:
+    """How many of each node's ancestors are ``marked``; with every node marked, its depth."""
+    opened = np.flatnonzero(marked)
+    size = len(kind) + 1
+    change = np.bincount(opened + 1, minlength=size)
+    change -= np.bincount(subtree_ends(kind)[opened], minlength=size)
+    return change.cumsum()[:-1]
+
+
+def depths(kind: Array) -> Array:
+    """Each node's depth; the root's is 0."""
+    return ancestors_among(kind, kind != LEAF)
+
+
+def generations(kind: Array) -> list[Array]:
+    """The nodes at each depth, from the root down."""
+    depth = depths(kind)
+    return np.split(np.argsort(depth, kind="stable"), np.bincount(depth).cumsum()[:-1])
+
+
+def collapse(table: NodeTable, cut: Array) -> NodeTable:
+    """The table with each node where ``cut`` is true made a leaf, and its descendants dropped."""
+    kept = ancestors_among(table.kind, cut) == 0
+    splits = ~cut[kept]
+    owner = table.subsets >> 32
+    subsets = (kept.cumsum() - 1)[owner] << 32 | table.subsets & 0xFFFFFFFF
+    return NodeTable(
+        kind=table.kind[kept] * splits,
+        feature=table.feature[kept] * splits,
+        threshold=np.where(splits, table.threshold[kept], 0),
+        missing_left=table.missing_left[kept] & splits,
+        value=table.value[kept],
+        rows=table.rows[kept],
+        weight=table.weight[kept],
+        gain=table.gain[kept] * splits,
+        subsets=subsets[(kept & ~cut)[owner]],
+    )

@@ -1,0 +1,94 @@
+"""``Tree``: columns inside, records outside."""
+
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from puretree.records.nodes import (
+    Flat,
+    IsMissing,
+    Leaf,
+    Node,
+    Split,
+    Subset,
+    Threshold,
+    from_preorder,
+)
+from puretree.records.schema import Feature, Label, from_number
+from puretree.records.table import LEAF, SUBSET, THRESHOLD, NodeTable, depths
+from puretree.values import Value, as_tuple
+
+
+@attrs.frozen(eq=False, repr=False)
+class Tree(Value):
+    """A fitted tree. ``root`` shows it as ``Leaf`` and ``Branch`` records.
+
+    ``classes`` is ``None`` for regression, and ``criterion`` is a name: a tree holds no code.
+    """
+
+    features: tuple[Feature, ...] = attrs.field(converter=as_tuple)
+    classes: tuple[Label, ...] | None = attrs.field(converter=attrs.converters.optional(as_tuple))
+    criterion: str
+    table: NodeTable
+    custom_value: bool = False  # the criterion gave the values; they are not proportions or means
+
+    @cached_property
+    def root(self) -> Node:
+        """The records, built on first use."""
+        table = self.table
+        values = table.value[:, 0] if self.classes is None and self.outputs == 1 else table.value
+        numbers = (values, table.rows, table.weight, table.gain)
+        flat: list[Flat] = [
+            Leaf(value, rows, weight) if split is None else (split, value, rows, weight, gain)
+            for split, value, rows, weight, gain in zip(
+                splits(self), *(column.tolist() for column in numbers), strict=True
+            )
+        ]
+        return from_preorder(flat)
+
+    @property
+    def outputs(self) -> int:
+        """How many numbers a leaf holds."""
+        return int(self.table.value.shape[1])
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.table)
+
+    @property
+    def n_leaves(self) -> int:
+        return (len(self.table) + 1) // 2
+
+    @property
+    def depth(self) -> int:
+        """The number of splits on the longest path."""
+        return int(depths(self.table.kind).max())
+
+    def __repr__(self) -> str:
+        task = "regression" if self.classes is None else f"{len(self.classes)} classes"
+        return (
+            f"Tree({task}, {self.criterion}, {len(self.features)} features, "
+            f"{self.n_leaves} leaves, depth {self.depth})"
+        )
+
+
+def splits(tree: Tree) -> list[Split | None]:
+    """Each node's split in preorder, and ``None`` for a leaf."""
+    table = tree.table
+    bounds = np.searchsorted(table.subsets, np.arange(len(table) + 1) << 32).tolist()
+    levels = (table.subsets & 0xFFFFFFFF).tolist()
+
+    def split(node: int, kind: int, column: int, at: float, missing_left: bool) -> Split | None:
+        if kind == LEAF:
+            return None
+        feature = tree.features[column]
+        if kind == THRESHOLD:
+            return Threshold(feature.name, from_number(at, feature.kind), missing_left)
+        if kind == SUBSET:
+            chosen = levels[bounds[node] : bounds[node + 1]]
+            return Subset(feature.name, [feature.levels[i] for i in chosen], missing_left)
+        return IsMissing(feature.name)
+
+    columns = (table.kind, table.feature, table.threshold, table.missing_left)
+    return list(map(split, range(len(table)), *(column.tolist() for column in columns)))

@@ -1,0 +1,44 @@
+"""Randomness as pure functions of a seed.
+
+Everything comes from PCG64's raw stream, which NumPy keeps fixed between releases; the methods of
+``Generator`` carry no such promise.
+"""
+
+import numpy as np
+
+from puretree.checks import whole
+from puretree.values import Array
+
+
+def _stream(seed: int, *path: int) -> np.random.PCG64:
+    return np.random.PCG64(np.random.SeedSequence(whole("seed", seed, 0), spawn_key=path))
+
+
+def derive(seed: int, *path: int) -> int:
+    """An independent seed for the part at ``path``, below 2**32 so that any library accepts it."""
+    return int(_stream(seed, *path).random_raw()) >> 32
+
+
+def uniform(seed: int, size: int) -> Array:
+    """Draws from [0, 1)."""
+    return (_stream(seed).random_raw(size) >> np.uint64(11)) * 2.0**-53
+
+
+def below(seed: int, size: int, bound: int | Array) -> Array:
+    """Draws from 0, ..., bound - 1."""
+    return (uniform(seed, size) * bound).astype(np.intp)
+
+
+def permutation(seed: int, size: int) -> Array:
+    """0, ..., size - 1 in random order."""
+    return np.argsort(_stream(seed).random_raw(size), kind="stable")
+
+
+def branch(keys: Array, step: int | Array) -> Array:
+    """Output number ``step`` of a SplitMix64 stream for each uint64 key: a cheap ``derive``."""
+    steps = np.atleast_1d(step).astype(np.uint64) + np.uint64(1)
+    z = keys + steps * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    mixed: Array = z ^ (z >> np.uint64(31))
+    return mixed

@@ -1,0 +1,3 @@
+"""Models as plain data and as JSON files."""
+
+__all__: list[str] = []

@@ -1,0 +1,97 @@
+"""Arrays that can't be changed, and records of them that compare, hash and pickle by value."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Self, TypeAlias, TypeVar
+
+import attrs
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+T = TypeVar("T")
+
+
+def read_only(values: Any, dtype: DTypeLike | None = None) -> Array:
+    """``values`` as an array on immutable memory, which not even ``setflags`` can unlock."""
+    array = np.asarray(values, dtype=dtype)
+    if array.dtype.hasobject or not array.size:
+        array = array.copy()
+        array.flags.writeable = False
+        return array.view()
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, bytes) and array.flags.c_contiguous and not array.flags.writeable:
+        return array
+    return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)
+
+
+def floats(values: Any) -> Array:
+    """Read-only float64."""
+    return read_only(values, np.float64)
+
+
+def integers(values: Any) -> Array:
+    """Read-only int32."""
+    return read_only(values, np.int32)
+
+
+def longs(values: Any) -> Array:
+    """Read-only int64."""
+    return read_only(values, np.int64)
+
+
+def as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
+    """``tuple``, under a signature that type checkers can follow as an attrs converter."""
+    return tuple(items)
+
+
+def spans(starts: Array, sizes: Array) -> Array:
+    """The ranges ``start, ..., start + size - 1``, one after another.
+
+    >>> spans(np.array([10, 3]), np.array([2, 3])).tolist()
+    [10, 11, 3, 4, 5]
+    """
+    shifts: Array = (starts - (sizes.cumsum() - sizes)).repeat(sizes)
+    shifts += np.arange(len(shifts))
+    return shifts
+
+
+def _identity(field: object) -> Hashable:
+    """What makes a field the value that it is: an array's bytes, and a label's type too."""
+    if isinstance(field, np.ndarray):
+        return field.shape, field.tobytes()
+    if isinstance(field, tuple):
+        return tuple(map(_identity, field))
+    return type(field), field
+
+
+class Value:
+    """The base of frozen attrs records that hold arrays or labels. Declare them ``eq=False``."""
+
+    __slots__ = ("_memo",)
+    _memo: dict[str, Any]
+
+    def _fields(self) -> tuple[Any, ...]:
+        return attrs.astuple(self, recurse=False)  # type: ignore[arg-type]
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is not type(self):
+            return NotImplemented
+        return self is other or _identity(self._fields()) == _identity(other._fields())
+
+    def __hash__(self) -> int:
+        return hash(_identity(self._fields()))
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        # Through the constructor, whose converters lock the arrays that pickle hands back.
+        return type(self), self._fields()
+
+
+def remembered(value: Value, name: str, derive: Callable[[], T]) -> T:
+    """``derive()``, kept with the value that it comes from. It is never stored or compared."""
+    if not hasattr(value, "_memo"):
+        object.__setattr__(value, "_memo", {})
+    memo = value._memo
+    result: T = memo[name] if name in memo else memo.setdefault(name, derive())
+    return result
