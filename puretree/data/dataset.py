@@ -9,7 +9,8 @@ import numpy as np
 
 from puretree import checks
 from puretree.data.cells import read_cells
-from puretree.data.columns import Columns, encode, pack
+from puretree.data.columns import Columns, pack
+from puretree.data.encoding import encode
 from puretree.data.tables import Table, find_column, read_table
 from puretree.data.targets import read_classes, read_targets, read_weights
 from puretree.records.schema import Feature, Label, from_number, label_array
