@@ -1,3 +1,5 @@
 """A model as text, a drawing or SQL."""
 
-__all__: list[str] = []
+from puretree.export.text import to_text
+
+__all__ = ["to_text"]
