@@ -14,6 +14,8 @@ from puretree.values import Value, as_tuple
 How: TypeAlias = Literal["mean", "vote", "sum", "join", "stack"]
 Link: TypeAlias = Literal["identity", "log", "logit", "half_logit", "softmax"]
 
+MAX_NESTING = 50  # ensembles inside one another, in a model file
+
 
 class Foreign(Protocol):
     """A user's own model. A classifier also has ``classes_``, and may have ``predict_proba``."""
@@ -67,12 +69,20 @@ class Ensemble(Value):
                 f"There are {len(self.weights)} weights for {len(self.members)} members. "
                 "Give one for each."
             )
-        for i, weight in enumerate(self.weights):
-            checks.real(f"weights[{i}]", weight, 0)
+        if not (min(self.weights, default=0) >= 0 and sum(self.weights) < math.inf):
+            for i, weight in enumerate(self.weights):
+                checks.real(f"weights[{i}]", weight, 0)
         if self.how != "sum" and not 0 < sum(self.weights) < math.inf:
             raise ValueError(
                 f"The weights of the {len(self.members)} members add up to {sum(self.weights)}, "
                 f"so their {self.how} is undefined. Keep a member of positive, finite weight."
+            )
+        if self.how != "sum" and (self.baseline or self.link != "identity"):
+            raise ValueError(f'A {self.how} has no baseline or link. Drop them, or use how="sum".')
+        if (self.how == "stack") == (self.final is None):
+            raise ValueError(
+                f"how={self.how!r} doesn't go with final={self.final!r:.80}. "
+                "Give a final model to a stack, and to nothing else."
             )
 
     def __len__(self) -> int:

@@ -41,6 +41,13 @@ class NodeTable(Value):
         return len(self.kind)
 
 
+def not_proportions(value: Array) -> Array:
+    """Whether each node's value fails to be class proportions, beyond rounding."""
+    shares = value.clip(0, 1)
+    bad: Array = (shares != value).any(axis=1) | (np.abs(shares.sum(axis=1) - 1) > 1e-6)
+    return bad
+
+
 def _by_backlog(kind: Array) -> Array:
     """Nodes grouped by how many subtrees are still owed when they are reached.
 
