@@ -1,5 +1,6 @@
 """A model as text, a drawing or SQL."""
 
-from puretree.export.text import to_text
+from puretree.export.svg import to_svg
+from puretree.export.text import to_dot, to_text
 
-__all__ = ["to_text"]
+__all__ = ["to_dot", "to_svg", "to_text"]

@@ -55,6 +55,13 @@ def values(value: Prediction) -> str:
     return ", ".join(map(rounded, np.ravel(value).tolist()))
 
 
+def confidence(value: Prediction) -> str:
+    """The share of the likeliest class, or its number if a custom value is not proportions."""
+    shares = np.ravel(value)
+    proportions = shares.min() >= 0 and abs(shares.sum() - 1) < 1e-6
+    return percent(shares.max()) if proportions else rounded(shares.max())
+
+
 def outcome(classes: tuple[Label, ...] | None, value: Prediction, rows: int) -> str:
     """A node's prediction, and what it rests on.
 
@@ -63,7 +70,4 @@ def outcome(classes: tuple[Label, ...] | None, value: Prediction, rows: int) -> 
     """
     if classes is None:
         return f"{values(value)} ({counted(rows, 'row')})"
-    best, shares = int(np.argmax(value)), np.ravel(value)
-    proportions = shares.min() >= 0 and abs(shares.sum() - 1) < 1e-6  # a custom value may not be
-    detail = percent(shares[best]) if proportions else rounded(shares[best])
-    return f"{plain(classes[best])} ({detail}, {counted(rows, 'row')})"
+    return f"{plain(classes[np.argmax(value)])} ({confidence(value)}, {counted(rows, 'row')})"
