@@ -74,7 +74,9 @@ class Job:
         """The function that shortlists cuts, as the kernels want it."""
         criterion = self.statistics.criterion
         part = "gain" if criterion.proxy is None else "proxy"
-        return self.kernels.prepare(partial(answer, criterion, part), self.statistics.width)
+        return self.kernels.prepare(
+            getattr(criterion, part), partial(answer, criterion, part), self.statistics.width
+        )
 
 
 class Inheritance(NamedTuple):

@@ -108,11 +108,7 @@ def _root_keys(job: Job, rows: Array) -> Array | None:
     if len(carried) * codes.shape[1] > MOST_KEYS_CARRIED and job.limits.depth > 3:
         return None
     keys = remembered(job.columns, f"keys over {job.kernels.FEW_CODES} codes", sort)
-    return (
-        keys
-        if len(rows) == codes.shape[1]
-        else job.kernels.carry(keys, rows.astype(np.int64), len(rows))
-    )
+    return keys if len(rows) == codes.shape[1] else job.kernels.carry(keys, rows, len(rows))
 
 
 def _histograms(job: Job, rows: Array, sizes: Array, regions: Array) -> tuple[Array, ...]:

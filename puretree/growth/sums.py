@@ -53,11 +53,9 @@ def statistics_of(data: Dataset, criterion: Criterion, kernels: Any) -> Statisti
         (most == 1 or weights.sum() <= _MOST_REPEATS) and (weights == np.rint(weights)).all()
     )
     if classes and criterion.statistics is None:
-        empty = np.empty((len(data), 0))
+        empty, labels = np.empty((len(data), 0)), data.targets.astype(np.int32, copy=False)
         unit = _class_unit(criterion, classes)
-        return Statistics(
-            criterion, kernels, weights, whole, None, empty, data.targets, classes, unit
-        )
+        return Statistics(criterion, kernels, weights, whole, None, empty, labels, classes, unit)
     y = np.eye(classes)[data.targets] if classes else data.targets
     values = y
     if criterion.statistics is not None:
@@ -91,7 +89,11 @@ def summarise(
     """Sum each region's rows. Under a fixed rounding, the parents' splits gave the ``totals``."""
     if statistics.fixed is not None and totals is not None:
         return _inherited(statistics, statistics.fixed, rows, sizes, totals)
-    criterion, kernels, at = statistics.criterion, statistics.kernels, np.arange(len(rows))
+    criterion, kernels, at = (
+        statistics.criterion,
+        statistics.kernels,
+        np.arange(len(rows), dtype=np.int32),
+    )
     table, totals, low, high, precise = kernels.summarise(
         statistics.values, statistics.weights, rows, sizes, statistics.whole, _centred(criterion)
     )
@@ -163,7 +165,7 @@ def region_totals(kernels: Any, amounts: Amounts, sizes: Array, at: Array | None
         sizes.cumsum() - sizes,
         sizes,
         amounts,
-        np.arange(len(everyone)) if at is None else at,
+        np.arange(len(everyone), dtype=np.int32) if at is None else at,
         Tasks(regions, np.zeros_like(regions)),
         np.ones(1, np.int64),
     )

@@ -1,6 +1,7 @@
 """Scoring every cut of sorted runs, and keeping those that may be the best."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,57 +14,103 @@ from puretree.kernels.layout import (
     Amounts,
     Runs,
     Shortlist,
-    lanes,
 )
 from puretree.values import Array, spans
 
 Score = Callable[[Array, Array], Array]
-_BLOCK = 2**15  # numbers in a block of sums: enough to hide NumPy's overhead, and still in cache
+_BLOCK = 2**16  # numbers in a block of sums: enough to hide NumPy's overhead, and still in cache
+_LOWEST = np.finfo(float).min
 
 
-def prepare(score: Score, width: int) -> Score:
-    """What ``scan`` wants for a function of the left and right sums of ``width`` statistics."""
-    return score
+def prepare(score: Score, checked: Score, width: int) -> Score:
+    """What ``scan`` wants for a function of the left and right sums of ``width`` statistics.
+
+    ``checked`` is the same function, with an error for an answer of the wrong shape.
+    """
+    return checked
 
 
-def _dense(amounts: Amounts, items: Array) -> Array:
-    table = amounts.table.take(items, axis=0)
-    if table.shape[1] == lanes(amounts.width):
-        return table
-    wide = np.zeros((len(items), lanes(amounts.width)))
-    wide[:, :FIRST] = table[:, :FIRST]
-    wide[np.arange(len(items)), FIRST + amounts.labels.take(items)] = table[:, WEIGHT]
-    return wide
+class _Running:
+    """Running sums of items, a block at a time, with the lanes from ``first`` on the first axis.
+
+    Lanes are added in pairs, as complex numbers, which takes no longer than one lane does.
+    """
+
+    def __init__(self, amounts: Amounts, totals: Array, first: int) -> None:
+        self.amounts, self.lanes = amounts, slice(first, FIRST + amounts.width)
+        self.wide = amounts.table.shape[1] < totals.shape[1]
+        self.size = FIRST + amounts.width - first
+        self.totals = self._paired(totals)
+        self.table = amounts.table if self.wide else self._paired(amounts.table)
+        self.so_far = np.zeros(self.totals.shape[1], complex)
+
+    def _paired(self, sums: Array) -> Array:
+        pairs = np.zeros((len(sums), (self.size + 1) // 2), complex)
+        pairs.view(float)[:, : self.size] = sums[:, self.lanes]
+        return pairs
+
+    def __call__(self, items: Array, closing: Array, regions: Array) -> Array:
+        """Taking its region's total from each ``closing`` item starts the next run at zero."""
+        pairs = self.table.take(items, axis=0)
+        if self.wide:
+            table, pairs = pairs, np.zeros((len(items), len(self.so_far)), complex)
+            sums, first = pairs.view(float), self.lanes.start
+            sums[:, : FIRST - first] = table[:, first:FIRST]
+            sums[np.arange(len(items)), FIRST - first + self.amounts.labels.take(items)] = table[
+                :, WEIGHT
+            ]
+        pairs[0] += self.so_far
+        pairs[closing] = pairs.take(closing, axis=0) - self.totals.take(regions, axis=0)
+        pairs.cumsum(axis=0, out=pairs)
+        self.so_far = pairs[-1].copy()
+        return pairs.view(float)
 
 
-def _cuts(runs: Runs, amounts: Amounts, totals: Array) -> Iterator[tuple[Array, Array, Array]]:
-    """Blocks of cuts: the run, the place in it of the last item on the left, and the left sums."""
+class _Block(NamedTuple):
+    """Candidate cuts. ``lengths`` says how many each of the consecutive ``runs`` has."""
+
+    runs: Array
+    lengths: Array
+    places: Array  # of the last item on the left, counting through all the runs
+    left: Array  # (lanes, cuts)
+    false: Array  # entries that only hold a place, where dropping them would cost more
+
+
+def _blocks(runs: Runs, running: _Running) -> Iterator[_Block]:
     ends = runs.sizes.cumsum()
-    firsts = ends - runs.sizes
-    in_place = np.array_equal(runs.starts - runs.starts[0], firsts)
-    keys = (
-        runs.keys[runs.starts[0] :] if in_place else runs.keys.take(spans(runs.starts, runs.sizes))
-    )
-    step = max(_BLOCK // totals.shape[1], 256)
-    so_far = np.zeros(totals.shape[1])
+    keys = runs.keys[runs.starts[0] :]
+    if not np.array_equal(runs.starts - runs.starts[0], ends - runs.sizes):
+        keys = runs.keys.take(spans(runs.starts, runs.sizes))
+    step, closable = max(_BLOCK // running.size, 256), runs.sizes.min() > 1
     for a in range(0, ends[-1] - 1, step):
         b = min(a + step, ends[-1] - 1)
-        first, last = np.searchsorted(ends, (a, b), "right")
-        closing = ends[first:last] - 1 - a
-        sums = _dense(amounts, keys[a:b] & ITEM)
-        # Taking a run's total from its last item starts the next run at exactly zero.
-        sums[0] += so_far
-        sums[closing] = sums.take(closing, axis=0) - totals.take(runs.regions[first:last], axis=0)
-        pairs = sums if sums.shape[1] % 2 else sums.view(complex)  # two lanes for one addition
-        pairs.cumsum(axis=0, out=pairs)
-        so_far = sums[-1]
-        code = keys[a : b + 1] >> 32
-        differs = code[1:] != code[:-1]
-        differs[closing] = False
-        cuts = np.flatnonzero(differs)
-        lengths = np.diff(closing, prepend=-1, append=b - a - 1)
-        run = np.arange(first, last + 1).repeat(lengths).take(cuts)
-        yield run, cuts + a, sums.take(cuts, axis=0)
+        first, last = ends.searchsorted((a, b), "right")
+        closing = ends[first:last] - (a + 1)
+        sums = running(keys[a:b] & ITEM, closing, runs.regions[first:last])
+        same = keys[a + 1 : b + 1] ^ keys[a:b] <= ITEM
+        same[closing] = True
+        edges = np.concatenate([[0], closing + 1, [b - a]])
+        if closable and not same[0] and 4 * np.count_nonzero(same) < b - a:
+            sums[closing] = sums.take(closing - 1, axis=0)  # so that every side has weight
+            places, false = np.arange(a, b), same.nonzero()[0]
+        else:
+            cuts = (~same).nonzero()[0]
+            sums, edges, places, false = (
+                sums.take(cuts, axis=0),
+                cuts.searchsorted(edges),
+                cuts + a,
+                cuts[:0],
+            )
+        lengths = edges[1:] - edges[:-1]
+        filled = lengths.nonzero()[0]
+        if len(filled):
+            left = np.ascontiguousarray(sums.T[: running.size])
+            yield _Block(filled + first, lengths.take(filled), places, left, false)
+
+
+def _floor(best: Array, unit: Array) -> Array:
+    floor: Array = np.maximum(best - SLACK * (unit + np.abs(best)), _LOWEST)
+    return floor
 
 
 def scan(
@@ -76,30 +123,34 @@ def scan(
     score: Score,
 ) -> Shortlist:
     """The cuts that score NaN or near their region's best, ``unit`` being the scores' scale."""
-    best, used = best.copy(), slice(WEIGHT, FIRST + amounts.width)
-    floor = best - SLACK * (unit + np.abs(best))
-    found = [(np.empty(0, np.intp), np.empty(0, np.intp), totals[:0], best[:0])]
+    # Where each item is one row, a cut's place says how many rows it has on the left.
+    first = WEIGHT if min_rows == 1 and (amounts.table[:, ROWS] == 1).all() else ROWS
+    running = _Running(amounts, totals, first)
+    best, by_lane = best.copy(), np.ascontiguousarray(totals[:, running.lanes].T)
+    found = [(np.empty(0, np.intp), by_lane[:, :0].T, best[:0])]
     with np.errstate(all="ignore"):
-        for run, place, left in _cuts(runs, amounts, totals):
-            region = runs.regions.take(run)
-            right = totals.take(region, axis=0) - left
+        for block in _blocks(runs, running):
+            regions, left = runs.regions.take(block.runs), block.left
+            right = by_lane.take(regions, axis=1).repeat(block.lengths, axis=1)
+            right -= left
+            scores = np.array(score(left[WEIGHT - first :].T, right[WEIGHT - first :].T))
+            scores[block.false] = -np.inf
             if min_rows > 1:
-                ok = np.flatnonzero(np.minimum(left[:, ROWS], right[:, ROWS]) >= min_rows)
-                run, place, region = run.take(ok), place.take(ok), region.take(ok)
-                left, right = left.take(ok, axis=0), right.take(ok, axis=0)
-            if not len(run):
-                continue
-            scores = score(np.asfortranarray(left[:, used]), np.asfortranarray(right[:, used]))
-            near = np.flatnonzero(~(scores < floor.take(region)) & (scores != -np.inf))
-            scores, region = scores.take(near), region.take(near)
-            np.maximum.at(best, region, np.where(scores < np.inf, scores, -np.inf))
-            top = best.take(region)
-            floor[region] = bar = top - SLACK * (unit.take(region) + np.abs(top))
-            still = np.flatnonzero(~(scores < bar))
-            near = near.take(still)
-            found.append((run[near], place[near], left.take(near, axis=0), scores[still]))
-    run, place, left, scores = map(np.concatenate, zip(*found, strict=True))
-    kept = np.flatnonzero(~(scores < floor.take(runs.regions.take(run))))
-    run = run.take(kept)
-    last = place.take(kept) + (runs.starts - (runs.sizes.cumsum() - runs.sizes)).take(run)
-    return Shortlist(run, last, left.take(kept, axis=0), best)
+                np.putmask(scores, np.minimum(left[ROWS], right[ROWS]) < min_rows, -np.inf)
+            tops = np.maximum.reduceat(scores, block.lengths.cumsum() - block.lengths)
+            np.maximum.at(best, regions, np.where(tops < np.inf, tops, -np.inf))
+            floor = _floor(best.take(regions), unit.take(regions))
+            if not (tops < floor).all():
+                near = (~(scores < floor.repeat(block.lengths))).nonzero()[0]
+                found.append(
+                    (block.places.take(near), left.take(near, axis=1).T, scores.take(near))
+                )
+        places, left, scores = map(np.concatenate, zip(*found, strict=True))
+        ends = runs.sizes.cumsum()
+        run = ends.searchsorted(places, "right")
+        kept = (~(scores < _floor(best, unit).take(runs.regions.take(run)))).nonzero()[0]
+    run, sums = run.take(kept), np.zeros((len(kept), totals.shape[1]))
+    places = places.take(kept) - (ends - runs.sizes).take(run)
+    sums[:, ROWS] = places + 1
+    sums[:, running.lanes] = left[kept]
+    return Shortlist(run, runs.starts.take(run) + places, sums, best)

@@ -56,9 +56,12 @@ def carry(keys: Array, origin: Array, lefts: int) -> Array:
     shift = np.empty(keys.shape[1], np.int64)
     shift[origin] = np.arange(len(origin)) - origin
     carried = np.empty((len(keys), len(origin)), np.int64)
-    for old, new in zip(keys, carried, strict=True):
+    step = max(2**15 // keys.shape[1], 1)
+    for a in range(0, len(keys), step):
+        old, new = keys[a : a + step].ravel(), carried[a : a + step]
         items = old & ITEM
-        sides, moved = side.take(items), old + shift.take(items)
-        moved.take(np.flatnonzero(sides == 1), out=new[:lefts], mode="clip")
-        moved.take(np.flatnonzero(sides == 2), out=new[lefts:], mode="clip")
+        sides, moved = side.take(items), shift.take(items)
+        moved += old
+        new[:, :lefts] = moved.take((sides == 1).nonzero()[0]).reshape(len(new), -1)
+        new[:, lefts:] = moved.take((sides == 2).nonzero()[0]).reshape(len(new), -1)
     return carried

@@ -1,0 +1,23 @@
+"""The kernels that growth calls. ``plain`` documents them."""
+
+from puretree.kernels.compiled.counting import count, merge, occupied
+from puretree.kernels.compiled.rounding import summarise
+from puretree.kernels.compiled.scanning import prepare, scan
+from puretree.kernels.compiled.sorting import argsort_within, carry, divide
+from puretree.kernels.plain.sorting import sort_keys  # NumPy's vectorised sort is hard to beat
+
+FEW_CODES = 4
+SORT_TO_CARRY = 16
+
+__all__ = [
+    "argsort_within",
+    "carry",
+    "count",
+    "divide",
+    "merge",
+    "occupied",
+    "prepare",
+    "scan",
+    "sort_keys",
+    "summarise",
+]

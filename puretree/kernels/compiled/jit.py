@@ -1,0 +1,83 @@
+"""How kernels are compiled and cached, and the few operations that numba lacks."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_SCALARS = {
+    "f8": types.float64,
+    "i8": types.int64,
+    "i4": types.int32,
+    "u2": types.uint16,
+    "b1": types.boolean,
+}
+Kernel = Callable[..., Any]
+
+
+def _type(spec: str) -> Any:
+    """``f8`` is a scalar, ``f8[]`` a vector and ``f8[,]`` a matrix; ``!`` means written to."""
+    name, bracket, rest = spec.partition("[")
+    if not bracket:
+        return _SCALARS[name]
+    return types.Array(_SCALARS[name], 1 + rest.count(","), "C", readonly="!" not in rest)
+
+
+def kernel(signature: str) -> Callable[[Kernel], Kernel]:
+    """Compile for exactly these arguments, once: later processes load the result from disk."""
+    arguments = tuple(map(_type, signature.split()))
+
+    def compiled(function: Kernel) -> Any:
+        try:
+            dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
+        except RuntimeError:  # neither the install nor the user's cache folder can be written to
+            dispatcher = numba.njit(**_OPTIONS)(function)
+        dispatcher.compile(arguments)
+        dispatcher.disable_compile()
+        return dispatcher
+
+    return compiled
+
+
+def helper(function: Kernel) -> Kernel:
+    """Compile a function that only kernels call. It may not allocate, so it counts no references."""
+    compiled: Kernel = numba.njit(
+        _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
+    )(function)
+    return compiled
+
+
+def _add_four(_: Any, sums: Any, at: Any, table: Any, item: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.DoubleType(), 4).as_pointer()
+
+        def row(which: int) -> Any:
+            array = context.make_array(signature.args[which])(context, builder, arguments[which])
+            return builder.gep(builder.bitcast(array.data, vector), [arguments[which + 1]])
+
+        total = builder.fadd(builder.load(row(0), align=8), builder.load(row(2), align=8))
+        builder.store(total, row(0), align=8)
+
+    return types.void(sums, types.int64, table, types.int64), generate
+
+
+def _as_bits(_: Any, x: Any) -> Any:
+    return types.int64(types.float64), lambda _, builder, __, a: builder.bitcast(
+        a[0], ir.IntType(64)
+    )
+
+
+def _as_float(_: Any, bits: Any) -> Any:
+    return types.float64(types.int64), lambda _, builder, __, a: builder.bitcast(
+        a[0], ir.DoubleType()
+    )
+
+
+add_four: Kernel = intrinsic(_add_four)  # sums[at] += table[item], for rows of four, in one step
+as_bits: Kernel = intrinsic(_as_bits)
+as_float: Kernel = intrinsic(_as_float)
+u: Kernel = numba.uint64  # an unsigned index spares the check for a negative one

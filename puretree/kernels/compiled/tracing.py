@@ -1,0 +1,201 @@
+"""A criterion's NumPy code as a list of arithmetic steps, found by running it on symbols.
+
+The steps only shortlist splits; the criterion itself still judges them. Code that can't be traced
+runs as it is, in the NumPy scan.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from puretree.kernels.layout import FIRST, WEIGHT, lanes
+from puretree.values import Array
+
+(
+    ADD,
+    SUBTRACT,
+    MULTIPLY,
+    DIVIDE,
+    MAXIMUM,
+    MINIMUM,
+    LESS,
+    LESS_EQUAL,
+    EQUAL,
+    WHERE,
+    ABSOLUTE,
+    SQRT,
+    LOG,
+    LOG1P,
+    EXP,
+    POWER,
+) = range(16)
+
+
+class Program(NamedTuple):
+    """Registers hold the left lanes, the right lanes, the constants, and then what steps make."""
+
+    steps: Array  # rows of (operation, target, a, b, c)
+    constants: Array
+    registers: int
+    result: int
+
+
+class _Term:
+    """An input, with no operands, or an operation on terms and floats."""
+
+    def __init__(self, operation: int, *operands: Any) -> None:
+        self.operation = operation
+        self.operands = [x if isinstance(x, _Term) else float(x) for x in operands]
+
+    def __bool__(self) -> bool:
+        raise TypeError("A symbol has no value to branch on.")
+
+    def __eq__(self, other: object) -> bool:
+        raise TypeError("A symbol has no value to compare.")
+
+    # What einsum, dot and the like do with an array of objects.
+    def __add__(self, other: Any) -> "_Term":
+        return _Term(ADD, self, other)
+
+    def __mul__(self, other: Any) -> "_Term":
+        return _Term(MULTIPLY, self, other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+def _power(x: Any, exponent: Any) -> Any:
+    if isinstance(exponent, _Term) or not (0 < exponent <= 8 and 2 * exponent % 1 == 0):
+        return _Term(POWER, x, exponent)
+    factors = [x] * int(exponent) + [_Term(SQRT, x)] * (exponent % 1 > 0)
+    return functools.reduce(_RULES["multiply"], factors)
+
+
+def _step(operation: int) -> Callable[..., _Term]:
+    return functools.partial(_Term, operation)
+
+
+_RULES: dict[str, Callable[..., Any]] = {
+    "add": _step(ADD),
+    "subtract": _step(SUBTRACT),
+    "multiply": _step(MULTIPLY),
+    "divide": _step(DIVIDE),
+    "maximum": _step(MAXIMUM),
+    "minimum": _step(MINIMUM),
+    "less": _step(LESS),
+    "less_equal": _step(LESS_EQUAL),
+    "equal": _step(EQUAL),
+    "absolute": _step(ABSOLUTE),
+    "sqrt": _step(SQRT),
+    "log": _step(LOG),
+    "log1p": _step(LOG1P),
+    "exp": _step(EXP),
+    "power": _power,
+    "greater": lambda a, b: _Term(LESS, b, a),
+    "greater_equal": lambda a, b: _Term(LESS_EQUAL, b, a),
+    "not_equal": lambda a, b: _Term(EQUAL, _Term(EQUAL, a, b), 0),
+    "positive": lambda a: a,
+    "negative": lambda a: _Term(MULTIPLY, a, -1),
+    "square": lambda a: _Term(MULTIPLY, a, a),
+    "reciprocal": lambda a: _Term(DIVIDE, 1, a),
+    "log2": lambda a: _Term(LOG, a) * (1 / np.log(2)),
+    "log10": lambda a: _Term(LOG, a) * (1 / np.log(10)),
+    "clip": lambda a, low, high: _Term(MINIMUM, _Term(MAXIMUM, a, low), high),
+    # Comparisons give 0 or 1, and nothing else that is traced has bits to combine.
+    "bitwise_and": _step(MINIMUM),
+    "bitwise_or": _step(MAXIMUM),
+    "invert": lambda a: _Term(EQUAL, a, 0),
+    "xlogy": lambda a, b: _Term(WHERE, _Term(EQUAL, a, 0), 0, _Term(LOG, b) * a),
+}
+
+
+def _symbols(x: Any) -> Any:
+    return np.asarray(x, dtype=object).view(_Symbols)
+
+
+def _bare(x: Any) -> Any:
+    return np.asarray(x, dtype=object)
+
+
+def _where(condition: Any, a: Any, b: Any) -> Any:
+    return _symbols(np.frompyfunc(_step(WHERE), 3, 1)(_bare(condition), _bare(a), _bare(b)))
+
+
+class _Symbols(np.ndarray[Any, Any]):
+    """An array of terms. NumPy does the indexing and broadcasting; arithmetic is recorded."""
+
+    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **options: Any) -> Any:
+        out, where = options.pop("out", None), options.pop("where", True)
+        options.pop("casting", None)
+        if options.pop("dtype", None) not in (None, float, object):
+            raise TypeError("Only float64 arithmetic is traced.")
+        recorded = (
+            ufunc if ufunc is np.matmul else np.frompyfunc(_RULES[ufunc.__name__], ufunc.nin, 1)
+        )
+        result = _symbols(getattr(recorded, method)(*map(_bare, inputs), **options))
+        if out is None and where is True:
+            return result
+        out[0][...] = result if where is True else _where(where, result, out[0])
+        return out[0]
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is np.where:
+            return _where(*args)
+        if function is np.nan_to_num:
+            raise TypeError("nan_to_num would leave an array of objects as it is.")
+        result = super().__array_function__(function, types, args, kwargs)
+        return _symbols(result) if isinstance(result, np.ndarray) else result
+
+    def astype(self, dtype: Any, *args: Any, **kwargs: Any) -> Any:
+        if dtype not in (float, object):
+            raise TypeError("Only float64 arithmetic is traced.")
+        return self.copy()
+
+
+def trace(score: Callable[[Array, Array], Array], width: int) -> Program | None:
+    """The steps that ``score`` takes for one cut, or ``None`` if they can't be known."""
+    inputs = np.empty((2, 1, lanes(width)), object)
+    inputs.flat = [_Term(-1) for _ in range(inputs.size)]
+    try:
+        (result,) = score(*map(_symbols, inputs[..., WEIGHT : FIRST + width]))
+        return _compile(result, list(inputs.flat))
+    except Exception:  # whatever is wrong with the criterion itself, the NumPy scan will report
+        return None
+
+
+def _compile(result: _Term, inputs: list[_Term]) -> Program:
+    """Number the distinct terms, operands first, then give them registers."""
+    number = {id(term): i for i, term in enumerate(inputs)}
+    known: dict[Any, int] = {i: i for i in range(len(inputs))}
+    waiting = [result]
+    while waiting:
+        term = waiting[-1]
+        if fresh := [x for x in term.operands if isinstance(x, _Term) and id(x) not in number]:
+            waiting += reversed(fresh)
+        elif id(waiting.pop()) not in number:
+            operands = [
+                number[id(x)] if isinstance(x, _Term) else known.setdefault(x.hex(), len(known))
+                for x in term.operands
+            ]
+            number[id(term)] = known.setdefault((term.operation, *operands), len(known))
+    constants = [key for key in known if isinstance(key, str)]
+    register = {known[key]: i for i, key in enumerate([*range(len(inputs)), *constants])}
+    operations = [(made, key) for key, made in known.items() if isinstance(key, tuple)]
+    last_use = {operand: made for made, key in operations for operand in key[1:]}
+    reserved = size = len(register)
+    steps, free = [], []
+    for made, (operation, *operands) in operations:
+        if not free:
+            free, size = [size], size + 1
+        register[made] = free.pop()  # never an operand's: a loop with overlap isn't vectorised
+        steps.append([operation, register[made], *(register[x] for x in (operands * 3)[:3])])
+        free += (
+            register[x] for x in set(operands) if last_use[x] == made and register[x] >= reserved
+        )
+    return Program(
+        np.array(steps, np.int64).reshape(-1, 5),
+        np.array([float.fromhex(c) for c in constants]),
+        size,
+        register[number[id(result)]],
+    )
