@@ -26,7 +26,7 @@ def real(name: str, value: Any, low: float, high: float = math.inf, *, ends: str
     wanted = f"Pass a number in {ends[0]}{low:g}, {high:g}{ends[1]}."
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name}={value!r} is not a number. {wanted}")
-    x = float(value)
+    x = math.nan if isinstance(value, int) and value.bit_length() > 1023 else float(value)
     if not (low < x < high or (x, ends[0]) == (low, "[") or (x, ends[1]) == (high, "]")):
         raise ValueError(f"{name}={value!r} is out of range. {wanted}")
     return x

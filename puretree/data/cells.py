@@ -1,17 +1,16 @@
 """One column, from any library, as ordered values or as labels."""
 
+import contextlib
 import datetime as dt
-from decimal import Decimal
-from numbers import Real
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
-from puretree.records.schema import Kind, from_number, kind_of, to_number
+from puretree.records.labels import as_label, microseconds, nanoseconds
+from puretree.records.schema import Kind, kind_of, to_number
 from puretree.values import Array
-
-_YEARS_1_TO_9999 = to_number(dt.datetime.min), to_number(dt.datetime.max)
 
 
 @attrs.frozen(eq=False)
@@ -30,6 +29,7 @@ class Labels:
     levels: list[Any]
     index: Array
     declared: bool = False  # the column's own dtype says that it is categorical
+    merged: int = 0  # how many times were lost for being less than a microsecond from another
 
 
 Cells: TypeAlias = Ordered | Labels
@@ -39,21 +39,16 @@ def read_cells(column: Any, name: str) -> Cells:
     """Read a list, an array or a series. ``name`` is what messages call it."""
     if isinstance(column, np.ndarray):
         return _from_array(column, name)
-    if isinstance(column, list | tuple | range):
+    if isinstance(column, Sequence) and not isinstance(column, str | bytes):
         return _from_objects(list(column), name)
+    if hasattr(column, "factorize"):
+        return _from_pandas(column, name)
     if hasattr(column, "to_pylist"):  # an Arrow array, which narwhals takes only in chunks
         import pyarrow
 
         column = pyarrow.chunked_array(getattr(column, "chunks", [column]), column.type)
-    import narwhals as nw
-
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):
-        return _from_series(series, name)
-    if hasattr(column, "factorize"):  # a pandas Index, Categorical or other extension array
-        return _from_pandas(column, name, declared=str(column.dtype) == "category")
-    if hasattr(column, "__array__"):
-        return _from_array(np.asarray(column), name)
+    if hasattr(column, "__array__") and hasattr(column, "__len__"):
+        return _from_series(column, name)
     raise TypeError(f"{name} is a {type(column).__name__}. Pass a list, an array or a series.")
 
 
@@ -70,86 +65,84 @@ def _from_array(array: Array, name: str) -> Cells:
     return _from_objects(array.tolist(), name)
 
 
-def _from_series(series: Any, name: str) -> Cells:
+def _from_series(column: Any, name: str) -> Cells:
     import narwhals as nw
 
-    dtype, native = series.dtype, series.to_native()
-    if dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean:
-        missing = series.is_null().to_numpy() if series.null_count() else None
-        filled = (
-            series if missing is None else series.fill_null(False if dtype == nw.Boolean else 0)
-        )
-        return Ordered("number", filled.to_numpy(), missing)
-    if dtype == nw.Datetime:
-        if dtype.time_zone:
-            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        moments = series.to_numpy()
-        if moments.dtype.kind == "M":
-            return Ordered("instant" if dtype.time_zone else "datetime", moments)
-    declared = dtype in (nw.Categorical, nw.Enum)
-    if hasattr(native, "factorize"):
-        return _from_pandas(native, name, declared)
-    return attrs.evolve(_from_objects(series.to_list(), name), declared=declared)
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series):
+        return _from_array(np.asarray(column), name)
+    dtype = series.dtype
+    wide = dtype in (nw.Int128, nw.UInt128)  # which NumPy lacks
+    if (dtype.is_integer() and not wide) or dtype.is_float() or dtype == nw.Boolean:
+        if not series.null_count():
+            return Ordered("number", series.to_numpy())
+        filled = series.fill_null(False if dtype == nw.Boolean else 0)
+        return Ordered("number", filled.to_numpy(), series.is_null().to_numpy())
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        in_utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return Ordered("instant", in_utc.to_numpy())
+    if dtype in (nw.Datetime, nw.Duration):
+        return _from_array(series.to_numpy(), name)
+    return _from_objects(series.to_list(), name, declared=dtype in (nw.Categorical, nw.Enum))
 
 
-def _from_pandas(column: Any, name: str, declared: bool) -> Labels:
-    if column.dtype == object or str(column.dtype).startswith(("null", "list", "struct")):
-        return _from_objects(column.tolist(), name)
+def _from_pandas(column: Any, name: str) -> Cells:
+    """A series, an index or an extension array."""
+    column = getattr(column, "array", column)
+    dtype = column.dtype
+    if hasattr(dtype, "pyarrow_dtype"):
+        return read_cells(column.__arrow_array__(), name)
+    if getattr(dtype, "tz", None):
+        return Ordered("instant", column.tz_convert(None).to_numpy())
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype") and column.isna().any():
+        return Ordered("number", column.to_numpy(dtype.numpy_dtype, na_value=0), column.isna())
+    if str(dtype) not in ("category", "str", "string"):
+        return _from_array(np.asarray(column), name)
     index, levels = column.factorize()
-    plain = [_plain(level, name) for level in levels.tolist()]
+    cells = list(levels.tolist())
     if (index < 0).any():
-        plain, index = [*plain, None], np.where(index < 0, len(plain), index)
-    return Labels(plain, index, declared)
+        cells, index = [*cells, None], np.where(index < 0, len(cells), index)
+    return _labels(cells, index, name, declared=str(dtype) == "category")
 
 
-def _from_objects(cells: list[Any], name: str) -> Labels:
+def _from_objects(cells: list[Any], name: str, declared: bool = False) -> Cells:
+    # The first cell rules most columns out of the short cut, which then costs them nothing.
+    if cells and type(cells[0]) in (float, int) and not declared:
+        types = set(map(type, cells))
+        with contextlib.suppress(OverflowError):
+            if types == {int} or types <= {float, type(None)}:
+                return Ordered("number", np.array(cells, np.int64 if int in types else float))
     try:
         place = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
-    except TypeError:
-        for cell in cells:
-            _plain(cell, name)
-        raise
+    except TypeError:  # an unhashable cell is a kind of missing value, or else is refused here
+        return _from_objects([as_label(cell, name) for cell in cells], name, declared)
     index = np.fromiter(map(place.__getitem__, cells), np.intp, len(cells))
-    return Labels([_plain(cell, name) for cell in place], index)
+    return _labels(list(place), index, name, declared)
 
 
-def _plain(cell: Any, name: str) -> Any:
-    """A cell as a built-in Python value, or ``None``. Times finer than Python's stay NumPy's."""
-    if type(cell) in (str, int, bool) or cell is None:
-        return cell
-    if type(cell).__name__ in ("NAType", "NaTType"):
-        return None
-    if isinstance(cell, np.datetime64 | np.timedelta64):
-        return None if np.isnat(cell) else cell.astype(f"{cell.dtype.char}8[us]").item()
-    if isinstance(cell, np.integer | np.bool_):
-        return cell.item()
-    if isinstance(cell, str):
-        return str.__str__(cell)
-    if isinstance(cell, int) or (isinstance(cell, Decimal) and cell.is_finite() and cell % 1 == 0):
-        return int(cell)
-    if isinstance(cell, Real | Decimal):
-        return None if cell != cell else float(cell)
-    if isinstance(cell, dt.date | dt.timedelta | dt.time):
-        dated = type(cell) is dt.date
-        return cell if dated else from_number(to_number(cell), kind_of(cell))
-    raise TypeError(
-        f"{name} holds {cell!r:.60}, a {type(cell).__name__}. "
-        "Convert it to numbers, text, booleans or dates, or leave the column out."
-    )
+def _labels(cells: Sequence[Any], index: Array, name: str, declared: bool = False) -> Labels:
+    levels = [as_label(cell, name) for cell in cells]
+    times = {
+        (level, nanoseconds(cell))
+        for level, cell in zip(levels, cells, strict=True)
+        if isinstance(level, dt.datetime | dt.timedelta)
+    }
+    return Labels(levels, index, declared, len(times) - len(dict(times)))
 
 
 def as_labels(cells: Cells, name: str) -> Labels:
     """The column as labels, whatever it holds."""
     if isinstance(cells, Labels):
         return cells
-    distinct, index = np.unique(cells.values, return_inverse=True)
-    levels = [_plain(value, name) for value in distinct]
-    if cells.kind == "instant":
-        levels = [level and level.replace(tzinfo=dt.UTC) for level in levels]
-    if cells.missing is not None:
-        index = np.where(cells.missing, len(levels), index)
-    used, index = np.unique(index, return_inverse=True)
-    return Labels([levels[i] if i < len(levels) else None for i in used], index)
+    present = slice(None) if cells.missing is None else ~cells.missing
+    distinct, ranks = np.unique(cells.values[present], return_inverse=True)
+    index = np.full(len(cells.values), len(distinct))
+    index[present] = ranks
+    listed = distinct.tolist() if cells.kind == "number" else list(distinct)
+    labels = _labels(listed + [None] * (len(ranks) < len(index)), index, name)
+    if cells.kind != "instant":
+        return labels
+    return attrs.evolve(labels, levels=[x and x.replace(tzinfo=dt.UTC) for x in labels.levels])
 
 
 def kinds(cells: Cells) -> set[Kind]:
@@ -163,35 +156,43 @@ def as_numbers(cells: Cells, name: str, *, exact: bool = False) -> Array:
     """Ordered values as float64 with NaN for missing; if ``exact``, none may be merged."""
     if isinstance(cells, Labels):
         wide = [np.nan if level is None else to_number(level) for level in cells.levels]
-        if any(isinstance(x, int) and x.bit_length() > 1023 for x in wide):
-            raise ValueError(f"{name} holds an integer too large for float64. Rescale it.")
-        numbers = np.array(wide, dtype=float)
+        numbers = _floats(wide, name)
         if exact:
-            _refuse_merged({x for x in wide if x == x}, numbers, name)
+            refuse_merged(len({x for x in wide if x == x}) + cells.merged - _count(numbers), name)
         return numbers[cells.index]
     values, missing = cells.values, cells.missing
-    if values.dtype.kind in "Mm":
-        missing = np.isnat(values) if missing is None else missing | np.isnat(values)
-        numbers = values.astype(f"{values.dtype.char}8[us]").astype(float)
-        if not np.all(
-            missing | (numbers >= _YEARS_1_TO_9999[0]) & (numbers <= _YEARS_1_TO_9999[1])
-        ):
-            raise ValueError(f"{name} goes outside the years 1 to 9999. Convert it to numbers.")
+    timed, long = values.dtype.kind in "Mm", values.dtype.itemsize > 8
+    if timed:
+        values = (
+            values if missing is None else np.where(missing, values.dtype.type("NaT", "D"), values)
+        )
+        numbers, missing = microseconds(values, name).astype(float), np.isnat(values)
     else:
-        numbers = values.astype(float)
+        numbers = _floats(values, name) if long else values.astype(float)
     if missing is not None:
         numbers[missing] = np.nan
-    rounded = values.dtype.kind in "Mm" or values.dtype.itemsize > 8
-    if exact and (rounded or (values.dtype.kind in "iu" and (np.abs(numbers) >= 2**53).any())):
-        _refuse_merged(np.unique(values[~np.isnan(numbers)]), numbers, name)
+    if exact and (timed or long or (values.dtype.kind in "iu" and (abs(numbers) >= 2**53).any())):
+        refuse_merged(len(np.unique(values[~np.isnan(numbers)])) - _count(numbers), name)
     return numbers
 
 
-def _refuse_merged(distinct: Any, numbers: Array, name: str) -> None:
-    lost = len(distinct) - len(np.unique(numbers[~np.isnan(numbers)]))
+def _floats(numbers: Any, name: str) -> Array:
+    try:
+        with np.errstate(over="raise"):
+            return np.array(numbers, dtype=float)
+    except (OverflowError, FloatingPointError):
+        raise ValueError(f"{name} holds a number too large for float64. Rescale it.") from None
+
+
+def _count(numbers: Array) -> int:
+    return len(np.unique(numbers[~np.isnan(numbers)]))
+
+
+def refuse_merged(lost: int, name: str) -> None:
+    """Refuse a column in which ``lost`` distinct values would become equal to others."""
     if lost:
         raise ValueError(
             f"{name} has {lost} values that float64 can't tell from their neighbours: integers "
-            "past 2**53, or times less than a microsecond apart. Subtract the smallest value, "
-            "round the column, or name it in categorical=."
+            "past 2**53, or times less than a microsecond apart. Subtract the smallest value, or "
+            "round the column. If the integers are identifiers, name it in categorical=."
         )

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.data.cells import read_cells
+from puretree.data.cells import Labels, read_cells
 from puretree.data.columns import Columns, pack
 from puretree.data.encoding import encode
 from puretree.data.tables import Table, find_column, read_table
@@ -45,16 +45,29 @@ class Dataset(Value):
         return self.targets[:, 0] if self.targets.shape[1] == 1 else self.targets
 
     def _column(self, j: int) -> Array:
-        feature, columns = self.features[j], self.columns
-        if feature.kind == "number":
-            return read_only(columns.decode(j))
-        numbers = columns.values[columns.offsets[j] + 1 : columns.offsets[j + 1]].tolist()
-        values = feature.levels or [from_number(x, feature.kind) for x in numbers]
-        return read_only(np.array([None, *values], dtype=object)[columns.codes[j]])
+        if self.features[j].kind == "number":
+            return read_only(self.columns.decode(j))
+        labels = labels_of(self, j)
+        return read_only(np.array(labels.levels, dtype=object)[labels.index])
 
     def __repr__(self) -> str:
         task = "regression" if self.classes is None else f"{len(self.classes)} classes"
         return f"Dataset({task}, {len(self)} rows, {len(self.features)} features)"
+
+
+def labels_of(data: Dataset, j: int) -> Labels:
+    """Column ``j`` as the values that it was encoded from."""
+    feature = data.features[j]
+    used, index = np.unique(data.columns.decode(j), return_inverse=True)
+    levels = [
+        None
+        if x != x
+        else feature.levels[int(x)]
+        if feature.levels
+        else from_number(x, feature.kind)
+        for x in used.tolist()
+    ]
+    return Labels(levels, index)
 
 
 def as_dataset(data: object, name: str = "data") -> Dataset:
@@ -77,9 +90,9 @@ def classification(
     >>> classification({"size": [1, 2, None], "kind": ["a", "b", "b"]}, "kind")
     Dataset(2 classes, 3 rows, 1 features)
     """
-    table = read_table(X)
-    labels = find_column(table, y, "y names") if isinstance(y, str) else y
-    classes, targets = read_classes(labels, _rows(table))
+    table = _training_table(X)
+    labels = {y: find_column(table, y, "y names")} if isinstance(y, str) else y
+    classes, targets = read_classes(labels, table.rows)
     return _dataset(table, [y], classes, targets, weights, categorical)
 
 
@@ -91,24 +104,25 @@ def regression(
     >>> regression([[1], [2], [3]], [0.5, 0.7, 0.2])
     Dataset(regression, 3 rows, 1 features)
     """
-    table = read_table(X)
+    table = _training_table(X)
     names = [y] if isinstance(y, str) else y
-    if isinstance(names, list | tuple) and table.named and _are_names(names, table):
+    if isinstance(y, str) or (isinstance(y, list | tuple) and _are_names(y, table)):
         y = {name: find_column(table, name, "y names") for name in names}
     else:
         names = []
-    return _dataset(table, names, None, read_targets(y, _rows(table)), weights, categorical)
+    return _dataset(table, names, None, read_targets(y, table.rows), weights, categorical)
 
 
 def _are_names(items: Any, table: Table) -> bool:
     texts = len(items) > 0 and all(isinstance(item, str) for item in items)
-    return texts and (len(items) != table.rows or len(items) == 1 or items[0] in table.columns)
+    return texts and (len(items) != table.rows or items[0] in table.columns)
 
 
-def _rows(table: Table) -> int:
+def _training_table(X: Any) -> Table:
+    table = read_table(X)
     if not table.rows:
         raise ValueError("X has no rows, so there is nothing to learn from. Pass at least one.")
-    return table.rows
+    return table
 
 
 def _dataset(
@@ -121,7 +135,7 @@ def _dataset(
 ) -> Dataset:
     taken = {name for name in (*targets_named, weights) if isinstance(name, str)}
     if isinstance(weights, str):
-        weights = find_column(table, weights, "weights names")
+        weights = {weights: find_column(table, weights, "weights names")}
     weights = read_weights(weights, table.rows)
     declared = _declared(categorical, table)
     encoded = [
@@ -139,7 +153,7 @@ def _dataset(
 def _declared(categorical: Iterable[str | int], table: Table) -> set[str]:
     """The names that ``categorical`` lists, by name or by position."""
     if isinstance(categorical, str) or not isinstance(categorical, Iterable):
-        categorical = [categorical]
+        categorical = [] if categorical is None else [categorical]
     names, declared = list(table.columns), set()
     for key in categorical:
         if not isinstance(key, str) and str(key) not in table.columns:

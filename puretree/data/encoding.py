@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from puretree.data.cells import Cells, Labels, as_labels, as_numbers, kinds
+from puretree.data.cells import Cells, Labels, as_labels, as_numbers, kinds, refuse_merged
 from puretree.data.columns import rank
 from puretree.data.text import refuse_disguised
 from puretree.records.schema import KINDS, Feature, Label, in_order
@@ -24,10 +24,12 @@ def encode(name: str, cells: Cells, categorical: bool) -> tuple[Feature, Array, 
         labels = as_labels(cells, title)
         seen = [level_of(label) for label in labels.levels]
         feature = Feature(name, "category", in_order(x for x in seen if x is not None))
-        if not declared:
-            refuse_disguised(feature.levels, name)
+        refuse_merged(labels.merged, title)
         code = np.array([0 if x is None else feature.positions[x] + 1 for x in seen], np.int32)
-        return feature, code[labels.index], np.r_[np.nan, : len(feature.levels)]
+        codes = code[labels.index]
+        if not declared:
+            refuse_disguised(feature.levels, np.bincount(codes)[1:], name)
+        return feature, codes, np.r_[np.nan, : len(feature.levels)]
     if len(found) > 1:
         mixed = " and ".join(sorted(KINDS[kind] for kind in found))
         raise ValueError(f"{title} mixes {mixed}, which have no order. Convert it to one kind.")

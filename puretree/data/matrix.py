@@ -1,15 +1,18 @@
 """Rows to predict, laid out for a model's features."""
 
+import datetime as dt
 from typing import Any
 
 import numpy as np
 
-from puretree.data.cells import Cells, Labels, Ordered, as_labels, as_numbers, kinds, read_cells
-from puretree.data.dataset import Dataset
+from puretree.data.cells import Cells, Ordered, as_labels, as_numbers, kinds, read_cells
+from puretree.data.dataset import Dataset, labels_of
 from puretree.data.tables import Table, default_names, find_column, read_table
 from puretree.data.text import refuse_misspelt
 from puretree.records.schema import KINDS, Feature, kind_of
 from puretree.values import Array
+
+_PLAIN = "?efd" + np.typecodes["AllInteger"]  # dtypes that become float64 with no overflow
 
 
 def to_matrix(X: Any, features: tuple[Feature, ...]) -> Array:
@@ -19,7 +22,7 @@ def to_matrix(X: Any, features: tuple[Feature, ...]) -> Array:
     """
     if not features:  # an ensemble of users' own models, which read X for themselves
         return np.empty((len(X) if isinstance(X, Dataset) else read_table(X).rows, 0))
-    plain = type(X) is np.ndarray and X.dtype.kind in "biuf" and X.shape[1:] == (len(features),)
+    plain = type(X) is np.ndarray and X.dtype.char in _PLAIN and X.shape[1:] == (len(features),)
     if plain and all(feature.kind == "number" for feature in features):
         return np.ascontiguousarray(X, dtype=float)
     if isinstance(X, Dataset) and (X.features is features or X.features == features):
@@ -30,6 +33,8 @@ def to_matrix(X: Any, features: tuple[Feature, ...]) -> Array:
         cells = [_dataset_cells(X, j) for j in matching_columns(table, features)]
     else:
         table = read_table(X)
+        if not table.rows and not table.columns:
+            return np.empty((0, len(features)))
         pairs = zip(matching_columns(table, features), features, strict=True)
         cells = [read_cells(column, f"Column {feature.name!r}") for column, feature in pairs]
     matrix = np.empty((len(features), table.rows))
@@ -54,18 +59,28 @@ def matching_columns(table: Table, features: tuple[Feature, ...]) -> list[Any]:
 
 def _dataset_cells(data: Dataset, j: int) -> Cells:
     feature = data.features[j]
-    if feature.kind != "category":
-        return Ordered(feature.kind, data.columns.decode(j))
-    used, index = np.unique(data.columns.codes[j], return_inverse=True)
-    return Labels([feature.levels[code - 1] if code else None for code in used], index)
+    return (
+        Ordered("number", data.columns.decode(j))
+        if feature.kind == "number"
+        else labels_of(data, j)
+    )
 
 
 def _positions(cells: Cells, feature: Feature) -> Array:
     labels = as_labels(cells, f"Column {feature.name!r}")
-    refuse_misspelt([level for level in labels.levels if level is not None], feature)
-    unseen = len(feature.levels)
-    place = [np.nan if x is None else feature.positions.get(x, unseen) for x in labels.levels]
+    known, unseen = feature.positions, len(feature.levels)
+    levels = [x if x in known else _same_day(x) for x in labels.levels]
+    refuse_misspelt([level for level in levels if level is not None], feature)
+    place = [np.nan if x is None else known.get(x, unseen) for x in levels]
     return np.array(place, dtype=float)[labels.index]
+
+
+def _same_day(level: Any) -> Any:
+    """A date as its midnight, and the reverse, since libraries differ in which they hand over."""
+    if type(level) is dt.date:
+        return dt.datetime.combine(level, dt.time())
+    midnight = type(level) is dt.datetime and not level.tzinfo and level.time() == dt.time()
+    return level.date() if midnight else level
 
 
 def _numbers(cells: Cells, feature: Feature) -> Array:

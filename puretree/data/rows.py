@@ -19,7 +19,7 @@ def take(data: Dataset, rows: Any) -> Dataset:
     data = as_dataset(data)
     try:
         picked = np.arange(len(data))[rows if isinstance(rows, slice) else np.asarray(rows)]
-    except IndexError as error:
+    except (IndexError, TypeError, ValueError) as error:
         raise ValueError(
             f"rows doesn't fit a data set of {len(data)} rows: {error}. "
             "Pass at least one position, or one boolean for each row."
@@ -42,7 +42,8 @@ def take(data: Dataset, rows: Any) -> Dataset:
 
 def reweight(data: Dataset, weights: Any) -> Dataset:
     """The same rows with ``weights`` in place of their own. Nothing is encoded again."""
-    return attrs.evolve(as_dataset(data), weights=read_weights(weights, len(data)))
+    data = checks.instance("data", data, Dataset, "Pass the data set first, then the weights.")
+    return attrs.evolve(data, weights=read_weights(weights, len(data)))
 
 
 def label_codes(groups: Any) -> Array:

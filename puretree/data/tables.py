@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -22,21 +22,19 @@ def default_names(count: int) -> list[str]:
 
 def read_table(X: Any, name: str = "X") -> Table:
     """Take apart an array, a data frame, a dict of columns, or a list of rows or of dicts."""
+    if hasattr(type(X), "toarray"):
+        raise TypeError(f"{name} is a sparse matrix. Densify it first: {name}.toarray().")
     if isinstance(X, Mapping):
         return _named(X, X.values(), name)
-    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
-        keys = list(dict.fromkeys(key for row in X for key in row))
-        return _named(keys, ([row.get(key) for row in X] for key in keys), name)
     if isinstance(X, list | tuple):
-        return _bare(np.array(X, dtype=object), name)
+        return _from_rows(X, name)
     if isinstance(X, np.ndarray):
         fields = X.dtype.names
         return _named(fields, (X[field] for field in fields), name) if fields else _bare(X, name)
-    if hasattr(X, "toarray"):
-        raise TypeError(f"{name} is a sparse matrix. Densify it first: {name}.toarray().")
-    _refuse_repeats(
-        getattr(X, "column_names", X.columns if hasattr(X, "iloc") and X.ndim == 2 else ()), name
-    )
+    if hasattr(type(X), "iat") and X.ndim == 2:  # pandas
+        return _named(X.columns, (column for _, column in X.items()), name)
+    if hasattr(type(X), "column_names") and hasattr(X, "columns"):  # an Arrow table or batch
+        return _named(X.column_names, X.columns, name)
     import narwhals as nw
 
     frame = nw.from_native(X, pass_through=True)
@@ -52,21 +50,50 @@ def read_table(X: Any, name: str = "X") -> Table:
     )
 
 
+def _from_rows(rows: Sequence[Any], name: str) -> Table:
+    # Named tuples and a data frame's rows have names too, which must not be lost.
+    rows = [
+        row._asdict() if hasattr(row, "_asdict") else dict(row) if hasattr(row, "iat") else row
+        for row in rows
+    ]
+    if all(isinstance(row, Mapping) for row in rows):
+        keys = list(dict.fromkeys(key for row in rows for key in row))
+        table = _named(keys, ([row.get(key) for row in rows] for key in keys), name)
+        return attrs.evolve(table, rows=len(rows))
+    for i, row in enumerate(rows):
+        if isinstance(row, str | Mapping) or _length(row) is None or len(row) != len(rows[0]):
+            raise ValueError(
+                f"Row {i} of {name} is {row!r:.60}, but a table's rows are all dicts, or all lists "
+                "of one length. Write one row as [[1, 2]], and one column as [[1], [2]]."
+            )
+    return _positional(list(zip(*rows, strict=True)), len(rows))
+
+
+def _length(column: Any) -> int | None:
+    try:
+        return len(column)
+    except TypeError:
+        return None
+
+
+def _positional(columns: Any, rows: int) -> Table:
+    return Table(dict(zip(default_names(len(columns)), columns, strict=True)), rows, named=False)
+
+
 def _bare(array: Any, name: str) -> Table:
     if array.ndim != 2:
         raise ValueError(
             f"{name} has shape {array.shape}, but a table has rows of equal length. "
             "Pass a 2-D array: reshape(-1, 1) makes one column, and reshape(1, -1) one row."
         )
-    columns = (np.asarray(array) if isinstance(array, np.matrix) else array).T
-    return Table(dict(zip(default_names(len(columns)), columns, strict=True)), len(array), False)
+    return _positional((np.asarray(array) if isinstance(array, np.matrix) else array).T, len(array))
 
 
 def _named(keys: Iterable[Any], columns: Iterable[Any], name: str) -> Table:
     _refuse_repeats(keys, name)
     table = dict(zip(map(str, keys), columns, strict=True))
     for key, column in table.items():
-        if isinstance(column, str) or not hasattr(column, "__len__"):
+        if isinstance(column, str) or _length(column) is None:
             raise TypeError(
                 f"Column {key!r} of {name} is the single value {column!r:.60}. "
                 "Give each column a list, or pass one row as a list of one dict."

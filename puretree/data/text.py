@@ -1,48 +1,89 @@
 """Telling real categories from text that is a mistake."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
-from puretree.records.schema import Feature, Label
+import numpy as np
 
-_PADDING = " \t\u00a0"
-_PLACEHOLDERS = {"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing"}
+from puretree.records.schema import Feature, Label, kind_of
+from puretree.values import Array, remembered
+
+_PADDING = " \t\u00a0\u202f\u200b\ufeff"
+_PLACEHOLDERS = frozenset(
+    ("", "?", "-", "--", "\u2013", "\u2014", ".", "na", "n/a", "nan", "null", "none", "missing")
+)
+_MONEY = r"([a-z]{0,2}\$|[€£¥₹]|usd|eur|gbp|chf|kr\.?)"
+_DIGITS = r"([.,]?\d[\d.,'_\s\u2019]*(e[-+]?\d+)?|inf(inity)?|∞)"
+_UNIT = r"(%|‰|k|[kcm]?m|[km]?g|lbs?|oz|ft|mi|m?l|ms|min|h|°[cf]?)"
 _NUMBER = re.compile(
-    r"[-+(<>\u2212]?[$€£¥]?\s?-?([.,]?\d[\d.,'_\s\u2019]*(e[-+]?\d+)?|inf(inity)?)\s?[%$€£¥)-]?"
+    rf"('|=\")?[-+(<>~\u2212\u2013]?\s?{_MONEY}?\s?[-(]?{_DIGITS}\s?({_MONEY}|{_UNIT})?[-)*\"]?"
 )
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_QUANTITY = re.compile(rf"-?{_DIGITS}[^\d\s,.][^\d\s]*")  # a number with any word for its unit
+_MONTH = (
+    r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|nov(ember)?|dec(ember)?)\.?"
+)
+_DAY = r"\d\d?(st|nd|rd|th|er|\.)?"
 _DATE = re.compile(
-    r"([a-z]{3,9},? )?(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{4}[-/]\d\d|\d\d?/\d{4}|\d\d?:\d\d"
-    rf"|\d\d?(st|nd|rd|th|\.)?[-/ ]?{_MONTH}[-/, ]*\d{{2,4}}|{_MONTH}[-/ ]\d{{1,4}})([,t\s:].*)?"
+    r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+    r"(\d{1,4}[-/.] ?\d\d?[-/.] ?\d{1,4}|\d{4}[-/]w?\d\d(-\d)?|\d\d?[-/](19|20)\d\d|\d{8}(?=t\d)"
+    rf"|{_DAY}[-/ ]?{_MONTH}([-/, ]*\d{{2,4}})?|{_MONTH}[-/ ](\d{{4}}|{_DAY}([-/]\d+)?)"
+    rf"|\d{{4}}[-/ ]{_MONTH}([-/ ]\d\d?)?|{_DAY} (de |of )?[^\W\d]{{3,10}}\.?,? (de )?\d{{4}}"
+    r"|\d{4}年\d\d?月(\d\d?日)?|(-?\d+ days?,? \+?)?\d\d?:\d\d([ap]m)?)([,t\s:].*)?"
 )
 
 
-def refuse_disguised(levels: Sequence[Label], name: str) -> None:
-    """Refuse undeclared levels that are mostly numbers or dates, or that are padded."""
+def padded(label: Label | None) -> bool:
+    return isinstance(label, str) and label != label.strip(_PADDING)
+
+
+def refuse_disguised(levels: Sequence[Label], rows: Array, name: str) -> None:
+    """Refuse undeclared levels that are mostly numbers or dates, unsplit lines, or padded.
+
+    ``rows`` counts each level's rows. "Mostly" is half of the levels, or half of the rows.
+    """
     keep = "or name it in categorical= to keep its values as they are"
-    cells = [(level, str(level).strip().casefold()) for level in levels]
-    cells = [(level, text) for level, text in cells if text not in _PLACEHOLDERS]
-    for what, pattern in (("dates", _DATE), ("numbers", _NUMBER)):
-        alike = [level for level, text in cells if len(text) < 64 and pattern.fullmatch(text)]
-        if alike and 2 * len(alike) >= len(cells):
-            example = next(level for level in (*alike, *levels) if isinstance(level, str))
+    texts = [str(level).strip(_PADDING).strip().casefold() for level in levels]
+    real = [i for i, text in enumerate(texts) if text not in _PLACEHOLDERS]
+    for separator in ";\t|":
+        if separator in name and real and all(separator in texts[i] for i in real):
             raise ValueError(
-                f"Column {name!r} holds {what} mixed with or written as text, such as "
-                f"{example!r}. Convert it to {what}, with blanks as missing values, {keep}."
+                f"Column {name!r} holds whole lines, such as {levels[real[0]]!r:.60}. "
+                f"Read the file with {separator!r} as its separator, {keep}."
             )
-    for level in levels:
-        if isinstance(level, str) and level != level.strip(_PADDING):
+    tests = ("dates", _DATE, 1), ("numbers", _NUMBER, 1), ("numbers", _QUANTITY, 100)
+    for what, pattern, fewest in tests:
+        alike = [i for i in real if len(texts[i]) < 64 and pattern.fullmatch(texts[i])]
+        mostly = 2 * len(alike) >= len(real) or 2 * rows[alike].sum() > rows[real].sum()
+        if len(alike) >= fewest and mostly:
             raise ValueError(
-                f"Column {name!r} holds {level!r}, which is padded with spaces. Strip it, {keep}."
+                f"Column {name!r} holds {what} written as text or mixed with it, such as "
+                f"{_examples(levels, alike)}. Convert it to {what}, with gaps as missing values, "
+                f"{keep}."
             )
+    for level in filter(padded, levels):
+        raise ValueError(
+            f"Column {name!r} holds {level!r}, which is padded with spaces. Strip it, {keep}."
+        )
+
+
+def _examples(levels: Sequence[Label], alike: list[int]) -> str:
+    """A disguised value, and one of the others, which are often why the column is text."""
+    others = np.setdiff1d(np.arange(len(levels)), alike)
+    return " and ".join(f"{levels[i]!r:.60}" for i in (alike[-1], *others[-1:]))
 
 
 def _spelling(level: Label) -> object:
-    text = str(level).strip().casefold()
+    """What is left of a level without its type, case and padding."""
+    text = unicodedata.normalize("NFKC", str(level)).strip(_PADDING).strip().casefold()
     try:
-        return float({"true": "1", "false": "0"}.get(text, text))
+        number = float({"true": "1", "false": "0"}.get(text, text))
     except ValueError:
         return text
+    if abs(number) >= 2**53 or number != number:
+        return text
+    return number if number.is_integer() else f"{number:.6g}"  # as far as float32 keeps it
 
 
 def refuse_misspelt(levels: Sequence[Label], feature: Feature) -> None:
@@ -53,11 +94,10 @@ def refuse_misspelt(levels: Sequence[Label], feature: Feature) -> None:
     twins = [(level, level.strip(_PADDING)) for level in unseen if isinstance(level, str)]
     pairs: list[tuple[Label, Label]] = [(a, b) for a, b in twins if b in feature.positions]
     if len(unseen) == len(levels):
-        known = {_spelling(level): level for level in feature.levels}
+        known = remembered(feature, "spellings", lambda: {_spelling(x): x for x in feature.levels})
+        kinds = remembered(feature, "kinds", lambda: set(map(kind_of, feature.levels)))
         pairs += [(a, known[_spelling(a)]) for a in unseen if _spelling(a) in known]
-        if {isinstance(a, str) for a in unseen}.isdisjoint(
-            isinstance(b, str) for b in known.values()
-        ):
+        if kinds.isdisjoint(map(kind_of, unseen)):
             pairs.append((unseen[0], feature.levels[0]))
     if pairs:
         raise ValueError(

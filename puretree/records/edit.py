@@ -9,7 +9,7 @@ import numpy as np
 from puretree import checks
 from puretree.records.nodes import Branch, IsMissing, Leaf, Node, Split, Subset, Threshold, preorder
 from puretree.records.schema import KINDS, Feature, Label, in_order, kind_of, to_number
-from puretree.records.table import IS_MISSING, LEAF, SUBSET, THRESHOLD, NodeTable
+from puretree.records.table import IS_MISSING, LEAF, SUBSET, THRESHOLD, NodeTable, not_proportions
 from puretree.records.tree import Tree
 
 
@@ -37,6 +37,11 @@ def replace_at(tree: Tree, path: Sequence[str], node: Node) -> Tree:
 def with_root(tree: Tree, node: Node) -> Tree:
     """A tree with the same columns and classes as ``tree``, and ``node`` as its root."""
     features, table = tabulate(node, as_tree(tree).features, tree.outputs)
+    if tree.classes and not tree.custom_value and (bad := not_proportions(table.value)).any():
+        raise ValueError(
+            f"The value {tuple(table.value[bad.argmax()].tolist())} is not class proportions. "
+            "Give each class a share from 0 to 1, and make the shares add up to 1."
+        )
     return attrs.evolve(tree, features=features, table=table)
 
 
@@ -107,9 +112,9 @@ def _check_split(split: Split, features: tuple[Feature, ...], place: dict[str, i
         raise ValueError(f"{split!r} names no column of this tree. Use one of {list(place)[:20]}.")
     kind = features[place[split.feature]].kind
     if isinstance(split, Threshold):
-        fits = kind_of(split.threshold) == kind and split.threshold == split.threshold
+        fits = kind_of(split.threshold) == kind
     elif isinstance(split, Subset):
-        fits = kind == "category" and all(isinstance(c, Label) and c == c for c in split.categories)
+        fits = kind == "category"
     else:
         fits = True
     if not fits:

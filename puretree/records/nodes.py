@@ -7,23 +7,28 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
+from puretree.records.labels import as_label
 from puretree.records.schema import Label, Point
 
 Prediction: TypeAlias = float | tuple[float, ...]
 
 
 def _point(value: Any) -> Point:
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        value = value.astype(f"{value.dtype.char}8[us]").item()
-    if isinstance(value, dt.datetime | dt.timedelta | dt.time):
-        return value
-    return dt.datetime.combine(value, dt.time()) if isinstance(value, dt.date) else float(value)
+    point = as_label(value, "threshold")
+    if point is None or isinstance(point, str):
+        raise ValueError(f"threshold={value!r} has no place in an order. Pass a number or a time.")
+    if isinstance(point, dt.datetime | dt.timedelta | dt.time):
+        return point
+    return dt.datetime.combine(point, dt.time()) if isinstance(point, dt.date) else float(point)
 
 
 def _categories(values: Iterable[Any]) -> frozenset[Label]:
     if isinstance(values, str):
         raise TypeError(f"categories={values!r} is one string. Pass a set: {{{values!r}}}.")
-    return frozenset(v.item() if isinstance(v, np.generic) else v for v in values)
+    labels: frozenset[Any] = frozenset(as_label(value, "categories") for value in values)
+    if None in labels:
+        raise ValueError("categories holds a missing value. Use missing_left=True for those.")
+    return labels
 
 
 def _prediction(value: Any) -> Prediction:

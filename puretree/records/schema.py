@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 import attrs
 import numpy as np
 
+from puretree import checks
 from puretree.values import Array, Value, as_tuple, read_only
 
 Label: TypeAlias = str | int | float | bool | dt.date | dt.datetime | dt.timedelta | dt.time
@@ -37,6 +38,22 @@ class Feature(Value):
     name: str
     kind: Kind = "number"
     levels: tuple[Label, ...] = attrs.field(default=(), converter=as_tuple)
+
+    def __attrs_post_init__(self) -> None:
+        checks.instance("name", self.name, str, "Name the column with text.")
+        if checks.one_of("kind", self.kind, KINDS) != "category" and self.levels:
+            raise ValueError(f'A column of {KINDS[self.kind]} has no levels. Use kind="category".')
+
+    # Every member of an ensemble is compared and hashed with its features, so these must be quick.
+    def __eq__(self, other: object) -> bool:
+        return self._key == other._key if isinstance(other, Feature) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.kind, self.levels[:8]))
+
+    @cached_property
+    def _key(self) -> tuple[object, ...]:
+        return self.name, self.kind, self.levels, tuple(map(type, self.levels))
 
     @cached_property
     def positions(self) -> Mapping[Label, int]:
@@ -80,10 +97,10 @@ def from_number(number: float, kind: Kind) -> Point:
     """The inverse of ``to_number``."""
     if kind in ("number", "category"):
         return number
-    elapsed = int(number) * _TICK
+    # Float64 rounds the last microseconds of either range up, past its end.
+    elapsed = min(int(number), dt.timedelta.max // _TICK) * _TICK
     if kind == "duration":
         return elapsed
-    # Float64 rounds the last microseconds of the year 9999 up, past the end of the calendar.
     moment = _EPOCH + min(elapsed, dt.datetime.max - _EPOCH)
     if kind == "time":
         return moment.time()
@@ -102,7 +119,10 @@ def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
 
 def label_array(labels: tuple[Label, ...]) -> Array:
     """Labels as an array that keeps each one's type."""
-    array = np.array(labels)
+    long = any(isinstance(label, str) and len(label) > 200 for label in labels)
+    array = np.array(
+        labels, dtype=object if long else None
+    )  # or each row is as wide as the longest
     same = all(type(a) is type(b) and a == b for a, b in zip(labels, array.tolist(), strict=True))
     return read_only(array if same else np.array(labels, dtype=object))
 

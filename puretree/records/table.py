@@ -43,8 +43,7 @@ class NodeTable(Value):
 
 def not_proportions(value: Array) -> Array:
     """Whether each node's value fails to be class proportions, beyond rounding."""
-    shares = value.clip(0, 1)
-    bad: Array = (shares != value).any(axis=1) | (np.abs(shares.sum(axis=1) - 1) > 1e-6)
+    bad: Array = (value < 0).any(axis=1) | (np.abs(value.clip(0, 2).sum(axis=1) - 1) > 1e-6)
     return bad
 
 
