@@ -1,0 +1,175 @@
+"""Hypothesis strategies for counts, weights, data sets and models. All shrink to tiny cases."""
+
+import math
+import sys
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+import puretree as pt
+from puretree import checks
+from puretree.values import Array, floats
+
+if TYPE_CHECKING:
+    from hypothesis import strategies as st
+else:
+    st = checks.optional("hypothesis.strategies", "laws")
+
+__all__ = ["counts", "datasets", "ensembles", "proportions", "splits", "trees", "weights"]
+
+WeightKind = Literal["equal", "whole", "fractional", "extreme"]
+_WEIGHTS = {
+    "equal": st.just(1.0),
+    "whole": st.sampled_from([1.0, 2.0, 0.0, 3.0, 7.0]),
+    "fractional": st.sampled_from([1.0, 0.5, 0.0, 0.1, 0.3, 1 / 3, 2.5, 0.01]),
+    "extreme": st.sampled_from([1.0, 0.0, 1e-9, 1e9, 1e-100, 1e100]),
+}
+_COUNT = st.integers(0, 4) | st.integers(0, 100)
+_FEW, _MANY = st.integers(0, 3), st.integers(-100, 100).map(lambda n: n / 10)
+_HUGE = sys.float_info.max
+_EXTREME_CELLS = st.sampled_from(
+    [0.0, 1.0, math.nextafter(1, 2), 2.0**53, 5e-324, -5e-324, _HUGE, -_HUGE, math.inf, -math.inf]
+)
+_EXTREME_TARGETS = (
+    _MANY.map(lambda y: 1e9 + y),
+    _MANY.map(lambda y: 1e-100 * y),
+    st.sampled_from([0.0, 1.0, 2.0, 1e-12, 1e12, -1e100]),
+)
+
+
+def _class_numbers(n_classes: int | None) -> st.SearchStrategy[int]:
+    if n_classes is None:
+        return st.integers(2, 4)
+    return st.just(checks.whole("n_classes", n_classes, 2))
+
+
+def _some(element: st.SearchStrategy[Any], size: int) -> st.SearchStrategy[Array]:
+    """``size`` numbers that are not all zero."""
+    drawn = st.lists(element, min_size=size, max_size=size)
+    return drawn.map(lambda xs: floats(xs if any(xs) else [1, *xs[1:]]))
+
+
+def counts(n_classes: int | None = None) -> st.SearchStrategy[Array]:
+    """A region's class counts: often zero, never all zero. By default for two to four classes."""
+    return _class_numbers(n_classes).flatmap(partial(_some, _COUNT))
+
+
+def proportions(n_classes: int | None = None) -> st.SearchStrategy[Array]:
+    """Class proportions, pure regions and absent classes included."""
+    return counts(n_classes).map(lambda c: floats(c / c.sum()))
+
+
+def splits(n_classes: int | None = None) -> st.SearchStrategy[tuple[Array, Array]]:
+    """The class counts of a left and a right child."""
+    return _class_numbers(n_classes).flatmap(lambda k: st.tuples(counts(k), counts(k)))
+
+
+def weights(rows: int, kind: WeightKind = "fractional") -> st.SearchStrategy[Array]:
+    """A weight for each row. Unless they are ``"equal"``, some may be zero, but never all."""
+    return _some(_WEIGHTS[checks.one_of("kind", kind, _WEIGHTS)], checks.whole("rows", rows, 1))
+
+
+def datasets(
+    task: Literal["classification", "regression"] | None = None,
+    *,
+    n_classes: int | None = None,
+    targets: st.SearchStrategy[Any] | None = None,
+    min_rows: int = 1,
+    max_rows: int = 30,
+    max_columns: int = 3,
+    max_levels: int = 5,
+    missing: bool = True,
+    weights: tuple[WeightKind, ...] = ("equal", "whole", "fractional"),
+    extreme: bool = True,
+) -> st.SearchStrategy[pt.Dataset]:
+    """Data sets with tied, distinct and categorical columns, for either task by default.
+
+    ``n_classes`` fixes the classes, though some may have no row. ``targets`` draws one row's
+    regression target: a number, or a tuple of them. ``max_levels=0`` leaves categories out.
+    ``extreme`` adds infinite and adjacent cells, and targets of awkward scales.
+    """
+    checks.one_of("task", task, (None, "classification", "regression"))
+    classifying = task == "classification" or n_classes is not None
+    regressing = task == "regression" or targets is not None
+    if classifying and regressing:
+        raise ValueError(
+            f"task={task!r}, n_classes={n_classes!r} and targets={targets!r} ask for both tasks. "
+            "Pass n_classes= for classification, or targets= for regression."
+        )
+    if targets is not None:
+        checks.instance("targets", targets, st.SearchStrategy, "Pass one such as st.integers().")
+    classes: st.SearchStrategy[int | None] = st.none() if regressing else _class_numbers(n_classes)
+    if not (classifying or regressing):
+        classes |= st.none()
+    sizes = st.integers(
+        checks.whole("min_rows", min_rows, 1), checks.whole("max_rows", max_rows, min_rows)
+    )
+    column = _columns(checks.whole("max_levels", max_levels, 0), missing, extreme)
+    columns = st.lists(column, min_size=1, max_size=checks.whole("max_columns", max_columns, 1))
+    numbers = [_FEW, _MANY, st.tuples(_FEW, _MANY), *(_EXTREME_TARGETS if extreme else ())]
+    target = st.sampled_from(numbers if targets is None else [targets])
+    weight = st.sampled_from([_WEIGHTS[checks.one_of("weights", w, _WEIGHTS)] for w in weights])
+
+    @st.composite
+    def tables(draw: st.DrawFn) -> pt.Dataset:
+        k = draw(classes)
+        row = st.tuples(st.integers(0, k - 1) if k else draw(target), draw(weight), *draw(columns))
+        return _dataset(draw(st.lists(row, min_size=draw(sizes), max_size=max_rows)), k)
+
+    return tables()
+
+
+def _columns(
+    max_levels: int, missing: bool, extreme: bool
+) -> st.SearchStrategy[st.SearchStrategy[Any]]:
+    """A column, as the strategy of its cells."""
+    levels = [f"c{i}" for i in range(max_levels)]
+    kinds: list[st.SearchStrategy[Any]] = [_FEW, _MANY]
+    kinds += [st.sampled_from(some) for some in (levels[:3], levels) if some]
+    kinds += [_EXTREME_CELLS] if extreme else []
+    gappy = [st.tuples(kind, _FEW).map(lambda c: None if c[1] == 3 else c[0]) for kind in kinds]
+    return st.sampled_from(kinds + gappy if missing else kinds)
+
+
+def _dataset(rows: list[tuple[Any, ...]], n_classes: int | None) -> pt.Dataset:
+    """From rows of ``(target, weight, *cells)``."""
+    spare = [(label, 0.0, *rows[0][2:]) for label in range(n_classes or 0)]  # to name every class
+    y, w, *columns = map(list, zip(*rows, *spare, strict=True))
+    X = {f"x{j}": column for j, column in enumerate(columns)}
+    make = pt.classification if n_classes else pt.regression
+    return pt.take(make(X, y, weights=w if any(w) else [1.0, *w[1:]]), slice(len(rows)))
+
+
+def _data(data: pt.Dataset | st.SearchStrategy[pt.Dataset] | None) -> st.SearchStrategy[pt.Dataset]:
+    if isinstance(data, pt.Dataset):
+        return st.just(data)
+    remedy = "Pass a data set, or a strategy such as strategies.datasets()."
+    return checks.instance("data", datasets() if data is None else data, st.SearchStrategy, remedy)
+
+
+def trees(
+    data: pt.Dataset | st.SearchStrategy[pt.Dataset] | None = None,
+) -> st.SearchStrategy[pt.Tree]:
+    """Trees, from a single leaf to full depth, grown on a data set or on a strategy's."""
+    return st.builds(pt.grow, _data(data), max_depth=st.sampled_from([1, None, None, 3, 2, 0]))
+
+
+def ensembles(
+    data: pt.Dataset | st.SearchStrategy[pt.Dataset] | None = None,
+) -> st.SearchStrategy[pt.Ensemble]:
+    """Small forests, boosted sums, and weighted means and votes that hold other ensembles."""
+    source = _data(data)
+
+    @st.composite
+    def models(draw: st.DrawFn) -> pt.Ensemble:
+        data, size, seed = draw(source), draw(st.integers(1, 3)), draw(st.integers(0, 9))
+        how = draw(st.sampled_from(["forest", "sum", "mean", "vote"]))
+        if how == "sum":
+            return pt.gradient_boost(data, rounds=size, max_leaf_nodes=4, min_samples_leaf=1)
+        forest = pt.random_forest(data, size=size, max_depth=3, seed=seed)
+        if how == "forest":
+            return forest
+        members, shares = (draw(trees(data)), forest), draw(weights(2)).tolist()
+        votes = how == "vote" and data.classes is not None
+        return pt.combine(members, weights=shares, how="vote" if votes else "mean")
+
+    return models()
