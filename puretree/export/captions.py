@@ -51,20 +51,22 @@ def _bound(threshold: Point, signs: str) -> str:
     return f"{signs[float(short) < threshold]} {short}"
 
 
-def caption(condition: Condition, feature: Feature) -> tuple[str, str]:
-    """One side of a split without the column's name, and then a remark on missing values."""
-    remark = " or missing" if condition.missing else ""
+def caption(side: Condition, known: Condition, feature: Feature) -> tuple[str, str]:
+    """One side of a split without the column's name, and then a remark on missing values.
+
+    Levels and missing values that can't get this far, as ``known`` tells, are not mentioned.
+    """
+    remark = " or missing" if known.missing else ""
     room = ROOM - width(remark, 11)
-    if condition.high is not None:
-        return _bound(condition.high, "<≤"), remark
-    if condition.low is not None:
-        return _bound(condition.low, "≥>"), remark
-    if condition.among:
-        return _listed([plain(level) for level in in_order(condition.among)], room), remark
-    if condition.outside:
-        rest = [plain(level) for level in feature.levels if level not in condition.outside]
-        named = ", ".join(rest)
-        return named if rest and width(named) <= room else "any other", remark
-    if condition.among is None:
-        return "any value" if condition.missing else "not missing", remark
-    return "missing" if condition.missing else "no value", ""
+    if known.among == frozenset():
+        return "missing" if known.missing else "no value", ""
+    if side.high is not None:
+        return _bound(side.high, "<≤"), remark
+    if side.low is not None:
+        return _bound(side.low, "≥>"), remark
+    if known.among:
+        return _listed([plain(level) for level in in_order(known.among)], room), remark
+    if side.outside:
+        rest = ", ".join(plain(level) for level in feature.levels if level not in known.outside)
+        return rest if rest and width(rest) <= room else "any other", remark
+    return "any value" if known.missing else "not missing", remark

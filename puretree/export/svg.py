@@ -14,6 +14,7 @@ import numpy as np
 from puretree.export.captions import ROOM, caption, shortened, width
 from puretree.export.outline import Item, outline
 from puretree.export.palette import GREY, class_hues, colours_of, positions, ramp, tint
+from puretree.inspection.conditions import Condition, narrowed
 from puretree.inspection.wording import confidence, counted, outcome, plain, rounded, values
 from puretree.records.tree import Tree
 
@@ -40,7 +41,7 @@ class _Card:
 
     @property
     def width(self) -> float:
-        below = width(self.answer, 13) + width(f" {self.share}  {self.item.rows:,} rows", 11)
+        below = width(self.answer, 13) + width(f"{self.share}   {self.item.rows:,} rows", 11)
         test = width(self.test, 13) + width(self.remark, 11)
         return max(width(self.name, 11.5), test, below, 96) + 2 * _PAD
 
@@ -75,18 +76,21 @@ def to_svg(tree: Tree, *, max_depth: int | None = 4) -> str:
 def _cards(tree: Tree, items: list[Item]) -> Iterator[_Card]:
     features = {feature.name: feature for feature in tree.features}
     hues = class_hues(items)
-    for item, colour, position in zip(
-        items, colours_of(tree, items), positions(items), strict=True
-    ):
+    colours, places = colours_of(tree, items), positions(items)
+    above: dict[int, dict[str, Condition]] = {0: {}}  # what the path to each node has settled
+    for i, item in enumerate(items):
+        colour, position, known = colours[i], places[i], above.pop(i)
         name, test, remark = counted(tree.n_leaves, "leaf", "leaves"), "All rows", ""
         if lead := item.condition:
-            name = shortened(plain(lead.feature))
-            test, remark = caption(lead, features[lead.feature])
+            name, known = shortened(plain(lead.feature)), narrowed(known, lead)
+            test, remark = caption(lead, known[lead.feature], features[lead.feature])
+        above |= dict.fromkeys(item.children, known)
         tip = f"{lead or 'all rows'}: {outcome(tree.classes, item.value, item.rows)}"
         if tree.classes is None:
             answer, share, bands, filled = values(item.value), "", [(colour, 1.0)], position
         else:
-            answer, share = plain(tree.classes[np.argmax(item.value)]), confidence(item.value)
+            answer = plain(tree.classes[np.argmax(item.value)])
+            share = f" ({confidence(item.value)})"
             shares = np.maximum(item.value, 0)
             shares /= shares.sum() or 1
             bands, filled = [(hue, shares[k]) for k, hue in hues.items()], 1.0
@@ -137,7 +141,7 @@ def _ribbons(root: Item, x: float, y: float, children: list[tuple[_Card, float]]
             yield (
                 f'<path d="M{x} {a:.1f}C{m:.1f} {a:.1f} {m:.1f} {b:.1f} {end} {b:.1f}'
                 f"v{length:.1f}C{n:.1f} {b + length:.1f} {n:.1f} {a + length:.1f} "
-                f'{x} {a + length:.1f}z" fill="{colour}" fill-opacity=".75"/>'
+                f'{x} {a + length:.1f}z" fill="{colour}" fill-opacity=".9"/>'
             )
         source += size
 
@@ -155,8 +159,9 @@ def _text(x: float, y: float, text: str, more: str = "") -> str:
 def _headline(y: float, text: str, aside: str, bold: bool) -> str:
     weight = ' font-weight="bold"' if bold else ""
     return (
-        f'<text x="{_PAD}" y="{y}" xml:space="preserve"><tspan font-size="13" fill="{_INK}"{weight}>'
-        f'{escape(text)}</tspan><tspan font-size="11" fill="{_FAINT}">{escape(aside)}</tspan></text>'
+        f'<text x="{_PAD}" y="{y}" xml:space="preserve">'
+        f'<tspan font-size="13" fill="{_INK}"{weight}>{escape(text)}</tspan>'
+        f'<tspan font-size="11" fill="{_FAINT}">{escape(aside)}</tspan></text>'
     )
 
 
@@ -180,7 +185,7 @@ def _drawn(card: _Card, x: float, y: float, w: float) -> str:
             _box(_PAD + start, 42, length, 6, colour)
             for colour, start, length in _stacked(card.bands, max(bar * card.filled, 3))
         ),
-        _headline(65, card.answer, f" {card.share}", not item.children),
+        _headline(65, card.answer, card.share, not item.children),
         _text(w - _PAD, 65, counted(item.rows, "row"), ' text-anchor="end"'),
     ]
     return "".join(parts) + "</g>"

@@ -70,3 +70,8 @@ def sides(split: Split) -> tuple[Condition, Condition]:
                 Condition(name, outside=levels, missing=not left),
             )
     return Condition(split.feature, among=frozenset(), missing=True), Condition(split.feature)
+
+
+def narrowed(known: dict[str, Condition], new: Condition) -> dict[str, Condition]:
+    """What is known of each column, once ``new`` holds too."""
+    return known | {new.feature: known.get(new.feature, new) & new}
