@@ -125,6 +125,8 @@ def find_column(table: Table, name: str, role: str) -> Any:
         remedy = f"The header {joined[0]!r:.80} was not split: read the file with its separator."
     elif close:
         remedy = f"There is a {close[0]!r}: rename it, or correct the name."
+    elif "Unnamed: 1" in table.columns:
+        remedy = "Its header is partly blank, as when a title was read for it: skip such rows."
     else:
         remedy = f"Add it, or use one of {list(table.columns)[:20]}."
     raise ValueError(f"X has no column {name!r}, which {role}. {remedy}")

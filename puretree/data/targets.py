@@ -7,7 +7,7 @@ import numpy as np
 
 from puretree.data.cells import Cells, as_labels, as_numbers, kinds, read_cells
 from puretree.data.tables import read_table
-from puretree.data.text import padded
+from puretree.data.text import padded, refuse_twins
 from puretree.records.schema import MAX_CLASSES, Label, in_order, kind_of
 from puretree.values import Array
 
@@ -55,9 +55,8 @@ def read_classes(y: Any, rows: int) -> tuple[tuple[Label, ...], Array]:
         )
     classes = in_order(labels.levels)
     place = {label: i for i, label in enumerate(classes)}
-    for label in classes:
-        if not isinstance(label, str) and str(label) in place:
-            raise ValueError(f"{title} holds both {label} and '{label}'. Convert it to one type.")
+    if not labels.declared:
+        refuse_twins(classes, title, "or give it a categorical dtype to keep them apart")
     return classes, np.array([place[x] for x in labels.levels], np.int32)[labels.index]
 
 

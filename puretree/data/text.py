@@ -39,12 +39,12 @@ def padded(label: Label | None) -> bool:
 
 
 def refuse_disguised(levels: Sequence[Label], rows: Array, name: str) -> None:
-    """Refuse undeclared levels that are mostly numbers or dates, unsplit lines, or padded.
+    """Refuse undeclared levels that are mostly numbers or dates, unsplit lines, or misspelt.
 
     ``rows`` counts each level's rows. "Mostly" is half of the levels, or half of the rows.
     """
     keep = "or name it in categorical= to keep its values as they are"
-    texts = [str(level).strip(_PADDING).strip().casefold() for level in levels]
+    texts = list(map(_folded, levels))
     real = [i for i, text in enumerate(texts) if text not in _PLACEHOLDERS]
     for separator in ";\t|":
         if separator in name and real and all(separator in texts[i] for i in real):
@@ -62,10 +62,33 @@ def refuse_disguised(levels: Sequence[Label], rows: Array, name: str) -> None:
                 f"{_examples(levels, alike)}. Convert it to {what}, with gaps as missing values, "
                 f"{keep}."
             )
-    for level in filter(padded, levels):
+    spaced = list(filter(padded, levels))
+    if spaced and 2 * len(spaced) >= len(real):  # a lone one harms nothing unless it has a twin
         raise ValueError(
-            f"Column {name!r} holds {level!r}, which is padded with spaces. Strip it, {keep}."
+            f"Column {name!r} holds {spaced[0]!r}, which is padded with spaces. Strip it, {keep}."
         )
+    refuse_twins(levels, f"Column {name!r}", keep)
+
+
+def refuse_twins(levels: Sequence[Label], title: str, keep: str) -> None:
+    """Refuse one word in two spellings. Short codes, such as "Aa" and "AA", may differ by case."""
+    first: dict[str, Label] = {}
+    for level in levels:
+        text = _stripped(level)
+        twin = first.setdefault(_folded(text) if len(text) > 2 else text, level)
+        if twin is not level:
+            raise ValueError(
+                f"{title} holds both {twin!a:.60} and {level!a:.60}, which differ only in type, "
+                f"padding, case or Unicode form. Write them one way, {keep}."
+            )
+
+
+def _stripped(level: Label) -> str:
+    return str(level).strip(_PADDING)
+
+
+def _folded(level: Label) -> str:
+    return unicodedata.normalize("NFKC", _stripped(level)).casefold()
 
 
 def _examples(levels: Sequence[Label], alike: list[int]) -> str:
@@ -76,7 +99,7 @@ def _examples(levels: Sequence[Label], alike: list[int]) -> str:
 
 def _spelling(level: Label) -> object:
     """What is left of a level without its type, case and padding."""
-    text = unicodedata.normalize("NFKC", str(level)).strip(_PADDING).strip().casefold()
+    text = _folded(level)
     try:
         number = float({"true": "1", "false": "0"}.get(text, text))
     except ValueError:
@@ -91,8 +114,8 @@ def refuse_misspelt(levels: Sequence[Label], feature: Feature) -> None:
     unseen = [level for level in levels if level not in feature.positions]
     if not unseen or not feature.levels:
         return
-    twins = [(level, level.strip(_PADDING)) for level in unseen if isinstance(level, str)]
-    pairs: list[tuple[Label, Label]] = [(a, b) for a, b in twins if b in feature.positions]
+    texts = remembered(feature, "texts", lambda: {_stripped(x): x for x in feature.levels})
+    pairs = [(a, texts[_stripped(a)]) for a in unseen if _stripped(a) in texts]
     if len(unseen) == len(levels):
         known = remembered(feature, "spellings", lambda: {_spelling(x): x for x in feature.levels})
         kinds = remembered(feature, "kinds", lambda: set(map(kind_of, feature.levels)))

@@ -33,7 +33,7 @@ def as_label(cell: Any, name: str) -> Label | None:
         return str.__str__(cell) if isinstance(cell, str) else str(cell)
     if isinstance(cell, Decimal) and cell.is_nan():
         return None
-    if isinstance(cell, int | Decimal) and abs(cell) < 2**1023 and cell == int(cell):
+    if isinstance(cell, int | Decimal) and -(2**1023) < cell < 2**1023 and cell == int(cell):
         return int(cell)
     if isinstance(cell, Real | Decimal):
         return as_label(float(cell), name)
