@@ -82,11 +82,16 @@ def answer(criterion: Criterion, part: str, *sums: Array, ndim: int = 1) -> Arra
 
 
 def checked(criterion: Criterion, part: str, *sums: Array, ndim: int = 1) -> Array:
-    """``answer`` in one fixed memory layout, since sums round by layout; NaN is an error."""
+    """``finite`` in one fixed memory layout, since the last bit of a sum depends on the layout."""
     rows = len(sums[0])
-    twice = 2 if rows == 1 else 1  # NumPy would add up a lone row in another order
-    batch = [np.array(s.repeat(twice, axis=0) if rows == 1 else s, order="F") for s in sums]
-    result = answer(criterion, part, *batch, ndim=ndim)[:rows]
+    # NumPy would add up a lone row in another order, so it goes twice.
+    batch = [np.array(s.repeat(2, axis=0) if rows == 1 else s, order="F") for s in sums]
+    return finite(criterion, part, *batch, ndim=ndim)[:rows]
+
+
+def finite(criterion: Criterion, part: str, *sums: Array, ndim: int = 1) -> Array:
+    """``answer``, with an error for NaN or infinity. A gain may be ``-inf``."""
+    rows, result = len(sums[0]), answer(criterion, part, *sums, ndim=ndim)
     allowed = result < np.inf if part == "gain" else np.isfinite(result)
     if not allowed.all():
         row = int(np.argmin(allowed.reshape(rows, -1).all(axis=1)))

@@ -17,13 +17,16 @@ def binned(data: Dataset, *, max_bins: int = 255) -> Dataset:
     """
     data, max_bins = as_dataset(data), checks.whole("max_bins", max_bins, 2, 2**16 - 1)
     columns, encoded, greatest = data.columns, [], []
+    most = max(len(feature.levels) for feature in data.features)
+    dtype = np.min_scalar_type(max(most, max_bins)) if most < 2**16 else np.dtype(np.int32)
+    weights = None if data.weights.min() == data.weights.max() else data.weights
     for j, feature in enumerate(data.features):
         values = columns.values[columns.offsets[j] : columns.offsets[j + 1]]
         if feature.kind == "category" or len(values) <= max_bins + 1:
-            encoded.append((columns.codes[j], values))
+            encoded.append((columns.codes[j].astype(dtype), values))
             greatest.append(values)
             continue
-        mass = np.bincount(columns.codes[j], data.weights, len(values))[1:]
+        mass = np.bincount(columns.codes[j], weights, len(values))[1:]
         seen = 1 + (np.flatnonzero(mass) if mass.any() else np.zeros(1, int))
         firsts = _first_of_each_bin(mass[seen - 1], max_bins)
         low, high = values[seen[firsts]], values[seen[np.r_[firsts[1:], len(seen)] - 1]]
@@ -32,7 +35,7 @@ def binned(data: Dataset, *, max_bins: int = 255) -> Dataset:
             values[1:], threshold_between(high[:-1], low[1:], is_timed(feature.kind))
         )
         sizes = np.diff(np.r_[0, 1, edges, len(values)])
-        code = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
+        code = np.arange(len(sizes), dtype=dtype).repeat(sizes)
         encoded.append((code.take(columns.codes[j]), np.r_[np.nan, low]))
         greatest.append(np.r_[np.nan, high])
     return attrs.evolve(data, bins=attrs.evolve(pack(encoded), greatest=np.concatenate(greatest)))

@@ -19,6 +19,7 @@ from puretree.ensembles.workers import local_count
 from puretree.growth.grow import grow_with_leaves
 from puretree.growth.limits import limits
 from puretree.kernels.choice import expect
+from puretree.kernels.threads import Threads
 from puretree.losses import Loss, best_constant, evaluate
 from puretree.prediction.outputs import Query, outputs, raw_outputs
 from puretree.prediction.predict import check_task, class_positions
@@ -86,7 +87,7 @@ def gradient_rounds(
         min_samples_level=min_samples_level,
         **options,
     )
-    criterion, threads = newton(l2, max_step=loss.max_step), local_count(workers)
+    criterion, threads = newton(l2, max_step=loss.max_step), Threads(local_count(workers))
     grow = partial(grow_with_leaves, criterion=criterion, limits=bounds, threads=threads)
     checks.whole("seed", seed, 0)
     model = _baseline(data, loss) if start is None else _resumed(start, data, loss)

@@ -14,6 +14,7 @@ from puretree.growth.rules import root_key
 from puretree.growth.step import Nodes, Splits, carries, children, examine
 from puretree.growth.sums import Sums, start, statistics_of
 from puretree.kernels.choice import kernels_for
+from puretree.kernels.threads import ONE_THREAD, Threads
 from puretree.records.table import NodeTable
 from puretree.records.tree import Tree
 from puretree.values import Array
@@ -61,11 +62,11 @@ def grow(
         min_impurity_decrease=min_impurity_decrease,
         max_features=max_features,
     )
-    return _tree(data, criterion, bounds, seed, threads=1, keeps_rows=False)[0]
+    return _tree(data, criterion, bounds, seed, ONE_THREAD, keeps_rows=False)[0]
 
 
 def grow_with_leaves(
-    data: Dataset, *, criterion: Criterion, limits: Limits, seed: int, threads: int
+    data: Dataset, *, criterion: Criterion, limits: Limits, seed: int, threads: Threads
 ) -> tuple[Tree, Array]:
     """``grow`` for boosting: also the leaf of each row of positive weight, which growth knows."""
     tree, batches = _tree(data, criterion, limits, seed, threads, keeps_rows=True)
@@ -73,7 +74,12 @@ def grow_with_leaves(
 
 
 def _tree(
-    data: Dataset, criterion: Criterion, limits: Limits, seed: int, threads: int, keeps_rows: bool
+    data: Dataset,
+    criterion: Criterion,
+    limits: Limits,
+    seed: int,
+    threads: Threads,
+    keeps_rows: bool,
 ) -> tuple[Tree, list[Nodes]]:
     rows, zero = np.flatnonzero(data.weights).astype(np.int32), np.zeros(1, np.int64)
     root = Regions(rows, zero + len(rows), zero, zero, root_key(seed))

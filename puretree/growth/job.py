@@ -12,6 +12,7 @@ from puretree.data.dataset import Dataset
 from puretree.growth.limits import Limits
 from puretree.growth.sums import Statistics, Sums
 from puretree.kernels.layout import Amounts, Tasks, lanes
+from puretree.kernels.threads import ONE_THREAD, Threads
 from puretree.records.schema import is_timed
 from puretree.values import Array, remembered
 
@@ -24,7 +25,7 @@ class Job:
     statistics: Statistics
     limits: Limits
     weight: float  # the root's
-    threads: int = 1
+    threads: Threads = ONE_THREAD
     keeps_rows: bool = False
 
     @property
@@ -145,12 +146,3 @@ class Level:
             self.job.columns.codes, rows, self.starts, sizes, tasks
         )
         return keys
-
-
-def count(job: Job, rows: Array, sizes: Array, amounts: Amounts, at: Array, tasks: Tasks) -> Array:
-    """A histogram for each task, one after another."""
-    starts = sizes.cumsum() - sizes
-    sums: Array = job.kernels.count(
-        job.columns.codes, rows, starts, sizes, amounts, at, tasks, job.bins
-    )
-    return sums

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from puretree.growth.candidates import Candidates, contenders, join, no_candidates, winners
-from puretree.growth.job import Level, count
+from puretree.growth.job import Level
 from puretree.growth.rules import shuffled_columns
 from puretree.growth.subsets import subset_candidates
 from puretree.growth.sums import NO_LABELS
@@ -105,7 +105,10 @@ def _freshly_sorted(level: Level, tasks: Tasks) -> tuple[Runs, Amounts]:
 def _counted(level: Level, tasks: Tasks) -> tuple[Runs, Amounts]:
     job, regions, lengths = level.job, level.regions, level.job.bins.take(tasks.columns)
     if regions.histograms is None:
-        sums = count(job, regions.rows, regions.sizes, level.sums.amounts, level.sums.at, tasks)
+        where = regions.rows, level.starts, regions.sizes
+        sums = job.kernels.count(
+            job.columns.codes, *where, level.sums.amounts, level.sums.at, tasks, job.bins
+        )
         offsets = lengths.cumsum() - lengths
     else:
         sums = np.concatenate(regions.histograms)

@@ -1,11 +1,13 @@
 """One step of growth: look at a batch of regions, then divide those that have a split."""
 
+from functools import partial, reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 
 from puretree.growth.candidates import Candidates, gains
-from puretree.growth.job import Inheritance, Job, Level, Regions, count, select
+from puretree.growth.job import Inheritance, Job, Level, Regions, select
 from puretree.growth.rules import child_keys
 from puretree.growth.search import best_splits
 from puretree.growth.sums import Sums, summarise, tolerance
@@ -13,6 +15,7 @@ from puretree.kernels.layout import ITEM, ROWS, WEIGHT, Tasks, Tests
 from puretree.values import Array, remembered
 
 MOST_KEYS_CARRIED = 2**23  # a larger batch sorts afresh, which needs no more memory as it grows
+_WORTH_THREADS = 2**17  # cells to count
 
 
 class Nodes(NamedTuple):
@@ -96,18 +99,11 @@ def _each(regions: Array, columns: Array) -> Tasks:
 def _root_keys(job: Job, rows: Array) -> Array | None:
     """The root's sorted keys, from a sort that every tree on these columns shares."""
     codes, carried = job.columns.codes, job.carried
-
-    def sort() -> Array:
-        keys = codes[carried].astype(np.int64)
-        keys <<= 32
-        keys |= np.arange(codes.shape[1])
-        keys.sort(axis=1)
-        return keys
-
     # A shallow tree is most of its root, so there the shared sort is worth its memory at any size.
     if len(carried) * codes.shape[1] > MOST_KEYS_CARRIED and job.limits.depth > 3:
         return None
-    keys = remembered(job.columns, f"keys over {job.kernels.FEW_CODES} codes", sort)
+    sort = partial(job.kernels.sort_columns, codes, carried, job.bins)
+    keys: Array = remembered(job.columns, f"keys over {job.kernels.FEW_CODES} codes", sort)
     return keys if len(rows) == codes.shape[1] else job.kernels.carry(keys, rows, len(rows))
 
 
@@ -116,7 +112,19 @@ def _histograms(job: Job, rows: Array, sizes: Array, regions: Array) -> tuple[Ar
     assert job.statistics.fixed is not None
     columns = np.arange(len(job.bins))
     tasks = Tasks(regions.repeat(len(columns)), np.tile(columns, len(regions)))
-    sums = count(job, rows, sizes, job.statistics.fixed, rows, tasks)
+    starts, amounts = sizes.cumsum() - sizes, job.statistics.fixed
+    parts = job.threads.count if sizes[regions].sum() * len(columns) > _WORTH_THREADS else 1
+
+    def count(part: int) -> Array:
+        """Sums are exact, so each thread may count its own share of every region's rows."""
+        a, b = sizes * part // parts, sizes * (part + 1) // parts
+        codes = job.columns.codes
+        sums: Array = job.kernels.count(
+            codes, rows, starts + a, b - a, amounts, rows, tasks, job.bins
+        )
+        return sums
+
+    sums = reduce(iadd, job.threads.map(count, parts))
     return tuple(sums.reshape(len(regions), -1, sums.shape[1]))
 
 
@@ -124,10 +132,10 @@ def children(level: Level, split: Candidates) -> Regions:
     """The left children that these splits make, then the right ones."""
     job, regions, parent = level.job, level.regions, split.region
     tests = Tests(split.column, split.least, split.most, split.members)
-    origin = job.kernels.divide(
+    rows, origin = job.kernels.divide(
         job.columns.codes, regions.rows, level.starts[parent], regions.sizes[parent], tests
     )
-    rows, lefts = regions.rows.take(origin), split.left[:, ROWS].astype(np.int64)
+    lefts = split.left[:, ROWS].astype(np.int64)
     sizes = np.concatenate([lefts, regions.sizes[parent] - lefts])
     offset, depth, key = regions.offset[parent], regions.depth[parent] + 1, regions.key[parent]
     keys = [key, key]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from puretree.criteria.criterion import Criterion, answer, checked
+from puretree.criteria.criterion import Criterion, answer, checked, finite
 from puretree.data.dataset import Dataset
 from puretree.kernels.layout import FIRST, WEIGHT, Amounts, Tasks, lanes
 from puretree.values import Array
@@ -46,12 +46,16 @@ class Statistics:
         return sums[:, WEIGHT : FIRST + self.width]
 
 
+def _are_whole(weights: Array) -> bool:
+    """Whether the weights can stand for repeated rows."""
+    least, most = weights.min(), weights.max()
+    few = most == 1 or weights.sum() <= _MOST_REPEATS
+    return bool(least == most == 1 or (few and (weights == np.rint(weights)).all()))
+
+
 def statistics_of(data: Dataset, criterion: Criterion, kernels: Any) -> Statistics:
     weights, classes = data.weights, len(data.classes or ())
-    most = weights.max()
-    whole = bool(
-        (most == 1 or weights.sum() <= _MOST_REPEATS) and (weights == np.rint(weights)).all()
-    )
+    whole = _are_whole(weights)
     if classes and criterion.statistics is None:
         empty, labels = np.empty((len(data), 0)), data.targets.astype(np.int32, copy=False)
         unit = _class_unit(criterion, classes)
@@ -59,8 +63,8 @@ def statistics_of(data: Dataset, criterion: Criterion, kernels: Any) -> Statisti
     y = np.eye(classes)[data.targets] if classes else data.targets
     values = y
     if criterion.statistics is not None:
-        live = y if weights.all() else np.where(weights[:, None] > 0, y, y[weights.argmax()])
-        values = np.ascontiguousarray(checked(criterion, "statistics", live, ndim=2))
+        live = y if weights.min() else np.where(weights[:, None] > 0, y, y[weights.argmax()])
+        values = np.ascontiguousarray(finite(criterion, "statistics", live, ndim=2))
     targets = None if values is y else y
     return Statistics(
         criterion, kernels, weights, whole, targets, values, NO_LABELS, values.shape[1]
@@ -139,13 +143,13 @@ def _inherited(
 
 
 def _all_alike(values: Array, rows: Array, sizes: Array) -> Array:
-    """Whether each region's rows have the same values. Three rows settle it for most."""
+    """Whether each region's rows have the same values. Eight rows settle it for most."""
     starts = sizes.cumsum() - sizes
-    first = values[rows[starts]]
-    alike: Array = (values[rows[starts + sizes - 1]] == first).all(axis=1)
-    alike &= (values[rows[starts + sizes // 2]] == first).all(axis=1)
-    for region in np.flatnonzero(alike & (sizes > 3)):
-        alike[region] = (values[rows[starts[region] :][: sizes[region]]] == first[region]).all()
+    some = values[rows[starts[:, None] + (sizes[:, None] - 1) * np.arange(8) // 7]]
+    alike: Array = (some == some[:, :1]).all(axis=(1, 2))
+    for region in np.flatnonzero(alike & (sizes > 8)):
+        every = values.take(rows[starts[region] :][: sizes[region]], axis=0)
+        alike[region] = (every == every[0]).all()
     return alike
 
 

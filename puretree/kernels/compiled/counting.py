@@ -2,9 +2,17 @@
 
 import numpy as np
 
-from puretree.kernels.compiled.jit import add_four, helper, kernel, u
+from puretree.kernels.compiled.jit import add_four, helper, kernel, kernel_on_codes, u
 from puretree.kernels.layout import FIRST, ITEM, ROWS, WEIGHT, Amounts, Runs, Tasks, lanes
 from puretree.values import Array
+
+_BLOCK = 4096  # rows whose amounts stay in cache while every column is counted
+
+
+def _aligned_zeros(rows: int, columns: int) -> Array:
+    """Zeros that start on a cache line, so that no row of four lies across two."""
+    spare = np.zeros(rows * columns + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :][: rows * columns].reshape(rows, columns)
 
 
 @helper
@@ -18,21 +26,44 @@ def _add(sums: Array, at: int, table: Array, labels: Array, item: int) -> None:
             sums[at, lane] += table[item, lane]
 
 
-@kernel("i4[,] i4[] i8[] i8[] f8[,] i4[] i4[] i8[] i8[] i8[] f8[,]!")
+@helper
+def _count_pair(
+    a: Array, b: Array, sums_a: Array, sums_b: Array, rows: Array, amounts: Array
+) -> None:
+    for i in range(u(len(rows))):
+        row = u(rows[i])
+        add_four(sums_a, a[row], amounts, i)
+        add_four(sums_b, b[row], amounts, i)
+
+
+@kernel_on_codes("i4[] i8[] i8[] f8[,] i4[] i4[] i8[] i8[] i8[] f8[,]!")
 def _count(
     codes: Array, rows: Array, starts: Array, sizes: Array, table: Array, labels: Array, at: Array,
-    regions: Array, columns: Array, bins: Array, sums: Array,
+    regions: Array, columns: Array, offsets: Array, sums: Array,
 ) -> None:  # fmt: skip
-    offset = 0
-    for task in range(len(regions)):
-        column, start = u(columns[task]), u(starts[regions[task]])
-        if sums.shape[1] == 4:
-            for i in range(start, start + u(sizes[regions[task]])):
+    task, amounts = 0, np.empty((_BLOCK, 4))
+    while task < len(regions):
+        first, start = task, starts[regions[task]]
+        end = start + sizes[regions[task]]
+        task += 1
+        while sums.shape[1] == 4 and task < len(regions) and regions[task] == regions[first]:
+            task += 1
+        # A region's columns share one gathering of its amounts, and are counted two at a time.
+        for a in range(start, end if task - first > 1 else start, _BLOCK):
+            block = rows[a : min(a + _BLOCK, end)]
+            for i in range(u(len(block))):
+                for lane in range(4):
+                    amounts[i, lane] = table[u(at[u(a) + i]), lane]
+            for t in range(first, task - 1, 2):
+                pair = codes[columns[t]], codes[columns[t + 1]]
+                _count_pair(*pair, sums[offsets[t] :], sums[offsets[t + 1] :], block, amounts)
+        column, offset = u(columns[task - 1]), offsets[task - 1]
+        if (task - first) % 2 and sums.shape[1] == 4:
+            for i in range(u(start), u(end)):
                 add_four(sums, offset + codes[column, u(rows[i])], table, at[i])
-        else:
-            for i in range(start, start + u(sizes[regions[task]])):
+        elif (task - first) % 2:
+            for i in range(u(start), u(end)):
                 _add(sums, offset + codes[column, u(rows[i])], table, labels, at[i])
-        offset += bins[column]
 
 
 def count(
@@ -45,8 +76,9 @@ def count(
     tasks: Tasks,
     bins: Array,
 ) -> Array:
-    sums = np.zeros((bins.take(tasks.columns).sum(), lanes(amounts.width)))
-    _count(codes, rows, starts, sizes, amounts.table, amounts.labels, at, *tasks, bins, sums)
+    lengths = bins.take(tasks.columns)
+    offsets, sums = lengths.cumsum() - lengths, _aligned_zeros(lengths.sum(), lanes(amounts.width))
+    _count(codes, rows, starts, sizes, amounts.table, amounts.labels, at, *tasks, offsets, sums)
     return sums
 
 

@@ -3,7 +3,7 @@
 from puretree.kernels.compiled.counting import count, merge, occupied
 from puretree.kernels.compiled.rounding import summarise
 from puretree.kernels.compiled.scanning import prepare, scan
-from puretree.kernels.compiled.sorting import argsort_within, carry, divide
+from puretree.kernels.compiled.sorting import argsort_within, carry, divide, sort_columns
 from puretree.kernels.plain.sorting import sort_keys  # NumPy's vectorised sort is hard to beat
 
 FEW_CODES = 4
@@ -18,6 +18,7 @@ __all__ = [
     "occupied",
     "prepare",
     "scan",
+    "sort_columns",
     "sort_keys",
     "summarise",
 ]

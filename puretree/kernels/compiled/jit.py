@@ -1,5 +1,6 @@
 """How kernels are compiled and cached, and the few operations that numba lacks."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ _SCALARS = {
     "i8": types.int64,
     "i4": types.int32,
     "u2": types.uint16,
+    "u1": types.uint8,
     "b1": types.boolean,
 }
 Kernel = Callable[..., Any]
@@ -43,11 +45,20 @@ def kernel(signature: str) -> Callable[[Kernel], Kernel]:
     return compiled
 
 
+def kernel_on_codes(signature: str) -> Callable[[Kernel], Kernel]:
+    """A kernel whose first argument is a matrix of codes, compiled for each width on first use."""
+
+    def compiled(function: Kernel) -> Kernel:
+        variant = functools.cache(lambda dtype: kernel(f"{dtype[1:]}[,] {signature}")(function))
+        return lambda codes, *rest: variant(codes.dtype.str)(codes, *rest)
+
+    return compiled
+
+
 def helper(function: Kernel) -> Kernel:
-    """Compile a function that only kernels call. It may not allocate, so it counts no references."""
-    compiled: Kernel = numba.njit(
-        _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
-    )(function)
+    """Compile a function that only kernels call. It counts no references, so it can't allocate."""
+    bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    compiled: Kernel = numba.njit(**bare, **_OPTIONS)(function)
     return compiled
 
 

@@ -55,7 +55,7 @@ def _emit_any(
     last: Array,
     cuts: int,
 ) -> int:
-    """The same for any number of lanes; ``labels`` stand in for the statistics, if there are any."""
+    """The same for any number of lanes; any ``labels`` stand in for the statistics."""
     for i in range(a, b):
         item = keys[i] & ITEM
         if len(labels):

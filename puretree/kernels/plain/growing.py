@@ -3,7 +3,7 @@
 from puretree.kernels.plain.counting import count, merge, occupied
 from puretree.kernels.plain.rounding import summarise
 from puretree.kernels.plain.scanning import prepare, scan
-from puretree.kernels.plain.sorting import argsort_within, carry, divide, sort_keys
+from puretree.kernels.plain.sorting import argsort_within, carry, divide, sort_columns, sort_keys
 
 FEW_CODES = 64  # a column with no more codes than this is counted, and never kept sorted
 SORT_TO_CARRY = 3  # sorting a column afresh costs as much as keeping this many sorted
@@ -17,6 +17,7 @@ __all__ = [
     "occupied",
     "prepare",
     "scan",
+    "sort_columns",
     "sort_keys",
     "summarise",
 ]

@@ -6,6 +6,15 @@ from puretree.kernels.layout import ITEM, Tasks, Tests
 from puretree.values import Array, spans
 
 
+def sort_columns(codes: Array, columns: Array, bins: Array) -> Array:
+    """The sorted keys of every row in each of these columns. An item is a row."""
+    keys: Array = codes[columns].astype(np.int64)
+    keys <<= 32
+    keys |= np.arange(codes.shape[1])
+    keys.sort(axis=1)
+    return keys
+
+
 def sort_keys(codes: Array, rows: Array, starts: Array, sizes: Array, tasks: Tasks) -> Array:
     """Each task's keys, sorted, one task after another. An item is a position in ``rows``."""
     lengths = sizes[tasks.regions]
@@ -34,8 +43,10 @@ def argsort_within(values: Array, sizes: Array) -> Array:
     return np.lexsort((values, np.arange(len(sizes)).repeat(sizes)))
 
 
-def divide(codes: Array, rows: Array, starts: Array, sizes: Array, tests: Tests) -> Array:
-    """Positions in ``rows``: the left side of each of these regions, then each right side."""
+def divide(
+    codes: Array, rows: Array, starts: Array, sizes: Array, tests: Tests
+) -> tuple[Array, Array]:
+    """The left rows of each of these regions, then the right rows, and where each of them was."""
     items = spans(starts, sizes)
     code = codes.take((tests.columns * codes.shape[1]).repeat(sizes) + rows.take(items))
     left = (code >= tests.least.repeat(sizes)) & (code <= tests.most.repeat(sizes))
@@ -43,7 +54,8 @@ def divide(codes: Array, rows: Array, starts: Array, sizes: Array, tests: Tests)
         asked = np.flatnonzero((tests.least > tests.most).repeat(sizes))
         keys = (np.arange(len(sizes)) << 32).repeat(sizes).take(asked) | code.take(asked)
         left[asked] = tests.subsets.take(np.searchsorted(tests.subsets, keys), mode="clip") == keys
-    return np.concatenate([items.compress(left), items.compress(~left)])
+    origin = np.concatenate([items.compress(left), items.compress(~left)])
+    return rows.take(origin), origin
 
 
 def carry(keys: Array, origin: Array, lefts: int) -> Array:
