@@ -8,6 +8,7 @@ import numpy as np
 from puretree import checks
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.data.matrix import to_matrix
+from puretree.data.rows import take
 from puretree.prediction.outputs import Query, outputs, raw_outputs
 from puretree.prediction.routes import leaves_reached
 from puretree.records.edit import as_tree
@@ -106,6 +107,8 @@ def score_outputs(
     classes: tuple[Label, ...] | None, values: Array, data: Dataset, metric: Metric | None = None
 ) -> float:
     """``score`` for outputs that are already at hand."""
+    if not data.weights.all():
+        values, data = values[data.weights > 0], take(data, data.weights > 0)
     weights = data.weights
     if metric is not None:
         extra = {"sample_weight": weights} if np.ptp(weights) else {}
@@ -114,13 +117,19 @@ def score_outputs(
     if classes is not None:
         right = class_positions(classes, data) == values.argmax(axis=1)
         return float(np.average(right, weights=weights))
-    if values.shape != data.targets.shape:
+    return _r2(wanted_outputs(data, values), values, weights / weights.max())
+
+
+def wanted_outputs(data: Dataset, values: Array) -> Array:
+    """What a perfect model would give in place of ``values``: the targets, or one-hot labels."""
+    y = data.targets if data.classes is None else np.eye(len(data.classes))[data.targets]
+    if values.shape[-1] != y.shape[1]:
         raise ValueError(
-            f"The model predicts {values.shape[1]} numbers a row, but the data has "
-            f"{data.targets.shape[1]} targets, so there is no R2. Pass a metric=."
+            f"The model predicts {values.shape[-1]} numbers a row, but the data has {y.shape[1]} "
+            "targets to compare them with. Pass data with the model's targets, or to a score "
+            "a metric=."
         )
-    live = weights > 0
-    return _r2(data.targets[live], values[live], weights[live] / weights.max())
+    return y
 
 
 def _r2(y: Array, predicted: Array, weights: Array) -> float:

@@ -10,8 +10,9 @@ import numpy as np
 
 from puretree import checks
 from puretree.data.dataset import Dataset
-from puretree.data.rows import fold_numbers, take
+from puretree.data.rows import take
 from puretree.growth.grow import grow
+from puretree.pruning.folding import live_folds
 from puretree.pruning.validation import TIE, RowLoss, losses_as_leaves
 from puretree.records.edit import as_tree
 from puretree.records.table import LEAF, collapse, generations, right_children
@@ -81,10 +82,13 @@ def best_alpha(
     seed: int = 0,
     progress: checks.Progress = None,
 ) -> float:
-    """The largest alpha whose ``k``-fold loss is within ``standard_errors`` of the least."""
+    """The largest alpha whose ``k``-fold loss is within ``standard_errors`` of the least.
+
+    It is meant for ``prune_at(learner(data, seed=seed), alpha)``. ``loss`` is as in ``prune``.
+    """
     checks.function("learner", learner, "of (data, *, seed) that returns a tree")
     standard_errors = checks.real("standard_errors", standard_errors, 0)
-    fold = fold_numbers(data, k, seed, groups)
+    data, fold = live_folds(data, k, seed, groups)
     steps = np.sqrt([alpha for alpha, _ in pruning_path(learner(data, seed=seed))])
     tried = np.r_[steps[:-1] * steps[1:], math.inf]  # the geometric middle of each step
     curves, weights = [], []
@@ -102,6 +106,11 @@ def best_alpha(
 def _losses_at(tree: Tree, held: Dataset, loss: RowLoss | None, alphas: Array) -> Array:
     """The loss on ``held`` of ``prune_at(tree, alpha)`` for each alpha, without building any."""
     losses, kind = losses_as_leaves(tree, held, loss), tree.table.kind
+    if np.isinf(losses).any():
+        raise ValueError(
+            f"The loss {checks.name_of(loss)!r} is infinite on a held-out row, so folds can't be "
+            "averaged. Bound it: clip probabilities away from 0 before taking logs."
+        )
     branches = np.flatnonzero(kind != LEAF)
     branches = branches[np.argsort(_alphas(tree)[branches])]
     added = losses[branches] - losses[branches + 1] - losses[right_children(kind)[branches]]

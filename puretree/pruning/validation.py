@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.data.dataset import Dataset
+from puretree.data.dataset import Dataset, as_dataset
 from puretree.prediction.predict import check_task, class_positions
 from puretree.prediction.routes import rows_by_node
 from puretree.records.edit import as_tree
@@ -34,7 +34,7 @@ def _squared(y: Array, value: Array) -> Any:
 
 def losses_as_leaves(tree: Tree, held: Dataset, loss: RowLoss | None) -> Array:
     """The loss on the rows of ``held`` that reach each node, were that node a leaf."""
-    check_task(as_tree(tree), held)
+    check_task(as_tree(tree), as_dataset(held, "held"))
     if loss is None and tree.custom_value:
         raise ValueError(
             f"The tree's values come from criterion {tree.criterion!r}, so there is no default "
