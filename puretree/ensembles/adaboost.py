@@ -228,13 +228,11 @@ def adaboost(
 def _held_error(data: Dataset, validation: Dataset) -> Callable[[BoostState], float]:
     if as_dataset(validation, "validation").classes is None:
         raise ValueError(f"validation is {validation!r}. Make it with pt.classification.")
-    query, tally = (
-        Query(validation, data.features),
-        np.zeros((len(validation), len(data.classes or ()))),
-    )
+    query = Query(validation, data.features)
+    tally = np.zeros((len(validation), len(data.classes or ())))
 
     def error(state: BoostState) -> float:
-        if len(state.members) == 1:
+        if len(state.members) == 1:  # the first, or a perfect one that has replaced the others
             tally[:] = 0
         votes = aligned(state.members[-1], data.classes, query).argmax(axis=1)
         tally[np.arange(len(votes)), votes] += state.say

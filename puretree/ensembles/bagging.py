@@ -1,8 +1,9 @@
 """Bagging, random forests, and their out-of-bag predictions."""
 
 import hashlib
+import inspect
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 import numpy as np
@@ -12,7 +13,7 @@ from puretree.criteria.choice import CriterionLike, as_criterion
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.data.rows import take
 from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn
-from puretree.ensembles.samplers import Sampler, bootstrap, draw
+from puretree.ensembles.samplers import Sampler, as_sampler, bootstrap, draw
 from puretree.ensembles.workers import Workers, run_members
 from puretree.growth.grow import grow
 from puretree.growth.limits import MaxFeatures, limits
@@ -20,7 +21,8 @@ from puretree.kernels.choice import expect
 from puretree.prediction.outputs import Query, contribution
 from puretree.prediction.predict import Metric, answers, as_model, score_outputs
 from puretree.records.ensemble import Ensemble, Member, Sampling
-from puretree.values import Array, Value, read_only
+from puretree.records.schema import Label
+from puretree.values import Array, Value, floats, read_only
 
 
 def _digest(*arrays: Array) -> str:
@@ -76,8 +78,8 @@ def bag(
     ``bag(data, size=3) + bag(data, size=2, first=3) == bag(data, size=5)``.
     """
     data, size = as_dataset(data), checks.whole("size", size, 1)
-    checks.function("sampler", sampler, "of (data, seed) that returns counts, as pt.bootstrap does")
-    task = partial(_member, data, as_learner(learner), sampler, checks.whole("seed", seed, 0), size)
+    seed = checks.whole("seed", seed, 0)
+    task = partial(_member, data, as_learner(learner), as_sampler(sampler), seed, size)
     expect("growing", len(data) * len(data.features), size)
     numbers = range(checks.whole("first", first, 0), first + size)
     members, own_seeds, samples = zip(*run_members(task, numbers, workers, progress), strict=True)
@@ -90,7 +92,7 @@ def random_forest(
     *,
     size: int = 100,
     criterion: CriterionLike = None,
-    max_features: MaxFeatures = None,
+    max_features: MaxFeatures | Literal["auto"] = "auto",
     min_samples_level: int = 20,
     sampler: Sampler = bootstrap,
     seed: int = 0,
@@ -101,12 +103,17 @@ def random_forest(
 ) -> Ensemble:
     """A bag of trees that each look at a fresh sample of the columns at every split.
 
-    ``max_features`` defaults to ``"sqrt"`` for classes and to every column for regression.
+    ``max_features="auto"`` is ``"sqrt"`` for classes and every column for regression.
     Further ``options`` are the limits of ``grow``.
     """
     classifying = as_dataset(data).classes is not None
-    if max_features is None:
-        max_features = "sqrt" if classifying else 1.0
+    if max_features in ("auto", None):  # 1.0, unlike None, lets the seed break ties
+        max_features = "sqrt" if classifying and max_features else 1.0
+    if unknown := options.keys() - inspect.signature(grow).parameters.keys():
+        raise TypeError(
+            f"random_forest has no option {min(unknown)!r}. Use size= for the number of trees, "
+            "seed=, workers=, or a limit of pt.grow."
+        )
     options |= {"max_features": max_features, "min_samples_level": min_samples_level}
     limits(len(data), len(data.features), **options)
     tree = partial(grow, criterion=as_criterion(criterion, classifying), **options)
@@ -122,17 +129,35 @@ def random_forest(
     )
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, repr=False)
 class OutOfBag(Value):
     """Each row as predicted by the members that never saw it.
 
     A row that every member saw is ``missing``: NaN, or ``None`` among labels, and not in the score.
     """
 
-    predictions: Array = attrs.field(converter=read_only)
-    probabilities: Array | None = attrs.field(converter=attrs.converters.optional(read_only))
-    missing: Array = attrs.field(converter=read_only)
+    classes: tuple[Label, ...] | None
+    outputs: Array = attrs.field(converter=floats)  # a column for each class or output
     score: float
+
+    @property
+    def missing(self) -> Array:
+        return read_only(np.isnan(self.outputs[:, 0]))
+
+    @property
+    def predictions(self) -> Array:
+        found = answers(self.classes, self.outputs)
+        if self.classes is None or not self.missing.any():
+            return found
+        return read_only(np.where(self.missing, np.array(None), found))
+
+    @property
+    def probabilities(self) -> Array | None:
+        return None if self.classes is None else self.outputs
+
+    def __repr__(self) -> str:
+        rows, missing = len(self.outputs), self.missing.sum()
+        return f"OutOfBag(score {self.score:.4g}, {rows} rows, {missing} missing)"
 
 
 def left_out(model: Ensemble, data: Dataset, sampler: Sampler, i: int) -> Array:
@@ -169,28 +194,19 @@ def out_of_bag(
 ) -> OutOfBag:
     """Predictions and a score for the training rows, with no need of a validation set."""
     check_bag(model, data)
-    query, total, weight = (
-        Query(data, model.features),
-        np.zeros((len(data), 1)),
-        np.zeros(len(data)),
-    )
+    query, sampler = Query(data, model.features), as_sampler(sampler)
+    total, weight = np.zeros((len(data), 1)), np.zeros(len(data))
     expect("routing", len(data), len(model))
     for i in checks.watched(range(len(model)), progress):
         share = model.weights[i] * left_out(model, data, sampler, i)
-        total, weight = (
-            total + share[:, None] * contribution(model, model[i], query),
-            weight + share,
-        )
-    missing = weight == 0
-    if not data.weights[~missing].any():
+        total = total + share[:, None] * contribution(model, model[i], query)
+        weight += share
+    known = weight > 0
+    if not data.weights[known].any():
         raise ValueError(
             f"No row is out of bag for any of the {len(model)} members. "
             "Grow more members, or use a sampler that leaves rows out."
         )
-    values = total / np.where(missing, np.nan, weight)[:, None]
-    score = score_outputs(model.classes, values[~missing], take(data, ~missing), metric)
-    predictions = answers(model.classes, values)
-    if model.classes is None:
-        return OutOfBag(predictions, None, missing, score)
-    labels = np.where(missing, np.array(None), predictions) if missing.any() else predictions
-    return OutOfBag(labels, values, missing, score)
+    values = total / np.where(known, weight, np.nan)[:, None]
+    score = score_outputs(model.classes, values[known], take(data, known), metric)
+    return OutOfBag(model.classes, values, score)

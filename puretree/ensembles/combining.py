@@ -1,7 +1,7 @@
 """One model from several, with their columns, levels and classes matched by name."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from puretree import checks
 from puretree.data.dataset import Dataset
@@ -11,6 +11,7 @@ from puretree.records.schema import KINDS, Feature, Label, in_order
 from puretree.records.table import LEAF
 from puretree.records.tree import Tree
 
+T = TypeVar("T")
 Learner: TypeAlias = Callable[..., Member]  # (data, *, seed) -> model
 
 
@@ -20,15 +21,29 @@ def as_learner(learner: Learner, name: str = "learner") -> Learner:
     )
 
 
+def listed(name: str, items: Iterable[T]) -> list[T]:
+    """``items`` as a list, if there are any."""
+    if not isinstance(items, Iterable):
+        raise TypeError(f"{name}={items!r:.80} is not a list. Pass them together: [first, second].")
+    if not (found := list(items)):
+        raise ValueError(f"{name} is empty, so there is nothing to work with. Pass at least one.")
+    return found
+
+
 def learn(learner: Learner, data: Dataset, seed: int) -> Member:
     """The learner's model, checked."""
-    model = _as_member(
-        learner(data, seed=seed), f"The learner {checks.name_of(learner)!r} returned"
-    )
-    if (classes_of(model) is None) != (data.classes is None):
+    origin = f"The learner {checks.name_of(learner)!r} returned"
+    model = _as_member(learner(data, seed=seed), origin)
+    classes = classes_of(model)
+    if (classes is None) != (data.classes is None):
         raise ValueError(
-            f"The learner {checks.name_of(learner)!r} returned {model!r:.80} for {data!r}. "
-            "Return a model for that task; a classifier of your own needs a classes_ attribute."
+            f"{origin} {model!r:.80} for {data!r}. Return a fitted model for that task; "
+            "a classifier of your own needs a classes_ attribute."
+        )
+    if classes and not set(classes) <= set(data.classes or ()):
+        raise ValueError(
+            f"{origin} a model with classes {classes!r:.80}, but the data's are "
+            f"{data.classes!r:.80}. Fit it to the labels in data.y."
         )
     return model
 
@@ -50,13 +65,11 @@ def combine(
     how: Literal["mean", "vote"] = "mean",
 ) -> Ensemble:
     """The weighted mean, or vote, of models from different algorithms or different tables."""
-    members = [_as_member(model, "models holds") for model in models]
-    if not members:
-        raise ValueError("models is empty, so there is nothing to combine. Pass at least one.")
+    members = [_as_member(model, "models holds") for model in listed("models", models)]
     classes = shared_classes(members)
     if checks.one_of("how", how, ("mean", "vote")) == "vote" and classes is None:
         raise ValueError('how="vote" needs classes, but these are regression models. Use "mean".')
-    weights = [1.0] * len(members) if weights is None else weights
+    weights = [1.0] * len(members) if weights is None else listed("weights", weights)
     return Ensemble(shared_features(members), classes, members, weights, how)
 
 
@@ -75,7 +88,8 @@ def shared_classes(members: Sequence[Member]) -> tuple[Label, ...] | None:
     if any(each) or len(widths) > 1:
         raise ValueError(
             f"The members {members!r:.200} predict different things. "
-            "Combine only classifiers, or only regression models with the same outputs."
+            "Combine only classifiers, or only regression models with the same outputs. "
+            "A classifier of your own needs a classes_ attribute."
         )
     return None
 
@@ -128,13 +142,18 @@ def shared_features(
 def ensemble_of(
     data: Dataset, members: Sequence[Member], weights: Iterable[float], **fields: Any
 ) -> Ensemble:
-    """Members that were learnt from ``data``, with its columns and classes and any they add."""
-    classes = shared_classes(members) if members else None
-    classes = data.classes and in_order([*data.classes, *(classes or ())])
+    """Members learnt from ``data``, with its classes, and its columns and any they add."""
+    refitted = [id(member) for member in members if hasattr(member, "fit")]
+    if len(set(refitted)) < len(refitted):
+        raise ValueError(
+            "The learner returned the same estimator twice, so one fit has overwritten another. "
+            "Make a new estimator in each call."
+        )
+    shared_classes(members)
     own = [m.features if isinstance(m, Tree | Ensemble) else data.features for m in members]
     features = (
         data.features
         if all(fs is data.features for fs in own)
         else shared_features(members, data.features)
     )
-    return Ensemble(features, classes, members, weights, **fields)
+    return Ensemble(features, data.classes, members, weights, **fields)

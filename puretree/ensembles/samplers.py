@@ -17,6 +17,16 @@ from puretree.values import Array, Value, read_only
 Sampler: TypeAlias = Callable[[Dataset, int], Array]
 
 
+def as_sampler(sampler: Sampler) -> Sampler:
+    makers: list[object] = [subsample, group_bootstrap, block_bootstrap]
+    if sampler in makers:
+        name = checks.name_of(sampler)
+        raise TypeError(f"sampler={name} makes samplers, but isn't one. Pass pt.{name}(...).")
+    return checks.function(
+        "sampler", sampler, "of (data, seed) that returns counts, as pt.bootstrap does"
+    )
+
+
 def draw(sampler: Sampler, data: Dataset, seed: int) -> Array:
     """A sampler's counts, checked."""
     counts, name = np.asarray(sampler(data, seed)), checks.name_of(sampler)

@@ -9,10 +9,12 @@ import numpy as np
 
 from puretree import checks, seeds
 from puretree.data.dataset import Dataset, regression
-from puretree.data.rows import fold_numbers, take
-from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn
+from puretree.data.rows import take
+from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn, listed
 from puretree.ensembles.workers import Workers, run_members
 from puretree.prediction.outputs import Query, aligned
+from puretree.prediction.predict import wanted_outputs
+from puretree.pruning.folding import live_folds
 from puretree.records.ensemble import Ensemble, Member
 from puretree.values import Array
 
@@ -33,21 +35,19 @@ def stack(
     By default that is the weighted mean with the least squared error. A ``final`` learner gets the
     members' outputs, side by side, as its columns instead.
     """
-    fold = fold_numbers(data, k, seed, groups)
-    listed = [as_learner(learner, "learners") for learner in learners]
-    if not listed:
-        raise ValueError("learners is empty, so there is nothing to stack. Pass at least one.")
-    final = final and as_learner(final, "final")
-    task = partial(_out_of_fold, data, listed, fold, seed)
-    members, predicted = zip(*run_members(task, range(len(listed)), workers, progress), strict=True)
+    data, fold = live_folds(data, k, seed, groups)
+    learners = [as_learner(learner, "learners") for learner in listed("learners", learners)]
+    final, size = None if final is None else as_learner(final, "final"), len(learners)
+    task = partial(_out_of_fold, data, learners, fold, seed)
+    members, predicted = zip(*run_members(task, range(size), workers, progress), strict=True)
     if final is None:
-        y = data.targets if data.classes is None else np.eye(len(data.classes))[data.targets]
-        errors = (np.array(predicted) - y) * np.sqrt(data.weights / data.weights.max())[:, None]
-        return ensemble_of(data, members, _least_squares_mix(errors.reshape(len(listed), -1)))
+        errors = np.array([values - wanted_outputs(data, values) for values in predicted])
+        errors *= np.sqrt(data.weights / data.weights.max())[:, None]
+        return ensemble_of(data, members, _least_squares_mix(errors.reshape(size, -1)))
     inputs = regression(np.concatenate(predicted, axis=1), data.weights)
     inputs = attrs.evolve(data, features=inputs.features, columns=inputs.columns, bins=None)
-    last = learn(final, inputs, seeds.derive(seed, len(listed)))
-    return ensemble_of(data, members, [1.0] * len(listed), how="stack", final=last)
+    last = learn(final, inputs, seeds.derive(seed, size))
+    return ensemble_of(data, members, [1.0] * size, how="stack", final=last)
 
 
 def _out_of_fold(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
 
 import attrs
 import numpy as np
@@ -10,10 +9,11 @@ import numpy as np
 from puretree import checks, seeds
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.ensembles.bagging import sampled
-from puretree.ensembles.combining import Learner, as_learner, learn
-from puretree.ensembles.samplers import Sampler, draw
+from puretree.ensembles.combining import Learner, as_learner, learn, listed
+from puretree.ensembles.samplers import Sampler, as_sampler, draw
 from puretree.ensembles.workers import Workers, run_members
 from puretree.prediction.outputs import Query, aligned
+from puretree.prediction.predict import wanted_outputs
 from puretree.values import Array
 
 
@@ -64,20 +64,17 @@ def bias_variance(
     """
     checks.function("training_set", training_set, "from a seed to a data set")
     truth, sets = as_dataset(truth, "truth"), checks.whole("sets", sets, 2)
-    sizes = tuple(checks.whole("sizes", size, 1) for size in sizes)
-    m = max((2, *sizes))
-    task = partial(
-        _outputs,
-        as_learner(learner),
-        training_set,
-        truth,
-        sampler,
-        2 * m,
-        checks.whole("seed", seed, 0),
-    )
-    outputs = np.array(
-        run_members(task, range(sets), workers, progress)
-    )  # set, member, row, output
+    sizes = tuple(checks.whole("sizes", size, 1) for size in listed("sizes", sizes))
+    sampler, seed = None if sampler is None else as_sampler(sampler), checks.whole("seed", seed, 0)
+    members = 2 * max(2, *sizes)
+    task = partial(_outputs, as_learner(learner), training_set, truth, sampler, members, seed)
+    outputs = np.array(run_members(task, range(sets), workers, progress, "training set"))
+    return _decomposed(outputs, truth, sizes)
+
+
+def _decomposed(outputs: Array, truth: Dataset, sizes: tuple[int, ...]) -> BiasVariance:
+    """From ``outputs[set, member, row, output]``. Half of the members estimate, half observe."""
+    y, sets, m = wanted_outputs(truth, outputs), len(outputs), outputs.shape[1] // 2
     sample, others = outputs[:, :m], outputs[:, m:]
 
     def over_inputs(values: Array) -> float:
@@ -90,7 +87,6 @@ def bias_variance(
     shared = max(across_sets(sample) - within / m, 0.0)
     variance = shared + within
     rho = shared / variance if variance else 1.0
-    y = truth.targets if truth.classes is None else np.eye(len(truth.classes))[truth.targets]
     # The mean over finitely many sets is itself noisy, which would pass for bias.
     bias = over_inputs((outputs.mean(axis=(0, 1)) - y) ** 2) - across_sets(outputs) / sets
     predicted = tuple(variance_of_mean(variance, rho, size) for size in sizes)
@@ -103,7 +99,7 @@ def bias_variance(
 
 def _outputs(
     learner: Learner,
-    training_set: Any,
+    training_set: Callable[[int], Dataset],
     truth: Dataset,
     sampler: Sampler | None,
     members: int,
@@ -111,6 +107,11 @@ def _outputs(
     i: int,
 ) -> list[Array]:
     data = as_dataset(training_set(seeds.derive(seed, i)), "What training_set returns")
+    if not set(data.classes or [None]) <= set(truth.classes or [None]):
+        raise ValueError(
+            f"training_set returned {data!r}, which doesn't go with truth, {truth!r}. "
+            "Make both for one task, with every class among the labels of truth."
+        )
     query, found = Query(truth, data.features), []
     for own in (seeds.derive(seed, i, member) for member in range(members)):
         sample = data if sampler is None else sampled(data, draw(sampler, data, own))

@@ -2,9 +2,13 @@
 
 import os
 import pickle
-from collections.abc import Callable
+import signal
+import warnings
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
+from functools import cache, partial
+from numbers import Integral
 from typing import Any, TypeAlias, TypeVar
 
 from puretree import checks
@@ -12,106 +16,118 @@ from puretree.kernels.choice import releases_the_gil
 
 T = TypeVar("T")
 Workers: TypeAlias = int | Executor
+Task: TypeAlias = Callable[[int], Any]
+Jobs: TypeAlias = list[Future[Any]]  # each gives (number, result) pairs, or a pickle of them
 
-_installed: list[Callable[[int], Any]] = []  # only ever filled inside a worker process
+_installed: list[Callable[[], Task]] = []  # only ever filled inside a worker process
 
 
 def local_count(workers: Any) -> int:
     """How many local workers ``workers`` asks for; -1 is one for each core."""
-    if workers == -1:
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
-    if isinstance(workers, int) and workers < 1:
-        raise ValueError(
-            f"workers={workers!r} is out of range. Pass 1 or more, or -1 for all cores."
-        )
-    return checks.whole("workers", workers, 1)
+    remedy = "Pass 1 or more, or -1 for all cores."
+    if isinstance(workers, bool) or not isinstance(workers, Integral):
+        raise TypeError(f"workers={workers!r} is not a number of workers. {remedy}")
+    if (count := int(workers)) < 1 and count != -1:
+        raise ValueError(f"workers={workers!r} is out of range. {remedy}")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return count if count > 0 else cores or 1
 
 
 def run_members(
-    task: Callable[[int], T], members: range, workers: Workers, progress: checks.Progress
+    task: Callable[[int], T],
+    members: range,
+    workers: Workers,
+    progress: checks.Progress,
+    noun: str = "member",
 ) -> list[T]:
-    """``task(i)`` for each member, in order."""
-    with closing(_finishing(task, members, workers)) as finishing:
+    """``task(i)`` for each member, in order. An error says which ``noun`` it came from."""
+    with closing(_finishing(partial(_named, task, noun), members, workers)) as finishing:
         done = dict(next(finishing) for _ in checks.watched(range(len(members)), progress))
+        done.update(finishing)  # a wrapper that stops early must not cost members
     return [done[i] for i in members]
 
 
-def _finishing(task: Callable[[int], T], members: range, workers: Any) -> Any:
-    """Each member's number and result, as it finishes."""
+def _finishing(task: Task, members: range, workers: Any) -> Generator[tuple[int, Any], None, None]:
+    """Each member's number and result, as it finishes. Closing it calls off the rest."""
     workers = workers.get_executor(pure=False) if hasattr(workers, "get_executor") else workers
-    count = _width(workers) if isinstance(workers, Executor) else local_count(workers)
-    count, chunks = min(count, len(members)), [[i] for i in members]
-    if count == 1 and not isinstance(workers, Executor):
-        yield from ((i, _named(task, i)) for i in members)
-        return
     with ExitStack() as cleanup:
-        if isinstance(workers, ThreadPoolExecutor):
-            pool: Executor = workers
-        elif isinstance(workers, Executor):
-            # An executor sends the data with every task, so each worker gets just one.
-            pool, task = workers, _Portable(task)
-            chunks = [list(members[first::count]) for first in range(count)]
-        elif releases_the_gil():
-            pool = ThreadPoolExecutor(count)
-            cleanup.callback(pool.shutdown, wait=False, cancel_futures=True)
-        else:
-            loky = checks.optional("joblib.externals.loky", "parallel")
-            pool = loky.ProcessPoolExecutor(
-                count, initializer=_install, initargs=(_Portable(task),)
-            )
-            cleanup.callback(pool.shutdown, kill_workers=True)
-            task = _run_installed
-        futures: list[Future[list[tuple[int, T]]]] = []
         if isinstance(workers, Executor):
-            cleanup.callback(lambda: [future.cancel() for future in futures])
-        futures += (pool.submit(_run_chunk, task, chunk) for chunk in chunks)
-        for future in as_completed(futures):
-            yield from future.result()
+            jobs = _on_executor(task, members, workers)
+            cleanup.callback(lambda: [job.cancel() for job in jobs])
+        elif (count := min(local_count(workers), len(members))) > 1:
+            jobs = _on_own_pool(task, members, count, cleanup)
+        else:
+            jobs = []
+            yield from ((i, task(i)) for i in members)
+        for job in as_completed(jobs):
+            pairs = job.result()
+            yield from pickle.loads(pairs) if isinstance(pairs, bytes) else pairs
 
 
-def _width(executor: Any) -> int:
-    """How many tasks an executor runs at once. Executors have no public way to say."""
+def _on_own_pool(task: Task, members: range, count: int, cleanup: ExitStack) -> Jobs:
+    """Threads for compiled kernels, and otherwise processes that get the data as they start."""
+    if releases_the_gil():
+        threads = ThreadPoolExecutor(count)
+        cleanup.callback(threads.shutdown, wait=False, cancel_futures=True)
+        return _on_executor(task, members, threads)
+    loky = checks.optional("joblib.externals.loky", "parallel")
+    pool = loky.ProcessPoolExecutor(count, initializer=_install, initargs=(_dumps(task),))
+    cleanup.callback(_kill, pool)
+    return [pool.submit(_run, _run_installed, [i]) for i in members]
+
+
+def _kill(pool: Any) -> None:
+    with pool._work_ids.mutex:  # killed with jobs still waiting, loky's own thread would crash
+        pool._work_ids.queue.clear()
+    pool.shutdown(kill_workers=True)
+
+
+def _on_executor(task: Task, members: range, executor: Any) -> Jobs:
+    """Executors have no public way to say what they are, hence the private names."""
+    if isinstance(executor, ThreadPoolExecutor):
+        return [executor.submit(_run, task, [i]) for i in members]
     if hasattr(executor, "_client"):
-        return sum(executor._client.nthreads().values()) or local_count(-1)
-    return getattr(executor, "_max_workers", None) or local_count(-1)
+        # Dask copies a task's result between workers, and unlike scattered data can make it again.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            shared = executor._client.submit(pickle.loads, _dumps(task), pure=False)
+        return [executor.submit(_run, shared, [i]) for i in members]
+    # Any other sends the data with every job, so each of its workers gets just one.
+    count = min(getattr(executor, "_max_workers", None) or local_count(-1), len(members))
+    pickled = _dumps(task)
+    return [executor.submit(_run_pickled, pickled, members[i::count]) for i in range(count)]
 
 
-class _Portable:
-    """A function that reaches another process even if it holds a lambda or a notebook's code."""
-
-    def __init__(self, function: Callable[[int], Any]) -> None:
-        self.function = function
-
-    def __call__(self, i: int) -> Any:
-        return self.function(i)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickle.loads, (checks.optional("cloudpickle", "parallel").dumps(self.function),)
+def _dumps(value: Any) -> bytes:
+    """A pickle that reaches another process even if it holds a lambda or a notebook's code."""
+    pickled: bytes = checks.optional("cloudpickle", "parallel").dumps(value)
+    return pickled
 
 
-def _install(task: Callable[[int], Any]) -> None:
-    _installed.append(task)
+def _install(task: bytes) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends its workers
+    _installed.append(cache(partial(pickle.loads, task)))  # in a job, a failure reaches the user
 
 
 def _run_installed(i: int) -> Any:
-    return _installed[0](i)
+    return _installed[0]()(i)
 
 
-def _run_chunk(task: Callable[[int], T], chunk: list[int]) -> list[tuple[int, T]]:
-    return [(i, _named(task, i)) for i in chunk]
+def _run(task: Task, members: Sequence[int]) -> list[tuple[int, Any]]:
+    return [(i, task(i)) for i in members]
 
 
-def _named(task: Callable[[int], T], i: int) -> T:
+def _run_pickled(task: bytes, members: Sequence[int]) -> bytes:
+    return _dumps(_run(pickle.loads(task), members))
+
+
+def _named(task: Callable[[int], T], noun: str, i: int) -> T:
     """``task(i)``, with the member's number added to any error."""
     try:
         return task(i)
     except Exception as error:
         if error.args == (str(error),):
-            error.args = (f"In member {i}: {error}",)
+            error.args = (f"In {noun} {i}: {error}",)
         else:
-            error.add_note(f"In member {i}.")
+            error.add_note(f"In {noun} {i}.")
         raise

@@ -1,0 +1,124 @@
+"""Users' own models as members."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import puretree as pt
+from tests.toys import dataset, matrix, table
+
+X, Y, _ = table(60)
+FRAME = pd.DataFrame(X, columns=list("abcd"))
+DATA = pt.regression(FRAME, Y)
+FORMS = {
+    "frame": FRAME,
+    "reordered": FRAME[list("dcba")].assign(extra="text").set_axis(range(60, 0, -1)),
+    "polars": pl.from_pandas(FRAME[list("badc")]),
+    "records": FRAME.to_dict("records"),
+    "array": X,
+    "dataset": DATA,
+}
+
+
+def linear(data, *, seed):
+    kind = LogisticRegression if data.classes else LinearRegression
+    return kind().fit(matrix(data), data.y, sample_weight=data.weights)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("fitted_on", [X, FRAME, FRAME[["c", "a"]]], ids=["array", "frame", "part"])
+def test_a_scikit_learn_member_gets_rows_in_the_form_it_was_fitted_on(fitted_on, form):
+    tree, line = pt.grow(DATA, max_depth=2), LinearRegression().fit(fitted_on, Y)
+    expected = (pt.predict(tree, X) + 3 * line.predict(fitted_on)) / 4
+    model = pt.combine([tree, line], weights=[1, 3])
+    np.testing.assert_allclose(pt.predict(model, FORMS[form]), expected)
+
+
+def test_a_pipeline_gets_its_text_columns_and_its_classes_are_aligned(penguins):
+    penguins = penguins.dropna()
+    data, two = pt.classification(penguins, "species"), penguins[penguins["species"] != "Adelie"]
+    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["island", "sex"]))
+    theirs = make_pipeline(encoder, LogisticRegression()).fit(
+        two[["sex", "island"]], two["species"]
+    )
+    tree = pt.grow(data, max_depth=1)
+    expected = pt.predict_proba(tree, data) / 2
+    expected[:, 1:] += theirs.predict_proba(penguins[["sex", "island"]]) / 2
+    for rows in (penguins, data, pl.from_pandas(penguins)):
+        np.testing.assert_allclose(pt.predict_proba(pt.combine([tree, theirs]), rows), expected)
+
+
+def test_a_classifier_without_probabilities_gives_its_label_all_of_them():
+    ridge = RidgeClassifier().fit(X, np.where(Y > 0, "up", "down"))
+    model = pt.combine([ridge])
+    assert (pt.predict_proba(model, X) == (ridge.predict(X)[:, None] == model.classes)).all()
+
+
+def test_a_plain_object_gets_the_rows_as_they_were_passed():
+    class Twice:
+        def predict(self, rows):
+            return 2 * rows["a"]
+
+    assert pt.predict(pt.combine([Twice()]), FRAME).tolist() == (2 * X[:, 0]).tolist()
+
+
+def test_scikit_learn_learners_can_be_bagged_boosted_and_stacked():
+    data, held = dataset(100, classes=2), dataset(classes=2, seed=1)
+    bagged = pt.bag(data, learner=linear, size=4)
+    each = [member.predict_proba(matrix(held)) for member in bagged]
+    np.testing.assert_allclose(pt.predict_proba(bagged, held), np.mean(each, axis=0))
+    assert np.ptp(each, axis=0).max() > 0.1 and pt.out_of_bag(bagged, data).score > 0.7
+    assert pt.score(pt.adaboost(data, learner=linear, rounds=3), held) > 0.7
+    assert pt.score(pt.stack(data, [linear, pt.grow], final=linear, k=2), held) > 0.7
+
+
+def test_a_nested_member_fitted_on_an_array_keeps_its_own_column_order():
+    backwards = pt.bag(pt.regression(FRAME[list("dcba")], Y), learner=linear, size=2)
+    model = pt.combine([pt.grow(DATA), backwards], weights=[0, 1])
+    np.testing.assert_allclose(pt.predict(model, FRAME), pt.predict(backwards, FRAME))
+
+
+def test_a_member_with_another_number_of_outputs_is_not_broadcast():
+    model = pt.combine([pt.grow(pt.regression(X, X[:, :2])), LinearRegression().fit(X, Y)])
+    with pytest.raises(ValueError, match="outputs"):
+        pt.predict(model, X)
+
+
+def test_storing_a_users_own_model_is_refused_by_name(tmp_path):
+    with pytest.raises((TypeError, ValueError), match="LinearRegression"):
+        pt.save(pt.bag(DATA, learner=linear, size=1), tmp_path / "model.json")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_learner_that_refits_one_estimator_is_refused():
+    shared = LinearRegression()
+    with pytest.raises(ValueError, match="same estimator twice"):
+        pt.bag(DATA, learner=lambda data, seed: shared.fit(X, Y, data.weights), size=2)
+
+
+def test_a_learner_that_fits_codes_in_place_of_labels_is_refused():
+    data = pt.classification(X, np.where(Y > 0, "up", "down"))
+    with pytest.raises(ValueError, match=r"labels in data\.y"):
+        pt.bag(data, learner=lambda data, seed: LogisticRegression().fit(X, data.targets))
+
+
+@pytest.mark.parametrize(
+    ("method", "answer", "classes"),
+    [
+        ("predict", [1.0, np.nan], None),
+        ("predict", [1.0], None),
+        ("predict", 1.0, None),
+        ("predict", ["a", "b"], None),
+        ("predict", ["a", "z"], ["a", "b"]),
+        ("predict_proba", [0.5, 0.5], ["a", "b"]),
+    ],
+)
+def test_a_bad_answer_names_the_member(method, answer, classes):
+    odd = type("Odd", (), {"predict": None, method: lambda *_: answer, "classes_": classes})
+    with pytest.raises(ValueError, match=r"The member .*Odd"):
+        pt.predict(pt.combine([odd()]), X[:2])

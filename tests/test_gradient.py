@@ -1,0 +1,273 @@
+"""Gradient boosting."""
+
+from functools import partial
+from itertools import islice
+
+import attrs
+import numpy as np
+import pytest
+from sklearn import ensemble, metrics
+from sklearn.tree import DecisionTreeRegressor
+
+import puretree as pt
+from puretree import losses
+from tests.toys import dataset, nested_spheres, table
+
+PLAIN = {"l2": 0.0, "min_samples_leaf": 20, "max_leaf_nodes": 5, "learning_rate": 0.3}
+boost = partial(pt.gradient_boost, rounds=6, **PLAIN)
+LOSSES = {
+    "squared": (losses.squared, 0),
+    "absolute": (losses.absolute, 0),
+    "huber": (losses.huber(0.5), 0),
+    "quantile": (losses.quantile(0.8), 0),
+    "poisson": (losses.poisson, 0),
+    "logistic": (losses.logistic, 2),
+    "exponential": (losses.exponential, 2),
+    "softmax": (losses.softmax, 3),
+}
+
+
+def case(name, rows=200, seed=0):
+    """A loss, what makes its kind of data set, and ``X``, ``y`` and weights that suit it."""
+    loss, classes = LOSSES[name]
+    X, y, weights = table(rows, classes=classes, seed=seed)
+    y = np.exp(y / 4) if name == "poisson" else y
+    return loss, pt.classification if classes else pt.regression, X, y, weights
+
+
+@pytest.mark.parametrize("l2", [0.0, 3.0])
+@pytest.mark.parametrize("name", ["squared", "poisson", "logistic", "softmax"])
+def test_newton_losses_give_scikit_learns_histogram_boosting(name, l2):
+    loss, make, X, y, weights = case(name)
+    # Few enough values that neither library bins them.
+    X = np.round(X * 8)
+    options = {"max_iter": 6, "l2_regularization": l2, "max_leaf_nodes": 5, "learning_rate": 0.3}
+    model = boost(make(X, y, weights=weights), loss=loss, l2=l2)
+    if make is pt.classification:
+        theirs = ensemble.HistGradientBoostingClassifier(**options).fit(X, y, weights)
+        np.testing.assert_allclose(pt.predict_proba(model, X), theirs.predict_proba(X), atol=1e-5)
+    else:
+        kind = "poisson" if name == "poisson" else "squared_error"
+        theirs = ensemble.HistGradientBoostingRegressor(kind, **options).fit(X, y, weights)
+        np.testing.assert_allclose(pt.predict(model, X), theirs.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["absolute", "quantile"])
+def test_flat_losses_fit_the_gradient_and_then_take_each_leafs_quantile(name):
+    loss, make, X, y, weights = case(name)
+    data = make(X, y, weights=weights)
+    level = 0.5 if name == "absolute" else 0.8
+    model = boost(data, loss=loss, rounds=3)
+    scores = np.full(200, np.quantile(y, level, weights=weights, method="inverted_cdf"))
+    for tree in model:
+        slope = level * (y > scores) - (1 - level) * (y < scores)
+        theirs = DecisionTreeRegressor(max_leaf_nodes=5, min_samples_leaf=20, random_state=0)
+        leaves, step = theirs.fit(X, slope, weights).apply(X), np.zeros(200)
+        for rows in leaves == np.unique(leaves)[:, None]:
+            residuals = (y - scores)[rows]
+            step[rows] = np.quantile(residuals, level, weights=weights[rows], method="inverted_cdf")
+        np.testing.assert_allclose(pt.predict(tree, X), step, atol=1e-12)
+        scores = scores + 0.3 * pt.predict(tree, X)
+    np.testing.assert_allclose(pt.predict(model, X), scores)
+
+
+def test_under_huber_each_leaf_balances_its_clipped_residuals():
+    loss, make, X, y, weights = case("huber")
+    model = boost(make(X, y, weights=weights), loss=loss, rounds=2, learning_rate=1.0)
+    for size, leaves in enumerate([np.zeros(200, int), *(pt.apply(t, X) for t in model)]):
+        clipped = (y - pt.predict(model[:size], X)).clip(-0.5, 0.5)
+        np.testing.assert_allclose(np.bincount(leaves, weights * clipped), 0, atol=1e-9)
+
+
+def test_an_exponential_round_is_the_newton_step_worked_by_hand():
+    data = pt.classification([[0]] * 4 + [[1]] * 4, [0, 0, 0, 1, 1, 1, 1, 1])
+    model = boost(data, loss=losses.exponential, rounds=1, learning_rate=0.5, min_samples_leaf=1)
+    start = np.log(5 / 3) / 2
+    up, down = np.exp(-start), 3 * np.exp(start)
+    scores = start + 0.5 * np.array([(up - down) / (up + down), 1])
+    np.testing.assert_allclose(pt.decision_function(model, [[0], [1]]), scores)
+    np.testing.assert_allclose(
+        pt.predict_proba(model, [[0], [1]])[:, 1], 1 / (1 + np.exp(-2 * scores))
+    )
+
+
+def test_four_hundred_exponential_stumps_have_the_textbooks_error_on_nested_spheres():
+    options = {"rounds": 400, "learning_rate": 1.0, "max_leaf_nodes": 2, "min_samples_leaf": 1}
+    model = boost(nested_spheres(2000, 0), loss=losses.exponential, **options)
+    assert 1 - pt.score(model, nested_spheres(10_000, 1)) == pytest.approx(0.058, abs=0.007)
+
+
+@pytest.mark.parametrize("name", ["squared", "logistic", "softmax"])
+def test_the_default_loss_follows_the_task(name):
+    loss, make, X, y, _ = case(name)
+    assert boost(make(X, y), rounds=2) == boost(make(X, y), rounds=2, loss=loss)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_whole_weights_are_repeated_rows_and_zero_weights_dropped_ones(name):
+    loss, make, X, y, _ = case(name, rows=90)
+    times, fit = np.arange(90) % 3, partial(boost, loss=loss, rounds=2, min_samples_leaf=1)
+    weighted, repeated = make(X, y, weights=times), make(X.repeat(times, axis=0), y.repeat(times))
+    ours, theirs = (pt.decision_function(fit(data), repeated) for data in (weighted, repeated))
+    np.testing.assert_allclose(ours, theirs, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_slicing_lazy_rounds_and_going_on_from_a_stored_model_all_agree(name):
+    loss, make, X, y, weights = case(name, rows=100)
+    data = make(X, y, weights=weights)
+    options = PLAIN | {"loss": loss, "subsample": 0.8, "max_features": 2, "seed": 3}
+    whole = pt.gradient_boost(data, rounds=3, **options)
+    assert list(islice(pt.gradient_rounds(data, **options), 2)) == [whole[:1], whole[:2]]
+    stored = pt.from_data(pt.to_data(whole[:1]))
+    assert pt.gradient_boost(data, rounds=2, start=stored, **options) == whole
+
+
+def test_going_on_with_new_data_fits_what_the_model_still_gets_wrong():
+    first = boost(pt.regression({"c": ["a", "b"]}, [0, 10]), learning_rate=1.0, min_samples_leaf=1)
+    new = pt.regression({"c": ["b", "z"], "x": [0, 0]}, [12, 30])
+    model = boost(new, start=first, rounds=1, learning_rate=1.0, min_samples_leaf=1)
+    assert model.members[:-1] == first.members
+    assert pt.predict(model, new) == pytest.approx([12, 30])
+
+
+@pytest.mark.parametrize("patience", [1, 30])
+@pytest.mark.parametrize("classes", [0, 3])
+def test_early_stopping_keeps_the_least_weighted_loss_that_patience_reaches(classes, patience):
+    data, held = dataset(80, classes=classes), dataset(classes=classes, seed=1, weighted=True)
+    fit = partial(boost, data, rounds=16, learning_rate=0.8, min_samples_leaf=3)
+    whole, best = fit(), 0
+    metric, ask = (
+        (metrics.log_loss, pt.predict_proba)
+        if classes
+        else (metrics.mean_squared_error, pt.predict)
+    )
+    curve = [
+        metric(held.y, ask(whole[: i + 1], held), sample_weight=held.weights) for i in range(16)
+    ]
+    for i in range(16):
+        best = i if curve[i] < curve[best] and i <= best + patience else best
+    assert best < 15
+    assert fit(validation=held, patience=patience) == whole[: best + 1]
+
+
+def test_rows_and_columns_are_sampled_afresh_by_the_seed():
+    fit = partial(boost, dataset(), rounds=8, learning_rate=0.01, subsample=0.5, max_features=1)
+    model = fit()
+    assert {tree.root.rows for tree in model} == {100}
+    assert len({tree.root.split.feature for tree in model}) > 2
+    assert len({round(tree.root.value, 2) for tree in model}) > 4
+    assert fit() == model != fit(seed=1)
+
+
+def test_the_model_is_the_same_on_any_number_of_threads():
+    data = dataset(30_000, classes=2)
+    assert boost(data, rounds=2, workers=2) == boost(data, rounds=2)
+
+
+def test_trees_cut_only_between_bins():
+    model = boost(dataset(), max_bins=2, min_samples_leaf=1)
+    splits = {n.split for tree in model for _, n in pt.nodes(tree) if isinstance(n, pt.Branch)}
+    assert len({(split.feature, split.threshold) for split in splits}) <= 4
+    assert model == boost(pt.binned(dataset(), max_bins=2), min_samples_leaf=1)
+
+
+def test_several_outputs_are_boosted_side_by_side():
+    X, y, _ = table()
+    each = [pt.predict(boost(pt.regression(X, target)), X) for target in (y, X[:, 3])]
+    both = boost(pt.regression(X, np.c_[y, X[:, 3]]))
+    np.testing.assert_allclose(pt.predict(both, X), np.column_stack(each))
+
+
+def test_text_columns_and_missing_values_need_no_preparation(penguins):
+    train, held = pt.holdout(pt.classification(penguins, "species"), 0.3)
+    assert pt.score(pt.gradient_boost(train, rounds=20), held) > 0.94
+
+
+def test_by_default_a_column_of_rare_meaningless_levels_does_little_harm():
+    def score(noise):
+        X, y, _ = table(2000)
+        columns = {f"x{j}": X[:, j] for j in range(4)} | noise
+        train, held = pt.holdout(pt.regression(columns, y + 2 * table(2000, seed=1)[0][:, 0]), 0.5)
+        return pt.score(
+            pt.gradient_boost(train, rounds=20, learning_rate=0.2, max_leaf_nodes=8), held
+        )
+
+    assert score({"id": [f"n{i % 300}" for i in range(2000)]}) > score({}) - 0.02
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_one_value_or_one_class_is_predicted_back(name):
+    loss, make, X, y, _ = case(name, rows=50)
+    data = make(X, y, weights=y == 1) if make is pt.classification else make(X, np.full(50, 1.1))
+    assert pt.predict(boost(data, loss=loss), X) == pytest.approx(data.y[data.weights.argmax()])
+
+
+@pytest.mark.parametrize("name", ["logistic", "exponential", "softmax"])
+def test_separable_classes_stay_finite_under_long_steps(name):
+    loss, classes = LOSSES[name]
+    data = pt.classification(np.arange(6)[:, None], np.arange(6) % classes)
+    model = boost(
+        data, loss=loss, rounds=60, learning_rate=1.0, min_samples_leaf=1, max_leaf_nodes=6
+    )
+    assert pt.predict_proba(model, data) == pytest.approx(np.eye(classes)[data.y], abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["squared", "poisson", "logistic", "softmax"])
+def test_a_loss_without_a_baseline_has_it_found(name):
+    loss, make, X, y, weights = case(name)
+    data, bare = make(X, y, weights=weights), attrs.evolve(loss, baseline=None)
+    ask = pt.predict_proba if data.classes else pt.predict
+    mean = np.average(np.eye(y.max() + 1)[y] if data.classes else y, axis=0, weights=weights)
+    np.testing.assert_allclose(ask(boost(data, loss=bare, rounds=1)[:0], X[:1])[0], mean)
+
+
+def test_a_users_loss_is_minimised_and_leaves_no_code_in_the_model():
+    def tilt(y, f):
+        return np.where(f < y, 9.0, 1.0)
+
+    expectile = pt.Loss(
+        lambda y, f: tilt(y, f) * (f - y) ** 2 / 2, lambda y, f: tilt(y, f) * (f - y), tilt
+    )
+    data = pt.regression([[0], [0], [1], [1]], [0, 10, 100, 200])
+    model = boost(data, loss=expectile, rounds=8, learning_rate=1.0, min_samples_leaf=1)
+    assert pt.predict(pt.from_data(pt.to_data(model)), [[0], [1]]) == pytest.approx([9, 190])
+
+
+def broken(**parts):
+    return attrs.evolve(losses.squared, name="mine", **parts)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"rounds": 0}, "rounds=0"),
+        ({"learning_rate": 0}, "learning_rate=0"),
+        ({"l2": -1}, "l2=-1"),
+        ({"subsample": 0}, "subsample=0"),
+        ({"max_bins": 1}, "max_bins=1"),
+        ({"max_depth": -1}, "max_depth=-1"),
+        ({"workers": 0}, "workers=0"),
+        ({"seed": -1}, "seed=-1"),
+        ({"n_estimators": 5}, "n_estimators"),
+        ({"loss": "huber"}, "not a Loss"),
+        ({"loss": losses.huber}, "not a Loss"),
+        ({"loss": losses.logistic}, "doesn't fit"),
+        ({"loss": losses.poisson}, "not negative"),
+        ({"loss": broken(gradient=lambda y, f: f * np.nan)}, "gradient of loss 'mine'"),
+        ({"loss": broken(hessian=lambda y, f: 0 * f - 1)}, "hessian of loss 'mine'"),
+        ({"loss": broken(baseline=lambda y, w: [1, 2])}, "baseline of loss 'mine'"),
+        ({"validation": dataset(10, classes=2)}, r"pt\.regression"),
+        ({"validation": pt.regression(np.eye(4), np.eye(4))}, "the data has 4"),
+        ({"start": pt.bag(dataset(10), size=1)}, "start is a mean"),
+    ],
+)
+def test_bad_options_are_refused_by_name(options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        boost(dataset(50), **options)
+
+
+def test_the_option_of_a_loss_is_checked_where_it_is_passed():
+    for make, value in [(losses.quantile, 1), (losses.quantile, 90), (losses.huber, 0)]:
+        with pytest.raises(ValueError, match="out of range"):
+            make(value)

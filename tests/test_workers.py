@@ -1,0 +1,293 @@
+"""``workers=``: the same model from threads, processes, executors and a Dask cluster."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import cloudpickle
+import dask
+import dask.dataframe as dd
+import numpy as np
+import psutil
+import pytest
+from distributed import Client, LocalCluster, get_worker
+
+import puretree as pt
+from tests.toys import dataset
+
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # as a notebook's code would be
+DATA = dataset(60, classes=3)
+PATIENCE = 120  # seconds that only a hang would use up
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": logging.CRITICAL}
+    local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    # Even with no dashboard the scheduler serves HTTP, by default on a port that may be taken.
+    http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(**options, **local, scheduler_kwargs=http) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def processes():
+    with ProcessPoolExecutor(2, mp_context=multiprocessing.get_context("spawn")) as pool:
+        yield pool
+
+
+@pytest.fixture(scope="module")
+def threads():
+    with ThreadPoolExecutor(2) as pool:
+        yield pool
+
+
+@pytest.fixture(params=["two", "threads", "processes", "client"])
+def workers(request):
+    return 2 if request.param == "two" else request.getfixturevalue(request.param)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def meet(folder, others):
+    """Sign in, and wait until that many other workers have."""
+    (folder / f"{os.getpid()}-{threading.get_ident()}").touch()
+    wait_until(lambda: len(list(folder.iterdir())) > others)
+
+
+class Luggage:
+    """Notes each time that it is unpacked in another process."""
+
+    def __init__(self, log, unpacked_in=None):
+        self.log = log
+        if unpacked_in not in (None, os.getpid()):
+            with log.open("a") as file:
+                file.write("unpacked\n")
+
+    def __reduce__(self):
+        return Luggage, (self.log, os.getpid())
+
+
+def test_two_workers_share_the_work_get_the_data_once_and_grow_the_same_model(workers, tmp_path):
+    (room := tmp_path / "room").mkdir()
+    (log := tmp_path / "log").touch()
+    luggage, counted = Luggage(log), []
+    tree = partial(pt.grow, criterion=lambda p: 1 - (p**3).sum(axis=-1), max_features=2)
+
+    def learner(data, *, seed, luggage=luggage):
+        meet(room, others=1)
+        return tree(data, seed=seed)
+
+    def progress(steps):
+        yield from steps
+        counted.append(len(steps))
+
+    model = pt.bag(DATA, learner=learner, size=11, first=2, workers=workers, progress=progress)
+    assert model == pt.bag(DATA, learner=tree, size=11, first=2)
+    assert counted == [11]
+    assert len(log.read_text().split()) <= 3
+
+
+def test_an_error_keeps_its_type_and_names_its_member(workers):
+    unlucky = pt.bag(DATA, size=4).sampling.seeds[3]
+
+    def sampler(data, seed):
+        return pt.bootstrap(data, seed) if seed != unlucky else [-1] * len(data)
+
+    with pytest.raises(ValueError, match=r"^In member 3: The sampler 'sampler' returned -1"):
+        pt.bag(DATA, sampler=sampler, size=30, workers=workers)
+
+
+def test_a_learner_that_cannot_be_unpacked_in_a_worker_says_why(monkeypatch):
+    class Unloadable:
+        def __reduce__(self):
+            return __import__, ("only_on_this_side",)
+
+    monkeypatch.setenv("PURETREE_KERNELS", "numpy")  # so that the workers are processes
+    with pytest.raises(ModuleNotFoundError, match="only_on_this_side"):
+        pt.bag(DATA, learner=partial(pt.grow, criterion=Unloadable()), workers=2)
+
+
+def test_an_error_with_no_plain_message_gets_a_note():
+    with pytest.raises(KeyError) as caught:
+        pt.bag(DATA, learner=lambda data, seed: data.X["absent"], first=7)
+    assert (caught.value.args, caught.value.__notes__) == (("absent",), ["In member 7."])
+
+
+def test_forests_stacks_and_measurements_do_not_depend_on_the_workers(processes):
+    for fit in (
+        partial(pt.random_forest, DATA, size=3),
+        partial(pt.stack, DATA, [pt.grow, partial(pt.adaboost, rounds=2)], k=2),
+        partial(
+            pt.bias_variance,
+            pt.grow,
+            lambda seed: DATA,
+            DATA,
+            sets=2,
+            sizes=[1],
+            sampler=pt.bootstrap,
+        ),
+    ):
+        assert fit(workers=processes) == fit()
+
+
+def test_a_member_of_a_notebooks_own_class_comes_back_from_another_process(processes):
+    class Heaviest:
+        def __init__(self, data, *, seed):
+            self.value = data.y[data.weights.argmax()]
+
+        def predict(self, X):
+            return np.full(len(X), self.value)
+
+    data = dataset(20)
+    here, there = (pt.bag(data, learner=Heaviest, size=3, workers=w) for w in (1, processes))
+    assert pt.predict(there, data).tolist() == pt.predict(here, data).tolist()
+
+
+def test_minus_one_uses_every_core(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1, 2}, raising=False)
+    model = pt.bag(
+        DATA, learner=lambda data, seed: meet(tmp_path, 2) or pt.grow(data), size=3, workers=-1
+    )
+    assert model == pt.bag(DATA, size=3)
+
+
+@pytest.mark.parametrize("workers", [0, -2, 1.0, True, None, "all"])
+def test_a_bad_number_of_workers_is_refused(workers):
+    with pytest.raises((ValueError, TypeError), match=r"^workers=.* -1 for all cores"):
+        pt.bag(DATA, workers=workers)
+
+
+def test_after_an_error_an_executor_is_left_open_with_the_rest_called_off():
+    release, calls = threading.Event(), []
+
+    def learner(data, *, seed):
+        calls.append(seed)
+        assert len(calls) > 1, "the first fails"
+        release.wait(PATIENCE)
+
+    with ThreadPoolExecutor(1) as pool:
+        with pytest.raises(AssertionError, match="the first fails"):
+            pt.bag(DATA, learner=learner, workers=pool)
+        release.set()
+        assert pool.submit(len, calls).result() <= 2
+
+
+def test_dask_reports_each_member_as_it_finishes_and_takes_large_data_quietly(client, tmp_path):
+    ballast, gate = np.zeros(2_000_000), tmp_path / "gate"
+
+    def learner(data, *, seed, ballast=ballast):
+        if getattr(get_worker(), "has_grown", False):
+            wait_until(gate.exists)
+        get_worker().has_grown = True
+        return pt.grow(data)
+
+    def progress(steps):
+        for step in steps:
+            yield step
+            gate.touch()
+
+    model = pt.bag(DATA, learner=learner, size=6, workers=client.get_executor(), progress=progress)
+    assert model == pt.bag(DATA, size=6)
+
+
+def test_members_grow_on_dask_partitions_where_they_lie(client, penguins):
+    def fit(part, seed):
+        return pt.random_forest(pt.classification(part, "species"), size=3, seed=seed), len(part)
+
+    table = client.persist(dd.from_pandas(penguins, npartitions=3))
+    jobs = [dask.delayed(fit)(part, seed) for seed, part in enumerate(table.to_delayed())]
+    forests, sizes = zip(*client.gather(client.compute(jobs)), strict=True)
+    model = pt.combine(forests, weights=sizes)
+
+    ends = np.cumsum([0, *sizes])
+    assert forests == tuple(fit(penguins[ends[i] : ends[i + 1]], i)[0] for i in range(3))
+    assert ends[-1] == len(penguins)
+    assert model.classes == ("Adelie", "Chinstrap", "Gentoo") not in {f.classes for f in forests}
+    assert pt.predict_proba(model, penguins).sum(axis=1) == pytest.approx(1)
+
+
+def test_a_dask_worker_lost_in_the_middle_of_a_fit_costs_nothing(client, tmp_path):
+    fatal, grave = pt.bag(DATA, size=4).sampling.seeds[3], tmp_path / "grave"
+
+    def sampler(data, seed):
+        if seed == fatal and not grave.exists():
+            get_worker()  # raises anywhere but on one of this cluster's workers
+            grave.touch()
+            os._exit(1)
+        return pt.bootstrap(data, seed)
+
+    assert pt.bag(DATA, sampler=sampler, size=8, workers=client) == pt.bag(DATA, size=8)
+    assert grave.exists()
+    client.wait_for_workers(2, timeout=PATIENCE)
+
+
+ENDLESS = """
+import os, pathlib, signal, sys, threading, time
+import puretree as pt
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+folder = pathlib.Path(sys.argv[1])
+
+def learner(data, *, seed):
+    (folder / f"{os.getpid()}-{threading.get_ident()}").touch()
+    time.sleep(0.2)
+    return pt.grow(data, max_depth=0)
+
+try:
+    pt.bag(pt.regression([[0], [1]], [0, 1]), learner=learner, size=5000, workers=2)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+
+
+def is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+
+def python(code, *arguments):
+    """A script in a process group of its own, as a terminal would run it."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-c", code, *arguments]
+    return subprocess.Popen(command, cwd=Path(__file__).parents[1], process_group=0, **pipes)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+def test_ctrl_c_stops_a_fit_quietly_and_leaves_no_process(tmp_path):
+    with python(ENDLESS, tmp_path) as script:
+        try:
+            wait_until(lambda: len(list(tmp_path.iterdir())) == 2)
+            children = psutil.Process(script.pid).children(recursive=True)
+            os.killpg(script.pid, signal.SIGINT)
+            assert script.communicate(timeout=PATIENCE) == ("stopped\n", "")
+            wait_until(lambda: not any(map(is_running, children)))
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(script.pid, signal.SIGKILL)
+
+
+def test_a_fit_that_ends_leaves_no_worker_behind(tmp_path):
+    pt.bag(DATA, learner=lambda data, seed: meet(tmp_path, 1) or pt.grow(data), size=2, workers=2)
+    for pid, thread in (map(int, mark.name.split("-")) for mark in tmp_path.iterdir()):
+        if pid == os.getpid():
+            wait_until(lambda thread=thread: thread not in [t.ident for t in threading.enumerate()])
+        else:
+            assert not psutil.pid_exists(pid)
