@@ -202,7 +202,8 @@ def _legend(tree: Tree, items: list[Item], room: float) -> tuple[str, float, flo
         keys = [(hue, shortened(plain(tree.classes[k]))) for k, hue in class_hues(items).items()]
         if others := len(tree.classes) - len(keys):
             keys.append((GREY, counted(others, "other class", "other classes")))
-    parts, x, y, reach = [], float(_MARGIN + _PAD), _MARGIN, 0.0
+    parts: list[str] = []
+    x, y, reach = float(_MARGIN + _PAD), _MARGIN, 0.0
     for colour, name in keys:
         if parts and x + width(name, 11) + 26 > room:
             x, y = _MARGIN + _PAD, y + 20
