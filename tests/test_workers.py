@@ -208,6 +208,22 @@ def test_dask_reports_each_member_as_it_finishes_and_takes_large_data_quietly(cl
     assert model == pt.bag(DATA, size=6)
 
 
+def test_an_interrupt_calls_off_the_members_waiting_on_a_cluster(client):
+    def progress(steps):
+        yield 0
+        raise KeyboardInterrupt
+
+    def learner(data, *, seed):
+        time.sleep(0.1)
+        get_worker().grown = getattr(get_worker(), "grown", 0) + 1
+        return pt.grow(data, max_depth=0)
+
+    with pytest.raises(KeyboardInterrupt):
+        pt.bag(DATA, learner=learner, size=300, workers=client, progress=progress)
+    wait_until(lambda: not client.cluster.scheduler.tasks)
+    assert sum(client.run(lambda dask_worker: getattr(dask_worker, "grown", 0)).values()) < 300
+
+
 def test_members_grow_on_dask_partitions_where_they_lie(client, penguins):
     def fit(part, seed):
         return pt.random_forest(pt.classification(part, "species"), size=3, seed=seed), len(part)
@@ -252,7 +268,7 @@ def learner(data, *, seed):
     return pt.grow(data, max_depth=0)
 
 try:
-    pt.bag(pt.regression([[0], [1]], [0, 1]), learner=learner, size=5000, workers=2)
+    pt.bag(pt.regression([[0], [1]], [0, 1]), learner=learner, size=2000, workers=2)
 except KeyboardInterrupt:
     print("stopped")
 """

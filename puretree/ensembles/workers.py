@@ -52,8 +52,8 @@ def _finishing(task: Task, members: range, workers: Any) -> Generator[tuple[int,
     workers = workers.get_executor(pure=False) if hasattr(workers, "get_executor") else workers
     with ExitStack() as cleanup:
         if isinstance(workers, Executor):
-            jobs = _on_executor(task, members, workers)
-            cleanup.callback(lambda: [job.cancel() for job in jobs])
+            submit = _on_dask if hasattr(workers, "_client") else _on_executor
+            jobs = submit(task, members, workers, cleanup)
         elif (count := min(local_count(workers), len(members))) > 1:
             jobs = _on_own_pool(task, members, count, cleanup)
         else:
@@ -68,8 +68,8 @@ def _on_own_pool(task: Task, members: range, count: int, cleanup: ExitStack) -> 
     """Threads for compiled kernels, and otherwise processes that get the data as they start."""
     if releases_the_gil():
         threads = ThreadPoolExecutor(count)
-        cleanup.callback(threads.shutdown, wait=False, cancel_futures=True)
-        return _on_executor(task, members, threads)
+        cleanup.callback(threads.shutdown, wait=False)
+        return _on_executor(task, members, threads, cleanup)
     loky = checks.optional("joblib.externals.loky", "parallel")
     pool = loky.ProcessPoolExecutor(count, initializer=_install, initargs=(_dumps(task),))
     cleanup.callback(_kill, pool)
@@ -82,20 +82,25 @@ def _kill(pool: Any) -> None:
     pool.shutdown(kill_workers=True)
 
 
-def _on_executor(task: Task, members: range, executor: Any) -> Jobs:
-    """Executors have no public way to say what they are, hence the private names."""
+def _on_executor(task: Task, members: range, executor: Executor, cleanup: ExitStack) -> Jobs:
+    """A job for each member, or, where every job carries the data with it, for each worker."""
     if isinstance(executor, ThreadPoolExecutor):
-        return [executor.submit(_run, task, [i]) for i in members]
-    if hasattr(executor, "_client"):
-        # Dask copies a task's result between workers, and unlike scattered data can make it again.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            shared = executor._client.submit(pickle.loads, _dumps(task), pure=False)
-        return [executor.submit(_run, shared, [i]) for i in members]
-    # Any other sends the data with every job, so each of its workers gets just one.
-    count = min(getattr(executor, "_max_workers", None) or local_count(-1), len(members))
-    pickled = _dumps(task)
-    return [executor.submit(_run_pickled, pickled, members[i::count]) for i in range(count)]
+        jobs: Jobs = [executor.submit(_run, task, [i]) for i in members]
+    else:  # executors have no public way to say how many workers they have
+        count = min(getattr(executor, "_max_workers", None) or local_count(-1), len(members))
+        pickled = _dumps(task)
+        jobs = [executor.submit(_run_pickled, pickled, members[i::count]) for i in range(count)]
+    cleanup.callback(lambda: [job.cancel() for job in jobs])
+    return jobs
+
+
+def _on_dask(task: Task, members: range, executor: Any, cleanup: ExitStack) -> Jobs:
+    """The data goes as one job's result, which Dask can make again, unlike scattered data."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = executor._client.submit(pickle.loads, _dumps(task), pure=False)
+    cleanup.callback(shared.cancel)  # and with it every job that needs it
+    return [executor.submit(_run, shared, [i]) for i in members]
 
 
 def _dumps(value: Any) -> bytes:
