@@ -2,8 +2,11 @@
 
 import math
 import sys
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
 
 import puretree as pt
 from puretree import checks
@@ -14,16 +17,16 @@ if TYPE_CHECKING:
 else:
     st = checks.optional("hypothesis.strategies", "laws")
 
-__all__ = ["counts", "datasets", "ensembles", "proportions", "splits", "trees", "weights"]
+__all__ = ["arrays", "counts", "datasets", "ensembles", "proportions", "splits", "trees", "weights"]
 
 WeightKind = Literal["equal", "whole", "fractional", "extreme"]
 _WEIGHTS = {
-    "equal": st.just(1.0),
-    "whole": st.sampled_from([1.0, 2.0, 0.0, 3.0, 7.0]),
-    "fractional": st.sampled_from([1.0, 0.5, 0.0, 0.1, 0.3, 1 / 3, 2.5, 0.01]),
-    "extreme": st.sampled_from([1.0, 0.0, 1e-9, 1e9, 1e-100, 1e100]),
+    "equal": (1.0,),
+    "whole": (1.0, 2.0, 0.0, 3.0, 7.0),
+    "fractional": (1.0, 0.5, 0.0, 0.1, 0.3, 1 / 3, 2.5, 0.01),
+    "extreme": (1.0, 0.0, 1e-9, 1e9, 1e-100, 1e100),
 }
-_COUNT = st.integers(0, 4) | st.integers(0, 100)
+COUNTS = (*[0] * 32, *sorted([1, 2, 3, 4] * 12), *range(5, 50), 100, 300, 1000)
 _FEW, _MANY = st.integers(0, 3), st.integers(-100, 100).map(lambda n: n / 10)
 _HUGE = sys.float_info.max
 _EXTREME_CELLS = st.sampled_from(
@@ -42,15 +45,25 @@ def _class_numbers(n_classes: int | None) -> st.SearchStrategy[int]:
     return st.just(checks.whole("n_classes", n_classes, 2))
 
 
-def _some(element: st.SearchStrategy[Any], size: int) -> st.SearchStrategy[Array]:
-    """``size`` numbers that are not all zero."""
-    drawn = st.lists(element, min_size=size, max_size=size)
-    return drawn.map(lambda xs: floats(xs if any(xs) else [1, *xs[1:]]))
+def arrays(values: Sequence[Any], *shape: int) -> st.SearchStrategy[Array]:
+    """Arrays of up to 256 ``values``, shrinking to the first. Rows as values add a last axis.
+
+    The whole array is one draw, which is many times faster than a draw for each cell.
+    """
+    table, size = floats(values), math.prod(checks.whole("shape", n, 1) for n in shape)
+    spread = table[np.arange(256) * checks.whole("len(values)", len(table), 1, 256) // 256]
+    drawn = st.binary(min_size=size, max_size=size)
+    return drawn.map(lambda b: floats(spread[np.frombuffer(b, np.uint8).reshape(shape)]))
+
+
+def _some(values: Sequence[float], size: int) -> st.SearchStrategy[Array]:
+    """``size`` of the values, not all zero."""
+    return arrays(values, size).map(lambda xs: xs if xs.any() else floats([1, *xs[1:]]))
 
 
 def counts(n_classes: int | None = None) -> st.SearchStrategy[Array]:
     """A region's class counts: often zero, never all zero. By default for two to four classes."""
-    return _class_numbers(n_classes).flatmap(partial(_some, _COUNT))
+    return _class_numbers(n_classes).flatmap(partial(_some, COUNTS))
 
 
 def proportions(n_classes: int | None = None) -> st.SearchStrategy[Array]:
@@ -107,7 +120,8 @@ def datasets(
     columns = st.lists(column, min_size=1, max_size=checks.whole("max_columns", max_columns, 1))
     numbers = [_FEW, _MANY, st.tuples(_FEW, _MANY), *(_EXTREME_TARGETS if extreme else ())]
     target = st.sampled_from(numbers if targets is None else [targets])
-    weight = st.sampled_from([_WEIGHTS[checks.one_of("weights", w, _WEIGHTS)] for w in weights])
+    kinds = (checks.one_of("weights", kind, _WEIGHTS) for kind in weights)
+    weight = st.sampled_from([st.sampled_from(_WEIGHTS[kind]) for kind in kinds])
 
     @st.composite
     def tables(draw: st.DrawFn) -> pt.Dataset:

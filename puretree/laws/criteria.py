@@ -1,0 +1,200 @@
+"""Laws for any criterion. A docstring says why its law matters for a tree.
+
+``levels`` has a row of sums, with the weight in column 0, for each group of rows in a region that
+is not pure. Laws try every way of dividing those groups in two. ``y`` is a batch of targets.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from puretree.criteria.choice import CriterionLike, as_criterion
+from puretree.criteria.criterion import Criterion, checked
+from puretree.criteria.impurities import Impurity
+from puretree.data.dataset import Dataset
+from puretree.growth.grow import grow
+from puretree.laws.comparing import (
+    call,
+    close,
+    largest,
+    require,
+    require_repeatable,
+    require_unchanged,
+    rounding,
+)
+from puretree.prediction.predict import apply
+from puretree.values import Array
+
+
+def record(criterion: CriterionLike) -> Criterion:
+    """A bare function is an impurity."""
+    return as_criterion(criterion, classifying=True)
+
+
+def row_sums(criterion: Criterion, y: Array) -> Array:
+    """What each row adds at weight 1."""
+    found = y if criterion.statistics is None else checked(criterion, "statistics", y, ndim=2)
+    return np.column_stack([np.ones(len(y)), found])
+
+
+def _subsets(size: int) -> Array:
+    """One side of each of the ``2**(size - 1) - 1`` ways to divide ``size`` things in two."""
+    sides: Array = np.arange(1, 2 ** (size - 1))[:, None] >> np.arange(size) & 1 == 1
+    return sides
+
+
+def _divisions(levels: Array, sides: Array | None = None) -> tuple[Array, Array]:
+    sides = _subsets(len(levels)) if sides is None else sides
+    return sides @ levels, ~sides @ levels
+
+
+def _key(criterion: Criterion, levels: Array) -> Array | None:
+    with np.errstate(all="ignore"):
+        return None if criterion.order is None else criterion.order(levels.copy())
+
+
+def _calls(
+    criterion: CriterionLike, levels: Array, y: Array
+) -> Iterator[tuple[str, Callable[..., Any], tuple[Array, ...]]]:
+    """Each function of a criterion, with arguments that growth could give it."""
+    criterion, children = record(criterion), _divisions(levels)
+    if isinstance(criterion, Impurity):
+        sums = np.concatenate(children)
+        yield "loss", criterion.loss, (sums[:, 1:] / sums[:, :1],)
+    parts = {"statistics": (y,), "gain": children, "proxy": children, "value": (levels,)}
+    if _key(criterion, levels) is not None:
+        parts["order"] = (levels,)
+    for name, arguments in parts.items():
+        if (function := getattr(criterion, name)) is not None:
+            yield name, function, arguments
+
+
+def _side_by_side(batches: tuple[Array, ...]) -> Array:
+    return np.stack(batches, axis=1) if batches[1:] else batches[0]
+
+
+def statistics_are_valid(criterion: CriterionLike, y: Array) -> None:
+    """Growth adds the statistics up, so each row needs finite ones."""
+    call(partial(row_sums, record(criterion)), y)
+
+
+def rows_are_independent(criterion: CriterionLike, levels: Array, y: Array) -> None:
+    """Growth scores many splits in one batch, and none may sway another: reduce with axis=-1."""
+    for name, function, batches in _calls(criterion, levels, y):
+        together, rows = call(function, *batches), len(batches[0])
+        shape = together.shape[: 1 if name in ("statistics", "value") else None]
+        require(shape == (rows,), f"{name} gave shape {together.shape} for a batch of {rows}")
+        ends = [0, -1]
+        alone = np.concatenate([call(function, *(b[[row]] for b in batches)) for row in ends])
+        require(
+            close(alone, together[ends], rounding(function, *batches)),
+            name + " gave {a} for {row} alone, but {b} in a batch",
+            a=alone,
+            b=together[ends],
+            row=_side_by_side(batches)[ends],
+        )
+
+
+def arguments_unchanged(criterion: CriterionLike, levels: Array, y: Array) -> None:
+    """Growth goes on using the sums that it shows a criterion, for the children and the leaves."""
+    for name, function, batches in _calls(criterion, levels, y):
+        require_unchanged(name, function, *batches)
+
+
+def repeatable(criterion: CriterionLike, levels: Array, y: Array) -> None:
+    """A split is scored more than once, and the same data must give the same tree."""
+    for name, function, batches in _calls(criterion, levels, y):
+        require_repeatable(name, function, *batches)
+
+
+def finite(criterion: CriterionLike, levels: Array, y: Array) -> None:
+    """Children are often pure or lack a class, and growth stops at a NaN: mind log(0) and 0/0."""
+    for name, function, batches in _calls(criterion, levels, y):
+        found, row = call(function, *batches), _side_by_side(batches)
+        usable = found < np.inf if name in ("gain", "proxy") else np.isfinite(found)
+        require(usable, name + " is {a} for {row}", a=found, row=row)
+
+
+def symmetric(criterion: CriterionLike, levels: Array) -> None:
+    """Growth scores each split one way round only, and may then swap the children."""
+    gain, (left, right) = record(criterion).gain, _divisions(levels)
+    a, b = call(gain, left, right), call(gain, right, left)
+    complaint = "the gain of {left} and {right} is {a}, but {b} the other way round"
+    require(close(a, b, rounding(gain, left, right)), complaint, left=left, right=right, a=a, b=b)
+
+
+def order_finds_the_best(criterion: CriterionLike, levels: Array) -> None:
+    """Given an order, growth tries only its cuts of a category. Return None where it may fail."""
+    criterion = record(criterion)
+    if (key := _key(criterion, levels)) is None:
+        return
+    rank = np.argsort(np.argsort(key, kind="stable"))
+    cuts = rank < np.arange(1, len(levels))[:, None]
+    gains = call(criterion.gain, *_divisions(levels))
+    best, cut = gains.max(), call(criterion.gain, *_divisions(levels, cuts)).max()
+    slack = rounding(criterion.gain, *_divisions(levels))
+    side = np.flatnonzero(_subsets(len(levels))[gains.argmax()]).tolist()
+    complaint = f"levels {side} against the rest gain {best}, but the best cut only {cut}"
+    require(not max(cut, 0) + slack < best, complaint)
+
+
+def shift_invariant(criterion: CriterionLike, levels: Array, shift: float) -> None:
+    """Under this claim growth centres the statistics, so the gain never sees their true level."""
+    gain, weight = record(criterion).gain, levels[:, :1]
+    added = shift * np.r_[0, np.abs(levels[:, 1:] / weight).max(axis=0)]
+    here, there = _divisions(levels), _divisions(levels + weight * added)
+    a, b = call(gain, *here), call(gain, *there)
+    complaint = f"adding {added[1:].tolist()} to each row's statistics turns a gain of "
+    slack = rounding(gain, *here) + rounding(gain, *there)
+    require(close(a, b, slack), complaint + "{a} into {b}", a=a, b=b)
+
+
+def proxy_agrees(criterion: CriterionLike, levels: Array) -> None:
+    """Growth shortlists splits by the proxy, so one that the proxy underrates is never seen."""
+    criterion, children = record(criterion), _divisions(levels)
+    cheap = criterion.proxy or criterion.gain
+    gain, proxy = call(criterion.gain, *children), call(cheap, *children)
+    best = gain.argmax()
+    offset = gain[best] - proxy[best] if np.isfinite([gain[best], proxy[best]]).all() else 0
+    slack = rounding(criterion.gain, *children) + rounding(cheap, *children)
+    complaint = f"splits of one region with gains {gain[best]} and {{a}} have proxies {proxy[best]}"
+    require(close(gain, proxy + offset, slack), complaint + " and {b}", a=gain, b=proxy)
+
+
+def _every_split(data: Dataset) -> Array:
+    """Which rows go left, for each split of the rows of positive weight."""
+    live, sides = data.weights > 0, []
+    for feature in data.features:
+        x = data.X[feature.name][live]
+        if feature.kind == "category":
+            levels, level = np.unique(x.astype(str), return_inverse=True)
+            sides += [*_subsets(len(levels))[:, level]]
+        else:
+            sides += [(x < at) | gaps for at in x for gaps in (False, np.isnan(x))]
+    return np.array([side for side in sides if 0 < side.sum() < len(side)], dtype=bool)
+
+
+def grow_finds_the_best(criterion: CriterionLike, data: Dataset) -> None:
+    """With all its shortcuts, growth must take the split that trying every one would."""
+    criterion, live = record(criterion), data.weights > 0
+    stump = grow(data, criterion=criterion, max_depth=1)
+    y = data.targets if data.classes is None else np.eye(len(data.classes))[data.targets]
+    rows, sides = row_sums(criterion, y[live]), _every_split(data)
+    if not len(sides) or (rows == rows[0]).all():
+        return require(stump.n_leaves == 1, "grow split a region that has no split to take")
+    rows = rows * data.weights[live, None]
+    best = call(criterion.gain, *_divisions(rows, sides)).max()
+    left = apply(stump, data)[live] == 1
+    taken = call(criterion.gain, *_divisions(rows, left[None]))[0] if left.any() else 0
+    slack = rounding(criterion.gain, *_divisions(rows, sides))
+    require(taken >= max(best, 0) - slack, f"grow gained {taken}, but the best split gains {best}")
+
+
+def per_unit_weight(criterion: CriterionLike, levels: Array) -> None:
+    """Best-first growth and pruning multiply a gain by its weight, so it must not hold it too."""
+    gain, children = record(criterion).gain, _divisions(levels)
+    a, b = call(gain, *children), call(gain, *_divisions(4 * levels))
+    slack = rounding(gain, *children) + 1e-9 * largest(b)
+    require(close(a, b, slack), "four times the weight turns a gain of {a} into {b}", a=a, b=b)
