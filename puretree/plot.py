@@ -65,7 +65,8 @@ def pruning_path(
         alphas, leaves = alphas[_some(len(alphas)) - 1], leaves[_some(len(leaves)) - 1]
         scores = [score(complexity.prune_at(tree, a), held, metric=metric) for a in alphas]
         best = int(np.argmax(scores))
-        label = f"highest: {leaves[best]:.0f} leaves, at alpha {alphas[best]:.3g}"
+        alpha = alphas[best] * 1.0005  # never shown rounded down, which would give a larger tree
+        label = f"highest: {leaves[best]:.0f} leaves, at alpha {alpha:.4g}"
         axes.plot(leaves, scores, "o-", color=_BLUE, markersize=4)
         axes.plot(leaves[best], scores[best], "D", color=_ORANGE, label=label)
     if leaves[-1] > _POINTS:

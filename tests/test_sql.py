@@ -12,6 +12,7 @@ import puretree as pt
 from puretree.export.cases import case
 from puretree.export.predicates import number
 from tests.engines import assert_same, in_duckdb, in_sqlite
+from tests.staircase import staircase
 
 NAN, INF = math.nan, math.inf
 RNG = np.random.default_rng(0)
@@ -176,10 +177,7 @@ def test_a_log_link_and_several_outputs():
 
 
 def test_a_tree_as_deep_as_its_rows():
-    column = {"x": list(range(1200))}
-    tree = pt.grow(pt.classification(column, np.arange(1200) % 2))
-    assert tree.depth > 1000
-    assert_same(tree, column)
+    assert_same(staircase(3000), {"x0": [*range(0, 3000, 7), None]})
 
 
 def balanced(tree, depth, leaf):
@@ -225,7 +223,7 @@ def test_what_sql_cannot_hold_is_refused():
     tree = own_rows(list(range(1001)))
     wide = pt.grow(pt.classification({"x": range(201)}, range(201)))
     refused = {
-        "limit of": pt.combine([tree] * 1000),
+        "limit of": pt.combine([tree] * 100),
         "more classes": pt.combine([wide]),
         "not made of trees": pt.combine([tree, LinearRegression().fit([[0]], [0])]),
         "NUL": own_rows(["a\0", "b", "b"]),

@@ -14,7 +14,7 @@ from puretree.records.schema import KINDS, Label, kind_of
 from puretree.records.table import LEAF
 from puretree.records.tree import Tree, splits
 
-MAX_LEAVES = 1_000_000  # counted once for each class or output that they are written out for
+MAX_LEAVES = 100_000  # as written out, for each class; SQLite's time to prepare is quadratic
 MAX_CLASSES = 200  # of an ensemble, whose classes are compared in pairs
 _ROOM, _LEVEL = 10, 3  # the levels of CASE that are safe in SQLite, and what an ensemble takes
 _TERMS = 500  # in one sum; both engines count a level for each, and stop at 1,000
@@ -48,10 +48,11 @@ def to_sql(
     model = as_model(model)
     scope = _scope(model, table, checks.one_of("dialect", dialect, ("portable", "duckdb")))
     softmax = output is not None and getattr(model, "link", "") == "softmax"
-    if (leaves := _size(model) * (len(model.classes or ()) if softmax else 1)) > MAX_LEAVES:
+    leaves = _size(model) * (len(model.classes or ()) if softmax else 1)
+    if leaves > MAX_LEAVES * (10 if scope.duckdb else 1):
         raise ValueError(
-            f"{model!r} would take {leaves:,} leaves in SQL, more than the limit of "
-            f"{MAX_LEAVES:,}. Prune it, or use fewer members."
+            f"{model!r} would take {leaves:,} leaves in SQL, past the limit of {MAX_LEAVES:,}, or "
+            'ten times that with dialect="duckdb". Prune it, or use fewer or smaller members.'
         )
     if output is None and model.classes is not None:
         return _choice(model, [literal(label) for label in model.classes], scope)

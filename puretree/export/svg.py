@@ -41,8 +41,9 @@ class _Card:
 
     @property
     def width(self) -> float:
-        below = width(self.answer, 13) + width(f"{self.share}   {self.item.rows:,} rows", 11)
-        test = width(self.test, 13) + width(self.remark, 11)
+        """Bold type is measured as if it were a size larger."""
+        below = width(self.answer, 14) + width(f"{self.share}   {self.item.rows:,} rows", 11)
+        test = width(self.test, 14) + width(self.remark, 11)
         return max(width(self.name, 11.5), test, below, 96) + 2 * _PAD
 
 

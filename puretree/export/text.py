@@ -40,6 +40,7 @@ def to_dot(tree: Tree, *, max_depth: int | None = None) -> str:
     items = outline(tree, max_depth)
     lines = [
         "digraph tree {",
+        "  ordering=out;",
         '  node [shape=box, style="rounded,filled", fontname="Helvetica", penwidth=1.5];',
         '  edge [fontname="Helvetica", fontsize=11, color="#8b949e"];',
     ]

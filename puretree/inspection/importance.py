@@ -18,7 +18,7 @@ from puretree.records.tree import Tree
 from puretree.values import Array
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Importances(Mapping[str, float]):
     """A read-only mapping from each column to its importance, the greatest first.
 
@@ -33,6 +33,9 @@ class Importances(Mapping[str, float]):
         if name not in self.features:
             raise KeyError(name)
         return self.means[self.features.index(name)]
+
+    def __hash__(self) -> int:
+        return hash(frozenset(zip(self.features, self.means, strict=True)))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.features)

@@ -1,0 +1,76 @@
+import datetime as dt
+import re
+
+import numpy as np
+import pytest
+
+import puretree as pt
+from tests.staircase import staircase
+
+AWKWARD = 'a<b & "c", [d]\\'
+
+
+def test_text_gives_names_levels_dates_and_the_way_of_missing_values():
+    X = {"town": ["Ayr", "Hull", "it's\nnew"], "seen": [dt.date(2024, 1, d) for d in (1, 2, 3)]}
+    dated = pt.Branch(
+        pt.Threshold("seen", dt.date(2024, 1, 2), True), pt.Leaf(1.0, 1, 1), pt.Leaf(2.0, 1, 1)
+    )
+    gap = pt.Branch(pt.IsMissing("seen"), pt.Leaf(0.5, 1, 1), pt.Leaf(4.0, 1000, 1))
+    root = pt.Branch(pt.Subset("town", {"it's\nnew", "Ayr"}), dated, gap)
+    assert pt.to_text(pt.with_root(pt.grow(pt.regression(X, [1, 2, 3])), root)).splitlines() == [
+        "all rows: 1.875 (1,003 rows)",
+        """|-- town in {'Ayr', "it's\\nnew"}: 1.5 (2 rows)""",
+        "|   |-- seen < 2024-01-02 or missing: 1 (1 row)",
+        "|   `-- seen >= 2024-01-02: 2 (1 row)",
+        """`-- town not in {'Ayr', "it's\\nnew"} or missing: 2.25 (1,001 rows)""",
+        "    |-- seen is missing: 0.5 (1 row)",
+        "    `-- seen is not missing: 4 (1,000 rows)",
+    ]
+
+
+@pytest.mark.parametrize("pair", [(0.1, 0.2), (1.7e9, 1.7e9 + 1), (1.0, 1 + 2**-52), (0, 2e-8)])
+def test_the_printed_threshold_is_where_the_prediction_changes(pair):
+    tree = pt.grow(pt.classification({"x": pair}, ["low", "high"]))
+    printed = float(re.search(r"x < ([^ :]+)", pt.to_text(tree))[1])
+    assert pt.predict(tree, {"x": [np.nextafter(printed, -1), printed]}).tolist() == ["low", "high"]
+
+
+def test_a_nearly_pure_node_does_not_claim_to_be_pure():
+    tree = pt.grow(pt.classification(np.zeros((1000, 1)), [0] * 999 + [1]))
+    assert pt.to_text(tree) == "all rows: 0 (>99%, 1,000 rows)"
+
+
+def test_a_cut_says_how_many_leaves_it_hides(penguins):
+    tree = pt.grow(pt.classification(penguins, "species"))
+    for export in (pt.to_text, pt.to_dot):
+        hidden = re.findall(r"(\d+) leaves below", export(tree, max_depth=1))
+        below = [pt.with_root(tree, child) for child in (tree.root.left, tree.root.right)]
+        assert list(map(int, hidden)) == [part.n_leaves for part in below]
+
+
+def test_depth_is_no_limit():
+    tree = staircase(1500)
+    lines = pt.to_text(tree).splitlines()
+    assert len(lines) == tree.n_nodes
+    assert max(map(len, lines)) < 200
+    assert any(f"[depth {tree.depth}]" in line for line in lines)
+    assert pt.to_dot(tree).count(" -> ") == tree.n_nodes - 1
+
+
+def test_dot_keeps_awkward_text_inside_its_strings():
+    dot = pt.to_dot(pt.grow(pt.classification({AWKWARD: [1, 2]}, ['"];', "\\N &lt;"])))
+    string = r'"((?:[^"\\]|\\.)*)"'
+    assert '"' not in re.sub(string, "", dot)
+    labels = [re.sub(r"\\(.)", r"\1", s) for s in re.findall("label=" + string, dot)]
+    assert f"{AWKWARD} < 1.5".replace("&", "&amp;") in labels
+    assert "\\N &amp;lt; (100%, 1 row)" in labels
+    assert re.findall(r"(\d) -> (\d)", dot) == [("0", "1"), ("0", "2")]
+
+
+@pytest.mark.parametrize("export", [pt.to_text, pt.to_dot, pt.to_svg])
+def test_bad_arguments(export):
+    data = pt.regression([[1], [2]], [1, 2])
+    with pytest.raises(TypeError, match=r"members\[0\]"):
+        export(pt.bag(data, size=2))
+    with pytest.raises(ValueError, match="max_depth=-1"):
+        export(pt.grow(data), max_depth=-1)

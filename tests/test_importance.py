@@ -1,0 +1,84 @@
+import pickle
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import mean_squared_error
+
+import puretree as pt
+from puretree.sklearn import from_sklearn
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(400, 3)), columns=["noise", "strong", "weak"])
+Y = 2 * X["strong"] + X["weak"]
+DATA = pt.regression(X, Y)
+
+
+def test_gain_agrees_with_scikit_learn():
+    theirs = RandomForestRegressor(5, random_state=0, max_features=1).fit(X, Y)
+    found = pt.gain_importance(from_sklearn(theirs))
+    assert list(found) == ["strong", "weak", "noise"]
+    assert [found[name] for name in X] == pytest.approx(theirs.feature_importances_)
+
+
+def test_late_rounds_of_boosting_count_by_their_small_gains():
+    data = pt.regression({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}, [0, 1, 3, 4])
+    model = pt.gradient_boost(data, rounds=2, learning_rate=1, max_depth=1, min_samples_leaf=1)
+    assert dict(pt.gain_importance(model)) == pytest.approx({"a": 0.9, "b": 0.1})
+
+
+def test_members_with_other_columns_are_matched_by_name():
+    a, b = (pt.grow(pt.regression({name: [0, 1]}, [0, 1])) for name in "ab")
+    assert pt.gain_importance(pt.combine([a, b], weights=[1, 3])) == {"b": 0.75, "a": 0.25}
+
+
+def test_importances_are_a_value():
+    found = pt.gain_importance(pt.grow(DATA, max_depth=0))
+    assert pd.Series(found).to_dict() == dict.fromkeys(X, 0.0)
+    assert {pickle.loads(pickle.dumps(found))} == {found}
+    assert "other" not in found
+    with pytest.raises(TypeError):
+        found["noise"] = 1
+
+
+def test_shuffling_costs_a_linear_model_twice_the_variance_of_the_term():
+    model = pt.bag(DATA, learner=lambda data, seed: LinearRegression().fit(X, Y), size=1)
+    found = pt.permutation_importance(
+        model, DATA, repeats=20, metric=lambda y, p: -mean_squared_error(y, p)
+    )
+    expected = {"strong": 8 * X["strong"].var(), "weak": 2 * X["weak"].var(), "noise": 0}
+    assert dict(found) == pytest.approx(expected, rel=0.05, abs=1e-9)
+    assert 0 < found.errors[0] < 0.2
+
+
+def test_out_of_bag_sees_through_memorised_noise():
+    data = pt.classification(X, X["strong"] + RNG.normal(size=400) > 0)
+    forest = pt.random_forest(data, size=15)
+    honest = pt.permutation_importance(forest, data, out_of_bag=True)
+    assert honest["strong"] > 0.1 and abs(honest["noise"]) < 0.025
+    assert pt.permutation_importance(forest, data)["noise"] > 0.06
+
+
+def test_the_seed_decides_and_rows_of_no_weight_do_not():
+    tree = pt.grow(DATA, max_depth=4)
+    shuffle = partial(pt.permutation_importance, tree, repeats=1)
+    half = shuffle(pt.take(DATA, slice(200)))
+    assert half == shuffle(pt.reweight(DATA, np.arange(400) < 200))
+    assert half != shuffle(pt.take(DATA, slice(200)), seed=1)
+    assert half == shuffle(pt.regression(X[:200][["weak", "noise", "strong"]], Y[:200]))
+    assert half.errors is None
+
+
+def test_refusals():
+    forest = pt.random_forest(DATA, size=2, max_depth=1)
+    with pytest.raises(ValueError, match="no bags"):
+        pt.permutation_importance(forest[0], DATA, out_of_bag=True)
+    with pytest.raises(ValueError, match="not the data"):
+        pt.permutation_importance(forest, pt.take(DATA, slice(9)), out_of_bag=True)
+    with pytest.raises(ValueError, match="sampler"):
+        pt.permutation_importance(forest, DATA, out_of_bag=True, sampler=pt.subsample(0.5))
+    with pytest.raises(ValueError, match="permutation_importance"):
+        pt.gain_importance(pt.combine([forest, LinearRegression().fit(X, Y)]))
