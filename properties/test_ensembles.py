@@ -1,0 +1,117 @@
+"""What averaging and boosting promise."""
+
+import math
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import puretree as pt
+from properties.problems import pick, rngs, table
+from puretree import strategies
+
+half = settings(max_examples=settings().max_examples // 2)
+variances, sizes = st.floats(0.01, 100), st.integers(2, 40)
+errors = st.integers(1, 999).map(lambda n: n / 1000)
+
+
+@given(variances, st.floats(0, 1), sizes)
+def test_the_variance_of_a_mean_follows_from_the_covariance_matrix(variance, position, size):
+    least = -1 / (size - 1)
+    rho = min(least + position * (1 - least), 1)
+    covariance = variance * np.where(np.eye(size), 1, rho)
+    assert pt.variance_of_mean(variance, rho, size) == pytest.approx(covariance.mean(), abs=1e-11)
+
+
+@pytest.mark.parametrize(("rho", "size"), [(0.0, 5), (0.3, 10), (0.9, 3), (-0.2, 4)])
+def test_the_variance_of_a_mean_agrees_with_simulation(rho, size):
+    covariance = 4 * np.where(np.eye(size), 1, rho)
+    members = np.random.default_rng(0).multivariate_normal(np.zeros(size), covariance, 40_000)
+    assert pt.variance_of_mean(4, rho, size) == pytest.approx(members.mean(axis=1).var(), rel=0.03)
+
+
+@given(variances, st.floats(0, 1), sizes)
+def test_averaging_removes_only_the_variance_that_members_do_not_share(variance, rho, size):
+    assert pt.variance_of_mean(variance, 0, size) == pytest.approx(variance / size)
+    assert pt.variance_of_mean(variance, 1, size) == variance
+    assert pt.variance_of_mean(variance, rho, 10**12) == pytest.approx(rho * variance, abs=1e-9)
+
+
+@pytest.mark.parametrize("n", [1, 2, 5, 200])
+def test_a_bootstrap_draws_n_rows_and_leaves_each_out_with_the_stated_chance(n):
+    data, bags = pt.regression([[0]] * n, [0] * n), 2000
+    counts = np.array([pt.bootstrap(data, seed) for seed in range(bags)])
+    chance = (1 - 1 / n) ** n
+    error = math.sqrt(chance * (1 - chance) / bags)
+    assert (counts.sum(axis=1) == n).all()
+    assert np.abs((counts == 0).mean(axis=0) - chance).max() <= 5 * error
+    assert abs((counts == 0).mean() - chance) <= 5 * error / math.sqrt(n)
+
+
+@half
+@given(strategies.datasets(extreme=False), st.integers(1, 4))
+def test_a_bag_is_its_members_mean_and_errs_no_more_than_their_average(data, size):
+    model = pt.bag(data, size=size)
+    predict = pt.predict if data.classes is None else pt.predict_proba
+    y = data.y if data.classes is None else np.eye(len(data.classes))[data.y]
+    each, together = np.array([predict(member, data) for member in model]), predict(model, data)
+    assert together == pytest.approx(each.mean(axis=0), abs=1e-12)
+    assert ((together - y) ** 2 <= ((each - y) ** 2).mean(axis=0) + 1e-11).all()
+
+
+@given(errors, errors, st.integers(2, 20))
+def test_a_better_member_has_more_say_and_a_guess_has_none(a, b, k):
+    assert (pt.samme.say(a, k) > pt.samme.say(b, k)) == (a < b)
+    assert pt.samme.say(a, k) == pytest.approx(math.log((1 - a) / a * (k - 1)), abs=1e-12)
+    assert pt.samme.say(1 - 1 / k, k) == pytest.approx(0, abs=1e-12)
+
+
+def boosted(rng, classes, **options):
+    """Up to six rounds, on a table where no member is perfect."""
+    data = table(rng, classes, 60, (3, 5))
+    data = pt.take(data, [0, *range(len(data))])
+    y = np.r_[(data.y[0] + 1) % classes, data.y[1:]]
+    data = pt.classification(dict(data.X), y, weights=data.weights)
+    learner = partial(pt.grow, max_depth=pick(rng, 1, 2))
+    return data, list(islice(pt.adaboost_rounds(data, learner=learner, **options), 6))
+
+
+@half
+@given(rngs, st.integers(2, 4))
+def test_after_each_update_the_weights_are_a_distribution_and_the_member_is_at_chance(rng, k):
+    data, states = boosted(rng, k)
+    before, present = data.weights / data.weights.sum(), len(set(data.y[data.weights > 0]))
+    for state in states:
+        wrong = pt.predict(state.members[-1], data) != data.y
+        assert state.error == pytest.approx(before @ wrong)
+        assert state.weights.sum() == pytest.approx(1)
+        assert ((state.weights > 0) == (data.weights > 0)).all()
+        assert state.weights @ wrong == pytest.approx(1 - 1 / present)
+        before = state.weights
+
+
+@half
+@given(rngs)
+def test_two_class_training_error_is_within_the_product_bound(rng):
+    data, states = boosted(rng, 2)
+    for state in states:
+        bound = math.prod(2 * math.sqrt(e * (1 - e)) for e in state.errors)
+        assert 1 - pt.score(state.model, data) <= bound + 1e-12
+
+
+@half
+@given(rngs, st.integers(2, 4), st.sampled_from([1.0, 0.3]))
+def test_adaboost_is_the_vote_weighted_by_say_and_wrong_rows_grow_by_its_exponent(rng, k, rate):
+    data, states = boosted(rng, k, learning_rate=rate)
+    last, present = states[-1], len(set(data.y[data.weights > 0]))
+    says = rate * np.log([(1 - e) / e * (present - 1) for e in last.errors])
+    votes = np.array([pt.predict(member, data) for member in last.members])
+    tally = np.stack([says @ (votes == label) for label in data.classes], axis=1)
+    assert pt.decision_function(last.model, data) == pytest.approx(tally)
+    won = tally[np.arange(len(data)), np.searchsorted(data.classes, pt.predict(last.model, data))]
+    assert won == pytest.approx(tally.max(axis=1))
+    weights = data.weights * np.exp(says @ (votes != data.y))
+    assert last.weights == pytest.approx(weights / weights.sum())

@@ -1,0 +1,94 @@
+"""Every limit holds, and takes no more from the tree than it must."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+import puretree as pt
+from properties import oracles
+from properties.problems import BUILT_IN, any_problem, limits, pick, problems
+
+half = settings(max_examples=settings().max_examples // 2)
+
+
+def decrease(node, root):
+    return node.gain * (node.weight / root.weight)
+
+
+@given(any_problem)
+def test_every_limit_holds_in_any_combination(problem):
+    data, criterion, rng = problem
+    options = limits(rng) | limits(rng)
+    tree = pt.grow(data, criterion=criterion, **options)
+
+    def rows_for(name):
+        value = options.get(name, 1)
+        return value * np.count_nonzero(data.weights) if isinstance(value, float) else value
+
+    found = oracles.regions(tree.root, data)
+    assert len(found) <= options.get("max_nodes", math.inf)
+    assert len(oracles.leaves(tree.root)) <= options.get("max_leaf_nodes", math.inf)
+    for node, depth, rows in found:
+        assert depth <= options.get("max_depth", math.inf)
+        assert depth == 0 or len(rows) >= rows_for("min_samples_leaf")
+        if isinstance(node, pt.Branch):
+            assert len(rows) >= rows_for("min_samples_split")
+            assert decrease(node, tree.root) >= options.get("min_impurity_decrease", 0) * (1 - 1e-9)
+
+
+@given(problems(rows=(30,)))
+def test_a_stopping_rule_cuts_the_full_tree_exactly_where_it_says(problem):
+    data, criterion, rng = problem
+    full = pt.grow(data, criterion=criterion).root
+    some = pick(rng, *(node for _, node in pt.nodes(full)))
+    depth, rows = pick(rng, 0, 1, 2, 4), max(some.rows + pick(rng, 0, 1), 2)
+    least = decrease(some, full) if isinstance(some, pt.Branch) else 0.01
+    for limit, keeps in [
+        ({"max_depth": depth}, lambda _, at: at < depth),
+        ({"min_samples_split": rows}, lambda node, _: node.rows >= rows),
+        ({"min_impurity_decrease": least}, lambda n, _: decrease(n, full) >= least * (1 - 1e-11)),
+    ]:
+        assert pt.grow(data, criterion=criterion, **limit).root == oracles.keeping(full, keeps)
+
+
+@half
+@given(problems())
+def test_a_limit_on_leaves_takes_the_largest_decrease_first(problem):
+    data, criterion, rng = problem
+    full, size = pt.grow(data, criterion=criterion).root, int(rng.integers(1, 14))
+    frontier, taken = [full], []
+    while len(frontier) < size and (ripe := [n for n in frontier if isinstance(n, pt.Branch)]):
+        taken.append(best := max(ripe, key=lambda node: decrease(node, full)))
+        at = [node is best for node in frontier].index(True)
+        frontier[at : at + 1] = best.left, best.right
+    expected = oracles.keeping(full, lambda node, _: any(node is branch for branch in taken))
+    assert pt.grow(data, criterion=criterion, max_leaf_nodes=size).root == expected
+    nodes = 2 * size - pick(rng, 0, 1)
+    assert pt.grow(data, criterion=criterion, max_nodes=nodes).root == expected
+
+
+@half
+@given(problems(BUILT_IN, rows=(30,), levels=(3, 6)))
+def test_with_one_column_a_split_a_tree_still_grows_in_full_and_cuts_each_at_its_best(problem):
+    data, criterion, rng = problem
+    tree = pt.grow(data, criterion=criterion, max_features=1, seed=int(rng.integers(99)))
+    y, X = oracles.targets(data), data.X
+    for node, _, rows in oracles.regions(tree.root, data):
+        sides = {
+            f.name: oracles.every_split(X[f.name][rows], f.kind == "category")
+            for f in data.features
+        }
+        if isinstance(node, pt.Leaf):
+            assert (y[rows] == y[rows[0]]).all() or not any(map(len, sides.values()))
+        else:
+            own = sides[node.split.feature]
+            best = oracles.gains(criterion.name, y[rows], data.weights[rows], own).max()
+            assert node.gain == pytest.approx(best, abs=1e-10)
+
+
+@pytest.mark.parametrize(("rows_a_level", "chosen"), [(3, {"b", "d"}), (4, {"a"})])
+def test_with_too_few_rows_a_level_only_cuts_in_sorted_order_are_tried(rows_a_level, chosen):
+    data = pt.regression({"x": [*"abcd"] * 3}, [9, 0, 8, 1] * 3, weights=[2, 1, 1, 1] * 3)
+    assert pt.grow(data, min_samples_level=rows_a_level).root.split.categories == chosen

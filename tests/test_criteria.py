@@ -1,0 +1,129 @@
+"""Known gains and values, and what a faulty criterion is told."""
+
+import pickle
+from functools import partial
+
+import attrs
+import numpy as np
+import pytest
+
+import puretree as pt
+
+CLASSES = pt.classification([[1], [2], [3], [4]], [0, 0, 1, 1])
+NUMBERS = pt.regression([[1], [2], [3], [4]], [0, 2, 6, 12])
+
+
+def tsallis(p, q=2):
+    return (1 - (p**q).sum(axis=-1)) / (q - 1)
+
+
+def test_the_play_tennis_figures():
+    assert pt.entropy([9 / 14, 5 / 14]) == pytest.approx(0.940286, abs=1e-6)
+    gains = pt.split_gain(pt.entropy, [[3, 4], [6, 2]], [[6, 1], [3, 3]])
+    assert gains == pytest.approx([0.151836, 0.048127], abs=1e-6)
+    assert not gains.flags.writeable
+
+
+def test_misclassification_is_blind_to_two_splits_that_gini_and_entropy_rank():
+    left, right = [[700, 100], [400, 100]], [[200, 0], [500, 0]]
+    assert pt.split_gain(pt.misclassification, left, right) == pytest.approx([0, 0], abs=1e-15)
+    assert pt.split_gain(pt.gini, left, right) == pytest.approx([0.005, 0.02])
+    assert pt.split_gain(pt.entropy, left, right) == pytest.approx([0.034144, 0.108032], abs=1e-6)
+
+
+def test_a_split_with_an_empty_child_gains_nothing():
+    gains = pt.split_gain(
+        tsallis, [[0, 0], [3, 1], [0, 0], [1, 0]], [[3, 1], [0, 0], [0, 0], [0, 1]]
+    )
+    assert gains.tolist() == [0, 0, 0, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [(1, 2), ([1, 2], [1, 2, 3]), ([1, 2, 3], [1, 2]), ([1, -0.5], [1, 2]), ([1, 2], [np.nan, 1])],
+)
+def test_split_gain_refuses_what_are_not_counts(left, right):
+    with pytest.raises(ValueError, match="not two sets of class counts"):
+        pt.split_gain(pt.gini, left, right)
+
+
+def test_an_order_is_claimed_only_where_the_theorem_holds():
+    assert pt.gini.order(np.array([[4.0, 1, 3]])).tolist() == [0.75]
+    assert pt.gini.order(np.array([[4.0, 1, 2, 1]])) is None
+    assert pt.squared_error.order(np.array([[4.0, 1, 3]])) is None
+    assert pt.from_impurity(tsallis).order is None
+    assert pt.from_impurity(tsallis, concave=True).concave
+    assert pt.squared_error.shift_invariant and not pt.poisson.shift_invariant
+
+
+def test_criteria_are_values():
+    for make in (partial(pt.from_impurity, tsallis), partial(pt.newton, 2.0)):
+        assert make() == make() and hash(make()) == hash(make())
+    assert pickle.loads(pickle.dumps(pt.entropy)) == pt.entropy != pt.gini
+    with pytest.raises(attrs.exceptions.FrozenInstanceError):
+        pt.gini.name = "mine"
+
+
+def test_a_tree_keeps_a_name_and_never_takes_a_users_criterion_for_a_built_in():
+    assert pt.grow(CLASSES).criterion == "gini" and pt.grow(NUMBERS).criterion == "squared_error"
+    assert pt.grow(CLASSES, criterion=partial(tsallis, q=3)).criterion == "tsallis"
+    impostor = pt.from_impurity(tsallis, name="gini")
+    assert pt.grow(CLASSES, criterion=impostor).criterion == "custom gini"
+    assert (repr(pt.gini), repr(pt.poisson)) == ("Impurity('gini')", "Criterion('poisson')")
+
+
+def test_poisson_refuses_a_negative_target_by_row_and_allows_a_child_of_zeros():
+    with pytest.raises(ValueError, match=r"y is -0\.5 in row 1"):
+        pt.grow(pt.regression([[1], [2]], [1, -0.5]), criterion=pt.poisson)
+    root = pt.grow(pt.regression([[1], [2]], [0, 2]), criterion=pt.poisson).root
+    assert root.gain == pytest.approx(np.log(2))
+
+
+def test_a_newton_step_is_bounded_and_is_zero_without_curvature():
+    totals = np.array([[1.0, 6, 2], [1, -60, 2], [1, 60, 2], [1, 5, 0], [1, 0.5, 0.25]])
+    assert pt.newton(max_step=4).value(totals).tolist() == [-3, 4, -4, 0, -2]
+    assert pt.newton(l2=1).value(totals)[[0, 3]].tolist() == [-2, -5]
+    flat = pt.regression([[1], [2]], [[1, 0], [-1, 1]])
+    assert [pt.grow(flat, criterion=pt.newton(l2)).n_leaves for l2 in (0, 1)] == [1, 2]
+
+
+def even(left, right):
+    return np.ones(len(left))
+
+
+@pytest.mark.parametrize(
+    ("data", "criterion", "words"),
+    [
+        (CLASSES, "gini", "not a criterion"),
+        (NUMBERS, pt.gini, "impurity of classes"),
+        (CLASSES, lambda p: p.sum(), "axis=-1"),
+        (CLASSES, lambda p: -(p * np.log(p)).sum(axis=-1), r"is nan for .* log\(0\)"),
+        (NUMBERS, pt.Criterion(lambda a, b: a + b, name="mine"), "gain of criterion 'mine'"),
+        (NUMBERS, pt.Criterion(lambda a, b: np.inf * even(a, b)), "is inf .* -inf to forbid"),
+        (NUMBERS, pt.Criterion(even, np.log), r"statistics of criterion 'even' is \[-inf\]"),
+        (NUMBERS, pt.Criterion(even, value=lambda t: t.astype(str)), "value of criterion"),
+        (CLASSES, pt.Criterion(even, value=lambda t: t[..., 0]), "there are 2 classes"),
+        (CLASSES, pt.Criterion(even, value=lambda t: t), "there are 2 classes"),
+        (NUMBERS, pt.newton(), "a gradient, and a Hessian"),
+        (pt.regression([[1]], [[1, 1, 1]]), pt.newton(), "a gradient, and a Hessian"),
+        (pt.regression([[1]], [[1, -0.5]]), pt.newton(), "negative Hessian"),
+    ],
+)
+def test_a_criterion_that_does_not_fit_is_explained(data, criterion, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        pt.grow(data, criterion=criterion)
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (partial(pt.Criterion, None), "gain=None"),
+        (partial(pt.Criterion, even, order=True), "order=True"),
+        (partial(pt.from_impurity, 0.5), "loss=0.5"),
+        (partial(pt.newton, -0.5), "l2=-0.5"),
+        (partial(pt.newton, max_step=0), "max_step=0"),
+    ],
+)
+def test_a_bad_field_is_named(make, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        make()
