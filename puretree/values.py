@@ -46,6 +46,18 @@ def as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(items)
 
 
+class FrozenDict(dict[str, Array]):
+    """Named columns that can't be changed. It is a dict, as data frames require of their input."""
+
+    def _refuse(self, *arguments: Any, **options: Any) -> Any:
+        raise TypeError("These columns can't be changed. Make a copy with dict(...).")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (dict(self),)
+
+
 def spans(starts: Array, sizes: Array) -> Array:
     """The ranges ``start, ..., start + size - 1``, one after another.
 

@@ -72,24 +72,26 @@ def _from_series(column: Any, name: str) -> Cells:
     if not isinstance(series, nw.Series):
         return _from_array(np.asarray(column), name)
     dtype = series.dtype
-    wide = dtype in (nw.Int128, nw.UInt128)  # which NumPy lacks
-    if (dtype.is_integer() and not wide) or dtype.is_float() or dtype == nw.Boolean:
+    boolean, wide = isinstance(dtype, nw.Boolean), isinstance(dtype, nw.Int128 | nw.UInt128)
+    if dtype.is_float() or boolean or (dtype.is_integer() and not wide):
         if not series.null_count():
             return Ordered("number", series.to_numpy())
-        filled = series.fill_null(False if dtype == nw.Boolean else 0)
+        filled = series.fill_null(False if boolean else 0)
         return Ordered("number", filled.to_numpy(), series.is_null().to_numpy())
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         in_utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return Ordered("instant", in_utc.to_numpy())
-    if dtype in (nw.Datetime, nw.Duration):
+    if isinstance(dtype, nw.Datetime | nw.Duration):
         return _from_array(series.to_numpy(), name)
-    return _from_objects(series.to_list(), name, declared=dtype in (nw.Categorical, nw.Enum))
+    return _from_objects(series.to_list(), name, isinstance(dtype, nw.Categorical | nw.Enum))
 
 
 def _from_pandas(column: Any, name: str) -> Cells:
     """A series, an index or an extension array."""
-    column = getattr(column, "array", column)
     dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return _from_array(column.to_numpy(), name)
+    column = getattr(column, "array", column)
     if hasattr(dtype, "pyarrow_dtype"):
         return read_cells(column.__arrow_array__(), name)
     if getattr(dtype, "tz", None):

@@ -1,7 +1,6 @@
 """``Dataset``: a table, its targets and its weights, encoded once and frozen."""
 
 from collections.abc import Iterable, Mapping
-from types import MappingProxyType
 from typing import Any
 
 import attrs
@@ -14,7 +13,7 @@ from puretree.data.encoding import encode
 from puretree.data.tables import Table, find_column, read_table
 from puretree.data.targets import read_classes, read_targets, read_weights
 from puretree.records.schema import Feature, Label, from_number, label_array
-from puretree.values import Array, Value, floats, read_only
+from puretree.values import Array, FrozenDict, Value, floats, read_only
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -35,7 +34,7 @@ class Dataset(Value):
     @property
     def X(self) -> Mapping[str, Array]:
         """The columns by name. Missing is NaN among numbers and ``None`` elsewhere."""
-        return MappingProxyType({f.name: self._column(j) for j, f in enumerate(self.features)})
+        return FrozenDict({f.name: self._column(j) for j, f in enumerate(self.features)})
 
     @property
     def y(self) -> Array:

@@ -93,7 +93,8 @@ def _numbers(cells: Cells, feature: Feature) -> Array:
         return np.full(len(labels.index), np.nan)
     odd = next((x for x in present if kind_of(x) != feature.kind), present[0])
     found = KINDS[cells.kind if isinstance(cells, Ordered) else kind_of(odd)]
+    blank = ", or on only missing values" if feature.kind == "number" else ""
     raise ValueError(
         f"{title} holds {'text' if isinstance(odd, str) else found} such as {odd!r}, but the "
-        f"model was trained on {KINDS[feature.kind]} there. Convert it to those."
+        f"model was trained on {KINDS[feature.kind]} there{blank}. Convert it to those."
     )

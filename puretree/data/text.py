@@ -17,7 +17,8 @@ _MONEY = r"([a-z]{0,2}\$|[€£¥₹]|usd|eur|gbp|chf|kr\.?)"
 _DIGITS = r"([.,]?\d[\d.,'_\s\u2019]*(e[-+]?\d+)?|inf(inity)?|∞)"
 _UNIT = r"(%|‰|k|[kcm]?m|[km]?g|lbs?|oz|ft|mi|m?l|ms|min|h|°[cf]?)"
 _NUMBER = re.compile(
-    rf"('|=\")?[-+(<>~\u2212\u2013]?\s?{_MONEY}?\s?[-(]?{_DIGITS}\s?({_MONEY}|{_UNIT})?[-)*\"]?"
+    rf"('|=\")?[-+(<>~\u2212\u2013]?\s?{_MONEY}?\s?[-(\u2212]?{_DIGITS}"
+    rf"\s?({_MONEY}|{_UNIT})?[-)*\"]?"
 )
 _QUANTITY = re.compile(rf"-?{_DIGITS}[^\d\s,.][^\d\s]*")  # a number with any word for its unit
 _MONTH = (

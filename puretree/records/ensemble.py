@@ -1,7 +1,8 @@
 """``Ensemble``: members, their weights, and how they combine."""
 
+import contextlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, Protocol, TypeAlias, get_args, overload
 
 import attrs
@@ -24,7 +25,10 @@ class Foreign(Protocol):
 
 
 def _floats(values: Iterable[float]) -> tuple[float, ...]:
-    return tuple(map(float, values))
+    if not isinstance(values, str | Mapping):
+        with contextlib.suppress(TypeError, ValueError):
+            return tuple(map(float, values))
+    raise TypeError(f"{values!r:.80} is not a list of numbers. Pass one as weights or a baseline.")
 
 
 @attrs.frozen

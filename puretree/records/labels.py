@@ -11,7 +11,7 @@ from puretree.records.schema import Label, from_number, kind_of, to_number
 from puretree.values import Array
 
 _DAY = 86_400 * 10**6
-_CALENDAR = to_number(dt.date.min), to_number(dt.date.max) + _DAY
+_CALENDAR = to_number(dt.datetime.min), to_number(dt.datetime.max)
 _LONGEST = 10_000 * 366 * _DAY
 
 
@@ -52,13 +52,13 @@ def microseconds(times: Array, name: str) -> Array:
     char, present = times.dtype.char, times[~np.isnat(times)]
     if len(present):  # through days, since a conversion to microseconds could overflow unseen
         first, last = np.array([present.min(), present.max()]).astype(f"{char}8[D]").view(np.int64)
-        _check_range(int(first) * _DAY, int(last) * _DAY, char == "m", name)
+        _check_range(int(first) * _DAY, (int(last) + 1) * _DAY - 1, char == "m", name)
     return times.astype(f"{char}8[us]")
 
 
 def _check_range(first: float, last: float, duration: bool, name: str) -> None:
     low, high = (-_LONGEST, _LONGEST) if duration else _CALENDAR
-    if not low <= first <= last < high:
+    if not low <= first <= last <= high:
         limit = "10,000 years" if duration else "the years 1 to 9999"
         raise ValueError(f"{name} holds a time beyond {limit}. Convert it to numbers.")
 

@@ -97,10 +97,10 @@ def from_number(number: float, kind: Kind) -> Point:
     """The inverse of ``to_number``."""
     if kind in ("number", "category"):
         return number
-    # Float64 rounds the last microseconds of either range up, past its end.
-    elapsed = min(int(number), dt.timedelta.max // _TICK) * _TICK
+    elapsed = int(number) * _TICK
     if kind == "duration":
         return elapsed
+    # Float64 rounds the last microseconds of the year 9999 up, past the end of the calendar.
     moment = _EPOCH + min(elapsed, dt.datetime.max - _EPOCH)
     if kind == "time":
         return moment.time()

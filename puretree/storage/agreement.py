@@ -22,8 +22,13 @@ class _Answer(NamedTuple):
     reach: float
 
 
-def check_ensemble(model: Any, place: str, depth: int = 0) -> _Answer:
-    """Refuse a model that could not predict, or that holds a user's own model."""
+def check_ensemble(model: Ensemble) -> None:
+    """Refuse an ensemble that could not predict, or that holds a user's own model."""
+    _check(model, "model", 0, None)
+
+
+def _check(model: Any, place: str, depth: int, by_name: dict[str, Feature] | None) -> _Answer:
+    """``by_name`` is the model's features, where its ensemble has the same and has listed them."""
     if isinstance(model, Tree):
         return _Answer(model.outputs, float(np.abs(model.table.value).max()))
     if not isinstance(model, Ensemble):
@@ -33,14 +38,13 @@ def check_ensemble(model: Any, place: str, depth: int = 0) -> _Answer:
         )
     if depth >= MAX_NESTING or len(model.classes or ()) > MAX_CLASSES:
         raise fault(place, f"is past the limit of {MAX_NESTING} levels or {MAX_CLASSES} classes")
-    by_name, answers = None, []
+    by_name, answers = by_name or {feature.name: feature for feature in model.features}, []
     for i, member in enumerate(model.members):
-        here = f"{place}.members[{i}]"
-        answers.append(check_ensemble(member, here, depth + 1))
+        here, shared = f"{place}.members[{i}]", getattr(member, "features", None) is model.features
+        answers.append(_check(member, here, depth + 1, by_name if shared else None))
         assert isinstance(member, Tree | Ensemble)
         _check_classes(member, None if model.how in ("sum", "join") else model.classes, here)
-        if member.features is not model.features:
-            by_name = by_name or {feature.name: feature for feature in model.features}
+        if not shared:
             _check_features(member, by_name.get, here)
     widths = [len(model.classes) if model.classes else answer.width for answer in answers]
     if model.how == "stack":
@@ -80,7 +84,7 @@ def _check_final(model: Ensemble, inputs: int, place: str, depth: int) -> _Answe
         j = int(name[1:]) if name[1:].isdecimal() and len(name) < 20 else inputs
         return Feature(name) if j < inputs and name == f"x{j}" else None
 
-    answer = check_ensemble(model.final, place, depth + 1)
+    answer = _check(model.final, place, depth + 1, None)
     assert isinstance(model.final, Tree | Ensemble)
     _check_classes(model.final, model.classes, place)
     _check_features(model.final, offered, place)

@@ -21,7 +21,8 @@ from puretree.storage.writing import document
 
 MAX_BYTES = 2**31
 # A compressed file may expand to this much, or to this many times its size if that is more.
-_ALWAYS_EXPANDED, _MAX_EXPANSION = 2**24, 100
+# Up to level 3 deflate shrinks nothing by more than 230 times, so ``save`` stays within it.
+_ALWAYS_EXPANDED, _MAX_EXPANSION, _LEVEL = 2**24, 250, 3
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
@@ -30,7 +31,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     with _replacing(path) as file, contextlib.ExitStack() as stack:
         sink: Any = file
         if path.suffix == ".gz":  # with no name or time in it, equal models give equal files
-            sink = stack.enter_context(gzip.GzipFile("", "wb", 4, file, mtime=0))
+            sink = stack.enter_context(gzip.GzipFile("", "wb", _LEVEL, file, mtime=0))
         for piece in text:
             sink.write(piece.encode("utf-8", "backslashreplace"))
 

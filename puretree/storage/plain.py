@@ -4,11 +4,13 @@ import contextlib
 import datetime as dt
 import math
 import reprlib
+import sys
 from collections.abc import Callable, Collection
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from puretree.records.labels import as_label
 from puretree.records.schema import Label
 from puretree.values import Array
 
@@ -17,6 +19,7 @@ Places: TypeAlias = Callable[[int], str]  # where each entry of a list stands in
 
 FORMAT, VERSION = "puretree", 1
 _TICK = dt.timedelta(microseconds=1)
+_LARGEST = sys.float_info.max
 _WORDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", int: "an integer"}
 
 
@@ -29,8 +32,10 @@ def fault(place: str, cause: str) -> FormatError:
 
 
 def unexpected(place: str, found: object, wanted: str) -> FormatError:
-    huge = isinstance(found, int) and found.bit_length() > 1024  # repr refuses the longest
-    return fault(place, f"is {'too large' if huge else reprlib.repr(found)}, but must be {wanted}")
+    shown = "too large to show"
+    with contextlib.suppress(ValueError):  # repr refuses an integer of thousands of digits
+        shown = reprlib.repr(found)
+    return fault(place, f"is {shown}, but must be {wanted}")
 
 
 def entries(place: str) -> Places:
@@ -86,8 +91,7 @@ def numbers(
             array = np.array(found, dtype=float)
             if (np.isfinite(array) & (array >= least) & (array <= most)).all():
                 return array
-    largest = float(np.finfo(float).max)
-    low, high = max(least, -largest), min(most, largest)
+    low, high = max(least, -_LARGEST), min(most, _LARGEST)
     i = next(i for i, x in enumerate(found) if type(x) not in (int, float) or not low <= x <= high)
     bounds = "" if least == -math.inf else f" from {least} to {most}"
     raise unexpected(places(i), found[i], f"a finite number{bounds}")
@@ -107,7 +111,8 @@ def write_label(label: Label) -> Any:
 
 def read_label(found: Any, place: str) -> Label:
     """The inverse of ``write_label``."""
-    if type(found) in (str, int, bool) or (type(found) is float and math.isfinite(found)):
+    number = type(found) in (int, float) and -_LARGEST <= found <= _LARGEST
+    if number or type(found) in (str, bool):
         return found  # type: ignore[no-any-return]
     with contextlib.suppress(ValueError, OverflowError):
         match list(found.items()) if type(found) is dict else None:
@@ -116,13 +121,16 @@ def read_label(found: Any, place: str) -> Label:
             case [("date", str(text))]:
                 return dt.date.fromisoformat(text)
             case [("datetime", str(text))]:
-                moment = dt.datetime.fromisoformat(text)
-                return moment.astimezone(dt.UTC) if moment.tzinfo else moment
+                return _in_range(dt.datetime.fromisoformat(text))
             case [("time", str(text))] if not dt.time.fromisoformat(text).tzinfo:
                 return dt.time.fromisoformat(text)
             case [("microseconds", str(text))]:
-                return int(text) * _TICK
+                return _in_range(int(text) * _TICK)
     raise unexpected(place, found, 'text, a number, a boolean or such as {"date": "2024-01-31"}')
+
+
+def _in_range(time: Label) -> Label:
+    return cast(Label, as_label(time, "The file"))
 
 
 def read_labels(found: Any, place: str) -> tuple[Label, ...]:

@@ -41,7 +41,7 @@ def from_data(data: Any) -> Model:
     body = {key: x for key, x in data.items() if key not in ("format", "version")}
     model = _model(body, "model", None, 0, set())
     if isinstance(model, Ensemble):
-        check_ensemble(model, "model")
+        check_ensemble(model)
     return model
 
 

@@ -28,8 +28,9 @@ def to_data(model: Model) -> dict[str, Any]:
 
 def document(model: Model) -> dict[str, Any]:
     """``to_data``, but with the long lists as iterators, so that a file is written as it goes."""
-    if isinstance(as_model(model), Ensemble):
-        check_ensemble(model, "model")
+    model = as_model(model)
+    if isinstance(model, Ensemble):
+        check_ensemble(model)
     return {"format": FORMAT, "version": VERSION, **_model(model, None, lone=True)}
 
 

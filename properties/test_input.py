@@ -1,0 +1,221 @@
+"""A property for each kind of awkward input."""
+
+import datetime as dt
+import io
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import puretree as pt
+from puretree import strategies
+
+FEWER = settings(max_examples=settings().max_examples // 2)
+DATES = st.datetimes(dt.datetime(1900, 1, 1), dt.datetime(2200, 1, 1))
+WORDS = ["red", "grün", "it's", "a b", "x\ny", "赤"]
+CELLS = [
+    st.floats(allow_nan=False),
+    st.integers(-(2**53), 2**53),
+    st.booleans(),
+    st.sampled_from(WORDS),
+    DATES,
+    DATES.map(dt.datetime.date),
+    DATES.map(lambda moment: moment.replace(tzinfo=dt.UTC)),
+    st.timedeltas(dt.timedelta(-999), dt.timedelta(999)),
+    st.times().map(lambda time: time.replace(fold=0)),
+]
+
+
+def every_row(data, seed):
+    return np.ones(len(data), int)
+
+
+LEARNERS = st.sampled_from(
+    [
+        pt.grow,
+        partial(pt.random_forest, size=2, sampler=every_row),
+        partial(pt.adaboost, learner=pt.grow),
+        partial(pt.gradient_boost, rounds=4, learning_rate=0.5, min_samples_leaf=1),
+    ]
+)
+
+
+@st.composite
+def tables(draw):
+    rows = draw(st.integers(1, 8))
+    kinds = draw(st.lists(st.sampled_from(CELLS), min_size=1, max_size=3))
+    column = partial(st.lists, min_size=rows, max_size=rows)
+    table = {f"x{j}": draw(column(cell | st.none())) for j, cell in enumerate(kinds)}
+    return table, draw(column(st.integers(0, 2)))
+
+
+def forms(table):
+    frame, arrow = pd.DataFrame(table), pa.table(table)
+    text = [name for name, column in table.items() if set(column) & set(WORDS)]
+    rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+    return [
+        np.array(list(table.values()), object).T,
+        frame,
+        pd.DataFrame({name: pd.array(column) for name, column in table.items()}),
+        frame.astype(dict.fromkeys(text, "category")),
+        arrow.to_pandas(types_mapper=pd.ArrowDtype),
+        pl.DataFrame(table),
+        pl.DataFrame(table).cast(dict.fromkeys(text, pl.Categorical)),
+        arrow,
+        rows,
+    ]
+
+
+@FEWER
+@given(tables())
+def test_every_form_of_a_table_gives_an_equal_model_and_the_same_answers(example):
+    table, y = example
+    data = pt.regression(table, y)
+    tree = pt.grow(data)
+    for form in forms(table):
+        assert pt.regression(form, y) == data  # so every learner gives an equal model
+        assert (pt.predict(tree, form) == pt.predict(tree, data)).all()
+
+
+@given(st.sampled_from(CELLS).flatmap(lambda c: st.sets(c | st.none(), min_size=2)), LEARNERS)
+def test_any_two_values_are_told_apart(values, learn):
+    X = {"a": sorted(values, key=repr)[:2]}
+    model = learn(pt.classification(X, [0, 1]))
+    assert pt.predict(model, X).tolist() == [0, 1]
+    assert pt.from_data(pt.to_data(model)) == model
+
+
+@given(st.floats(allow_nan=False, max_value=1e308), LEARNERS)
+def test_neighbouring_doubles_are_told_apart(x, learn):
+    X = [[x], [np.nextafter(x, np.inf)]]
+    assert pt.predict(learn(pt.classification(X, [0, 1])), X).tolist() == [0, 1]
+
+
+@given(st.integers(2**53 - 2, 2**64 - 4), st.integers(1, 3), st.sampled_from([list, np.uint64]))
+def test_wide_integers_are_told_apart_or_refused(start, step, form):
+    X = {"id": form([start, start + step])}
+    if float(start) == float(start + step):
+        with pytest.raises(ValueError, match="'id'"):
+            pt.classification(X, [0, 1])
+    else:
+        assert pt.predict(pt.grow(pt.classification(X, [0, 1])), X).tolist() == [0, 1]
+
+
+@given(st.lists(st.floats(-1e150, 1e150), min_size=1, max_size=8))
+def test_a_full_tree_gives_any_targets_back(y):
+    X = np.arange(len(y))[:, None]
+    assert pt.predict(pt.grow(pt.regression(X, y)), X).tolist() == y
+
+
+@given(st.lists(st.floats(1e-300, 1e100), min_size=1, max_size=8))
+def test_no_positive_weight_is_too_light_to_count(weights):
+    X, y = np.arange(len(weights))[:, None], np.arange(len(weights)) % 2
+    tree = pt.grow(pt.classification(X, y, weights=weights))
+    assert (pt.predict(tree, X) == y).all()
+    assert pt.from_data(pt.to_data(tree)) == tree
+
+
+@given(st.lists(st.sampled_from([1.0, 2.0, -1.0, np.nan, np.inf, None]), min_size=1))
+def test_the_first_bad_weight_is_named(weights):
+    good = [w in (1, 2) for w in weights]
+    build = partial(pt.regression, [[0]] * len(good), [0] * len(good), weights=weights)
+    if all(good):
+        assert build().weights.tolist() == weights
+    else:
+        with pytest.raises(ValueError, match=f"row {good.index(False)},"):
+            build()
+
+
+@FEWER
+@given(tables(), st.randoms())
+def test_a_row_has_one_answer_whatever_the_other_rows_and_the_order_of_columns(example, random):
+    table, y = example
+    model = pt.random_forest(pt.regression(table, y), size=2)
+    names = random.sample(list(table), len(table))
+    alone = [[{"extra": b"", **{name: table[name][i] for name in names}}] for i in range(len(y))]
+    assert [pt.predict(model, row)[0] for row in alone] == pt.predict(model, table).tolist()
+
+
+@given(st.lists(DATES, min_size=2, max_size=6), st.sampled_from(["s", "ms", "us", "ns"]), st.data())
+def test_an_instant_is_the_same_in_any_unit_and_zone(moments, unit, data):
+    instants = pd.Series(moments).dt.floor("s").dt.tz_localize("UTC")
+    tree = pt.grow(pt.regression({"at": instants}, range(len(moments))))
+    zone = dt.timezone(dt.timedelta(hours=data.draw(st.integers(-12, 12))))
+    moved = instants.dt.tz_convert(zone).dt.as_unit(unit)
+    for column in (moved, moved.tolist()):
+        assert (pt.apply(tree, {"at": column}) == pt.apply(tree, {"at": instants})).all()
+
+
+NUMBERS = [
+    "{:,.2f}",
+    "{:_.0f}",
+    " {:.1f} ",
+    "${:,.2f}",
+    "{:.1f} €",
+    "{:.1%}",
+    "{:.2E}",
+    "{:+.0f} kg",
+]
+MARKS = [{}, {",": ".", ".": ","}, {",": "'"}, {",": "\u202f", ".": ",", "-": "\u2212"}]
+SPELLINGS = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y", "%d %B %Y"]
+SPELLINGS += ["%a, %d %b %Y %H:%M", "%Y-%m-%dT%H:%M:%SZ", "%Y%m%dT%H%M", "%b %Y", "%I:%M %p"]
+NUMBER_COLUMNS = st.builds(
+    lambda xs, form, marks: [form.format(x).translate(str.maketrans(marks)) for x in xs],
+    st.lists(st.floats(-1e7, 1e7), min_size=2, max_size=6),
+    st.sampled_from(NUMBERS),
+    st.sampled_from(MARKS),
+)
+DATE_COLUMNS = st.builds(
+    lambda moments, form: [moment.strftime(form) for moment in moments],
+    st.lists(DATES, min_size=2, max_size=6),
+    st.sampled_from(SPELLINGS),
+)
+
+
+@settings(max_examples=2 * settings().max_examples)
+@given(NUMBER_COLUMNS | DATE_COLUMNS, st.lists(st.sampled_from(["?", "", "tbd"]), max_size=1))
+def test_numbers_and_dates_read_from_text_never_become_categories(cells, stray):
+    text = pd.DataFrame({"a": cells + stray, "y": 0}).to_csv(index=False)
+    frame = pd.read_csv(io.StringIO(text))
+    if frame["a"].dtype.kind in "if":
+        assert pt.classification(frame, "y").features[0].kind == "number"
+    else:
+        with pytest.raises(ValueError, match=r"'a' holds (numbers|dates).*categorical="):
+            pt.classification(frame, "y")
+
+
+@given(
+    st.lists(st.sampled_from(WORDS[:-1]), min_size=1),
+    st.sampled_from([str.upper, " {}".format, "{}\u00a0".format, len]),
+)
+def test_a_column_that_matches_no_level_for_its_spelling_is_reported(words, respell):
+    tree = pt.grow(pt.regression({"k": words}, range(len(words))))
+    with pytest.raises(ValueError, match=r"'k'.*type, case or padding"):
+        pt.predict(tree, {"k": [*map(respell, words), None]})
+
+
+@FEWER
+@given(strategies.datasets(min_rows=4), st.integers(2, 4), st.integers(0, 9))
+def test_folds_hold_each_row_out_once_and_spread_each_class(data, k, seed):
+    pairs = pt.folds(data, k, seed=seed)
+    assert sorted(i for _, held in pairs for i in held.index) == list(range(len(data)))
+    for train, held in pairs:
+        assert sorted([*train.index, *held.index]) == list(range(len(data)))
+        assert (held.y == data.y[held.index]).all()
+    for label in data.classes or ():
+        assert np.ptp([(held.y == label).sum() for _, held in pairs]) <= 1
+
+
+@given(st.lists(st.integers(0, 6), max_size=30), st.floats(0.01, 0.99), st.integers(0, 9))
+def test_no_group_is_divided(more, fraction, seed):
+    groups = np.array([0, 1, 2, *more])
+    data = pt.classification(groups[:, None], np.arange(len(groups)) % 3)
+    pairs = pt.holdout(data, fraction, seed=seed, groups=groups), *pt.folds(data, 3, groups="x0")
+    for train, held in pairs:
+        assert set(groups[train.index]).isdisjoint(groups[held.index])
+        assert len(train) + len(held) == len(data)

@@ -1,0 +1,142 @@
+"""Every model comes back equal, and a mutated file gives a sound model or a ``FormatError``."""
+
+import contextlib
+import datetime as dt
+import gzip
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jsonschema import Draft202012Validator
+
+import puretree as pt
+from puretree import strategies
+
+ROOT = Path(__file__).parents[1]
+TEXTS = [path.read_bytes() for path in sorted(ROOT.glob("tests/stored/*.json"))]
+VALIDATOR = Draft202012Validator(json.loads((ROOT / "docs" / "model.schema.json").read_text()))
+MANY = settings(max_examples=8 * settings().max_examples)
+ODD = [None, True, -1, 0, 1, 2, 2**31, 10**400, 0.5, 1e308, -1e308, math.nan, math.inf, "", [], {}]
+ODD += ["mean", "vote", "join", "sum", "log", "softmax", "number", "category", "l", "sll", "x9"]
+ODD += [{"float": "-inf"}, {"date": "0001-01-01"}, {"datetime": "9999-12-31T23:59:59.999999"}]
+CELLS = {
+    "number": [-math.inf, 0, 3, math.inf],
+    "datetime": [dt.datetime.min, dt.datetime.max],
+    "instant": [dt.datetime(2024, 1, 1, 5, tzinfo=dt.UTC)],
+    "duration": [dt.timedelta(0), dt.timedelta(1)],
+    "time": [dt.time.min, dt.time.max],
+}
+
+
+@given(strategies.trees() | strategies.ensembles())
+def test_the_round_trip_is_exact(model):
+    data = json.loads(json.dumps(pt.to_data(model), allow_nan=False))
+    assert (pt.from_data(data), hash(pt.from_data(data))) == (model, hash(model))
+    VALIDATOR.validate(data)
+
+
+def slots(data):
+    """Every ``(container, key)`` in some plain data."""
+    for key in data if isinstance(data, dict) else range(len(data)):
+        yield data, key
+        if isinstance(data[key], dict | list):
+            yield from slots(data[key])
+
+
+def mutate(data, random):
+    """Delete, repeat or replace one thing, often by the same field of another place or file."""
+    holder, key = random.choice(list(slots(data)))
+    others = list(slots(json.loads(random.choice(TEXTS))))
+    alike = [other[k] for other, k in others if k == key] or [None]
+    match random.randrange(6):
+        case 0:
+            del holder[key]
+        case 1 if isinstance(holder, list):
+            holder.insert(key, json.loads(json.dumps(holder[key])))
+        case 1:
+            other, k = random.choice(others)
+            holder[str(k)] = other[k]
+        case 2:
+            holder[key] = json.loads(json.dumps(random.choice(ODD)))
+        case _:
+            holder[key] = random.choice(alike)
+
+
+def walk(node, row):
+    """A tree's answer from its records alone."""
+    while isinstance(node, pt.Branch):
+        x = row[node.split.feature]
+        match node.split:
+            case pt.Threshold(_, threshold, missing_left):
+                left = missing_left if x is None else x < threshold
+            case pt.Subset(_, categories, missing_left):
+                left = missing_left if x is None else x in categories
+            case _:
+                left = x is None
+        node = node.left if left else node.right
+    return node.value
+
+
+def trees_in(model):
+    if isinstance(model, pt.Tree):
+        return [model]
+    parts = [*model.members, *([] if model.final is None else [model.final])]
+    return [tree for part in parts for tree in trees_in(part)]
+
+
+def rows_for(model):
+    choices = {f.name: [None, *CELLS.get(f.kind, f.levels)] for f in model.features}
+    return [
+        {
+            name: cells[(i + i // 3 * j) % len(cells)]
+            for j, (name, cells) in enumerate(choices.items())
+        }
+        for i in range(9)
+    ]
+
+
+def assert_sound(model):
+    numbers = (pt.predict_proba if model.classes else pt.predict)(model, rows_for(model))
+    assert np.isfinite(numbers).all()
+    if model.classes:
+        assert numbers.shape == (9, len(model.classes))
+    again = pt.from_data(pt.to_data(model))
+    assert (again, hash(again), repr(again)) == (model, hash(model), repr(model))
+    for tree in trees_in(model):
+        assert pt.with_root(tree, tree.root) == tree
+        assert pt.to_text(tree)
+        rows = rows_for(tree)
+        expected = np.ravel([walk(tree.root, row) for row in rows])
+        assert (pt.decision_function(tree, rows).ravel() == expected).all()
+
+
+@MANY
+@given(st.sampled_from(TEXTS), st.integers(1, 2), st.randoms(use_true_random=True))
+def test_mutated_data_is_a_sound_model_or_a_format_error(text, changes, random):
+    data = json.loads(text)
+    for _ in range(changes):
+        mutate(data, random)
+    try:
+        model = pt.from_data(data)
+    except pt.FormatError as error:
+        assert "model" in str(error).partition(". ")[0]  # the place
+    else:
+        VALIDATOR.validate(data)
+        assert_sound(model)
+
+
+@given(st.sampled_from(TEXTS), st.booleans(), st.randoms(use_true_random=True))
+def test_a_file_with_a_changed_byte_is_too(tmp_path_factory, text, packed, random):
+    path = tmp_path_factory.getbasetemp() / ("changed.json.gz" if packed else "changed.json")
+    damaged = bytearray(gzip.compress(text, mtime=0) if packed else text)
+    damaged[random.randrange(len(damaged))] = random.choice(b'0123456789-e",[]{}\0\xff')
+    path.write_bytes(damaged)
+    model = None
+    with contextlib.suppress(pt.FormatError):
+        model = pt.load(path)
+    if model is not None:
+        assert_sound(model)
+        assert not packed or model == pt.from_data(json.loads(text))

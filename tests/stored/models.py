@@ -1,0 +1,89 @@
+"""One small model of each kind, on a table with every kind of column.
+
+``python tests/stored/models.py`` writes those that have no file yet, with their predictions.
+A file that exists is never written again: it shows that old files still load.
+"""
+
+import datetime as dt
+import json
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+import puretree as pt
+
+HERE = Path(__file__).parent
+
+
+def table(rows):
+    return {
+        "size": [None if i % 7 == 3 else i * 37 % 23 / 4 for i in rows],
+        "colour": [["red", "grün", None, 'a "b"\n', "blue"][i * 3 % 5] for i in rows],
+        "code": [[3, 2.5, np.inf, True][i % 4] for i in rows],
+        "day": [dt.date(2024, 1, 1) + dt.timedelta(i * 11 % 29) for i in rows],
+        "at": [dt.datetime(2024, 1, 1, i * 5 % 17, tzinfo=dt.UTC) for i in rows],
+        "wait": [dt.timedelta(seconds=i * 7 % 19) for i in rows],
+        "clock": [dt.time(i * 3 % 13, 30) for i in rows],
+    }
+
+
+def by_hand(tree):
+    """A tree with every type of split and of threshold."""
+    splits = [
+        pt.Threshold("size", np.inf, missing_left=True),
+        pt.Subset("colour", []),
+        pt.Subset("code", [2.5, np.inf, dt.date(2020, 2, 29), dt.timedelta(3), 7.0]),
+        pt.Threshold("day", dt.date(2024, 1, 9)),
+        pt.Threshold("at", dt.datetime(2024, 1, 1, 6, tzinfo=dt.timezone(dt.timedelta(hours=2)))),
+        pt.Threshold("wait", dt.timedelta(seconds=9, microseconds=1)),
+        pt.Threshold("clock", dt.time(7)),
+        pt.IsMissing("size"),
+    ]
+    node = pt.Leaf(0.5)
+    for i, split in enumerate(reversed(splits[1:])):
+        node = pt.Branch(split, pt.Leaf(i), node, gain=-i)
+    return pt.with_root(tree, pt.Branch(splits[0], node, pt.Leaf(-1)))
+
+
+@cache
+def models():
+    i, X = np.arange(24), table(range(24))
+    three = pt.classification(X, np.array(list("abc"))[i * i // 5 % 3], categorical=["code"])
+    two = pt.classification(X, (i * i % 7 > 1) * 1.0, categorical=["code"])
+    one = pt.regression(X, i * i % 11, categorical=["code"], weights=1 + i % 3 / 2)
+    wide = pt.regression(X, np.c_[i % 5, i % 4], categorical=["code"])
+    other = pt.classification({"colour": ["pink", "red"], "day": [None, None]}, ["c", "d"])
+    small, stump = partial(pt.grow, max_depth=2), partial(pt.grow, max_depth=1)
+    boost = partial(pt.gradient_boost, rounds=2, max_leaf_nodes=2, min_samples_leaf=2)
+    return {
+        "tree": pt.grow(three, max_depth=3),
+        "regression-tree": small(wide),
+        "hand-written-tree": by_hand(stump(one)),
+        "forest": pt.random_forest(three, size=2, max_depth=2),
+        "adaboost": pt.adaboost(three, rounds=2),
+        "sum": boost(one),
+        "empty-sum": boost(one)[:0],
+        "log-sum": boost(one, loss=pt.losses.poisson),
+        "logit-sum": boost(two),
+        "half-logit-sum": boost(two, loss=pt.losses.exponential),
+        "softmax-sum": boost(three),
+        "stack": pt.stack(three, [stump, small], final=stump, k=2),
+        "nested": pt.combine(
+            [pt.bag(three, learner=partial(pt.adaboost, rounds=1), size=1), pt.grow(other)],
+            weights=[2, 1],
+        ),
+    }
+
+
+def answers(model):
+    X = table(range(18, 30))
+    numbers = pt.predict(model, X) if model.classes is None else pt.predict_proba(model, X)
+    return numbers.tolist()
+
+
+if __name__ == "__main__":
+    for name, model in models().items():
+        if not (HERE / f"v1-{name}.json").exists():
+            pt.save(model, HERE / f"v1-{name}.json")
+            (HERE / f"v1-{name}.predictions").write_text(json.dumps(answers(model)) + "\n")

@@ -1,0 +1,211 @@
+"""Reading tables, targets and weights, and choosing rows."""
+
+import datetime as dt
+import io
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import puretree as pt
+
+Y = [0, 0, 1, 1]
+
+
+def feature(column, **options):
+    return pt.regression({"a": column}, range(len(column)), **options).features[0]
+
+
+@pytest.mark.parametrize(
+    ("column", "kind", "levels"),
+    [
+        ([Decimal("1.5"), Decimal("1e40"), Decimal("sNaN")], "number", ()),
+        (pl.Series([1, None], dtype=pl.Int128), "number", ()),
+        (pd.arrays.SparseArray([0, 1]), "number", ()),
+        (pd.Series([pd.NaT, pd.NaT]), "number", ()),
+        (pd.Categorical([2.0, None, 1.0]), "category", (1, 2)),
+        (pd.cut([1, 9], [0, 5, 10]), "category", ("(0, 5]", "(5, 10]")),
+        (["Aa", "AA", "WD ", ""], "category", ("", "AA", "Aa", "WD ")),
+        (["market 1", "market 2"], "category", ("market 1", "market 2")),
+        (["18-24", "25-34", "4WD"], "category", ("18-24", "25-34", "4WD")),
+        (["May", "June"], "category", ("June", "May")),
+        (np.array([0, 10**6], "m8[D]"), "duration", ()),
+    ],
+)
+def test_a_column_gets_its_kind(column, kind, levels):
+    assert feature(column) == pt.Feature("a", kind, levels)
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        ([b"x"], "bytes"),
+        ([[1], [2]], "list"),
+        (pa.array([[1], [2]]), "list"),
+        ([1j], "complex"),
+        ([10**400], "too large"),
+        ([1, dt.date.min], "mixes"),
+        ([dt.datetime(2020, 1, 1), dt.datetime(2020, 1, 1, tzinfo=dt.UTC)], "mixes"),
+        (np.array([0, 2**62], "M8[s]"), "years 1 to 9999"),
+        ([dt.timedelta.max], "10,000 years"),
+        (np.array([1, 2], "M8[ns]"), "microsecond"),
+        (list(pd.to_datetime([1, 2])), "microsecond"),
+        (pd.Categorical(pd.to_timedelta([1, 2])), "microsecond"),
+        (["1"] * 9 + ["unknown", "refused"], "numbers"),
+        ([f"{i} furlongs" for i in range(100)], "numbers"),
+        (["5. März 2024", "2024年1月5日", "1 days 02:00:00"], "dates"),
+        ([" a", " b"], "padded"),
+        (["F", "M", "M "], "padding"),
+        (["male", "MALE"], "case"),
+        (["café", "cafe\u0301"], "Unicode"),
+    ],
+)
+def test_a_column_is_refused_by_name_and_cause(column, cause):
+    with pytest.raises((TypeError, ValueError), match=f"Column 'a' .*{cause}"):
+        feature(column)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (np.arange(4), "reshape"),
+        ([[1], [2, 3], [4], [5]], "Row 1"),
+        ({"a": 1}, "single value"),
+        ({"a": Y, "b": [1]}, "'b' of X has 1 rows"),
+        (pa.table([Y, Y], names=["a", "a"]), "2 columns named 'a'"),
+        (pl.LazyFrame({"a": Y}), "Collect"),
+        ("table.csv", "not a table"),
+        (np.empty((4, 0)), "no columns"),
+        ([[1], [2]], "4 values for 2 rows"),
+    ],
+)
+def test_what_is_not_a_table_is_explained(X, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        pt.classification(X, Y)
+
+
+CLEAN = "size,mass,colour,kind\n1.5,1200,red,a\n2.5,3400,blue,b\n3.5,5600,red,b\n"
+
+
+def from_text(text):
+    return pt.classification(pd.read_csv(io.StringIO(text)), "kind")
+
+
+@pytest.mark.parametrize(
+    "text", ["\ufeff" + CLEAN, CLEAN.replace("\n", "\r\n\r\n"), CLEAN.replace("1.5", " 1.5 ")]
+)
+def test_harmless_ways_to_save_a_table_give_the_clean_result(text):
+    assert from_text(text) == from_text(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace(",", ";").replace(".", ","), "'kind'.*separator"),
+        (CLEAN.replace("1200", '"1,200"'), "'mass' holds numbers"),
+        (CLEAN.replace("2.5", "#DIV/0!"), "'size' holds numbers.*#DIV/0!"),
+        (CLEAN.replace("red", "red "), "'colour'.*padded"),
+        (CLEAN.replace(",a\n", ", a\n"), "'kind'.*row 0.*padded"),
+        (CLEAN.replace("red", "1/2/24").replace("blue", "3 Feb 2024"), "'colour' holds dates"),
+        (CLEAN + ",,,\n", "'kind'.*row 3.*missing"),
+        (CLEAN + CLEAN, "'size' holds numbers"),
+        ("Report,,,\n" + CLEAN, "'kind'.*title"),
+    ],
+)
+def test_other_ways_name_the_column_and_the_cause(text, message):
+    with pytest.raises(ValueError, match=message):
+        from_text(text)
+
+
+def test_unsplit_lines_are_not_categories():
+    with pytest.raises(ValueError, match="whole lines"):
+        pt.classification(pd.read_csv(io.StringIO(CLEAN.replace(",", ";"))), [0, 1, 1])
+
+
+def test_targets_and_weights_can_be_named_and_leave_the_features():
+    X = {"a": [1, 2], "u": [3, 4], "v": [5, 6], "w": [1, 3]}
+    data = pt.regression(X, ["u", "v"], weights="w", categorical=[0])
+    assert data.features == (pt.Feature("a", "category", (1, 2)),)
+    assert (data.y.tolist(), data.weights.tolist()) == ([[3, 5], [4, 6]], [1, 3])
+    with pytest.raises(ValueError, match=r"no column 'A'.*There is a 'a'"):
+        pt.regression(X, "u", categorical=["A"])
+
+
+@pytest.mark.parametrize("y", [[1, "1"], ["yes", "Yes"], ["a", ""]])
+def test_labels_that_are_slips_are_refused(y):
+    with pytest.raises(ValueError, match=r"^y (holds both|is '')"):
+        pt.classification([[0], [1]], y)
+
+
+@pytest.mark.parametrize(
+    ("trained", "asked"),
+    [
+        ([1, 2], [1.0, 2.0]),
+        ([dt.date(2020, 1, 1), dt.date(2020, 1, 2)], pd.to_datetime(["2020-01-01", "2020-01-02"])),
+        (pd.to_datetime(["2020-01-01", "2020-01-02"]), [dt.date(2020, 1, 1), dt.date(2020, 1, 2)]),
+    ],
+)
+def test_levels_survive_the_conversions_that_libraries_make(trained, asked):
+    tree = pt.grow(pt.classification({"k": trained}, [0, 1], categorical="k"))
+    assert pt.predict(tree, {"k": asked}).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("trained", "asked"),
+    [
+        ([1, 2], ["1"]),
+        (["01", "x"], [1.0]),
+        ([True, False], ["TRUE"]),
+        ([0.1, 0.2], np.array([0.1], "f4")),
+        (["WD ", "x"], ["WD", "x"]),
+    ],
+)
+def test_levels_that_differ_only_in_form_are_reported(trained, asked):
+    tree = pt.grow(pt.classification({"k": trained}, [0, 1], categorical="k"))
+    with pytest.raises(ValueError, match="'k' holds"):
+        pt.predict(tree, {"k": asked})
+
+
+def test_another_data_set_is_read_by_name_and_value():
+    days = [dt.datetime(2020, 1, i, tzinfo=dt.UTC) for i in (1, 2, 1, 2)]
+    tree = pt.grow(pt.regression({"k": list("aabb"), "at": days}, [1, 2, 3, 4]))
+    other = pt.regression({"at": days[2:], "k": ["b", "b"]}, [0, 0])
+    assert pt.predict(tree, other).tolist() == pt.predict(tree, other.X).tolist() == [3, 4]
+    with pytest.raises(ValueError, match="'at' holds dates with a time zone"):
+        pt.predict(pt.grow(pt.regression({"at": [1]}, [1])), other)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pa.table])
+def test_a_data_sets_columns_make_a_data_frame(penguins, frame):
+    data = pt.classification(penguins, "species")
+    assert pt.classification(frame(data.X), data.y) == data
+
+
+def test_no_rows_get_no_answers(penguins):
+    tree = pt.grow(pt.classification(penguins, "species"))
+    for X in ([], penguins[:0], pl.from_pandas(penguins)[:0]):
+        assert pt.predict_proba(tree, X).shape == (0, 3)
+
+
+def test_a_holdout_keeps_the_class_shares_and_follows_the_seed(penguins):
+    data = pt.classification(penguins, "species")
+    train, held = pt.holdout(data, 0.25)
+    assert np.unique(held.y, return_counts=True)[1].tolist() == [38, 17, 31]
+    assert (train.y == penguins["species"].to_numpy()[train.index]).all()
+    assert pt.holdout(data, 0.25)[1] == held != pt.holdout(data, 0.25, seed=1)[1]
+
+
+def test_take_and_reweight():
+    data = pt.classification({"k": list("abcd")}, Y, weights=[0, 1, 2, 3])
+    assert pt.take(data, [2, 3]) == pt.take(data, slice(2, 4)) == pt.take(data, data.y == 1)
+    part = pt.take(pt.take(data, [3, 0, 1]), [1])
+    assert (part.index.tolist(), part.X["k"].tolist(), part.classes) == ([0], ["a"], (0, 1))
+    with pytest.raises(ValueError, match="weight zero"):
+        pt.grow(part)
+    assert pt.grow(pt.reweight(part, [5])).root.weight == 5
+    for rows in ([4], [], [True], 1.5):
+        with pytest.raises(ValueError, match=r"^rows"):
+            pt.take(data, rows)
