@@ -12,7 +12,9 @@ from puretree import checks, losses, seeds
 from puretree.criteria.newton import newton
 from puretree.data.binning import binned
 from puretree.data.dataset import Dataset, as_dataset
+from puretree.data.matrix import to_matrix
 from puretree.ensembles import samplers
+from puretree.ensembles.bagging import sampled
 from puretree.ensembles.combining import shared_features
 from puretree.ensembles.stopping import last_or_best
 from puretree.ensembles.workers import local_count
@@ -24,7 +26,7 @@ from puretree.losses import Loss, best_constant, evaluate
 from puretree.prediction.outputs import Query, outputs, raw_outputs
 from puretree.prediction.predict import check_task, class_positions
 from puretree.prediction.routes import leaves_reached
-from puretree.records.ensemble import Ensemble
+from puretree.records.ensemble import Ensemble, Member
 from puretree.records.table import LEAF, subtree_ends
 from puretree.records.tree import Tree
 from puretree.values import Array
@@ -60,7 +62,7 @@ def gradient_rounds(
     loss: Loss | None = None,
     learning_rate: float = 0.1,
     max_leaf_nodes: int | None = 31,
-    min_samples_leaf: float = 20,
+    min_samples_leaf: float | None = None,
     min_samples_level: int = 100,
     l2: float = 0.0,
     subsample: float = 1.0,
@@ -74,55 +76,68 @@ def gradient_rounds(
 
     The loss defaults to squared, logistic or softmax. Each tree sees a ``subsample`` of the rows,
     and each split ``max_features`` of the columns; further ``options`` are the limits of ``grow``.
-    ``start`` is a model to go on from. ``workers`` are threads.
+    A leaf has at least 20 rows, or a tenth of a smaller table. ``start`` is a model to go on from.
+    ``workers`` are threads.
     """
     data = as_dataset(data)
     loss = _as_loss(loss, data)
     rate = checks.real("learning_rate", learning_rate, 0, ends="()")
     sampler = samplers.subsample(checks.real("subsample", subsample, 0, 1, ends="(]"))
-    options |= {"max_leaf_nodes": max_leaf_nodes, "min_samples_leaf": min_samples_leaf}
+    rows = int(np.count_nonzero(data.weights))
     bounds = limits(
-        int(np.count_nonzero(data.weights)),
+        rows,
         len(data.features),
+        max_leaf_nodes=max_leaf_nodes,
+        min_samples_leaf=min(20, max(rows // 10, 1))
+        if min_samples_leaf is None
+        else min_samples_leaf,
         min_samples_level=min_samples_level,
         **options,
     )
     criterion, threads = newton(l2, max_step=loss.max_step), Threads(local_count(workers))
     grow = partial(grow_with_leaves, criterion=criterion, limits=bounds, threads=threads)
-    checks.whole("seed", seed, 0)
     model = _baseline(data, loss) if start is None else _resumed(start, data, loss)
-    y = _targets(model, data)
+    y, seed = _targets(model, data), checks.whole("seed", seed, 0)
     data = data if data.bins or max_bins is None else binned(data, max_bins=max_bins)
 
     def rounds(model: Ensemble) -> Iterator[Ensemble]:
-        query = Query(data, data.features) if subsample < 1 or not data.weights.all() else None
+        # Growth knows the leaves of the rows that it saw; any others have to be sent down the tree.
+        matrix = to_matrix(data, data.features) if subsample < 1 else None
         total = np.zeros(y.shape) + (_without_baseline(model, data) if len(model) else 0)
         for number in count(len(model)):
-            scores, own = total + model.baseline, seeds.derive(seed, number)
-            weights = data.weights * sampler(data, own) if subsample < 1 else data.weights
-            gradient = evaluate(loss, "gradient", y, scores)
-            hessian = np.ones(y.shape) if loss.line_search else evaluate(loss, "hessian", y, scores)
-            trees = []
-            for k in range(y.shape[1]):
-                steps = np.stack([gradient[:, k], hessian[:, k]], axis=1)
-                derivatives = attrs.evolve(data, classes=None, targets=steps, weights=weights)
-                tree, leaves = grow(derivatives, seed=seeds.derive(own, k))
-                leaves = leaves if query is None else leaves_reached(tree, query.matrix)
+            scores, own, trees = total + model.baseline, seeds.derive(seed, number), []
+            sample = sampled(data, sampler(data, own)) if subsample < 1 else data
+            for k, targets in enumerate(_derivatives(loss, y, scores, threads)):
+                tree, leaves = grow(
+                    attrs.evolve(sample, classes=None, targets=targets), seed=seeds.derive(own, k)
+                )
+                leaves = leaves if matrix is None else leaves_reached(tree, matrix)
                 if loss.line_search:
-                    tree = _line_search(tree, leaves, loss, (y - scores)[:, [k]], weights)
+                    tree = _line_search(
+                        tree, leaves, loss, y[:, [k]] - scores[:, [k]], sample.weights
+                    )
                 total[:, k] += (rate * tree.table.value[:, 0]).take(leaves)
                 trees.append(tree)
-            member = (
-                trees[0]
-                if len(trees) == 1
-                else Ensemble(data.features, None, trees, [1] * len(trees), "join")
-            )
-            model = attrs.evolve(
-                model, members=(*model.members, member), weights=(*model.weights, rate)
-            )
+            model = _extended(model, trees, rate)
             yield model
 
     return rounds(model)
+
+
+def _derivatives(loss: Loss, y: Array, scores: Array, threads: Threads) -> Iterator[Array]:
+    """For each output, the Newton criterion's targets. A line search needs no curvature."""
+    parts = ("gradient",) if loss.line_search else ("gradient", "hessian")
+    gradient, *curvature = threads.map(lambda i: evaluate(loss, parts[i], y, scores), len(parts))
+    hessian = curvature[0] if curvature else np.ones(y.shape)
+    return (np.stack(pair, axis=1) for pair in zip(gradient.T, hessian.T, strict=True))
+
+
+def _extended(model: Ensemble, trees: list[Tree], rate: float) -> Ensemble:
+    """The model with one more round: a tree, or a tree for each output."""
+    member: Member = trees[0]
+    if len(trees) > 1:
+        member = Ensemble(trees[0].features, None, trees, [1.0] * len(trees), "join")
+    return attrs.evolve(model, members=(*model.members, member), weights=(*model.weights, rate))
 
 
 def _as_loss(loss: Loss | None, data: Dataset) -> Loss:
@@ -130,10 +145,8 @@ def _as_loss(loss: Loss | None, data: Dataset) -> Loss:
     if loss is None:
         return {0: losses.squared, 2: losses.logistic}.get(classes, losses.softmax)
     checks.instance("loss", loss, Loss, "Pass one from pt.losses, such as pt.losses.huber(1.0).")
-    fits = {"identity": not classes, "log": not classes, "softmax": classes}.get(
-        loss.link, classes == 2
-    )
-    if not fits:
+    fits = {"identity": not classes, "log": not classes, "softmax": classes > 0}
+    if not fits.get(loss.link, classes == 2):
         raise ValueError(
             f"{loss!r}, with its {loss.link} link, doesn't fit {data!r}. "
             "Leave loss= out for the default, or make the data for the loss's task."

@@ -6,35 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from puretree.data.matrix import to_matrix
 from puretree.kernels.layout import Routes
 from puretree.prediction.foreign import classes_of, foreign_outputs
+from puretree.prediction.query import Query
 from puretree.prediction.routes import lay_out, leaves_reached, routing_kernels
 from puretree.records.ensemble import Ensemble, Link, Member, Model
 from puretree.records.schema import Feature, Label
 from puretree.records.tree import Tree
 from puretree.values import Array, remembered
 
-
-class Query:
-    """Rows to predict, read once for each distinct list of features that members have."""
-
-    def __init__(self, X: Any, features: tuple[Feature, ...]) -> None:
-        self.X, self.features, self.matrix = X, features, to_matrix(X, features)
-
-    def matrix_for(self, features: tuple[Feature, ...]) -> Array:
-        if features is self.features or features == self.features:
-            return self.matrix
-        place = {feature.name: j for j, feature in enumerate(self.features)}
-        matrix = self.matrix.take([place[feature.name] for feature in features], axis=1)
-        for j, feature in enumerate(features):
-            if feature.kind == "category":
-                unseen, levels = len(feature.levels), self.features[place[feature.name]].levels
-                own = np.array(
-                    [*(feature.positions.get(x, unseen) for x in levels), unseen, np.nan]
-                )
-                matrix[:, j] = own[np.nan_to_num(matrix[:, j], nan=-1).astype(int)]
-        return matrix
+__all__ = ["INVERSE_LINKS", "Query", "aligned", "contribution", "outputs", "raw_outputs", "softmax"]
 
 
 def softmax(scores: Array) -> Array:
@@ -77,6 +58,7 @@ def raw_outputs(model: Model, query: Query) -> Array:
         leaves = leaves_reached(model, query.matrix_for(model.features))
         values: Array = model.table.value.take(leaves, axis=0)
         return values
+    query = query.narrowed(model.features)
     if model.how == "join":
         pairs = zip(model.members, model.weights, strict=True)
         return np.concatenate([weight * outputs(member, query) for member, weight in pairs], axis=1)
@@ -114,13 +96,19 @@ def contribution(model: Ensemble, member: Member, query: Query) -> Array:
 def _weighted_sum(model: Ensemble, query: Query) -> Array:
     flat = remembered(model, "routes", lambda: _flatten(model))
     if flat is not None:
-        matrix = query.matrix_for(model.features)
+        matrix = query.matrix
         kernels = routing_kernels(len(matrix), len(flat.weights))
         total: Array = kernels.accumulate(flat.routes, matrix, flat.weights, flat.slots, flat.width)
         return total
     total = np.zeros((len(query.matrix), 1))
-    for member, weight in zip(model.members, model.weights, strict=True):
-        total = total + weight * contribution(model, member, query)
+    for i, (member, weight) in enumerate(zip(model.members, model.weights, strict=True)):
+        values = contribution(model, member, query)
+        if i and values.shape != total.shape:
+            raise ValueError(
+                f"Member {i} has {values.shape[1]} outputs, but those before it have "
+                f"{total.shape[1]}. Combine only models that predict the same targets."
+            )
+        total = total + weight * values
     return total
 
 

@@ -72,6 +72,13 @@ def _power(x: Any, exponent: Any) -> Any:
     return functools.reduce(_RULES["multiply"], factors)
 
 
+def _is_flag(x: Any) -> bool:
+    """Whether NumPy would hold this as a boolean."""
+    if isinstance(x, _Term) and x.operation in (MINIMUM, MAXIMUM):
+        return _is_flag(x.operands[-1])
+    return isinstance(x, _Term) and x.operation in (LESS, LESS_EQUAL, EQUAL)
+
+
 def _step(operation: int) -> Callable[..., _Term]:
     return functools.partial(_Term, operation)
 
@@ -130,6 +137,9 @@ class _Symbols(np.ndarray[Any, Any]):
         options.pop("casting", None)
         if options.pop("dtype", None) not in (None, float, object):
             raise TypeError("Only float64 arithmetic is traced.")
+        flags = (all(map(_is_flag, _bare(x).flat)) for x in inputs)
+        if ufunc is np.add and method == "__call__" and all(flags):
+            raise TypeError("NumPy adds booleans by logical or.")
         recorded = (
             ufunc if ufunc is np.matmul else np.frompyfunc(_RULES[ufunc.__name__], ufunc.nin, 1)
         )

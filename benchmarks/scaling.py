@@ -1,0 +1,115 @@
+"""How the cost of a tree grows with rows, columns and depth; and checks at five million rows.
+
+python benchmarks/scaling.py
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+
+import numpy as np
+import workloads as w
+from measure import cost, print_header, print_row, print_setting
+
+import puretree as pt
+
+SHAPES = [
+    (10_000, 20, None),
+    (100_000, 20, None),
+    (1_000_000, 20, None),
+    (100_000, 100, None),
+    (100_000, 20, 5),
+    (100_000, 20, 10),
+]
+
+
+def setup(rows, columns, depth):
+    X, y = w.smooth(rows, columns)
+    return (
+        lambda: pt.grow(pt.classification(X[:300], y[:300])),
+        lambda: pt.grow(pt.classification(X, y), max_depth=depth),
+    )
+
+
+def growth():
+    print_header("rows", "columns", "max_depth", "NumPy, ns", "`fast`, ns", "extra memory / input")
+    for shape in SHAPES:
+        tree = setup(*shape)[1]()
+        cells = sum(n.rows for _, n in pt.nodes(tree) if isinstance(n, pt.Branch)) * shape[1]
+        costs = [cost(setup, *shape, kernels=kernels) for kernels in ("numpy", "numba")]
+        memory = " / ".join(f"{c.megabytes * 2**20 / (8 * shape[0] * shape[1]):.1f}" for c in costs)
+        print_row(
+            f"{shape[0]:,}", *shape[1:], *(f"{c.seconds / cells * 1e9:.0f}" for c in costs), memory
+        )
+
+
+def overflow(rows=5_000_000):
+    """Both kernels agree, and each node's numbers are those of the rows that reach it."""
+    X, z = w.numeric(rows, 10)
+    weights = np.random.default_rng(0).random(rows)
+    for data in pt.classification(X, z > 0), pt.regression(X, z + 1e9, weights=weights):
+        y, kept = np.asarray(data.y, float) - (0 if data.classes else 1e9), []
+        for depth, kernels in (1, "numpy"), (1, "numba"), (6, "numpy"), (6, "numba"):
+            os.environ["PURETREE_KERNELS"] = kernels
+            kept.append(tree := pt.grow(data, max_depth=depth))
+            reached = pt.apply(tree, X)
+            for at, (_, node) in enumerate(pt.nodes(tree)):
+                if isinstance(node, pt.Leaf):
+                    here = reached == at
+                    value = node.value[1] if data.classes else node.value - 1e9
+                    assert node.rows == here.sum()
+                    assert abs(value - np.average(y[here], weights=data.weights[here])) < 1e-6
+        assert kept[0] == kept[1] and kept[2] == kept[3]
+        best = max(best_gain(column, y, data.weights) for column in X.T) * (
+            2 if data.classes else 1
+        )
+        assert abs(kept[0].root.gain / best - 1) < 1e-6
+        print(f"\n{data}: depths 1 and 6 are right on both kernels")
+    del os.environ["PURETREE_KERNELS"]
+
+
+def best_gain(x, y, weights):
+    """The most variance that a cut of ``x`` removes, in long doubles."""
+    order = np.argsort(x)
+    weight, total = (np.cumsum(v[order], dtype=np.longdouble) for v in (weights, weights * y))
+    share, gap = (
+        weight[:-1] / weight[-1],
+        total[:-1] / weight[:-1] - (total[-1] - total[:-1]) / (weight[-1] - weight[:-1]),
+    )
+    return float((share * (1 - share) * gap**2)[np.diff(x[order]) > 0].max())
+
+
+def model_size():
+    from sklearn.ensemble import RandomForestClassifier
+
+    X, y = w.smooth(100_000)
+    forests = (
+        pt.random_forest(pt.classification(X, y), size=10),
+        RandomForestClassifier(10).fit(X, y),
+    )
+    ours, theirs = (len(pickle.dumps(forest)) for forest in forests)
+    print(f"\nA fitted forest takes {ours / theirs:.2f} of the bytes of scikit-learn's")
+
+
+def compile_time():
+    program = """if True:
+        import time; start = time.perf_counter()
+        import numpy as np, puretree as pt
+        X = np.random.default_rng(0).random((200, 3)); data = pt.regression(X, X[:, 0])
+        pt.predict(pt.grow(data), X); pt.gradient_boost(data, rounds=1)
+        print(f"{time.perf_counter() - start:.1f}", end="")"""
+    with tempfile.TemporaryDirectory() as cache:
+        env = os.environ | {"PURETREE_KERNELS": "numba", "NUMBA_CACHE_DIR": cache}
+        cold, warm = (
+            subprocess.check_output([sys.executable, "-c", program], env=env, text=True)
+            for _ in range(2)
+        )
+    print(f"\nA process that uses every kernel starts in {cold} s cold and {warm} s from the cache")
+
+
+if __name__ == "__main__":
+    print_setting("numpy", "numba", "scikit-learn")
+    for part in sys.argv[1:] or ("growth", "overflow", "model_size", "compile_time"):
+        globals()[part]()
