@@ -9,7 +9,7 @@ from puretree import checks, seeds
 from puretree.data.dataset import Dataset
 from puretree.data.rows import take
 from puretree.ensembles.bagging import check_bag, left_out
-from puretree.ensembles.samplers import Sampler, bootstrap
+from puretree.ensembles.samplers import Sampler, as_sampler, bootstrap
 from puretree.inspection.wording import plain
 from puretree.prediction.outputs import Query, aligned
 from puretree.prediction.predict import Metric, as_model, check_task, score_outputs
@@ -116,7 +116,7 @@ def permutation_importance(
     is tried (once) on the rows that its ``sampler`` left out. ``metric`` is that of ``score``.
     """
     check_task(model, data)
-    checks.whole("seed", seed, 0)
+    sampler, seed = as_sampler(sampler), checks.whole("seed", seed, 0)
     bagged = checks.one_of("out_of_bag", out_of_bag, (False, True))
     repeats = (1 if bagged else 5) if repeats is None else checks.whole("repeats", repeats, 1)
 

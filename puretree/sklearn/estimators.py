@@ -77,7 +77,7 @@ class _GradientBoost(Estimator):
     learning_rate: float = _default("learning_rate", gradient_boost, gradient_rounds)
     max_depth: int | None = _default("max_depth", gradient_boost, gradient_rounds)
     max_leaf_nodes: int | None = _default("max_leaf_nodes", gradient_boost, gradient_rounds)
-    min_samples_leaf: float = _default("min_samples_leaf", gradient_boost, gradient_rounds)
+    min_samples_leaf: float | None = _default("min_samples_leaf", gradient_boost, gradient_rounds)
     min_samples_level: int = _default("min_samples_level", gradient_boost, gradient_rounds)
     max_features: Any = _default("max_features", gradient_boost, gradient_rounds)
     l2: float = _default("l2", gradient_boost, gradient_rounds)
