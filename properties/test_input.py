@@ -135,6 +135,7 @@ def test_the_first_bad_weight_is_named(weights):
 @given(tables(), st.randoms())
 def test_a_row_has_one_answer_whatever_the_other_rows_and_the_order_of_columns(example, random):
     table, y = example
+    table = table | {"word": random.choices(WORDS, k=len(y))}
     model = pt.random_forest(pt.regression(table, y), size=2)
     names = random.sample(list(table), len(table))
     alone = [[{"extra": b"", **{name: table[name][i] for name in names}}] for i in range(len(y))]
@@ -144,11 +145,11 @@ def test_a_row_has_one_answer_whatever_the_other_rows_and_the_order_of_columns(e
 @given(st.lists(DATES, min_size=2, max_size=6), st.sampled_from(["s", "ms", "us", "ns"]), st.data())
 def test_an_instant_is_the_same_in_any_unit_and_zone(moments, unit, data):
     instants = pd.Series(moments).dt.floor("s").dt.tz_localize("UTC")
-    tree = pt.grow(pt.regression({"at": instants}, range(len(moments))))
+    y = range(len(moments))
     zone = dt.timezone(dt.timedelta(hours=data.draw(st.integers(-12, 12))))
     moved = instants.dt.tz_convert(zone).dt.as_unit(unit)
     for column in (moved, moved.tolist()):
-        assert (pt.apply(tree, {"at": column}) == pt.apply(tree, {"at": instants})).all()
+        assert pt.regression({"at": column}, y) == pt.regression({"at": instants}, y)
 
 
 NUMBERS = [

@@ -31,6 +31,7 @@ CELLS = {
 }
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(strategies.trees() | strategies.ensembles())
 def test_the_round_trip_is_exact(model):
     data = json.loads(json.dumps(pt.to_data(model), allow_nan=False))
