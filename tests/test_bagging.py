@@ -86,6 +86,15 @@ def test_a_forest_draws_the_root_of_the_columns_for_classes_and_else_all(classes
     assert forest(max_features=None) == forest(max_features=4)
 
 
+def test_by_default_a_forest_is_not_misled_by_rare_meaningless_levels():
+    X, y, _ = table(600)
+    data = pt.regression({"x": X[:, 0], "id": [f"n{i % 100}" for i in range(600)]}, y)
+    free = pt.out_of_bag(pt.random_forest(data, size=15, max_depth=5, min_samples_level=1), data)
+    assert (
+        pt.out_of_bag(pt.random_forest(data, size=15, max_depth=5), data).score > free.score + 0.02
+    )
+
+
 def test_a_forest_passes_on_its_criterion_limits_and_sampler():
     options = {"criterion": pt.entropy, "max_leaf_nodes": 3, "sampler": pt.subsample(0.4)}
     model = pt.random_forest(dataset(50, classes=3), size=2, **options)

@@ -1,5 +1,7 @@
 """Users' own models as members."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder
 import puretree as pt
 from tests.toys import dataset, matrix, table
 
+logistic = partial(LogisticRegression, solver="newton-cg")  # the default warns in some versions
 X, Y, _ = table(60)
 FRAME = pd.DataFrame(X, columns=list("abcd"))
 DATA = pt.regression(FRAME, Y)
@@ -26,7 +29,7 @@ FORMS = {
 
 
 def linear(data, *, seed):
-    kind = LogisticRegression if data.classes else LinearRegression
+    kind = logistic if data.classes else LinearRegression
     return kind().fit(matrix(data), data.y, sample_weight=data.weights)
 
 
@@ -43,9 +46,7 @@ def test_a_pipeline_gets_its_text_columns_and_its_classes_are_aligned(penguins):
     penguins = penguins.dropna()
     data, two = pt.classification(penguins, "species"), penguins[penguins["species"] != "Adelie"]
     encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["island", "sex"]))
-    theirs = make_pipeline(encoder, LogisticRegression()).fit(
-        two[["sex", "island"]], two["species"]
-    )
+    theirs = make_pipeline(encoder, logistic()).fit(two[["sex", "island"]], two["species"])
     tree = pt.grow(data, max_depth=1)
     expected = pt.predict_proba(tree, data) / 2
     expected[:, 1:] += theirs.predict_proba(penguins[["sex", "island"]]) / 2
@@ -104,7 +105,7 @@ def test_a_learner_that_refits_one_estimator_is_refused():
 def test_a_learner_that_fits_codes_in_place_of_labels_is_refused():
     data = pt.classification(X, np.where(Y > 0, "up", "down"))
     with pytest.raises(ValueError, match=r"labels in data\.y"):
-        pt.bag(data, learner=lambda data, seed: LogisticRegression().fit(X, data.targets))
+        pt.bag(data, learner=lambda data, seed: logistic().fit(X, data.targets))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -161,14 +161,6 @@ def test_a_member_of_a_notebooks_own_class_comes_back_from_another_process(proce
     assert pt.predict(there, data).tolist() == pt.predict(here, data).tolist()
 
 
-def test_minus_one_uses_every_core(monkeypatch, tmp_path):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1, 2}, raising=False)
-    model = pt.bag(
-        DATA, learner=lambda data, seed: meet(tmp_path, 2) or pt.grow(data), size=3, workers=-1
-    )
-    assert model == pt.bag(DATA, size=3)
-
-
 @pytest.mark.parametrize("workers", [0, -2, 1.0, True, None, "all"])
 def test_a_bad_number_of_workers_is_refused(workers):
     with pytest.raises((ValueError, TypeError), match=r"^workers=.* -1 for all cores"):
@@ -188,6 +180,21 @@ def test_after_an_error_an_executor_is_left_open_with_the_rest_called_off():
             pt.bag(DATA, learner=learner, workers=pool)
         release.set()
         assert pool.submit(len, calls).result() <= 2
+
+
+def test_an_interrupt_while_members_are_handed_out_calls_off_those_that_were():
+    jobs = []
+
+    class Interrupted(ThreadPoolExecutor):
+        def submit(self, *arguments):
+            if len(jobs) == 3:
+                raise KeyboardInterrupt
+            jobs.append(Future())
+            return jobs[-1]
+
+    with pytest.raises(KeyboardInterrupt):
+        pt.bag(DATA, workers=Interrupted())
+    assert [job.cancelled() for job in jobs] == [True] * 3
 
 
 def test_dask_reports_each_member_as_it_finishes_and_takes_large_data_quietly(client, tmp_path):
@@ -214,14 +221,14 @@ def test_an_interrupt_calls_off_the_members_waiting_on_a_cluster(client):
         raise KeyboardInterrupt
 
     def learner(data, *, seed):
-        time.sleep(0.1)
+        time.sleep(0.3)
         get_worker().grown = getattr(get_worker(), "grown", 0) + 1
         return pt.grow(data, max_depth=0)
 
     with pytest.raises(KeyboardInterrupt):
-        pt.bag(DATA, learner=learner, size=300, workers=client, progress=progress)
+        pt.bag(DATA, learner=learner, size=150, workers=client, progress=progress)
     wait_until(lambda: not client.cluster.scheduler.tasks)
-    assert sum(client.run(lambda dask_worker: getattr(dask_worker, "grown", 0)).values()) < 300
+    assert sum(client.run(lambda dask_worker: getattr(dask_worker, "grown", 0)).values()) < 150
 
 
 def test_members_grow_on_dask_partitions_where_they_lie(client, penguins):
@@ -264,11 +271,16 @@ folder = pathlib.Path(sys.argv[1])
 
 def learner(data, *, seed):
     (folder / f"{os.getpid()}-{threading.get_ident()}").touch()
-    time.sleep(0.2)
+    time.sleep(0.3)
     return pt.grow(data, max_depth=0)
 
+def progress(steps):
+    for step in steps:
+        yield step
+        (folder / "under way").touch()
+
 try:
-    pt.bag(pt.regression([[0], [1]], [0, 1]), learner=learner, size=2000, workers=2)
+    pt.bag(pt.regression([[0]], [0]), learner=learner, size=2000, workers=2, progress=progress)
 except KeyboardInterrupt:
     print("stopped")
 """
@@ -290,7 +302,7 @@ def python(code, *arguments):
 def test_ctrl_c_stops_a_fit_quietly_and_leaves_no_process(tmp_path):
     with python(ENDLESS, tmp_path) as script:
         try:
-            wait_until(lambda: len(list(tmp_path.iterdir())) == 2)
+            wait_until(lambda: len(list(tmp_path.iterdir())) == 3)
             children = psutil.Process(script.pid).children(recursive=True)
             os.killpg(script.pid, signal.SIGINT)
             assert script.communicate(timeout=PATIENCE) == ("stopped\n", "")
@@ -300,8 +312,9 @@ def test_ctrl_c_stops_a_fit_quietly_and_leaves_no_process(tmp_path):
                 os.killpg(script.pid, signal.SIGKILL)
 
 
-def test_a_fit_that_ends_leaves_no_worker_behind(tmp_path):
-    pt.bag(DATA, learner=lambda data, seed: meet(tmp_path, 1) or pt.grow(data), size=2, workers=2)
+def test_minus_one_uses_every_core_and_no_worker_outlives_the_fit(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1}, raising=False)
+    pt.bag(DATA, learner=lambda data, seed: meet(tmp_path, 1) or pt.grow(data), size=2, workers=-1)
     for pid, thread in (map(int, mark.name.split("-")) for mark in tmp_path.iterdir()):
         if pid == os.getpid():
             wait_until(lambda thread=thread: thread not in [t.ident for t in threading.enumerate()])

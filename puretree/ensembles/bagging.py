@@ -93,7 +93,7 @@ def random_forest(
     size: int = 100,
     criterion: CriterionLike = None,
     max_features: MaxFeatures | Literal["auto"] = "auto",
-    min_samples_level: int = 20,
+    min_samples_level: int = 50,
     sampler: Sampler = bootstrap,
     seed: int = 0,
     first: int = 0,

@@ -84,13 +84,14 @@ def _kill(pool: Any) -> None:
 
 def _on_executor(task: Task, members: range, executor: Executor, cleanup: ExitStack) -> Jobs:
     """A job for each member, or, where every job carries the data with it, for each worker."""
+    jobs: Jobs = []
+    cleanup.callback(lambda: [job.cancel() for job in jobs])  # Ctrl-C may come while submitting
     if isinstance(executor, ThreadPoolExecutor):
-        jobs: Jobs = [executor.submit(_run, task, [i]) for i in members]
+        jobs += (executor.submit(_run, task, [i]) for i in members)
     else:  # executors have no public way to say how many workers they have
         count = min(getattr(executor, "_max_workers", None) or local_count(-1), len(members))
         pickled = _dumps(task)
-        jobs = [executor.submit(_run_pickled, pickled, members[i::count]) for i in range(count)]
-    cleanup.callback(lambda: [job.cancel() for job in jobs])
+        jobs += (executor.submit(_run_pickled, pickled, members[i::count]) for i in range(count))
     return jobs
 
 
