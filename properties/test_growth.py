@@ -5,7 +5,7 @@ import copy
 import attrs
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 
 import puretree as pt
 from properties import oracles
@@ -155,7 +155,11 @@ def test_the_seed_matters_only_with_max_features(problem):
     assert pt.grow(data, criterion=criterion, seed=1) == pt.grow(data, criterion=criterion, seed=2)
 
 
+INEXACT = pt.regression([[0]] * 3, [[0.7, 1], [0.6, 1], [0.5, 1]], weights=[0.3, 0.3, 0.1])
+
+
 @given(any_problem)
+@example((INEXACT, pt.newton(), np.random.default_rng(0)))
 def test_refit_on_the_training_data_gives_the_same_tree(problem):
     data, criterion, rng = problem
     tree = pt.grow(data, criterion=criterion, **limits(rng))

@@ -121,7 +121,7 @@ def test_a_criterion_is_tried_on_the_targets_that_it_accepts_or_is_given():
     assert widths_and_signs(lambda p: (p @ (1 - np.eye(5))).min(axis=-1)) == ({5}, False)
     assert widths_and_signs(pt.squared_error) == ({1, 2, 3, 4}, True)
     assert widths_and_signs(pt.poisson) == ({1, 2, 3, 4}, False)
-    assert widths_and_signs(pt.newton()) == ({2}, False)
+    assert widths_and_signs(pt.newton()) == ({2}, True)
     assert widths_and_signs(pt.gini, n_classes=[3, 7]) == ({3, 7}, False)
     assert widths_and_signs(pt.poisson, targets=st.just([-1] * 6)) == ({6}, True)
 

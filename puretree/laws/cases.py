@@ -105,11 +105,11 @@ def for_criterion(criterion: Criterion, n_classes: Classes, targets: Targets) ->
     classes, numbers = domain(criterion)
     return [case(f"It was tried on {k} classes. {_NARROW}", k) for k in classes] + [
         case(
-            f"It was tried on {outputs}-column numeric targets ({sign}). {_NARROW}",
+            f"It was tried on numeric targets of sign ({', '.join(signs)}). {_NARROW}",
             None,
-            st.tuples(*[st.sampled_from(_NUMBERS[sign])] * outputs),
+            st.tuples(*(st.sampled_from(_NUMBERS[sign]) for sign in signs)),
         )
-        for sign, outputs in numbers
+        for signs in numbers
     ]
 
 

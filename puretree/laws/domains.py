@@ -4,7 +4,9 @@ A kind of target counts if the criterion accepts a harmless example of it. The e
 of zero sums, so that a fault there is left for the laws to find.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 
@@ -21,6 +23,9 @@ _EXAMPLES = {  # pairs of targets that a criterion for such numbers must tell ap
     "not negative": ([0, 7],),
     "positive": ([3, 7],),
 }
+_ONE_COLUMN = [(sign,) for sign in _EXAMPLES]
+_TWO_COLUMNS = [("any", "any"), ("any", "positive"), ("not negative", "not negative")]
+Signs = tuple[str, ...]  # of each column of numeric targets
 
 
 def _splits(criterion: Criterion, y: Array) -> tuple[Array, Array]:
@@ -60,22 +65,23 @@ def _reads_the_last_class(criterion: Criterion, n_classes: int) -> bool:
     return True
 
 
-def _sign(criterion: Criterion, outputs: int) -> str | None:
-    for sign, pairs in _EXAMPLES.items():
-        if all(_separates(criterion, np.c_[pair, pair[::-1]][:, :outputs] / 1) for pair in pairs):
-            return sign
-    return None
+def _widest(criterion: Criterion, choices: Sequence[Signs]) -> list[Signs]:
+    """The first of the choices that the criterion is for, if any."""
+    for signs in choices:
+        examples = product(*(_EXAMPLES[sign] for sign in signs))
+        if all(_separates(criterion, np.array(columns, dtype=float).T) for columns in examples):
+            return [signs]
+    return []
 
 
-def domain(criterion: Criterion) -> tuple[list[int], list[tuple[str, int]]]:
-    """The numbers of classes to try, and the ``(sign, outputs)`` of the numeric targets."""
-    sign = None if isinstance(criterion, Impurity) else _sign(criterion, 1)
-    if sign and row_sums(criterion, np.ones((2, 1))).shape[1] > 2:
-        return [], [(sign, 1)]  # its statistics would lie in other columns for other targets
+def domain(criterion: Criterion) -> tuple[list[int], list[Signs]]:
+    """The numbers of classes to try, and the kinds of numeric target."""
+    numbers = [] if isinstance(criterion, Impurity) else _widest(criterion, _ONE_COLUMN)
+    if numbers and row_sums(criterion, np.ones((2, 1))).shape[1] > 2:
+        return [], numbers  # its statistics would lie in other columns for other targets
     fewest = next((k for k in range(2, 11) if _runs(criterion, np.eye(k), True)), None)
     if fewest is not None:
         more = [k for k in range(fewest + 1, 5) if _runs(criterion, np.eye(k), True)]
-        classes = [fewest, *(k for k in more if _reads_the_last_class(criterion, k))]
-        return classes, [(sign, 1)] if sign else []
-    numbers = [(s, outputs) for s, outputs in ((sign, 1), (_sign(criterion, 2), 2)) if s]
-    return ([], numbers) if numbers else ([2], [])
+        return [fewest, *(k for k in more if _reads_the_last_class(criterion, k))], numbers
+    numbers = numbers or _widest(criterion, _TWO_COLUMNS)
+    return [] if numbers else [2], numbers
