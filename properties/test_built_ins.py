@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import puretree as pt
 from puretree import laws
 
-search = {"examples": settings().max_examples // 2}
+search = {"examples": settings().max_examples // 3}
 DERIVATIVES = st.tuples(st.integers(-9, 9), st.sampled_from([1, 0.25, 3, 2**-10]))
 
 
@@ -46,7 +46,7 @@ SAMPLERS = {
 @pytest.mark.parametrize("name", SAMPLERS)
 def test_samplers(name):
     check = partial(laws.check_sampler, SAMPLERS[name])
-    check(examples=search["examples"] // 3)
+    check(examples=search["examples"] // 2)
     if name != "blocks":  # whose first and last rows are rarely drawn
         check(laws=laws.reaches_every_row, examples=3)
 

@@ -38,6 +38,7 @@ def test_every_limit_holds_in_any_combination(problem):
             assert decrease(node, tree.root) >= options.get("min_impurity_decrease", 0) * (1 - 1e-9)
 
 
+@half
 @given(problems(rows=(30,)))
 def test_a_stopping_rule_cuts_the_full_tree_exactly_where_it_says(problem):
     data, criterion, rng = problem

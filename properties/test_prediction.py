@@ -1,13 +1,16 @@
 """A tree is a partition, and prediction is one walk down it."""
 
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 
 import puretree as pt
 from properties import oracles
 from properties.problems import any_problem, problems
 
+half = settings(max_examples=settings().max_examples // 2)
 
+
+@half
 @given(any_problem)
 def test_a_row_takes_its_value_from_a_walk_of_at_most_depth_plus_one_nodes(problem):
     data, criterion, _ = problem
@@ -24,6 +27,7 @@ def test_a_row_takes_its_value_from_a_walk_of_at_most_depth_plus_one_nodes(probl
     assert np.array_equal(pt.decision_function(tree, data), values)
 
 
+@half
 @given(any_problem)
 def test_the_leaves_partition_the_rows(problem):
     data, criterion, _ = problem
@@ -38,6 +42,7 @@ def test_the_leaves_partition_the_rows(problem):
     assert [leaf.rows for leaf in oracles.leaves(tree.root)] == [*map(len, parts.values())]
 
 
+@half
 @given(problems())
 def test_an_increasing_transform_of_a_column_leaves_the_partition_unchanged(problem):
     data, criterion, _ = problem

@@ -112,7 +112,7 @@ def widths_and_signs(criterion, **options):
     def watch(criterion, y):
         seen.add((y.shape[1], bool(y.min() < 0)))
 
-    laws.check_criterion(criterion, laws=watch, **options)
+    laws.check_criterion(criterion, laws=watch, examples=30, **options)
     return {width for width, _ in seen}, any(negative for _, negative in seen)
 
 

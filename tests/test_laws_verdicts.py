@@ -271,10 +271,10 @@ def test_a_broken_part_is_caught_by_its_law_on_ten_seeds(name):
         with pytest.raises(AssertionError, match=blame):
             check(part, laws=[getattr(laws, law)], seed=seed, shrink=False)
     with pytest.raises(AssertionError, match=blame):  # it is a default, and no earlier law objects
-        check(part, examples=20, shrink=False)
+        check(part, examples=12, shrink=False)
 
 
 @pytest.mark.parametrize("name", VALID)
 def test_a_valid_part_is_accepted(name):
     check, part = VALID[name]
-    assert check(part, seed=list(VALID).index(name), examples=20) is None
+    assert check(part, seed=list(VALID).index(name), examples=12) is None

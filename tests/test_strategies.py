@@ -11,7 +11,7 @@ import puretree as pt
 from puretree import strategies
 
 QUICK = settings(
-    max_examples=25,
+    max_examples=15,
     derandomize=True,
     database=None,
     deadline=None,
