@@ -91,9 +91,20 @@ def _gini(p: Array) -> Any:
     return (p * (1 - p)).sum(axis=-1)
 
 
+def _gini_by_gaps(left: Array, right: Array) -> Any:
+    """Gini's gain in fewer steps. With two classes, one's gap is the other's."""
+    w1, w2 = left[..., 0], right[..., 0]
+    if left.shape[-1] == 3:
+        gaps = (left[..., 2] / w1 - right[..., 2] / w2) ** 2 * 2
+    else:
+        gaps = ((left[..., 1:] / left[..., :1] - right[..., 1:] / right[..., :1]) ** 2).sum(axis=-1)
+    share = w1 / (w1 + w2)
+    return gaps * share * (1 - share)
+
+
 misclassification = from_impurity(_misclassification, concave=True, name="misclassification")
 entropy = from_impurity(_entropy, concave=True, name="entropy")
-gini = from_impurity(_gini, concave=True, name="gini")
+gini = attrs.evolve(from_impurity(_gini, concave=True, name="gini"), proxy=_gini_by_gaps)
 
 
 def split_gain(impurity: Criterion | OfSums, left_counts: Any, right_counts: Any) -> Any:

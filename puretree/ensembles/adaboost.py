@@ -45,8 +45,8 @@ def _samme_say(error: float, n_classes: int) -> float:
 
 def _samme_update(weights: Array, wrong: Array, say: float) -> Array:
     """Wrong rows grow by ``exp(say)``. Where that could overflow, all are scaled down alike."""
-    growth = np.where(wrong, min(say, 600), min(600 - say, 0))
-    return floats(np.asarray(weights) * np.exp(growth))
+    growth = np.exp([min(600 - say, 0), min(say, 600)])
+    return floats(np.asarray(weights) * growth.take(np.asarray(wrong, dtype=bool)))
 
 
 samme = BoostRule(_samme_say, _samme_update)

@@ -105,16 +105,20 @@ def select(regions: Regions, chosen: Array) -> Regions:
     """The regions where ``chosen`` is true."""
     if chosen.all():
         return regions
-    rows, kept, old = chosen.repeat(regions.sizes), regions.histograms, regions.inheritance
+    rows, kept, old = (
+        chosen.repeat(regions.sizes).nonzero()[0],
+        regions.histograms,
+        regions.inheritance,
+    )
     return Regions(
-        regions.rows.compress(rows),
+        regions.rows.take(rows),
         regions.sizes[chosen],
         regions.offset[chosen],
         regions.depth[chosen],
         regions.key[chosen],
-        None if regions.totals is None else regions.totals[chosen],
+        None if regions.totals is None else regions.totals.compress(chosen, axis=0),
         kept and tuple(kept[i] for i in np.flatnonzero(chosen)),
-        old and Inheritance(old.keys, old.origin.compress(rows), old.left[chosen]),
+        old and Inheritance(old.keys, old.origin.take(rows), old.left[chosen]),
     )
 
 
@@ -135,14 +139,12 @@ class Level:
     @cached_property
     def amounts(self) -> Amounts:
         """The amounts by position in the rows, which is how keys refer to them."""
-        (table, labels, width), at = self.sums.amounts, self.sums.at
-        if len(at) == len(table) and (self.job.statistics.fixed is None or len(self.starts) == 1):
-            return self.sums.amounts
-        return Amounts(table.take(at, axis=0), labels.take(at) if len(labels) else labels, width)
+        amounts, at = self.sums.amounts, self.sums.at
+        if len(at) < len(amounts.table) or (self.job.statistics.fixed and len(self.starts) > 1):
+            amounts = self.job.kernels.gather(amounts, at)
+        return amounts
 
     def sort(self, tasks: Tasks) -> Array:
-        rows, sizes = self.regions.rows, self.regions.sizes
-        keys: Array = self.job.kernels.sort_keys(
-            self.job.columns.codes, rows, self.starts, sizes, tasks
-        )
+        job, where = self.job, (self.regions.rows, self.starts, self.regions.sizes)
+        keys: Array = job.kernels.sort_keys(job.columns.codes, *where, tasks, job.bins)
         return keys

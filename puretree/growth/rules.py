@@ -21,7 +21,10 @@ def child_keys(keys: Array, right: bool) -> Array:
 def shuffled_columns(keys: Array, columns: int) -> Array:
     """The columns in a random order for each key: shape (keys, columns)."""
     mask = np.uint64((1 << columns.bit_length()) - 1)
-    draws = seeds.branch(keys[:, None], 2 + np.arange(columns)) & ~mask
+    salts = seeds.branch(np.zeros(1, np.uint64), np.arange(2 * columns))
+    draws = keys[:, None] ^ salts[:columns]  # the keys are random already, so one product mixes
+    draws *= salts[columns:] | np.uint64(1)
+    draws &= ~mask
     draws |= np.arange(columns, dtype=np.uint64)
     draws.sort(axis=1)
     return (draws & mask).view(np.int64)

@@ -28,8 +28,14 @@ def best_splits(level: Level) -> Candidates:
         return _search(level, waiting, np.arange(columns)[:, None])
     order, found = shuffled_columns(level.regions.key, columns), []
     for first in range(0, columns, sampled):  # a region whose sample can't split it looks further
-        found.append(_search(level, waiting, order[waiting, first : first + sampled].T))
-        waiting = np.setdiff1d(waiting, found[-1].region, assume_unique=True)
+        found.append(
+            _search(
+                level,
+                waiting,
+                np.ascontiguousarray(order[:, first : first + sampled].take(waiting, axis=0).T),
+            )
+        )
+        waiting = np.delete(waiting, waiting.searchsorted(found[-1].region))
         if not len(waiting):
             break
     won = join(found)
@@ -58,19 +64,23 @@ def _sorted(level: Level, regions: Array, columns: Array) -> Iterator[Sorted]:
         way[job.carried] = _CARRIED
     if level.regions.histograms is not None:
         way[:] = _COUNTED
-    groups = (way + 3 * job.categorical)[columns]
+    groups = (way + 3 * job.categorical).take(columns)
     for group in np.flatnonzero(np.bincount(groups.ravel())).tolist():
-        slots, at = np.nonzero(groups == group)
-        chosen = columns[slots, at]
-        if columns.shape[1] == 1:
-            slots, chosen = slots.repeat(len(regions)), chosen.repeat(len(regions))
-            tasks = Tasks(np.tile(regions, len(at)), chosen)
-        else:
-            tasks = Tasks(regions.take(at), chosen)
+        slots, tasks = _pairs(regions, columns, groups == group)
         for part in _chunks(level, tasks, group % 3, lanes):
             order = (_carried, _counted, _freshly_sorted)[group % 3]
             runs, amounts = order(level, Tasks(tasks.regions[part], tasks.columns[part]))
-            yield Sorted(runs, amounts, chosen[part], slots[part], group % 3 == _COUNTED)
+            yield Sorted(runs, amounts, tasks.columns[part], slots[part], group % 3 == _COUNTED)
+
+
+def _pairs(regions: Array, columns: Array, chosen: Array) -> tuple[Array, Tasks]:
+    """The slots and the tasks where ``chosen`` is true, one slot after another."""
+    slots = np.arange(len(columns)).repeat(chosen.sum(axis=1) * (len(regions) // columns.shape[1]))
+    places = chosen.ravel().nonzero()[0]
+    if columns.shape[1] == len(regions):
+        return slots, Tasks(regions.take(places - slots * len(regions)), columns.take(places))
+    everywhere = regions[None].repeat(len(places), axis=0).ravel()
+    return slots, Tasks(everywhere, columns.take(places).repeat(len(regions)))
 
 
 def _chunks(level: Level, tasks: Tasks, way: int, lanes: int) -> list[slice]:

@@ -66,9 +66,9 @@ def examine(job: Job, regions: Regions, sums: Sums | None = None) -> tuple[Nodes
 def _open(job: Job, regions: Regions, sums: Sums, free: Array) -> Level:
     """The level of the ``free`` regions, with their sorted keys or histograms."""
     if not free.all():
-        at = sums.at.compress(free.repeat(regions.sizes))
-        sums = Sums(sums.amounts, at, *(field[free] for field in sums[2:]))
-        regions = select(regions, free)
+        sizes, regions = regions.sizes, select(regions, free)
+        at = regions.rows if job.statistics.fixed else sums.at.compress(free.repeat(sizes))
+        sums = Sums(sums.amounts, at, *(field.compress(free, axis=0) for field in sums[2:]))
     old, rows, keys = regions.inheritance, regions.rows, None
     regions = regions._replace(inheritance=None)
     if not len(rows):

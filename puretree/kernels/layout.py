@@ -9,6 +9,8 @@ A *key* is ``code << 32 | item``: sorting keys sorts items by their code.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from puretree.values import Array
 
 ROWS, WEIGHT, FIRST = range(3)
@@ -74,12 +76,18 @@ class Tests(NamedTuple):
     subsets: Array
 
 
+NODE = np.dtype([("threshold", np.float64), ("left", np.int32), ("test", np.int32)])
+
+
 class Routes(NamedTuple):
-    """Trees laid end to end for prediction. A leaf's ``link`` is its row in ``values``."""
+    """Trees laid end to end for prediction, with each right child just after its sibling.
+
+    A node's ``test`` is ``feature << 2 | is a subset << 1 | missing goes left``. A subset keeps
+    ``how many << 32 | where`` of its keys in the bits of ``threshold``. A leaf has ``~number`` for
+    a feature, NaN for a threshold, and itself for a left child.
+    """
 
     roots: Array
-    threshold: Array
-    link: Array  # the right child; the left is the next node
-    test: Array  # -1 at a leaf, or ``feature << 2 | is a subset << 1 | missing goes left``
-    subsets: Array  # sorted keys, ``node << 32 | level``; a subset's threshold is its first key
-    values: Array
+    nodes: Array
+    subsets: Array  # sorted keys, ``node << 32 | level``
+    values: Array  # by the leaves' numbers

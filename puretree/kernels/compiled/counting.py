@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from puretree.kernels.compiled.jit import add_four, helper, kernel, kernel_on_codes, u
+from puretree.kernels.compiled.jit import add_four, helper, kernel, kernel_on_codes, prefetch, u
 from puretree.kernels.layout import FIRST, ITEM, ROWS, WEIGHT, Amounts, Runs, Tasks, lanes
 from puretree.values import Array
 
@@ -36,12 +36,12 @@ def _count_pair(
         add_four(sums_b, b[row], amounts, i)
 
 
-@kernel_on_codes("i4[] i8[] i8[] f8[,] i4[] i4[] i8[] i8[] i8[] f8[,]!")
+@kernel_on_codes("i4[] i8[] i8[] f8[,] i4[] i4[] i8[] i8[] i8[] f8[,]! f8[,]!")
 def _count(
     codes: Array, rows: Array, starts: Array, sizes: Array, table: Array, labels: Array, at: Array,
-    regions: Array, columns: Array, offsets: Array, sums: Array,
+    regions: Array, columns: Array, offsets: Array, amounts: Array, sums: Array,
 ) -> None:  # fmt: skip
-    task, amounts = 0, np.empty((_BLOCK, 4))
+    task = 0
     while task < len(regions):
         first, start = task, starts[regions[task]]
         end = start + sizes[regions[task]]
@@ -78,7 +78,8 @@ def count(
 ) -> Array:
     lengths = bins.take(tasks.columns)
     offsets, sums = lengths.cumsum() - lengths, _aligned_zeros(lengths.sum(), lanes(amounts.width))
-    _count(codes, rows, starts, sizes, amounts.table, amounts.labels, at, *tasks, offsets, sums)
+    scratch = _aligned_zeros(min(_BLOCK, sizes.max()), 4)
+    _count(codes, rows, starts, sizes, *amounts[:2], at, *tasks, offsets, scratch, sums)
     return sums
 
 
@@ -126,3 +127,23 @@ def merge(runs: Runs, amounts: Amounts) -> tuple[Array, Array, Array]:
     counts = np.empty(len(starts), np.int64)
     cells = _merge(keys, starts, sizes, amounts.table, amounts.labels, sums, merged, counts)
     return sums[:cells], merged[:cells], counts
+
+
+@kernel("f8[,] i4[] i4[] f8[,]! i4[]!")
+def _gather(table: Array, labels: Array, items: Array, rows: Array, their_labels: Array) -> None:
+    for i in range(u(len(items))):
+        prefetch(table, items[min(i + u(16), u(len(items) - 1))] * table.shape[1])
+        for lane in range(4):
+            rows[i, lane] = table[u(items[i]), lane]
+    for i in range(u(len(items) if table.shape[1] > 4 else 0)):
+        for lane in range(4, table.shape[1]):
+            rows[i, lane] = table[u(items[i]), lane]
+    for i in range(u(len(their_labels))):
+        their_labels[i] = labels[u(items[i])]
+
+
+def gather(amounts: Amounts, items: Array) -> Amounts:
+    table = np.empty((len(items), amounts.table.shape[1]))
+    labels = np.empty(len(items) if len(amounts.labels) else 0, np.int32)
+    _gather(*amounts[:2], items, table, labels)
+    return Amounts(table, labels, amounts.width)

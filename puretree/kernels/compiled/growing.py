@@ -1,6 +1,6 @@
 """The kernels that growth calls. ``plain`` documents them."""
 
-from puretree.kernels.compiled.counting import count, merge, occupied
+from puretree.kernels.compiled.counting import count, gather, merge, occupied
 from puretree.kernels.compiled.rounding import summarise
 from puretree.kernels.compiled.scanning import prepare, scan
 from puretree.kernels.compiled.sorting import argsort_within, carry, divide, sort_columns
@@ -14,6 +14,7 @@ __all__ = [
     "carry",
     "count",
     "divide",
+    "gather",
     "merge",
     "occupied",
     "prepare",

@@ -9,7 +9,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+from puretree.kernels.layout import NODE
+
+# Without the runtime a kernel can't allocate, and a view of an array costs no reference count.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SCALARS = {
     "f8": types.float64,
     "i8": types.int64,
@@ -17,6 +20,7 @@ _SCALARS = {
     "u2": types.uint16,
     "u1": types.uint8,
     "b1": types.boolean,
+    "node": numba.from_dtype(NODE),
 }
 Kernel = Callable[..., Any]
 
@@ -56,9 +60,8 @@ def kernel_on_codes(signature: str) -> Callable[[Kernel], Kernel]:
 
 
 def helper(function: Kernel) -> Kernel:
-    """Compile a function that only kernels call. It counts no references, so it can't allocate."""
-    bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    compiled: Kernel = numba.njit(**bare, **_OPTIONS)(function)
+    """Compile a function that only kernels call."""
+    compiled: Kernel = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
     return compiled
 
 
@@ -76,6 +79,27 @@ def _add_four(_: Any, sums: Any, at: Any, table: Any, item: Any) -> Any:
     return types.void(sums, types.int64, table, types.int64), generate
 
 
+def _prefetch(_: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        word = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
+        builder.call(hint, [address, word(0), word(3), word(1)])  # to read, soon, as data
+
+    return types.void(array, types.int64), generate
+
+
+def _choose(_: Any, condition: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
+
+
 def _as_bits(_: Any, x: Any) -> Any:
     return types.int64(types.float64), lambda _, builder, __, a: builder.bitcast(
         a[0], ir.IntType(64)
@@ -89,6 +113,8 @@ def _as_float(_: Any, bits: Any) -> Any:
 
 
 add_four: Kernel = intrinsic(_add_four)  # sums[at] += table[item], for rows of four, in one step
+prefetch: Kernel = intrinsic(_prefetch)  # start loading the element at a flat position
+choose: Kernel = intrinsic(_choose)  # ``a if condition else b``, never compiled to a branch
 as_bits: Kernel = intrinsic(_as_bits)
 as_float: Kernel = intrinsic(_as_float)
-u: Kernel = numba.uint64  # an unsigned index spares the check for a negative one
+u: Callable[[Any], int] = numba.uint64  # an unsigned index spares the check for a negative one

@@ -24,12 +24,13 @@ def _extremes(values: Array, step: int, rows: Array) -> tuple[float, float]:
     return least, most
 
 
-@kernel("f8[] i8 f8[] i4[] i8[] b1 b1 f8[,]! f8[,]! f8[,]! f8[,]! f8[,]!")
+@kernel("f8[] i8 f8[] i4[] i8[] b1 b1 f8[,]! f8[,]! f8[,]! f8[,]! f8[,]! f8[,]!")
 def _summarise(
     statistics: Array, width: int, weights: Array, rows: Array, sizes: Array, whole: bool,
-    centred: bool, table: Array, totals: Array, low: Array, high: Array, precise: Array,
+    centred: bool, limbs: Array, table: Array, totals: Array, low: Array, high: Array,
+    precise: Array,
 ) -> None:  # fmt: skip
-    end, limbs = 0, np.empty((1 + width, 2))
+    end = 0
     for region in range(len(sizes)):
         start, end = end, end + sizes[region]
         size = heaviest = 0.0
@@ -96,5 +97,15 @@ def summarise(
         np.empty((regions, width)),
         np.empty((regions, 1 + width)),
     )
-    _summarise(statistics.ravel(), width, weights, rows, sizes, whole, centred, *summary)
+    _summarise(
+        statistics.ravel(),
+        width,
+        weights,
+        rows,
+        sizes,
+        whole,
+        centred,
+        np.empty((1 + width, 2)),
+        *summary,
+    )
     return summary

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from puretree.kernels.compiled.jit import helper, kernel, u
+from puretree.kernels.compiled.jit import helper, kernel, prefetch, u
 from puretree.kernels.compiled.machine import BLOCK, STRIDE, execute
 from puretree.kernels.compiled.tracing import Program, trace
 from puretree.kernels.layout import FIRST, ITEM, ROWS, SLACK, WEIGHT, Amounts, Runs, Shortlist
@@ -29,8 +29,10 @@ def _emit_four(
 ) -> int:
     """Add items ``a`` to ``b`` to ``sums``, and put each cut's sums in the registers."""
     s0, s1, s2, s3, m = sums[0], sums[1], sums[2], sums[3], u(cuts)
+    final = u(len(keys) - 1)
     for i in range(u(a), u(b)):
         key = keys[i]
+        prefetch(table, 4 * (keys[min(i + u(24), final)] & ITEM))
         item = u(key & ITEM) * u(4)
         s0 += table[item]
         s1 += table[item + u(1)]
@@ -113,21 +115,22 @@ def _top(scores: Array, cuts: int, floor: float) -> float:
     return top
 
 
-@kernel("i8[] i8[] i8[] i8[] f8[] i4[] f8[,] f8[] f8[]! i8 i8[,] i8 f8[]! i8[,]! f8[,]!")
+@kernel(
+    "i8[] i8[] i8[] i8[] f8[] i4[] f8[,] f8[] f8[]! i8 i8[,] i8 f8[]! i8[]! f8[]! i8[,]! f8[,]!"
+)
 def _scan(
     keys: Array, starts: Array, sizes: Array, regions: Array, table: Array, labels: Array,
     totals: Array, unit: Array, best: Array, min_rows: int, steps: Array, result: int, r: Array,
-    places: Array, lefts: Array,
+    integers: Array, floats: Array, places: Array, lefts: Array,
 ) -> int:  # fmt: skip
     """Fill ``places`` with (run, last) and ``lefts`` with sums and a score; -1 if they overflow."""
     lanes, found = totals.shape[1], 0
-    first, following = np.empty(len(totals), np.int64), np.empty(len(starts), np.int64)
+    last, owner, first = integers, integers[STRIDE:], integers[2 * STRIDE :]
+    following, sums, scores = first[len(totals) :], floats[:lanes], floats[lanes:]
     for region in range(len(totals)):
         first[region] = -1
     for run in range(len(starts) - 1, -1, -1):  # link each region's runs, in their order
         following[run], first[regions[run]] = first[regions[run]], run
-    sums, scores = np.empty(lanes), np.empty(STRIDE)
-    last, owner = np.empty(STRIDE, np.int64), np.empty(STRIDE, np.int64)
     for region in range(len(totals)):
         run, at, since, total = first[region], -1, found, totals[region]
         floor = max(best[region] - SLACK * (unit[region] + abs(best[region])), _LOWEST)
@@ -193,12 +196,16 @@ def scan(
     registers = np.ones((program.registers, STRIDE))
     registers[2 * lanes :][: len(program.constants)] = program.constants[:, None]
     labels = amounts.labels if amounts.table.shape[1] < lanes else amounts.labels[:0]
+    scratch = (
+        np.empty(2 * STRIDE + len(totals) + len(runs.starts), np.int64),
+        np.empty(lanes + STRIDE),
+    )
     room, found = 4 * len(totals) + 256, -1
     while found < 0:
         places, lefts, top = np.empty((room, 2), np.int64), np.empty((room, lanes + 1)), best.copy()
         found = _scan(
             *runs, amounts.table.ravel(), labels, totals, unit, top, min_rows,
-            program.steps, program.result, registers.ravel(), places, lefts,
+            program.steps, program.result, registers.ravel(), *scratch, places, lefts,
         )  # fmt: skip
         room *= 16
     return Shortlist(places[:found, 0], places[:found, 1], lefts[:found, :lanes].copy(), top)

@@ -165,8 +165,7 @@ class _Symbols(np.ndarray[Any, Any]):
 
 def trace(score: Callable[[Array, Array], Array], width: int) -> Program | None:
     """The steps that ``score`` takes for one cut, or ``None`` if they can't be known."""
-    inputs = np.empty((2, 1, lanes(width)), object)
-    inputs.flat = [_Term(-1) for _ in range(inputs.size)]
+    inputs = np.array([_Term(-1) for _ in range(2 * lanes(width))]).reshape(2, 1, -1)
     try:
         (result,) = score(*map(_symbols, inputs[..., WEIGHT : FIRST + width]))
         return _compile(result, list(inputs.flat))
@@ -194,7 +193,8 @@ def _compile(result: _Term, inputs: list[_Term]) -> Program:
     operations = [(made, key) for key, made in known.items() if isinstance(key, tuple)]
     last_use = {operand: made for made, key in operations for operand in key[1:]}
     reserved = size = len(register)
-    steps, free = [], []
+    steps: list[list[int]] = []
+    free: list[int] = []
     for made, (operation, *operands) in operations:
         if not free:
             free, size = [size], size + 1

@@ -6,12 +6,18 @@ from puretree.kernels.layout import FIRST, ITEM, ROWS, WEIGHT, Amounts, Runs, Ta
 from puretree.values import Array, spans
 
 
+def gather(amounts: Amounts, items: Array) -> Amounts:
+    """The amounts of these items, in this order."""
+    table, labels, width = amounts
+    return Amounts(table.take(items, axis=0), labels.take(items) if len(labels) else labels, width)
+
+
 class _Adder:
     """Sums the amounts of some items by cell, for any assignment of them to cells."""
 
     def __init__(self, amounts: Amounts, items: Array) -> None:
-        table, self.width = amounts.table.take(items, axis=0), amounts.width
-        self.labels = amounts.labels.take(items) if len(amounts.labels) else None
+        table, labels, self.width = gather(amounts, items)
+        self.labels = labels if len(labels) else None
         last = FIRST + (self.width if self.labels is None else 0)
         self.lanes = np.ascontiguousarray(table[:, :last].T)
         self.unweighted = bool((self.lanes[WEIGHT] == 1).all())

@@ -1,6 +1,6 @@
 """The kernels that growth calls."""
 
-from puretree.kernels.plain.counting import count, merge, occupied
+from puretree.kernels.plain.counting import count, gather, merge, occupied
 from puretree.kernels.plain.rounding import summarise
 from puretree.kernels.plain.scanning import prepare, scan
 from puretree.kernels.plain.sorting import argsort_within, carry, divide, sort_columns, sort_keys
@@ -13,6 +13,7 @@ __all__ = [
     "carry",
     "count",
     "divide",
+    "gather",
     "merge",
     "occupied",
     "prepare",

@@ -31,39 +31,47 @@ def prepare(score: Score, checked: Score, width: int) -> Score:
 
 
 class _Running:
-    """Running sums of items, a block at a time, with the lanes from ``first`` on the first axis.
+    """Running sums of items, a block at a time, in the lanes from ``first`` on.
 
     Lanes are added in pairs, as complex numbers, which takes no longer than one lane does.
     """
 
     def __init__(self, amounts: Amounts, totals: Array, first: int) -> None:
-        self.amounts, self.lanes = amounts, slice(first, FIRST + amounts.width)
+        self.amounts, self.size = amounts, FIRST + amounts.width - first
+        # Two classes fill one pair, and their weight is their sum.
+        self.implied = int(first == WEIGHT and amounts.width == 2 and len(amounts.labels) > 0)
+        self.lanes = slice(first + self.implied, FIRST + amounts.width)
         self.wide = amounts.table.shape[1] < totals.shape[1]
-        self.size = FIRST + amounts.width - first
         self.totals = self._paired(totals)
         self.table = amounts.table if self.wide else self._paired(amounts.table)
         self.so_far = np.zeros(self.totals.shape[1], complex)
 
     def _paired(self, sums: Array) -> Array:
-        pairs = np.zeros((len(sums), (self.size + 1) // 2), complex)
-        pairs.view(float)[:, : self.size] = sums[:, self.lanes]
-        return pairs
+        used = sums[:, self.lanes]
+        if used.shape[1] % 2:
+            used = np.concatenate([used, np.zeros((len(sums), 1))], axis=1)
+        return np.ascontiguousarray(used.view(complex))
 
     def __call__(self, items: Array, closing: Array, regions: Array) -> Array:
         """Taking its region's total from each ``closing`` item starts the next run at zero."""
         pairs = self.table.take(items, axis=0)
         if self.wide:
             table, pairs = pairs, np.zeros((len(items), len(self.so_far)), complex)
-            sums, first = pairs.view(float), self.lanes.start
-            sums[:, : FIRST - first] = table[:, first:FIRST]
-            sums[np.arange(len(items)), FIRST - first + self.amounts.labels.take(items)] = table[
-                :, WEIGHT
-            ]
+            sums, before = pairs.view(float), FIRST - self.lanes.start
+            sums[:, :before] = table[:, self.lanes.start : FIRST]
+            sums[np.arange(len(items)), before + self.amounts.labels.take(items)] = table[:, WEIGHT]
         pairs[0] += self.so_far
         pairs[closing] = pairs.take(closing, axis=0) - self.totals.take(regions, axis=0)
         pairs.cumsum(axis=0, out=pairs)
         self.so_far = pairs[-1].copy()
-        return pairs.view(float)
+        return pairs
+
+    def by_lane(self, pairs: Array) -> Array:
+        sums = np.empty((self.size, len(pairs)))
+        sums[self.implied :] = pairs.view(float).T[: self.size - self.implied]
+        if self.implied:
+            np.add(sums[1], sums[2], out=sums[0])
+        return sums
 
 
 class _Block(NamedTuple):
@@ -104,8 +112,7 @@ def _blocks(runs: Runs, running: _Running) -> Iterator[_Block]:
         lengths = edges[1:] - edges[:-1]
         filled = lengths.nonzero()[0]
         if len(filled):
-            left = np.ascontiguousarray(sums.T[: running.size])
-            yield _Block(filled + first, lengths.take(filled), places, left, false)
+            yield _Block(filled + first, lengths.take(filled), places, running.by_lane(sums), false)
 
 
 def _floor(best: Array, unit: Array) -> Array:
@@ -126,7 +133,7 @@ def scan(
     # Where each item is one row, a cut's place says how many rows it has on the left.
     first = WEIGHT if min_rows == 1 and (amounts.table[:, ROWS] == 1).all() else ROWS
     running = _Running(amounts, totals, first)
-    best, by_lane = best.copy(), np.ascontiguousarray(totals[:, running.lanes].T)
+    best, by_lane = best.copy(), running.by_lane(running.totals)
     found = [(np.empty(0, np.intp), by_lane[:, :0].T, best[:0])]
     with np.errstate(all="ignore"):
         for block in _blocks(runs, running):
@@ -152,5 +159,5 @@ def scan(
     run, sums = run.take(kept), np.zeros((len(kept), totals.shape[1]))
     places = places.take(kept) - (ends - runs.sizes).take(run)
     sums[:, ROWS] = places + 1
-    sums[:, running.lanes] = left[kept]
+    sums[:, first : first + running.size] = left[kept]
     return Shortlist(run, runs.starts.take(run) + places, sums, best)

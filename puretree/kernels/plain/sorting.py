@@ -15,26 +15,28 @@ def sort_columns(codes: Array, columns: Array, bins: Array) -> Array:
     return keys
 
 
-def sort_keys(codes: Array, rows: Array, starts: Array, sizes: Array, tasks: Tasks) -> Array:
+def sort_keys(
+    codes: Array, rows: Array, starts: Array, sizes: Array, tasks: Tasks, bins: Array
+) -> Array:
     """Each task's keys, sorted, one task after another. An item is a position in ``rows``."""
     lengths = sizes[tasks.regions]
-    ends = lengths.cumsum()
-    keys = np.empty(lengths.sum(), np.int64)
-    done = 0
+    ends, bits = lengths.cumsum(), int(bins.max()).bit_length()
+    keys, done = np.empty(ends[-1], np.int64), 0
     while done < len(ends):
-        # Many short tasks, or one long one: either way task, code and place fit in 63 bits.
+        # Short tasks are sorted together: as many as can be told apart by the bits above a code.
         at = ends[done] - lengths[done]
-        chunk = slice(done, max(done + 1, int(np.searchsorted(ends, at + 2**14, "right"))))
-        size, done = lengths[chunk], chunk.stop
+        stop = min(ends.searchsorted(at + 2**14, "right"), done + (1 << 31 - bits))
+        chunk = slice(done, done := max(done + 1, stop))
+        size = lengths[chunk]
         items = spans(starts[tasks.regions[chunk]], size)
-        cells = (tasks.columns[chunk] * codes.shape[1]).repeat(size) + rows.take(items)
-        code = codes.take(cells).astype(np.int64)
-        bits = len(items).bit_length()
-        packed = (np.arange(len(size)) << 31 + bits).repeat(size) | code << bits
-        packed |= np.arange(len(items))
+        cells = (tasks.columns[chunk] * codes.shape[1]).repeat(size)
+        cells += rows.take(items)
+        packed = keys[at : at + len(items)]
+        np.add((np.arange(len(size)) << bits).repeat(size), codes.take(cells), out=packed)
+        packed <<= 32
+        packed |= items
         packed.sort()
-        packed &= (1 << 31 + bits) - 1
-        keys[at : at + len(items)] = packed >> bits << 32 | items.take(packed & (1 << bits) - 1)
+        packed &= (1 << 32 + bits) - 1
     return keys
 
 
