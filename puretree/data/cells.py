@@ -2,6 +2,8 @@
 
 import contextlib
 import datetime as dt
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -114,11 +116,11 @@ def _from_objects(cells: list[Any], name: str, declared: bool = False) -> Cells:
         with contextlib.suppress(OverflowError):
             if types == {int} or types <= {float, type(None)}:
                 return Ordered("number", np.array(cells, np.int64 if int in types else float))
+    place: dict[Any, int] = defaultdict(itertools.count().__next__)  # numbers each new cell
     try:
-        place = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
+        index = np.fromiter(map(place.__getitem__, cells), np.intp, len(cells))
     except TypeError:  # an unhashable cell is a kind of missing value, or else is refused here
         return _from_objects([as_label(cell, name) for cell in cells], name, declared)
-    index = np.fromiter(map(place.__getitem__, cells), np.intp, len(cells))
     return _labels(list(place), index, name, declared)
 
 

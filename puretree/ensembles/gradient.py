@@ -17,7 +17,6 @@ from puretree.ensembles import samplers
 from puretree.ensembles.bagging import sampled
 from puretree.ensembles.combining import shared_features
 from puretree.ensembles.stopping import last_or_best
-from puretree.ensembles.workers import local_count
 from puretree.growth.grow import grow_with_leaves
 from puretree.growth.limits import limits
 from puretree.kernels.choice import expect
@@ -94,7 +93,7 @@ def gradient_rounds(
         min_samples_level=min_samples_level,
         **options,
     )
-    criterion, threads = newton(l2, max_step=loss.max_step), Threads(local_count(workers))
+    criterion, threads = newton(l2, max_step=loss.max_step), Threads(workers)
     grow = partial(grow_with_leaves, criterion=criterion, limits=bounds, threads=threads)
     model = _baseline(data, loss) if start is None else _resumed(start, data, loss)
     y, seed = _targets(model, data), checks.whole("seed", seed, 0)

@@ -1,6 +1,5 @@
 """Growing members side by side. Which worker grows a member never changes it."""
 
-import os
 import pickle
 import signal
 import warnings
@@ -8,11 +7,11 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
 from functools import cache, partial
-from numbers import Integral
 from typing import Any, TypeAlias, TypeVar
 
 from puretree import checks
 from puretree.kernels.choice import releases_the_gil
+from puretree.kernels.threads import local_count
 
 T = TypeVar("T")
 Workers: TypeAlias = int | Executor
@@ -20,17 +19,6 @@ Task: TypeAlias = Callable[[int], Any]
 Jobs: TypeAlias = list[Future[Any]]  # each gives (number, result) pairs, or a pickle of them
 
 _installed: list[Callable[[], Task]] = []  # only ever filled inside a worker process
-
-
-def local_count(workers: Any) -> int:
-    """How many local workers ``workers`` asks for; -1 is one for each core."""
-    remedy = "Pass 1 or more, or -1 for all cores."
-    if isinstance(workers, bool) or not isinstance(workers, Integral):
-        raise TypeError(f"workers={workers!r} is not a number of workers. {remedy}")
-    if (count := int(workers)) < 1 and count != -1:
-        raise ValueError(f"workers={workers!r} is out of range. {remedy}")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return count if count > 0 else cores or 1
 
 
 def run_members(

@@ -1,18 +1,33 @@
 """Running the parts of one kernel call side by side."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from numbers import Integral
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
-class Threads:
-    """The calling thread and ``count - 1`` more, which end when this is dropped."""
+def local_count(workers: Any) -> int:
+    """How many local workers ``workers`` asks for; -1 is one for each core."""
+    remedy = "Pass 1 or more, or -1 for all cores."
+    if isinstance(workers, bool) or not isinstance(workers, Integral):
+        raise TypeError(f"workers={workers!r} is not a number of workers. {remedy}")
+    if (count := int(workers)) < 1 and count != -1:
+        raise ValueError(f"workers={workers!r} is out of range. {remedy}")
+    if count > 0:
+        return count
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cores or 1
 
-    def __init__(self, count: int) -> None:
-        self.count = count
-        self._pool = ThreadPoolExecutor(count - 1) if count > 1 else None
+
+class Threads:
+    """The calling thread and as many more as make ``workers``. They end when this is dropped."""
+
+    def __init__(self, workers: int) -> None:
+        self.count = local_count(workers)
+        self._pool = ThreadPoolExecutor(self.count - 1) if self.count > 1 else None
 
     def map(self, task: Callable[[int], T], parts: int) -> list[T]:
         """``task(0), ..., task(parts - 1)``."""

@@ -96,10 +96,12 @@ def contribution(model: Ensemble, member: Member, query: Query) -> Array:
 def _weighted_sum(model: Ensemble, query: Query) -> Array:
     flat = remembered(model, "routes", lambda: _flatten(model))
     if flat is not None:
-        matrix = query.matrix
-        kernels = routing_kernels(len(matrix), len(flat.weights))
-        total: Array = kernels.accumulate(flat.routes, matrix, flat.weights, flat.slots, flat.width)
-        return total
+        kernels = routing_kernels(len(query.matrix), len(flat.weights))
+        parts = np.array_split(query.matrix, query.threads.count)
+        sums = query.threads.map(
+            lambda i: kernels.accumulate(flat.routes, parts[i], *flat[1:]), len(parts)
+        )
+        return np.concatenate(sums)
     total = np.zeros((len(query.matrix), 1))
     for i, (member, weight) in enumerate(zip(model.members, model.weights, strict=True)):
         values = contribution(model, member, query)

@@ -41,28 +41,30 @@ def answers(classes: tuple[Label, ...] | None, values: Array) -> Array:
     )
 
 
-def predict(model: Model, X: Any) -> Array:
+def predict(model: Model, X: Any, *, workers: int = 1) -> Array:
     """The class, or the value, for each row of a table or a data set.
+
+    ``workers`` threads share the rows of an ensemble of trees.
 
     >>> from puretree import grow, regression
     >>> predict(grow(regression([[1], [3]], [10, 30])), [[0], [2], [None]]).tolist()
     [10.0, 30.0, 30.0]
     """
     model = as_model(model)
-    return answers(model.classes, outputs(model, Query(X, model.features)))
+    return answers(model.classes, outputs(model, Query(X, model.features, workers)))
 
 
-def predict_proba(model: Model, X: Any) -> Array:
+def predict_proba(model: Model, X: Any, *, workers: int = 1) -> Array:
     """Each row's class probabilities, in the order of ``model.classes``."""
     if as_model(model).classes is None:
         raise ValueError(f"{model!r} has no classes to give probabilities for. Use pt.predict.")
-    return read_only(outputs(model, Query(X, model.features)))
+    return read_only(outputs(model, Query(X, model.features, workers)))
 
 
-def decision_function(model: Model, X: Any) -> Array:
+def decision_function(model: Model, X: Any, *, workers: int = 1) -> Array:
     """The raw numbers: a vote's weight for each class, a sum before its link, or else a mean."""
     model = as_model(model)
-    raw = raw_outputs(model, Query(X, model.features))
+    raw = raw_outputs(model, Query(X, model.features, workers))
     summed = isinstance(model, Ensemble) and model.how == "sum"
     return _flat(raw) if summed or model.classes is None else read_only(raw)
 

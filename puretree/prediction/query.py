@@ -8,6 +8,7 @@ import numpy as np
 from puretree.data.dataset import Dataset
 from puretree.data.matrix import matching_columns, to_matrix
 from puretree.data.tables import read_table
+from puretree.kernels.threads import Threads
 from puretree.records.schema import Feature
 from puretree.values import Array
 
@@ -15,8 +16,9 @@ from puretree.values import Array
 class Query:
     """``X`` as the user gave it, and as a matrix laid out for ``features``."""
 
-    def __init__(self, X: Any, features: tuple[Feature, ...]) -> None:
+    def __init__(self, X: Any, features: tuple[Feature, ...], workers: int = 1) -> None:
         self.X, self.features, self.matrix = X, features, to_matrix(X, features)
+        self.threads = Threads(workers)
 
     def matrix_for(self, features: tuple[Feature, ...]) -> Array:
         """The matrix for a member, whose columns and levels are among this query's."""

@@ -109,6 +109,7 @@ def _merge(
     for run in range(len(starts)):
         before, code = cell, -1
         for i in range(u(starts[run]), u(starts[run] + sizes[run])):
+            prefetch(table, table.shape[1] * (keys[min(i + u(24), u(len(keys) - 1))] & ITEM))
             cell += keys[i] >> 32 != code
             code = keys[i] >> 32
             merged[u(cell)] = code << 32 | cell

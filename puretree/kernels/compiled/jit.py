@@ -65,6 +65,14 @@ def helper(function: Kernel) -> Kernel:
     return compiled
 
 
+def fused_helper(function: Kernel) -> Kernel:
+    """A helper that may fuse a product with a sum, for work whose last bit decides nothing."""
+    compiled: Kernel = numba.njit(no_cpython_wrapper=True, fastmath={"contract"}, **_OPTIONS)(
+        function
+    )
+    return compiled
+
+
 def _add_four(_: Any, sums: Any, at: Any, table: Any, item: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         vector = ir.VectorType(ir.DoubleType(), 4).as_pointer()

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from puretree.kernels.compiled import tracing as op
-from puretree.kernels.compiled.jit import as_bits, as_float, helper, u
+from puretree.kernels.compiled.jit import as_bits, as_float, fused_helper, helper, u
 from puretree.values import Array
 
 BLOCK = 256  # cuts at a time, so that a small program's registers stay in the nearest cache
@@ -13,7 +13,7 @@ STRIDE = BLOCK + 8  # from one register to the next; the gap keeps them on diffe
 _HALF_ROOT_TWO = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
-@helper
+@fused_helper
 def _log(x: float) -> float:
     """The logarithm to a few units in the last place, with no call or branch to stop SIMD."""
     small = x < 1e-300

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from puretree.kernels.compiled.jit import as_bits, as_float, helper, kernel, u
+from puretree.kernels.compiled.jit import as_bits, as_float, helper, kernel, prefetch, u
 from puretree.kernels.layout import FIRST, ROWS, WEIGHT, Summary, lanes
 from puretree.values import Array
 
@@ -35,6 +35,9 @@ def _summarise(
         start, end = end, end + sizes[region]
         size = heaviest = 0.0
         for i in range(u(start), u(end)):
+            soon = rows[min(i + u(16), u(len(rows) - 1))]
+            prefetch(weights, soon)
+            prefetch(statistics, soon * width)
             size += weights[u(rows[i])]
             heaviest = max(heaviest, weights[u(rows[i])])
         size = size if whole else float(sizes[region])

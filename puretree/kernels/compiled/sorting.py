@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from puretree.kernels.compiled.jit import helper, kernel, kernel_on_codes, u
+from puretree.kernels.compiled.jit import helper, kernel, kernel_on_codes, prefetch, u
 from puretree.kernels.layout import ITEM, Tests
 from puretree.values import Array, spans
 
@@ -38,7 +38,7 @@ def _divide(
     codes: Array, rows: Array, starts: Array, sizes: Array, columns: Array, least: Array,
     most: Array, subsets: Array, member: Array, lefts: Array, rights: Array,
 ) -> None:  # fmt: skip
-    n_left, n_right, key = u(0), u(0), 0
+    n_left, n_right, key, final = u(0), u(0), 0, u(len(rows) - 1)
     for region in range(len(starts)):
         first, column = key, u(columns[region])
         low, span = least[region], most[region] - least[region]
@@ -46,6 +46,7 @@ def _divide(
             member[subsets[key] & ITEM] = True
             key += 1
         for i in range(u(starts[region]), u(starts[region] + sizes[region])):
+            prefetch(codes, columns[region] * codes.shape[1] + rows[min(i + u(24), final)])
             code = codes[column, u(rows[i])]
             left = member[u(min(code, len(member) - 1))] if span < 0 else u(code - low) <= u(span)
             lefts[n_left] = rights[n_right] = i
