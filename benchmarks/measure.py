@@ -40,7 +40,7 @@ def _send(pipe, *arguments):
 def cost(setup, *arguments, kernels="numpy", budget=4.0):
     """The best time of as many runs as fit in ``budget`` seconds, and the first run's memory.
 
-    ``setup(*arguments)`` returns a small call that loads libraries and caches, and the call to time.
+    ``setup(*arguments)`` returns a small call that warms the caches, and the call to time.
     """
     context = multiprocessing.get_context("spawn")
     receiving, sending = context.Pipe(duplex=False)

@@ -1,6 +1,6 @@
 """Decision trees and their ensembles as immutable data and pure functions."""
 
-from puretree import losses
+from puretree import losses, plot
 from puretree.criteria.criterion import Criterion
 from puretree.criteria.impurities import entropy, from_impurity, gini, misclassification, split_gain
 from puretree.criteria.newton import newton
@@ -9,17 +9,15 @@ from puretree.data.binning import binned
 from puretree.data.dataset import Dataset, classification, regression
 from puretree.data.rows import folds, holdout, reweight, take
 from puretree.ensembles.adaboost import (
-    BoostRule,
     BoostState,
     adaboost,
     adaboost_rounds,
     boost_step,
-    samme,
-    weighted_error,
 )
 from puretree.ensembles.bagging import bag, out_of_bag, random_forest
 from puretree.ensembles.combining import combine
 from puretree.ensembles.gradient import gradient_boost, gradient_rounds
+from puretree.ensembles.rules import BoostRule, samme, weighted_error
 from puretree.ensembles.samplers import (
     balanced_bootstrap,
     block_bootstrap,
@@ -30,9 +28,13 @@ from puretree.ensembles.samplers import (
 )
 from puretree.ensembles.stacking import stack
 from puretree.ensembles.variance import bias_variance, variance_of_mean
-from puretree.export import *  # noqa: F403
+from puretree.export.sql import to_sql
+from puretree.export.svg import to_svg
+from puretree.export.text import to_dot, to_text
 from puretree.growth.grow import grow
-from puretree.inspection import *  # noqa: F403
+from puretree.inspection.importance import gain_importance, permutation_importance
+from puretree.inspection.paths import explain, rules
+from puretree.inspection.shapley import shap_values
 from puretree.losses import Loss
 from puretree.prediction.predict import apply, decision_function, predict, predict_proba, score
 from puretree.pruning.complexity import best_alpha, prune_at, pruning_path
@@ -44,7 +46,10 @@ from puretree.records.nodes import Branch, IsMissing, Leaf, Subset, Threshold
 from puretree.records.schema import Feature
 from puretree.records.tree import Tree
 from puretree.records.walk import fold, nodes
-from puretree.storage import *  # noqa: F403
+from puretree.storage.files import load, save
+from puretree.storage.plain import FormatError
+from puretree.storage.reading import from_data
+from puretree.storage.writing import to_data
 
 __all__ = [
     "BoostRule",
@@ -54,6 +59,7 @@ __all__ = [
     "Dataset",
     "Ensemble",
     "Feature",
+    "FormatError",
     "IsMissing",
     "Leaf",
     "Loss",
@@ -75,20 +81,26 @@ __all__ = [
     "combine",
     "decision_function",
     "entropy",
+    "explain",
     "fold",
     "folds",
+    "from_data",
     "from_impurity",
+    "gain_importance",
     "gini",
     "gradient_boost",
     "gradient_rounds",
     "group_bootstrap",
     "grow",
     "holdout",
+    "load",
     "losses",
     "misclassification",
     "newton",
     "nodes",
     "out_of_bag",
+    "permutation_importance",
+    "plot",
     "poisson",
     "predict",
     "predict_proba",
@@ -100,14 +112,22 @@ __all__ = [
     "regression",
     "replace_at",
     "reweight",
+    "rules",
     "samme",
+    "save",
     "score",
+    "shap_values",
     "split_gain",
     "squared_error",
     "stack",
     "stratified_bootstrap",
     "subsample",
     "take",
+    "to_data",
+    "to_dot",
+    "to_sql",
+    "to_svg",
+    "to_text",
     "variance_of_mean",
     "weighted_error",
     "with_root",

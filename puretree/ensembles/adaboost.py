@@ -1,6 +1,5 @@
-"""AdaBoost for two or more classes (SAMME), as small pure parts and a loop over them."""
+"""AdaBoost for two or more classes (SAMME): one pure step, and a loop over it."""
 
-import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -11,60 +10,19 @@ import numpy as np
 from puretree import checks, seeds
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn
+from puretree.ensembles.rules import BoostRule, checked_say, checked_update, samme, weighted_error
 from puretree.ensembles.stopping import last_or_best
 from puretree.growth.grow import grow
 from puretree.kernels.choice import expect
-from puretree.prediction.outputs import Query, aligned
+from puretree.prediction.outputs import aligned
 from puretree.prediction.predict import score_outputs
+from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member
 from puretree.values import Array, Value, floats, remembered
 
 _stump = partial(grow, max_depth=1)
 _NO_SAY = 1e-12  # an error that is chance but for rounding earns a say below this
 _LIGHTEST = 1e-200  # a row's weight never underflows to zero, which would drop the row for good
-
-
-@attrs.frozen
-class BoostRule:
-    """``say(error, n_classes)`` weighs a member; ``update(weights, wrong, say)`` reweighs rows."""
-
-    say: Callable[[float, int], float] = attrs.field(validator=attrs.validators.is_callable())
-    update: Callable[[Array, Array, float], Array] = attrs.field(
-        validator=attrs.validators.is_callable()
-    )
-
-
-def _samme_say(error: float, n_classes: int) -> float:
-    """``log((1 - e) / e) + log(K - 1)``: positive when the member beats a random guess."""
-    error = checks.real("error", error, 0, 1, ends="[]")
-    others = checks.whole("n_classes", n_classes, 2) - 1
-    if error in (0, 1):
-        return math.inf if error == 0 else -math.inf
-    return math.log1p(-error) - math.log(error) + math.log(others)
-
-
-def _samme_update(weights: Array, wrong: Array, say: float) -> Array:
-    """Wrong rows grow by ``exp(say)``. Where that could overflow, all are scaled down alike."""
-    growth = np.exp([min(600 - say, 0), min(say, 600)])
-    return floats(np.asarray(weights) * growth.take(np.asarray(wrong, dtype=bool)))
-
-
-samme = BoostRule(_samme_say, _samme_update)
-
-
-def weighted_error(weights: Any, wrong: Any) -> float:
-    """The share of the weight that is on wrong rows.
-
-    >>> weighted_error([1, 1, 2], [True, False, False])
-    0.25
-    """
-    weights, wrong = np.asarray(weights, dtype=float), np.asarray(wrong, dtype=bool)
-    if weights.shape != wrong.shape or not (weights.sum() > 0 and weights.min() >= 0):
-        raise ValueError(
-            f"weights {weights!r:.80} don't go with {wrong.size} rows. "
-            "Give one for each row, none negative and not all zero."
-        )
-    return min(float((weights * wrong).sum() / weights.sum()), 1.0)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -128,10 +86,10 @@ def boost_step(
     error = weighted_error(state.weights, wrong)
     if error == 0:
         return BoostState(data, state.weights, (member,), (1.0,), (0.0,))
-    say = _say(rule, error, int(np.count_nonzero(np.bincount(data.targets, data.weights))))
+    say = checked_say(rule, error, int(np.count_nonzero(np.bincount(data.targets, data.weights))))
     if say <= _NO_SAY:
         return None
-    weights = _normalised(_update(rule, state.weights, wrong, rate * say), data)
+    weights = _normalised(checked_update(rule, state.weights, wrong, rate * say), data)
     return BoostState(
         data, weights, (*state.members, member), (*state.says, rate * say), (*state.errors, error)
     )
@@ -149,28 +107,6 @@ def _checked(
     checks.whole("seed", seed, 0)
     checks.instance("rule", rule, BoostRule, "Pass pt.samme, or a pt.BoostRule(say, update).")
     return checks.real("learning_rate", learning_rate, 0, 1e6, ends="(]")
-
-
-def _say(rule: BoostRule, error: float, classes: int) -> float:
-    say = np.asarray(rule.say(error, max(classes, 2)))
-    if say.shape or say.dtype.kind not in "iuf" or not say < np.inf:
-        raise ValueError(
-            f"The boost rule's say, {checks.name_of(rule.say)!r}, returned {say} for an error of "
-            f"{error}. Return one number, not NaN or infinity."
-        )
-    return float(say)
-
-
-def _update(rule: BoostRule, weights: Array, wrong: Array, say: float) -> Array:
-    with np.errstate(all="ignore"):
-        new = np.asarray(rule.update(weights, wrong, say), dtype=float)
-        valid = new.shape == weights.shape and new.min() >= 0 and 0 < new.sum() < np.inf
-    if not valid:
-        raise ValueError(
-            f"The boost rule's update, {checks.name_of(rule.update)!r}, returned {new!r:.80} for "
-            f"a say of {say}. Return {len(weights)} finite weights, not NaN, negative or all zero."
-        )
-    return new
 
 
 def adaboost_rounds(

@@ -18,8 +18,9 @@ from puretree.ensembles.workers import Workers, run_members
 from puretree.growth.grow import grow
 from puretree.growth.limits import MaxFeatures, limits
 from puretree.kernels.choice import expect
-from puretree.prediction.outputs import Query, contribution
+from puretree.prediction.outputs import contribution
 from puretree.prediction.predict import Metric, answers, as_model, score_outputs
+from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member, Sampling
 from puretree.records.schema import Label
 from puretree.values import Array, Value, floats, read_only

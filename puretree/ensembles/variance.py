@@ -12,8 +12,9 @@ from puretree.ensembles.bagging import sampled
 from puretree.ensembles.combining import Learner, as_learner, learn, listed
 from puretree.ensembles.samplers import Sampler, as_sampler, draw
 from puretree.ensembles.workers import Workers, run_members
-from puretree.prediction.outputs import Query, aligned
+from puretree.prediction.outputs import aligned
 from puretree.prediction.predict import wanted_outputs
+from puretree.prediction.query import Query
 from puretree.values import Array
 
 

@@ -22,7 +22,7 @@ def shuffled_columns(keys: Array, columns: int) -> Array:
     """The columns in a random order for each key: shape (keys, columns)."""
     mask = np.uint64((1 << columns.bit_length()) - 1)
     salts = seeds.branch(np.zeros(1, np.uint64), np.arange(2 * columns))
-    draws = keys[:, None] ^ salts[:columns]  # the keys are random already, so one product mixes
+    draws: Array = keys[:, None] ^ salts[:columns]  # random already, so one product mixes enough
     draws *= salts[columns:] | np.uint64(1)
     draws &= ~mask
     draws |= np.arange(columns, dtype=np.uint64)

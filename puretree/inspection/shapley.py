@@ -8,8 +8,8 @@ import numpy as np
 
 from puretree import checks
 from puretree.inspection.treeshap import tree_shap
-from puretree.prediction.outputs import Query
 from puretree.prediction.predict import as_model
+from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.schema import Label
 from puretree.records.tree import Tree

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from puretree.laws.comparing import call, require, require_repeatable, require_unchanged
-from puretree.losses import Loss, best_constant, evaluate
+from puretree.losses.loss import Loss, best_constant, evaluate
 from puretree.values import Array
 
 _STEP = 2.0**-14

@@ -15,8 +15,6 @@ from puretree.records.schema import Feature, Label
 from puretree.records.tree import Tree
 from puretree.values import Array, remembered
 
-__all__ = ["INVERSE_LINKS", "Query", "aligned", "contribution", "outputs", "raw_outputs", "softmax"]
-
 
 def softmax(scores: Array) -> Array:
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))

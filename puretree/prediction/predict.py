@@ -9,7 +9,8 @@ from puretree import checks
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.data.matrix import to_matrix
 from puretree.data.rows import take
-from puretree.prediction.outputs import Query, outputs, raw_outputs
+from puretree.prediction.outputs import outputs, raw_outputs
+from puretree.prediction.query import Query
 from puretree.prediction.routes import leaves_reached
 from puretree.records.edit import as_tree
 from puretree.records.ensemble import Ensemble, Model

@@ -129,11 +129,6 @@ class Ensemble(Value):
         members, weights = self.members + other.members, self.weights + other.weights
         return attrs.evolve(self, members=members, weights=weights, sampling=sampling)
 
-    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
-        from puretree.export.notebook import display_bundle  # which imports this module
-
-        return display_bundle(self)
-
     def __repr__(self) -> str:
         task = "regression" if self.classes is None else f"{len(self.classes)} classes"
         features = len(self.features)

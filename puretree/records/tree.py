@@ -74,11 +74,6 @@ class Tree(Value):
         """The number of splits on the longest path."""
         return int(depths(self.table.kind).max())
 
-    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
-        from puretree.export.notebook import display_bundle  # which imports this module
-
-        return display_bundle(self)
-
     def __repr__(self) -> str:
         task = "regression" if self.classes is None else f"{len(self.classes)} classes"
         return (

@@ -1,0 +1,110 @@
+"""``Loss``: what gradient boosting descends, as a record of pure functions."""
+
+from collections.abc import Callable
+from typing import TypeAlias, get_args
+
+import attrs
+import numpy as np
+
+from puretree import checks
+from puretree.records.ensemble import Link
+from puretree.values import Array
+
+Pointwise: TypeAlias = Callable[[Array, Array], Array]
+
+
+@attrs.frozen(repr=False)
+class Loss:
+    """A loss and its derivatives in the score, each a function of ``(y, scores)``.
+
+    Both arguments have shape ``(rows, outputs)``. ``y`` holds the targets under the links
+    ``"identity"`` and ``"log"``, 0 or 1 under ``"logit"`` and ``"half_logit"``, and one-hot rows
+    under ``"softmax"``. ``hessian`` is the diagonal.
+
+    ``baseline(y, weights)`` gives the best constant scores; by default they are searched for.
+    With ``line_search``, for a loss that is flat in places, trees are fitted to the gradient
+    alone and each leaf then takes the baseline of its residuals. ``max_step`` bounds a leaf's
+    Newton step, which overshoots where the Hessian is tiny.
+    """
+
+    value: Pointwise
+    gradient: Pointwise
+    hessian: Pointwise
+    baseline: Pointwise | None = None
+    link: Link = attrs.field(default="identity", kw_only=True)
+    line_search: bool = attrs.field(default=False, kw_only=True)
+    max_step: float = attrs.field(default=np.inf, kw_only=True)
+    name: str = attrs.field(kw_only=True)
+
+    @name.default
+    def _name_of_value(self) -> str:
+        return checks.name_of(self.value)
+
+    def __attrs_post_init__(self) -> None:
+        for part in ("value", "gradient", "hessian"):
+            checks.function(part, getattr(self, part), "of (y, scores)")
+        checks.function("baseline", self.baseline or self.value, "of (y, weights)")
+        checks.one_of("link", self.link, ("identity",) if self.line_search else get_args(Link))
+        checks.real("max_step", self.max_step, 0, ends="(]")
+
+    def __repr__(self) -> str:
+        return f"Loss({self.name!r})"
+
+
+def evaluate(loss: Loss, part: str, y: Array, scores: Array) -> Array:
+    """A loss's value, gradient or Hessian, checked: a row of finite numbers for each row."""
+    with np.errstate(all="ignore"):
+        result = np.asarray(getattr(loss, part)(y, scores), dtype=float)
+    if result.shape == scores.shape[:1] and (part == "value" or scores.shape[1] == 1):
+        result = result[:, None]
+    elif result.shape != scores.shape:
+        raise ValueError(
+            f"The {part} of loss {loss.name!r} has shape {result.shape} for scores of shape "
+            f"{scores.shape}. Return one number for each score."
+        )
+    least, most = result.min(), result.max()
+    if not (np.isfinite(least) and np.isfinite(most)) or (part == "hessian" and least < 0):
+        raise ValueError(
+            f"The {part} of loss {loss.name!r} runs from {least} to {most}. It must be finite, "
+            "never NaN, and a Hessian not negative: correct the loss, or lower the learning_rate."
+        )
+    return result
+
+
+def best_constant(loss: Loss, y: Array, weights: Array) -> Array:
+    """The scores, the same for every row, with the least weighted loss."""
+    if loss.baseline is None:
+        return _where_level(loss, y, weights)
+    scores = np.ravel(loss.baseline(y, weights)).astype(float)
+    if scores.shape != y.shape[1:] or not np.isfinite(scores).all():
+        raise ValueError(
+            f"The baseline of loss {loss.name!r} is {scores.tolist()!r:.80}. "
+            f"Return {y.shape[1]} finite numbers, one for each output."
+        )
+    return scores
+
+
+def _where_level(loss: Loss, y: Array, weights: Array) -> Array:
+    """Bisect for the scores at which the total gradient changes sign, one output at a time."""
+    scores = np.zeros(y.shape[1])
+
+    def slope(output: int, score: float) -> float:
+        scores[output] = score
+        gradient = evaluate(loss, "gradient", y, np.tile(scores, (len(y), 1)))
+        return float((weights * gradient[:, output]).sum())
+
+    for output in [*range(y.shape[1])] * (20 if loss.link == "softmax" else 1):
+        low, high = (y[:, output].min(), y[:, output].max()) if loss.link == "identity" else (-1, 1)
+        for _ in range(5 if loss.link != "identity" else 60):
+            reach = (high - low) or 1.0
+            too_high, too_low = slope(output, low) > 0, slope(output, high) < 0
+            if not (too_high or too_low):
+                break
+            low, high = low - reach * too_high, high + reach * too_low
+        for _ in range(200):
+            middle = low / 2 + high / 2
+            if high - low <= 2.0**-52 * abs(middle) or not (rise := slope(output, middle)):
+                break
+            low, high = (low, middle) if rise > 0 else (middle, high)
+        scores[output] = middle
+    return scores

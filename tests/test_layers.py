@@ -1,0 +1,68 @@
+"""The package's shape: imports run one way, and the manual names everything public."""
+
+import ast
+import graphlib
+import subprocess
+import sys
+from pathlib import Path
+
+import puretree as pt
+
+ROOT = Path(__file__).parents[1]
+LAYERS = [
+    {"values", "checks", "trampoline"},
+    {"seeds", "records"},
+    {"data", "criteria", "kernels"},
+    {"growth", "prediction"},
+    {"reference", "pruning", "losses"},
+    {"ensembles"},
+    {"storage", "inspection"},
+    {"export"},
+    {"plot"},
+    {"__init__"},
+    {"strategies", "sklearn"},
+    {"laws"},
+]
+LAYER = {room: level for level, rooms in enumerate(LAYERS) for room in rooms}
+
+
+def imports():
+    """Each ``(module, what it imports)``, by their dotted names."""
+    for path in (ROOT / "puretree").rglob("*.py"):
+        module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from ((module, name.name) for name in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module == "puretree":
+                yield from ((module, f"puretree.{name.name}") for name in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield module, node.module
+
+
+def test_imports_run_one_way():
+    inner = [(a, b) for a, b in imports() if b.split(".")[0] == "puretree"]
+    rooms = {(a.split(".")[1], [*b.split("."), "__init__"][1]) for a, b in inner}
+    assert [(a, b) for a, b in rooms if a != b and LAYER[a] <= LAYER[b]] == []
+    modules = graphlib.TopologicalSorter()
+    for module, imported in inner:
+        modules.add(module, imported)
+    modules.prepare()  # raises on a cycle within a room
+
+
+def test_only_the_compiled_kernels_import_numba():
+    users = {a.rpartition(".")[0] for a, b in imports() if b.startswith(("numba", "llvmlite"))}
+    assert users == {"puretree.kernels.compiled"}
+
+
+def test_importing_the_package_loads_no_extra():
+    program = "import sys, puretree; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    extras = {"hypothesis", "joblib", "matplotlib", "narwhals", "numba", "pandas", "sklearn"}
+    assert "numpy" in loaded and not loaded & extras
+
+
+def test_the_api_page_lists_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert [
+        name for name in pt.__all__ if f"`{name}`" not in page and f"`{name}(" not in page
+    ] == []
