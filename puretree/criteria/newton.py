@@ -13,31 +13,42 @@ _FLAT = 1e-300  # stands in for a curvature of zero, where no step can be taken
 
 
 @attrs.frozen
-class _Newton:
-    """On sums ``(weight, G, H)``, the step ``-G / (H + l2)`` gains ``G**2 / 2(H + l2)``."""
+class _Step:
+    """On sums ``(weight, G, H)``, the step is ``-G / (H + l2)``."""
 
     l2: float
     max_step: float
 
-    def step(self, total: Array) -> Any:
+    def __call__(self, total: Array) -> Any:
         curvature = total[..., 2] + self.l2
         step = np.where(curvature > 0, -total[..., 1] / np.maximum(curvature, _FLAT), 0)
         return step.clip(-self.max_step, self.max_step)
 
-    def contrast(self, left: Array, right: Array) -> Any:
-        """The gain, less a term that is the same for every split of the region."""
+
+@attrs.frozen
+class _Contrast:
+    """The gain, less a term that is the same for every split of the region."""
+
+    l2: float
+
+    def __call__(self, left: Array, right: Array) -> Any:
         a, b = left[..., 2] + self.l2, right[..., 2] + self.l2
         gap = left[..., 1] / a - right[..., 1] / b
         contrast = gap * gap * a * (b / ((a + b) * (2 * (left[..., 0] + right[..., 0]))))
         return np.where(np.minimum(a, b) > 0, contrast, -np.inf)
 
-    def gain(self, left: Array, right: Array) -> Any:
-        total = left + right
-        curvature = np.maximum(total[..., 2] + self.l2, _FLAT)
-        penalty = (
-            (total[..., 1] / curvature) * (total[..., 1] / (curvature + self.l2)) if self.l2 else 0
-        )
-        return self.contrast(left, right) - penalty * self.l2 / (2 * total[..., 0])
+
+@attrs.frozen
+class _Gain:
+    """A step removes ``G**2 / 2(H + l2)``: how much more the children's do than the parent's."""
+
+    l2: float
+
+    def __call__(self, left: Array, right: Array) -> Any:
+        total, l2 = left + right, self.l2
+        gradient, curvature = total[..., 1], np.maximum(total[..., 2] + l2, _FLAT)
+        penalty = (gradient / curvature) * (gradient / (curvature + l2)) if l2 else 0
+        return _Contrast(l2)(left, right) - penalty * l2 / (2 * total[..., 0])
 
 
 def _gradient_over_hessian(total: Array) -> Any:
@@ -56,13 +67,13 @@ def _two_columns(y: Array) -> Array:
 def newton(l2: float = 0.0, *, max_step: float = np.inf) -> Criterion:
     """Splits and steps that most reduce a loss's quadratic model plus ``l2 * step**2 / 2``."""
     max_step = checks.real("max_step", max_step, 0, ends="(]")
-    parts = _Newton(checks.real("l2", l2, 0), max_step)
+    l2 = checks.real("l2", l2, 0)
     return Criterion(
-        parts.gain,
+        _Gain(l2),
         _two_columns,
-        parts.step,
+        _Step(l2, max_step),
         order=_gradient_over_hessian,
-        proxy=parts.contrast,
+        proxy=_Contrast(l2),
         rescale=False,
         name="newton",
     )

@@ -73,7 +73,8 @@ def statistics_of(data: Dataset, criterion: Criterion, kernels: Any) -> Statisti
 
 def start(statistics: Statistics, rows: Array) -> tuple[Statistics, Sums]:
     """The root's sums, and the statistics with their rounding fixed if it can be."""
-    sums = summarise(statistics, rows, np.array([len(rows)]))
+    size = np.array([len(rows)])
+    sums = summarise(statistics, rows, size)
     exact = len(statistics.labels) and statistics.whole
     if not exact and (statistics.criterion.rescale or statistics.criterion.value is None):
         return statistics, sums
@@ -82,9 +83,8 @@ def start(statistics: Statistics, rows: Array) -> tuple[Statistics, Sums]:
         table = np.zeros((len(statistics.weights), table.shape[1]))
         table[rows] = sums.amounts.table
     fixed = Amounts(table, statistics.labels, statistics.width)
-    return attrs.evolve(statistics, fixed=fixed, unit=sums.unit[0]), sums._replace(
-        amounts=fixed, at=rows
-    )
+    statistics = attrs.evolve(statistics, fixed=fixed, unit=sums.unit[0])
+    return statistics, summarise(statistics, rows, size, sums.totals)
 
 
 def summarise(
