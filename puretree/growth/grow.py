@@ -81,7 +81,7 @@ def _tree(
     threads: Threads,
     keeps_rows: bool,
 ) -> tuple[Tree, list[Nodes]]:
-    rows, zero = np.flatnonzero(data.weights).astype(np.int32), np.zeros(1, np.int64)
+    rows, zero = np.flatnonzero(data.weights > 0).astype(np.int32), np.zeros(1, np.int64)
     root = Regions(rows, zero + len(rows), zero, zero, root_key(seed))
     kernels = kernels_for("growing", len(rows) * len(data.features))
     statistics, sums = start(statistics_of(data, criterion, kernels), rows)

@@ -15,7 +15,7 @@ from puretree.kernels.layout import ITEM, ROWS, WEIGHT, Tasks, Tests
 from puretree.values import Array, remembered
 
 MOST_KEYS_CARRIED = 2**23  # a larger batch sorts afresh, which needs no more memory as it grows
-_WORTH_THREADS = 2**17  # cells to count
+_WORTH_THREADS = 2**19  # cells to count
 
 
 class Nodes(NamedTuple):

@@ -27,43 +27,68 @@ def _add(sums: Array, at: int, table: Array, labels: Array, item: int) -> None:
 
 
 @helper
-def _count_pair(
-    a: Array, b: Array, sums_a: Array, sums_b: Array, rows: Array, amounts: Array
+def _count_four_columns(
+    codes: Array, columns: Array, offsets: Array, rows: Array, amounts: Array, sums: Array
 ) -> None:
+    """Every code is loaded before any sum is stored, or each would wait for the store before."""
+    a, b, c, d = codes[columns[0]], codes[columns[1]], codes[columns[2]], codes[columns[3]]
+    to_a, to_b = sums[offsets[0] :], sums[offsets[1] :]
+    to_c, to_d = sums[offsets[2] :], sums[offsets[3] :]
+    row, final = u(rows[0]), u(len(rows) - 1)
     for i in range(u(len(rows))):
-        row = u(rows[i])
-        add_four(sums_a, a[row], amounts, i)
-        add_four(sums_b, b[row], amounts, i)
+        p, q, r, s, row = a[row], b[row], c[row], d[row], u(rows[min(i + u(1), final)])
+        add_four(to_a, p, amounts, i)
+        add_four(to_b, q, amounts, i)
+        add_four(to_c, r, amounts, i)
+        add_four(to_d, s, amounts, i)
+
+
+@helper
+def _count_column(codes: Array, rows: Array, table: Array, at: Array, sums: Array) -> None:
+    for i in range(0, len(rows) - 3, 4):
+        p, q = codes[u(rows[u(i)])], codes[u(rows[u(i + 1)])]
+        r, s = codes[u(rows[u(i + 2)])], codes[u(rows[u(i + 3)])]
+        add_four(sums, p, table, at[u(i)])
+        add_four(sums, q, table, at[u(i + 1)])
+        add_four(sums, r, table, at[u(i + 2)])
+        add_four(sums, s, table, at[u(i + 3)])
+    for i in range(len(rows) & -4, len(rows)):
+        add_four(sums, codes[u(rows[u(i)])], table, at[u(i)])
+
+
+@helper
+def _gather_four_lanes(table: Array, items: Array, rows: Array) -> None:
+    for i in range(u(len(items))):
+        prefetch(table, items[min(i + u(16), u(len(items) - 1))] * table.shape[1])
+        item = u(items[i])
+        a, b, c, d = table[item, 0], table[item, 1], table[item, 2], table[item, 3]
+        rows[i, 0], rows[i, 1], rows[i, 2], rows[i, 3] = a, b, c, d
 
 
 @kernel_on_codes("i4[] i8[] i8[] f8[,] i4[] i4[] i8[] i8[] i8[] f8[,]! f8[,]!")
 def _count(
     codes: Array, rows: Array, starts: Array, sizes: Array, table: Array, labels: Array, at: Array,
-    regions: Array, columns: Array, offsets: Array, amounts: Array, sums: Array,
+    regions: Array, columns: Array, offsets: Array, scratch: Array, sums: Array,
 ) -> None:  # fmt: skip
     task = 0
     while task < len(regions):
         first, start = task, starts[regions[task]]
         end = start + sizes[regions[task]]
-        task += 1
-        while sums.shape[1] == 4 and task < len(regions) and regions[task] == regions[first]:
+        while task < len(regions) and regions[task] == regions[first]:
             task += 1
-        # A region's columns share one gathering of its amounts, and are counted two at a time.
-        for a in range(start, end if task - first > 1 else start, _BLOCK):
-            block = rows[a : min(a + _BLOCK, end)]
-            for i in range(u(len(block))):
-                for lane in range(4):
-                    amounts[i, lane] = table[u(at[u(a) + i]), lane]
-            for t in range(first, task - 1, 2):
-                pair = codes[columns[t]], codes[columns[t + 1]]
-                _count_pair(*pair, sums[offsets[t] :], sums[offsets[t + 1] :], block, amounts)
-        column, offset = u(columns[task - 1]), offsets[task - 1]
-        if (task - first) % 2 and sums.shape[1] == 4:
-            for i in range(u(start), u(end)):
-                add_four(sums, offset + codes[column, u(rows[i])], table, at[i])
-        elif (task - first) % 2:
-            for i in range(u(start), u(end)):
-                _add(sums, offset + codes[column, u(rows[i])], table, labels, at[i])
+        fours = task - (task - first) % 4 if sums.shape[1] == 4 else first
+        for a in range(start, end if fours > first else start, _BLOCK):
+            b = min(a + _BLOCK, end)
+            _gather_four_lanes(table, at[a:b], scratch)  # once, for all of the region's columns
+            for t in range(first, fours, 4):
+                _count_four_columns(codes, columns[t:], offsets[t:], rows[a:b], scratch, sums)
+        for t in range(fours, task):
+            column, own = codes[columns[t]], sums[offsets[t] :]
+            if sums.shape[1] == 4:
+                _count_column(column, rows[start:end], table, at[start:end], own)
+            else:
+                for i in range(u(start), u(end)):
+                    _add(own, column[u(rows[i])], table, labels, at[i])
 
 
 def count(
@@ -132,10 +157,7 @@ def merge(runs: Runs, amounts: Amounts) -> tuple[Array, Array, Array]:
 
 @kernel("f8[,] i4[] i4[] f8[,]! i4[]!")
 def _gather(table: Array, labels: Array, items: Array, rows: Array, their_labels: Array) -> None:
-    for i in range(u(len(items))):
-        prefetch(table, items[min(i + u(16), u(len(items) - 1))] * table.shape[1])
-        for lane in range(4):
-            rows[i, lane] = table[u(items[i]), lane]
+    _gather_four_lanes(table, items, rows)
     for i in range(u(len(items) if table.shape[1] > 4 else 0)):
         for lane in range(4, table.shape[1]):
             rows[i, lane] = table[u(items[i]), lane]

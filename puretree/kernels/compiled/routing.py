@@ -1,5 +1,7 @@
 """The kernels that prediction calls. ``plain`` documents them."""
 
+from typing import Any
+
 import numpy as np
 
 from puretree.kernels.compiled.jit import as_bits, choose, helper, kernel, u
@@ -7,7 +9,9 @@ from puretree.kernels.layout import ITEM, Routes
 from puretree.values import Array
 
 _WALKERS = 128  # rows that step together, so that one's wait for memory hides another's
-_STAY = 2**13  # rows to send down a large tree before the next one pushes it out of the cache
+_STRIDE = 3  # steps between looks at which of them have arrived; a leaf leads to itself
+_STAY = 2**15  # rows to send down a large tree before the next one pushes it out of the cache
+_CACHED = 2**15  # nodes that all stay in the cache
 
 
 @helper
@@ -22,66 +26,86 @@ def _is_member(subsets: Array, where: int, key: int) -> bool:
 
 
 @helper
+def _step(nodes: Array, subsets: Array, cells: Array, at: Array, first: Array, plain: bool) -> None:
+    """Move each walker down a level. With no gaps and no subsets, the step is ``plain``."""
+    for k in range(u(len(at))):
+        node = nodes[u(at[k])]
+        test: Any = np.int64(node["test"])
+        x = cells[u(first[k] + (max(test, 0) >> 2))]
+        right = x >= node["threshold"]
+        if not plain:
+            if test & 2 and x == x:
+                right = not _is_member(subsets, as_bits(node["threshold"]), at[k] << 32 | int(x))
+            right |= (x != x) & (test & 1 == 0)
+        at[k] = node["left"] + right
+
+
+@helper
 def _walk(
-    nodes: Array, subsets: Array, cells: Array, width: int, root: int, rows: int,
-    walkers: Array, leaves: Array,
+    nodes: Array, subsets: Array, cells: Array, width: int, root: int, rows: int, plain: bool,
+    scratch: Array, leaves: Array,
 ) -> None:  # fmt: skip
     """Put in ``leaves`` the leaf that each of the first ``rows`` rows reaches."""
-    for i in range(rows):
-        walkers[i] = root << 32 | i
-    moving = u(rows)
+    at, first, row = scratch[0], scratch[1], scratch[2]
+    for i in range(u(rows)):
+        at[i], first[i], row[i] = root, i * u(width), i
+    moving = rows
     while moving:
-        still = u(0)
-        for k in range(moving):
-            at, i = walkers[k] >> 32, walkers[k] & ITEM
-            node = nodes[u(at)]
-            test = np.int64(node["test"])
-            x = cells[u(i * width + ((test & ~(test >> 63)) >> 2))]
-            right = x >= node["threshold"]
-            if test & 2 and x == x:
-                right = not _is_member(subsets, as_bits(node["threshold"]), at << 32 | int(x))
-            right |= (x != x) & (test & 1 == 0)
-            walkers[still] = np.int64(node["left"]) + right << 32 | i
-            leaves[u(i)] = ~(test >> 2)
-            still += u(test >= 0)
+        for _ in range(_STRIDE):
+            if plain:  # as a constant, it gets a loop of its own
+                _step(nodes, subsets, cells, at[:moving], first, True)
+            else:
+                _step(nodes, subsets, cells, at[:moving], first, False)
+        still = 0
+        for k in range(u(moving)):
+            a, b, c = at[k], first[k], row[k]
+            test = nodes[u(a)]["test"]
+            at[u(still)], first[u(still)], row[u(still)], leaves[u(c)] = a, b, c, ~(test >> 2)
+            still += test >= 0
         moving = still
 
 
-@kernel("i8[] node[] i8[] f8[] i8 i8[]! i8[,]!")
+def _shared(routes: Routes, matrix: Array) -> tuple[Any, ...]:
+    """The first arguments of both kernels."""
+    plain = not len(routes.subsets) and not np.isnan(matrix.min(initial=0))
+    return *routes[:3], matrix.ravel(), matrix.shape[1], plain, np.empty((4, _WALKERS), np.int64)
+
+
+@kernel("i8[] node[] i8[] f8[] i8 b1 i8[,]! i8[,]!")
 def _route(
-    roots: Array, nodes: Array, subsets: Array, cells: Array, width: int,
-    walkers: Array, leaves: Array,
+    roots: Array, nodes: Array, subsets: Array, cells: Array, width: int, plain: bool,
+    scratch: Array, leaves: Array,
 ) -> None:  # fmt: skip
-    for tree in range(len(roots)):
+    for tree, root in enumerate(roots):
         for a in range(0, leaves.shape[1], _WALKERS):
             rows, found = min(_WALKERS, leaves.shape[1] - a), leaves[tree, a:]
-            _walk(nodes, subsets, cells[a * width :], width, roots[tree], rows, walkers, found)
+            _walk(nodes, subsets, cells[a * width :], width, root, rows, plain, scratch, found)
 
 
 def route(routes: Routes, matrix: Array) -> Array:
     leaves = np.empty((len(routes.roots), len(matrix)), np.int64)
-    _route(*routes[:3], matrix.ravel(), matrix.shape[1], np.empty(_WALKERS, np.int64), leaves)
+    _route(*_shared(routes, matrix), leaves)
     return leaves
 
 
-@kernel("i8[] node[] i8[] f8[,] f8[] i8 f8[] i8[] i8[]! i8[]! f8[,]!")
+@kernel("i8[] node[] i8[] f8[] i8 b1 i8[,]! f8[,] f8[] i8[] f8[,]!")
 def _accumulate(
-    roots: Array, nodes: Array, subsets: Array, values: Array, cells: Array, width: int,
-    weights: Array, slots: Array, walkers: Array, leaves: Array, sums: Array,
+    roots: Array, nodes: Array, subsets: Array, cells: Array, width: int, plain: bool,
+    scratch: Array, values: Array, weights: Array, slots: Array, sums: Array,
 ) -> None:  # fmt: skip
-    stay = _STAY if len(nodes) > 4 * _STAY else _WALKERS  # small trees all fit in the cache
+    stay, found = _STAY if len(nodes) > _CACHED else _WALKERS, scratch[3]
     for start in range(0, len(sums), stay):
-        for tree in range(len(roots)):
+        for tree, root in enumerate(roots):
             for a in range(start, min(start + stay, len(sums)), _WALKERS):
                 rows = min(_WALKERS, len(sums) - a)
-                _walk(nodes, subsets, cells[a * width :], width, roots[tree], rows, walkers, leaves)
+                _walk(nodes, subsets, cells[a * width :], width, root, rows, plain, scratch, found)
                 for k in range(u(values.shape[1])):
                     weight, slot = weights[tree], u(slots[tree]) + k
                     for i in range(u(rows)):
-                        sums[u(a) + i, slot] += weight * values[u(leaves[i]), k]
+                        sums[u(a) + i, slot] += weight * values[u(found[i]), k]
 
 
 def accumulate(routes: Routes, matrix: Array, weights: Array, slots: Array, width: int) -> Array:
-    sums, scratch = np.zeros((len(matrix), width)), np.empty((2, _WALKERS), np.int64)
-    _accumulate(*routes, matrix.ravel(), matrix.shape[1], weights, slots, *scratch, sums)
+    sums = np.zeros((len(matrix), width))
+    _accumulate(*_shared(routes, matrix), routes.values, weights, slots, sums)
     return sums

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from puretree.kernels.compiled.jit import helper, kernel, kernel_on_codes, prefetch, u
+from puretree.kernels.compiled.jit import choose, helper, kernel, kernel_on_codes, u
 from puretree.kernels.layout import ITEM, Tests
 from puretree.values import Array, spans
 
@@ -33,44 +33,51 @@ def argsort_within(values: Array, sizes: Array) -> Array:
     return order
 
 
-@kernel_on_codes("i4[] i8[] i8[] i8[] i8[] i8[] i8[] b1[]! i4[]! i4[]!")
-def _divide(
+@kernel_on_codes("i4[] i8[] i8[] i8[] i8[] i8[] i8[] b1[]! b1[]!")
+def _test(
     codes: Array, rows: Array, starts: Array, sizes: Array, columns: Array, least: Array,
-    most: Array, subsets: Array, member: Array, lefts: Array, rights: Array,
+    most: Array, subsets: Array, member: Array, left: Array,
 ) -> None:  # fmt: skip
-    n_left, n_right, key, final = u(0), u(0), 0, u(len(rows) - 1)
+    key = 0
     for region in range(len(starts)):
-        first, column = key, u(columns[region])
+        first, column = key, codes[columns[region]]
         low, span = least[region], most[region] - least[region]
         while key < len(subsets) and subsets[key] >> 32 == region:
             member[subsets[key] & ITEM] = True
             key += 1
-        for i in range(u(starts[region]), u(starts[region] + sizes[region])):
-            prefetch(codes, columns[region] * codes.shape[1] + rows[min(i + u(24), final)])
-            code = codes[column, u(rows[i])]
-            left = member[u(min(code, len(member) - 1))] if span < 0 else u(code - low) <= u(span)
-            lefts[n_left] = rights[n_right] = i
-            n_left += u(left)
-            n_right += u(not left)
+        a, b = u(starts[region]), u(starts[region] + sizes[region])
+        if span < 0:
+            for i in range(a, b):
+                left[i] = member[u(min(column[u(rows[i])], len(member) - 1))]
+        else:
+            for i in range(a, b):
+                left[i] = u(column[u(rows[i])] - low) <= u(span)
         for k in range(first, key):
             member[subsets[k] & ITEM] = False
-    for i in range(n_right):
-        lefts[n_left + i] = rights[i]
 
 
-@kernel("i4[] i4[] i4[]!")
-def _gather(values: Array, places: Array, gathered: Array) -> None:
-    for i in range(u(len(places))):
-        gathered[i] = values[u(places[i])]
+@kernel("i4[] i8[] i8[] b1[] i8 i4[]! i4[]!")
+def _part(
+    rows: Array, starts: Array, sizes: Array, left: Array, lefts: int, divided: Array, origin: Array
+) -> None:
+    on_left, on_right = 0, lefts
+    for region in range(len(starts)):
+        for i in range(u(starts[region]), u(starts[region] + sizes[region])):
+            goes_left, row = left[i], rows[i]
+            place = u(choose(goes_left, on_left, on_right))
+            divided[place], origin[place] = row, i
+            on_left += goes_left
+            on_right += not goes_left
 
 
 def divide(
     codes: Array, rows: Array, starts: Array, sizes: Array, tests: Tests
 ) -> tuple[Array, Array]:
-    origin, divided = np.empty(sizes.sum(), np.int32), np.empty(sizes.sum(), np.int32)
+    """In two passes: a store whose place hangs on a slow load holds up the loads after it."""
+    divided, origin = np.empty(total := sizes.sum(), np.int32), np.empty(total, np.int32)
     member = np.zeros((tests.subsets & ITEM).max(initial=0) + 2, bool)
-    _divide(codes, rows, starts, sizes, *tests, member, origin, divided)
-    _gather(rows, origin, divided)
+    _test(codes, rows, starts, sizes, *tests, member, left := np.zeros(len(rows), bool))
+    _part(rows, starts, sizes, left, np.count_nonzero(left), divided, origin)
     return divided, origin
 
 

@@ -54,7 +54,7 @@ class _Running:
 
     def __call__(self, items: Array, closing: Array, regions: Array) -> Array:
         """Taking its region's total from each ``closing`` item starts the next run at zero."""
-        pairs = self.table.take(items, axis=0)
+        pairs = self.table.take(items, axis=0, mode="wrap")  # skips a check of the bounds
         if self.wide:
             table, pairs = pairs, np.zeros((len(items), len(self.so_far)), complex)
             sums, before = pairs.view(float), FIRST - self.lanes.start
