@@ -1,7 +1,6 @@
 """Bagging, random forests, and their out-of-bag predictions."""
 
 import hashlib
-import inspect
 from functools import partial
 from typing import Any, Literal
 
@@ -110,11 +109,6 @@ def random_forest(
     classifying = as_dataset(data).classes is not None
     if max_features in ("auto", None):  # 1.0, unlike None, lets the seed break ties
         max_features = "sqrt" if classifying and max_features else 1.0
-    if unknown := options.keys() - inspect.signature(grow).parameters.keys():
-        raise TypeError(
-            f"random_forest has no option {min(unknown)!r}. Use size= for the number of trees, "
-            "seed=, workers=, or a limit of pt.grow."
-        )
     options |= {"max_features": max_features, "min_samples_level": min_samples_level}
     limits(len(data), len(data.features), **options)
     tree = partial(grow, criterion=as_criterion(criterion, classifying), **options)

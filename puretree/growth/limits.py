@@ -53,8 +53,14 @@ def limits(
     min_samples_level: int = 1,
     min_impurity_decrease: float = 0.0,
     max_features: MaxFeatures = None,
+    **unknown: object,
 ) -> Limits:
     """Check the options of ``grow`` for a table of this size."""
+    if unknown:
+        raise TypeError(
+            f"There is no option {min(unknown)!r}. Use size= for a forest's trees, rounds= for "
+            "boosting's, seed=, workers=, or a limit of pt.grow such as max_depth=."
+        )
     leaves = []
     if max_nodes is not None:
         leaves.append((checks.whole("max_nodes", max_nodes, 1) + 1) // 2)
