@@ -87,6 +87,16 @@ def test_boosting_gives_the_same_model_on_any_number_of_threads(rng):
     assert found == [expected, expected]
 
 
+@settings(max_examples=10)
+@given(rngs)
+def test_predictions_are_the_same_on_any_number_of_threads(rng):
+    data = table(rng, pick(rng, 2, 3, "pair"), 100, (3, 9))
+    model = pick(rng, pt.bag(data, size=3), pt.gradient_boost(data, rounds=2))
+    rows = pt.take(data, np.arange(pick(rng, 1, 2, 100)))
+    for found in on_both_paths(lambda: pt.decision_function(model, rows, workers=3)):
+        np.testing.assert_array_equal(found, pt.decision_function(model, rows))
+
+
 @given(rngs)
 def test_codes_are_the_ranks_that_unique_finds(rng):
     odd = [0.0, -0.0, 5e-324, -5e-324, 1e308, -np.inf, np.inf, np.nan, 2.0**53, 1, 1 + 2**-52]

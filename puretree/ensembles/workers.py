@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import Any, TypeAlias, TypeVar
 
 from puretree import checks
-from puretree.kernels.choice import releases_the_gil
+from puretree.kernels.choice import is_compiled, kernels_for
 from puretree.kernels.threads import local_count
 
 T = TypeVar("T")
@@ -54,7 +54,7 @@ def _finishing(task: Task, members: range, workers: Any) -> Generator[tuple[int,
 
 def _on_own_pool(task: Task, members: range, count: int, cleanup: ExitStack) -> Jobs:
     """Threads for compiled kernels, and otherwise processes that get the data as they start."""
-    if releases_the_gil():
+    if is_compiled(kernels_for("growing", 0)):
         threads = ThreadPoolExecutor(count)
         cleanup.callback(threads.shutdown, wait=False)
         return _on_executor(task, members, threads, cleanup)

@@ -30,6 +30,6 @@ def expect(job: str, cells: int, repeats: int) -> None:
     kernels_for(job, cells * repeats**0.5)
 
 
-def releases_the_gil() -> bool:
-    """Whether growth would now run compiled, so that threads share the cores as processes do."""
-    return ".compiled." in kernels_for("growing", 0).__name__
+def is_compiled(kernels: Any) -> bool:
+    """Compiled kernels release the GIL. On NumPy's, threads only get in each other's way."""
+    return ".compiled." in kernels.__name__

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from puretree.kernels.choice import is_compiled
 from puretree.kernels.layout import Routes
 from puretree.prediction.foreign import classes_of, foreign_outputs
 from puretree.prediction.query import Query
@@ -95,7 +96,7 @@ def _weighted_sum(model: Ensemble, query: Query) -> Array:
     flat = remembered(model, "routes", lambda: _flatten(model))
     if flat is not None:
         kernels = routing_kernels(len(query.matrix), len(flat.weights))
-        parts = np.array_split(query.matrix, query.threads.count)
+        parts = np.array_split(query.matrix, query.threads.count if is_compiled(kernels) else 1)
         sums = query.threads.map(
             lambda i: kernels.accumulate(flat.routes, parts[i], *flat[1:]), len(parts)
         )

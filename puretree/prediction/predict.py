@@ -45,7 +45,7 @@ def answers(classes: tuple[Label, ...] | None, values: Array) -> Array:
 def predict(model: Model, X: Any, *, workers: int = 1) -> Array:
     """The class, or the value, for each row of a table or a data set.
 
-    ``workers`` threads share the rows of an ensemble of trees.
+    With the compiled kernels, ``workers`` threads share the rows of an ensemble of trees.
 
     >>> from puretree import grow, regression
     >>> predict(grow(regression([[1], [3]], [10, 30])), [[0], [2], [None]]).tolist()
