@@ -19,8 +19,20 @@ def test_the_parts_are_the_textbook_formulas():
     assert (pt.samme.say(0, 2), pt.samme.say(1, 2)) == (math.inf, -math.inf)
     assert pt.samme.update([0.5, 0.25], [False, True], math.log(4)) == pytest.approx([0.5, 1])
     assert pt.weighted_error([3, 0, 1], [True, True, False]) == 0.75
+    with pytest.raises(ValueError, match=r"error=1\.5"):
+        pt.samme.say(1.5, 2)
+
+
+@pytest.mark.parametrize("weights", [[1], [1, 1, 1], [0, 0], [2, -0.5]])
+def test_the_weighted_error_needs_a_weight_for_each_row(weights):
     with pytest.raises(ValueError, match="one for each row"):
-        pt.weighted_error([1, 1], [True])
+        pt.weighted_error(weights, [True, False])
+
+
+@pytest.mark.parametrize("say", [500, 650, 700])
+def test_the_update_keeps_its_ratio_where_it_scales_down(say):
+    right, wrong = np.log(pt.samme.update([1.0, 1.0], [False, True], say))
+    assert wrong - right == pytest.approx(say)
 
 
 @pytest.mark.parametrize(("classes", "depth", "rate"), [(2, 1, 1.0), (4, 1, 1.0), (3, 2, 0.5)])
@@ -107,6 +119,14 @@ def test_a_perfect_member_becomes_the_only_member(validated):
     assert pt.score(model, data) == 1
 
 
+def test_the_default_seed_is_zero_in_a_step_the_rounds_and_the_model():
+    data, learner = dataset(classes=2), partial(pt.bag, size=1)
+    expected = pt.adaboost(data, learner=learner, rounds=1, seed=0)
+    assert pt.adaboost(data, learner=learner, rounds=1) == expected
+    assert next(pt.adaboost_rounds(data, learner=learner)).model == expected
+    assert pt.boost_step(pt.BoostState(data), learner=learner).model == expected
+
+
 def test_a_huge_rate_keeps_every_row_and_finite_weights():
     states = list(islice(pt.adaboost_rounds(dataset(60, classes=2), learning_rate=50), 30))
     assert len(states) == 30
@@ -154,6 +174,11 @@ def test_regression_data_is_sent_to_gradient_boosting(start):
         ({"learning_rate": 0}, "learning_rate=0"),
         ({"patience": 0}, "patience=0"),
         ({"validation": dataset(10)}, r"pt\.classification"),
+        ({"seed": -1}, "seed=-1"),
+        ({"rule": pt.BoostRule(lambda e, k: [1.0], pt.samme.update)}, "Return one number"),
+        ({"rule": pt.BoostRule(pt.samme.say, lambda w, wrong, say: np.r_[w, w])}, "Return 50"),
+        ({"rule": pt.BoostRule(pt.samme.say, lambda w, wrong, say: 0 * w)}, "Return 50"),
+        ({"rule": pt.BoostRule(pt.samme.say, lambda w, wrong, say: w - wrong / 40)}, "Return 50"),
         ({"rule": "samme"}, "not a BoostRule"),
         ({"rule": pt.BoostRule(lambda e, k: math.nan, pt.samme.update)}, "say.* returned nan"),
         (

@@ -53,6 +53,7 @@ def test_an_order_is_claimed_only_where_the_theorem_holds():
     assert pt.squared_error.order(np.array([[4.0, 1, 3]])) is None
     assert pt.from_impurity(tsallis).order is None
     assert pt.from_impurity(tsallis, concave=True).concave
+    assert pt.Criterion(even).rescale and not pt.newton().rescale
     assert pt.squared_error.shift_invariant and not pt.poisson.shift_invariant
 
 
@@ -74,7 +75,7 @@ def test_a_tree_keeps_a_name_and_never_takes_a_users_criterion_for_a_built_in():
 
 def test_poisson_refuses_a_negative_target_by_row_and_allows_a_child_of_zeros():
     with pytest.raises(ValueError, match=r"y is -0\.5 in row 1"):
-        pt.grow(pt.regression([[1], [2]], [1, -0.5]), criterion=pt.poisson)
+        pt.grow(pt.regression([[1], [2]], [0, -0.5]), criterion=pt.poisson)
     root = pt.grow(pt.regression([[1], [2]], [0, 2]), criterion=pt.poisson).root
     assert root.gain == pytest.approx(np.log(2))
 
@@ -96,12 +97,12 @@ def even(left, right):
     [
         (CLASSES, "gini", "not a criterion"),
         (NUMBERS, pt.gini, "impurity of classes"),
-        (CLASSES, lambda p: p.sum(), "axis=-1"),
+        (CLASSES, lambda p: p.sum(), r"proportions of shape \(\d+, 2\).*axis=-1"),
         (CLASSES, lambda p: -(p * np.log(p)).sum(axis=-1), r"is nan for .* log\(0\)"),
-        (NUMBERS, pt.Criterion(lambda a, b: a + b, name="mine"), "gain of criterion 'mine'"),
+        (NUMBERS, pt.Criterion(lambda a, b: a + b, name="mine"), "of criterion 'mine'.* a number"),
         (NUMBERS, pt.Criterion(lambda a, b: np.inf * even(a, b)), "is inf .* -inf to forbid"),
         (NUMBERS, pt.Criterion(even, np.log), r"statistics of criterion 'even' is \[-inf\]"),
-        (NUMBERS, pt.Criterion(even, value=lambda t: t.astype(str)), "value of criterion"),
+        (NUMBERS, pt.Criterion(even, value=lambda t: t.astype(str)), "value of .*Return numbers"),
         (CLASSES, pt.Criterion(even, value=lambda t: t[..., 0]), "there are 2 classes"),
         (CLASSES, pt.Criterion(even, value=lambda t: t), "there are 2 classes"),
         (NUMBERS, pt.newton(), "a gradient, and a Hessian"),
