@@ -93,6 +93,7 @@ def test_rounds_are_lazy_and_equal_steps_and_slices():
     assert not seeds
     first, second = next(rounds), next(rounds)
     assert len(set(seeds)) == len(seeds) == 2
+    assert repr(second) == f"BoostState(2 members, error {second.error:.4g}, say {second.say:.4g})"
     step = partial(pt.boost_step, learner=learner, seed=5)
     assert (step(pt.BoostState(data)), step(first), step(first)) == (first, second, second)
     assert second.model == pt.adaboost(data, learner=learner, rounds=6, seed=5)[:2]

@@ -83,6 +83,7 @@ def test_poisson_refuses_a_negative_target_by_row_and_allows_a_child_of_zeros():
 def test_a_newton_step_is_bounded_and_is_zero_without_curvature():
     totals = np.array([[1.0, 6, 2], [1, -60, 2], [1, 60, 2], [1, 5, 0], [1, 0.5, 0.25]])
     assert pt.newton(max_step=4).value(totals).tolist() == [-3, 4, -4, 0, -2]
+    assert pt.newton(max_step=0.5).value(totals)[0] == -0.5
     assert pt.newton(l2=1).value(totals)[[0, 3]].tolist() == [-2, -5]
     flat = pt.regression([[1], [2]], [[1, 0], [-1, 1]])
     assert [pt.grow(flat, criterion=pt.newton(l2)).n_leaves for l2 in (0, 1)] == [1, 2]
@@ -104,7 +105,7 @@ def even(left, right):
         (NUMBERS, pt.Criterion(even, np.log), r"statistics of criterion 'even' is \[-inf\]"),
         (NUMBERS, pt.Criterion(even, value=lambda t: t.astype(str)), "value of .*Return numbers"),
         (CLASSES, pt.Criterion(even, value=lambda t: t[..., 0]), "there are 2 classes"),
-        (CLASSES, pt.Criterion(even, value=lambda t: t), "there are 2 classes"),
+        (CLASSES, pt.Criterion(even, value=lambda t: t), "has 3 numbers, but there are 2"),
         (NUMBERS, pt.newton(), "a gradient, and a Hessian"),
         (pt.regression([[1]], [[1, 1, 1]]), pt.newton(), "a gradient, and a Hessian"),
         (pt.regression([[1]], [[1, -0.5]]), pt.newton(), "negative Hessian"),
