@@ -120,6 +120,13 @@ def test_a_perfect_member_becomes_the_only_member(validated):
     assert pt.score(model, data) == 1
 
 
+def test_validation_forgets_the_votes_that_a_perfect_member_replaces():
+    data = pt.classification(np.arange(10)[:, None], np.arange(10) == 4)
+    members = iter([pt.grow(data, max_depth=0), perfect := pt.grow(data)])
+    model = pt.adaboost(data, learner=lambda data, seed: next(members), validation=data)
+    assert model.members == (perfect,)
+
+
 def test_the_default_seed_is_zero_in_a_step_the_rounds_and_the_model():
     data, learner = dataset(classes=2), partial(pt.bag, size=1)
     expected = pt.adaboost(data, learner=learner, rounds=1, seed=0)

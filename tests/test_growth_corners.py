@@ -10,17 +10,26 @@ from puretree import reference
 
 @pytest.mark.parametrize("classes", [3, 8, 9, 30])
 @pytest.mark.parametrize("seed", range(3))
-def test_among_many_levels_those_that_a_rare_class_keeps_to_are_found(classes, seed):
-    """Every level has the same mix of the common classes, and a third have the last class too."""
+def test_among_many_levels_and_classes_the_two_classes_that_matter_are_found(classes, seed):
+    """The levels have the same mix, but a third of them hold the last class for the one before."""
     rng = np.random.default_rng(seed)
-    levels = [f"c{i:02}" for i in range(18)]
-    marked = set(rng.permutation(levels)[:6].tolist())
-    cells = [(x, k) for x in levels for k in range(classes - 1 + (x in marked))]
-    weights = rng.integers(3, 9, classes) * np.r_[np.full(classes - 1, 10), 1]
-    size = dict(zip(levels, rng.integers(2, 4, 18), strict=True))
-    x, y = zip(*cells, strict=True)
-    data = pt.classification({"x": x}, y, weights=[size[x] * weights[k] for x, k in cells])
-    assert pt.grow(data, criterion=pt.entropy, max_depth=1).root.split.categories == marked
+    levels = np.array([f"c{i:02}" for i in range(18)])
+    marked = rng.permutation(18) < 6
+    mix = np.tile(np.r_[rng.integers(20, 40, classes - 2), 1, 1], (18, 1))
+    mix[:, -2:] *= np.c_[~marked, marked]
+    x, y = levels.repeat(classes), np.tile(np.arange(classes), 18)
+    data = pt.classification({"x": x}, y, weights=(mix * rng.integers(2, 4, (18, 1))).ravel())
+    split = pt.grow(data, criterion=pt.entropy, max_depth=1).root.split
+    assert split.categories == set(levels[marked])
+
+
+def test_every_subset_of_twelve_levels_is_tried():
+    """No order of the levels leads to the one subset that halves the weight."""
+    weights = np.random.default_rng(0).integers(1000, 9999, 12)
+    weights[11] = weights[::2].sum() - weights[1:11:2].sum()
+    data = pt.regression({"x": [*"abcdefghijkl"]}, np.arange(12), weights=weights)
+    even = pt.Criterion(lambda a, b: np.minimum(a[..., 0], b[..., 0]) / (a[..., 0] + b[..., 0]))
+    assert pt.grow(data, criterion=even, max_depth=1).root.gain == pytest.approx(0.5, abs=1e-12)
 
 
 def test_newton_orders_levels_by_their_step_and_not_by_their_gradient():
@@ -56,15 +65,46 @@ def test_statistics_are_never_asked_about_a_row_of_no_weight():
 
 @pytest.mark.parametrize("weight", [2.0**30, 1e15, 1e40])
 def test_huge_whole_weights_cost_no_precision(weight):
-    X, y = np.arange(4)[:, None], [0, 1e-7, 1, 1 + 1e-7]
+    X, y = np.arange(4)[:, None], [0, 0.1, 0.9, 1.2]
     heavy = pt.grow(pt.regression(X, y, weights=np.full(4, weight)))
     assert heavy.root.gain == pytest.approx(0.25, rel=1e-12)
     assert pt.predict(heavy, X).tolist() == y
 
 
-@pytest.mark.parametrize("value", [None, lambda total: total[..., 1:] / total[..., :1]])
-def test_a_large_offset_hides_no_split_whatever_gives_the_value(value):
-    criterion = attrs.evolve(pt.squared_error, value=value)
+def test_weights_just_under_whole_numbers_still_add_up_alike_in_any_order():
+    rng = np.random.default_rng(0)
+    data = pt.regression(rng.random((50, 2)), rng.random(50), weights=rng.uniform(0.6, 1, 50))
+    assert pt.grow(data) == pt.grow(pt.take(data, rng.permutation(50)))
+
+
+own_value = attrs.evolve(pt.squared_error, value=lambda total: total[..., 1:] / total[..., :1])
+
+
+@pytest.mark.parametrize("criterion", [pt.squared_error, own_value])
+def test_an_outlier_hides_no_split_among_the_other_rows(criterion):
+    data = pt.regression(np.arange(5)[:, None], [0, 0, 1, 1, 1e30])
+    assert pt.predict(pt.grow(data, criterion=criterion), data).tolist() == data.y.tolist()
+
+
+@pytest.mark.parametrize("criterion", [pt.squared_error, own_value])
+def test_a_large_offset_hides_no_split(criterion):
     y = 2.0**50 + np.repeat([0, 0.25], [70, 130])
     root = pt.grow(pt.regression(np.arange(200)[:, None], y), criterion=criterion).root
     assert (root.split.threshold, root.gain) == (69.5, pytest.approx(0.35 * 0.65 / 16))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_regions_that_look_past_their_sampled_column_stay_in_order(seed):
+    """The second column is constant in half of the regions."""
+    x, z, y = np.random.default_rng(seed).normal(size=(3, 200))
+    data, options = pt.regression(np.c_[x, z * (x > 0)], y), {"max_features": 1, "seed": seed}
+    assert pt.grow(data, **options) == reference.grow(data, **options)
+
+
+@pytest.mark.parametrize("criterion", [pt.squared_error, pt.newton()])
+def test_best_first_growth_joins_regions_that_were_found_at_different_times(criterion, monkeypatch):
+    rng = np.random.default_rng(0)
+    data = pt.binned(pt.regression(rng.random((300, 3)), rng.random((300, 2)) + 1), max_bins=32)
+    options = {"criterion": criterion, "max_leaf_nodes": 25}
+    monkeypatch.setattr("puretree.growth.frontier._CHEAP_ROWS", 0)
+    assert pt.grow(data, **options) == reference.grow(data, **options)

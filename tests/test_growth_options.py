@@ -22,6 +22,11 @@ def test_sampled_columns_are_equally_likely():
     assert min(roots.count(f"x{j}") for j in range(5)) > 20
 
 
+@pytest.mark.parametrize("limit", [{"max_depth": 0}, {"max_nodes": 1}, {"max_leaf_nodes": 1}])
+def test_the_tightest_limits_give_one_leaf(limit):
+    assert pt.grow(dataset(20), **limit).n_nodes == 1
+
+
 def test_a_whole_fraction_to_split_allows_only_the_root():
     assert pt.grow(dataset(20), min_samples_split=1.0).n_leaves == 2
 
