@@ -84,7 +84,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         """Each row's class."""
-        best = self.predict_proba(X).argmax(axis=1)
+        best: Array = self.predict_proba(X).argmax(axis=1)
         return self.classes_.take(best)
 
 
