@@ -185,6 +185,7 @@ def test_out_of_bag_refuses_what_the_model_was_not_grown_with():
         (pt.bag, {"learner": lambda data, seed: None}, "returned None, which is not a model"),
         (pt.bag, {"learner": lambda data, seed: pt.grow(dataset(9, classes=2))}, "for that task"),
         (pt.random_forest, {"n_estimators": 5}, "^There is no option 'n_estimators'"),
+        (pt.random_forest, {"features": ["x0"]}, "^There is no option 'features'"),
         (pt.random_forest, {"max_features": 5}, "^max_features=5"),
         (pt.random_forest, {"max_features": 0}, "^max_features=0"),
         (pt.random_forest, {"max_depth": -1}, "^max_depth=-1"),

@@ -44,6 +44,7 @@ def _features(value: MaxFeatures, features: int) -> int | None:
 def limits(
     rows: int,
     features: int,
+    /,
     *,
     max_depth: int | None = None,
     max_nodes: int | None = None,
