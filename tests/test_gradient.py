@@ -93,8 +93,10 @@ def test_an_exponential_round_is_the_newton_step_worked_by_hand():
 
 def test_four_hundred_exponential_stumps_have_the_textbooks_error_on_nested_spheres():
     options = {"rounds": 400, "learning_rate": 1.0, "max_leaf_nodes": 2, "min_samples_leaf": 1}
-    model = boost(nested_spheres(2000, 0), loss=losses.exponential, **options)
-    assert 1 - pt.score(model, nested_spheres(10_000, 1)) == pytest.approx(0.058, abs=0.012)
+    models = [boost(nested_spheres(2000, i), loss=losses.exponential, **options) for i in (0, 2, 3)]
+    errors = [1 - pt.score(model, nested_spheres(10_000, 1)) for model in models]
+    assert errors == pytest.approx([0.058] * 3, abs=0.012)
+    assert np.mean(errors) == pytest.approx(0.058, abs=0.007)
 
 
 @pytest.mark.parametrize("name", ["squared", "logistic", "softmax"])

@@ -313,8 +313,11 @@ def test_ctrl_c_stops_a_fit_quietly_and_leaves_no_process(tmp_path):
 
 
 def test_minus_one_uses_every_core_and_no_worker_outlives_the_fit(monkeypatch, tmp_path):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1}, raising=False)
-    pt.bag(DATA, learner=lambda data, seed: meet(tmp_path, 1) or pt.grow(data), size=2, workers=-1)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1, 2}, raising=False)
+    model = pt.bag(
+        DATA, learner=lambda data, seed: meet(tmp_path, 2) or pt.grow(data), size=3, workers=-1
+    )
+    assert model == pt.bag(DATA, size=3)
     for pid, thread in (map(int, mark.name.split("-")) for mark in tmp_path.iterdir()):
         if pid == os.getpid():
             wait_until(lambda thread=thread: thread not in [t.ident for t in threading.enumerate()])
