@@ -6,10 +6,13 @@ paths that growth takes only for many rows, distinct values, levels or classes.
 
 import attrs
 import numpy as np
+from hypothesis import settings
 from hypothesis import strategies as st
 
 import puretree as pt
 from puretree import strategies
+
+half = settings(max_examples=settings().max_examples // 2)
 
 
 def pick(rng, *choices):

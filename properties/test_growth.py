@@ -9,10 +9,9 @@ from hypothesis import example, given, settings
 
 import puretree as pt
 from properties import oracles
-from properties.problems import BUILT_IN, any_problem, awkward, limits, pick, problems, rngs
+from properties.problems import BUILT_IN, any_problem, awkward, half, limits, pick, problems, rngs
 from puretree import reference
 
-half = settings(max_examples=settings().max_examples // 2)
 twice = settings(max_examples=settings().max_examples * 2)
 
 

@@ -4,13 +4,11 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 import puretree as pt
 from properties import oracles
-from properties.problems import BUILT_IN, any_problem, limits, pick, problems
-
-half = settings(max_examples=settings().max_examples // 2)
+from properties.problems import BUILT_IN, any_problem, half, limits, pick, problems
 
 
 def decrease(node, root):

@@ -1,13 +1,11 @@
 """A tree is a partition, and prediction is one walk down it."""
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 
 import puretree as pt
 from properties import oracles
-from properties.problems import any_problem, problems
-
-half = settings(max_examples=settings().max_examples // 2)
+from properties.problems import any_problem, half, problems
 
 
 @half

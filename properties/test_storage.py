@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 import puretree as pt
+from properties.problems import half
 from puretree import strategies
 
 ROOT = Path(__file__).parents[1]
@@ -31,7 +32,7 @@ CELLS = {
 }
 
 
-@settings(max_examples=settings().max_examples // 2)
+@half
 @given(strategies.trees() | strategies.ensembles())
 def test_the_round_trip_is_exact(model):
     data = json.loads(json.dumps(pt.to_data(model), allow_nan=False))

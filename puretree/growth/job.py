@@ -105,11 +105,8 @@ def select(regions: Regions, chosen: Array) -> Regions:
     """The regions where ``chosen`` is true."""
     if chosen.all():
         return regions
-    rows, kept, old = (
-        chosen.repeat(regions.sizes).nonzero()[0],
-        regions.histograms,
-        regions.inheritance,
-    )
+    rows = chosen.repeat(regions.sizes).nonzero()[0]
+    kept, old = regions.histograms, regions.inheritance
     return Regions(
         regions.rows.take(rows),
         regions.sizes[chosen],

@@ -28,13 +28,8 @@ def best_splits(level: Level) -> Candidates:
         return _search(level, waiting, np.arange(columns)[:, None])
     order, found = shuffled_columns(level.regions.key, columns), []
     for first in range(0, columns, sampled):  # a region whose sample can't split it looks further
-        found.append(
-            _search(
-                level,
-                waiting,
-                np.ascontiguousarray(order[:, first : first + sampled].take(waiting, axis=0).T),
-            )
-        )
+        sample = order[:, first : first + sampled].take(waiting, axis=0)
+        found.append(_search(level, waiting, np.ascontiguousarray(sample.T)))
         waiting = np.delete(waiting, waiting.searchsorted(found[-1].region))
         if not len(waiting):
             break

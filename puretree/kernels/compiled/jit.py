@@ -59,18 +59,15 @@ def kernel_on_codes(signature: str) -> Callable[[Kernel], Kernel]:
     return compiled
 
 
-def helper(function: Kernel) -> Kernel:
+def helper(function: Kernel, **options: Any) -> Kernel:
     """Compile a function that only kernels call."""
-    compiled: Kernel = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    compiled: Kernel = numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
     return compiled
 
 
 def fused_helper(function: Kernel) -> Kernel:
     """A helper that may fuse a product with a sum, for work whose last bit decides nothing."""
-    compiled: Kernel = numba.njit(no_cpython_wrapper=True, fastmath={"contract"}, **_OPTIONS)(
-        function
-    )
-    return compiled
+    return helper(function, fastmath={"contract"})
 
 
 def _add_four(_: Any, sums: Any, at: Any, table: Any, item: Any) -> Any:
