@@ -1,13 +1,14 @@
 """Decision trees and their ensembles as immutable data and pure functions."""
 
-from puretree import losses, plot
+from puretree import losses, metrics, plot
 from puretree.criteria.criterion import Criterion
 from puretree.criteria.impurities import entropy, from_impurity, gini, misclassification, split_gain
 from puretree.criteria.newton import newton
 from puretree.criteria.regression import poisson, squared_error
+from puretree.cross_validation import cross_validate
 from puretree.data.binning import binned
 from puretree.data.dataset import Dataset, classification, regression
-from puretree.data.rows import folds, holdout, reweight, take
+from puretree.data.rows import folds, holdout, reweight, select, take
 from puretree.ensembles.adaboost import (
     BoostState,
     adaboost,
@@ -15,9 +16,9 @@ from puretree.ensembles.adaboost import (
     boost_step,
 )
 from puretree.ensembles.bagging import bag, out_of_bag, random_forest
+from puretree.ensembles.boost_rules import BoostRule, samme, weighted_error
 from puretree.ensembles.combining import combine
 from puretree.ensembles.gradient import gradient_boost, gradient_rounds
-from puretree.ensembles.rules import BoostRule, samme, weighted_error
 from puretree.ensembles.samplers import (
     balanced_bootstrap,
     block_bootstrap,
@@ -28,24 +29,28 @@ from puretree.ensembles.samplers import (
 )
 from puretree.ensembles.stacking import stack
 from puretree.ensembles.variance import bias_variance, variance_of_mean
+from puretree.export.onnx import onnx_inputs, to_onnx
 from puretree.export.sql import to_sql
 from puretree.export.svg import to_svg
 from puretree.export.text import to_dot, to_text
 from puretree.growth.grow import grow
+from puretree.inspection.dependence import partial_dependence
 from puretree.inspection.importance import gain_importance, permutation_importance
-from puretree.inspection.paths import explain, rules
+from puretree.inspection.rules import explain, rules
 from puretree.inspection.shapley import shap_values
+from puretree.intervals import predict_interval, predict_quantiles
 from puretree.losses import Loss
-from puretree.prediction.predict import apply, decision_function, predict, predict_proba, score
+from puretree.prediction.predict import apply, decision_function, predict, predict_proba
 from puretree.pruning.complexity import best_alpha, prune_at, pruning_path
 from puretree.pruning.refit import refit
 from puretree.pruning.validation import prune
-from puretree.records.edit import replace_at, with_root
+from puretree.records.edit import from_root, replace_at, with_root
 from puretree.records.ensemble import Ensemble
 from puretree.records.nodes import Branch, IsMissing, Leaf, Subset, Threshold
 from puretree.records.schema import Feature
 from puretree.records.tree import Tree
 from puretree.records.walk import fold, nodes
+from puretree.scoring import score
 from puretree.storage.files import load, save
 from puretree.storage.plain import FormatError
 from puretree.storage.reading import from_data
@@ -79,6 +84,7 @@ __all__ = [
     "bootstrap",
     "classification",
     "combine",
+    "cross_validate",
     "decision_function",
     "entropy",
     "explain",
@@ -86,6 +92,7 @@ __all__ = [
     "folds",
     "from_data",
     "from_impurity",
+    "from_root",
     "gain_importance",
     "gini",
     "gradient_boost",
@@ -95,15 +102,20 @@ __all__ = [
     "holdout",
     "load",
     "losses",
+    "metrics",
     "misclassification",
     "newton",
     "nodes",
+    "onnx_inputs",
     "out_of_bag",
+    "partial_dependence",
     "permutation_importance",
     "plot",
     "poisson",
     "predict",
+    "predict_interval",
     "predict_proba",
+    "predict_quantiles",
     "prune",
     "prune_at",
     "pruning_path",
@@ -116,6 +128,7 @@ __all__ = [
     "samme",
     "save",
     "score",
+    "select",
     "shap_values",
     "split_gain",
     "squared_error",
@@ -125,6 +138,7 @@ __all__ = [
     "take",
     "to_data",
     "to_dot",
+    "to_onnx",
     "to_sql",
     "to_svg",
     "to_text",

@@ -11,10 +11,10 @@ from puretree.export.captions import shortened
 from puretree.export.palette import GREY, HUES
 from puretree.inspection.importance import Importances
 from puretree.inspection.wording import plain
-from puretree.prediction.predict import Metric, score
 from puretree.pruning import complexity
 from puretree.records.ensemble import Ensemble, Model
 from puretree.records.tree import Tree
+from puretree.scoring import Metric, score
 from puretree.values import Array
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from puretree import trampoline
 from puretree.criteria.choice import CriterionLike, as_criterion
 from puretree.criteria.criterion import checked
 from puretree.data.dataset import Dataset, as_dataset
-from puretree.growth import rules
+from puretree.growth import chance as rules
 from puretree.growth.grow import finished
 from puretree.growth.job import Job
 from puretree.growth.limits import limits

@@ -10,13 +10,16 @@ import puretree as pt
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"values", "checks", "trampoline"},
+    {"values", "checks", "trampoline", "interrupts", "threads"},
     {"seeds", "records"},
     {"data", "criteria", "kernels"},
+    {"metrics"},
+    {"_engine"},
     {"growth", "prediction"},
+    {"scoring"},
     {"reference", "pruning", "losses"},
     {"ensembles"},
-    {"storage", "inspection"},
+    {"storage", "inspection", "cross_validation", "intervals"},
     {"export"},
     {"plot"},
     {"__init__"},

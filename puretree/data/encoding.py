@@ -6,7 +6,7 @@ import numpy as np
 
 from puretree.data.cells import Cells, Labels, as_labels, as_numbers, kinds, refuse_merged
 from puretree.data.columns import rank
-from puretree.data.text import refuse_disguised
+from puretree.data.spelling import refuse_disguised
 from puretree.records.schema import KINDS, Feature, Label, in_order
 from puretree.values import Array
 

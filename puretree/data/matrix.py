@@ -7,8 +7,8 @@ import numpy as np
 
 from puretree.data.cells import Cells, Ordered, as_labels, as_numbers, kinds, read_cells
 from puretree.data.dataset import Dataset, labels_of
+from puretree.data.spelling import refuse_misspelt
 from puretree.data.tables import Table, default_names, find_column, read_table
-from puretree.data.text import refuse_misspelt
 from puretree.records.schema import KINDS, Feature, kind_of
 from puretree.values import Array
 

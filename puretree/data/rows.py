@@ -148,3 +148,7 @@ def folds(
     """``k`` pairs ``(train, held)`` that hold each row out once, as ``holdout`` would."""
     fold = fold_numbers(data, k, seed, groups)
     return tuple((take(data, fold != i), take(data, fold == i)) for i in range(k))
+
+
+def select() -> None:
+    raise NotImplementedError

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from puretree.data.cells import Cells, as_labels, as_numbers, kinds, read_cells
+from puretree.data.spelling import padded, refuse_twins
 from puretree.data.tables import read_table
-from puretree.data.text import padded, refuse_twins
 from puretree.records.schema import MAX_CLASSES, Label, in_order, kind_of
 from puretree.values import Array
 

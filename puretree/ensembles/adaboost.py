@@ -9,15 +9,21 @@ import numpy as np
 
 from puretree import checks, seeds
 from puretree.data.dataset import Dataset, as_dataset
+from puretree.ensembles.boost_rules import (
+    BoostRule,
+    checked_say,
+    checked_update,
+    samme,
+    weighted_error,
+)
 from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn
-from puretree.ensembles.rules import BoostRule, checked_say, checked_update, samme, weighted_error
 from puretree.ensembles.stopping import last_or_best
 from puretree.growth.grow import grow
 from puretree.kernels.choice import expect
 from puretree.prediction.outputs import aligned
-from puretree.prediction.predict import score_outputs
 from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member
+from puretree.scoring import score_outputs
 from puretree.values import Array, Value, floats, remembered
 
 _stump = partial(grow, max_depth=1)

@@ -18,10 +18,11 @@ from puretree.growth.grow import grow
 from puretree.growth.limits import MaxFeatures, limits
 from puretree.kernels.choice import expect
 from puretree.prediction.outputs import contribution
-from puretree.prediction.predict import Metric, answers, as_model, score_outputs
+from puretree.prediction.predict import answers, as_model
 from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member, Sampling
 from puretree.records.schema import Label
+from puretree.scoring import Metric, score_outputs
 from puretree.values import Array, Value, floats, read_only
 
 

@@ -20,15 +20,15 @@ from puretree.ensembles.stopping import last_or_best
 from puretree.growth.grow import grow_with_leaves
 from puretree.growth.limits import limits
 from puretree.kernels.choice import expect
-from puretree.kernels.threads import Threads
 from puretree.losses.loss import Loss, best_constant, evaluate
 from puretree.prediction.outputs import outputs, raw_outputs
-from puretree.prediction.predict import check_task, class_positions
 from puretree.prediction.query import Query
 from puretree.prediction.routes import leaves_reached
 from puretree.records.ensemble import Ensemble, Member
 from puretree.records.table import LEAF, subtree_ends
 from puretree.records.tree import Tree
+from puretree.scoring import check_task, class_positions
+from puretree.threads import Threads
 from puretree.values import Array
 
 

@@ -13,10 +13,10 @@ from puretree.data.rows import take
 from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn, listed
 from puretree.ensembles.workers import Workers, run_members
 from puretree.prediction.outputs import aligned
-from puretree.prediction.predict import wanted_outputs
 from puretree.prediction.query import Query
 from puretree.pruning.folding import live_folds
 from puretree.records.ensemble import Ensemble, Member
+from puretree.scoring import wanted_outputs
 from puretree.values import Array
 
 

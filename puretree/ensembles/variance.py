@@ -13,8 +13,8 @@ from puretree.ensembles.combining import Learner, as_learner, learn, listed
 from puretree.ensembles.samplers import Sampler, as_sampler, draw
 from puretree.ensembles.workers import Workers, run_members
 from puretree.prediction.outputs import aligned
-from puretree.prediction.predict import wanted_outputs
 from puretree.prediction.query import Query
+from puretree.scoring import wanted_outputs
 from puretree.values import Array
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from puretree import checks
 from puretree.kernels.choice import is_compiled, kernels_for
-from puretree.kernels.threads import local_count
+from puretree.threads import local_count
 
 T = TypeVar("T")
 Workers: TypeAlias = int | Executor

@@ -1,5 +1,9 @@
 """``grow``: greedy, top-down and recursive, a batch of regions at a time."""
 
+from collections.abc import Callable
+from typing import Any
+
+import attrs
 import numpy as np
 
 from puretree import trampoline
@@ -7,16 +11,16 @@ from puretree.criteria.choice import CriterionLike, as_criterion, stored_name
 from puretree.criteria.criterion import Criterion
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.growth.assembly import assemble, leaf_of_each_row, name
+from puretree.growth.chance import root_key
 from puretree.growth.frontier import Frontier, Name, advance
 from puretree.growth.job import Job, Regions, select
 from puretree.growth.limits import Limits, MaxFeatures, limits
-from puretree.growth.rules import root_key
 from puretree.growth.step import Nodes, Splits, carries, children, examine
 from puretree.growth.sums import Sums, start, statistics_of
 from puretree.kernels.choice import kernels_for
-from puretree.kernels.threads import ONE_THREAD, Threads
 from puretree.records.table import NodeTable
 from puretree.records.tree import Tree
+from puretree.threads import ONE_THREAD, Threads
 from puretree.values import Array
 
 Found = list[tuple[Nodes, Splits, list[Name]]]
@@ -63,6 +67,16 @@ def grow(
         max_features=max_features,
     )
     return _tree(data, criterion, bounds, seed, ONE_THREAD, keeps_rows=False)[0]
+
+
+def grower(
+    data: Dataset, *, criterion: CriterionLike = None, trees: int = 1, **options: Any
+) -> Callable[[Array, int], Tree]:
+    """``grow`` on these rows as a function of their weights and a seed, for ``trees`` calls."""
+    limits(len(data), len(data.features), **options)
+    return lambda weights, seed: grow(
+        attrs.evolve(data, weights=weights), criterion=criterion, seed=seed, **options
+    )
 
 
 def grow_with_leaves(

@@ -12,8 +12,8 @@ from puretree.data.dataset import Dataset
 from puretree.growth.limits import Limits
 from puretree.growth.sums import Statistics, Sums
 from puretree.kernels.layout import Amounts, Tasks, lanes
-from puretree.kernels.threads import ONE_THREAD, Threads
 from puretree.records.schema import is_timed
+from puretree.threads import ONE_THREAD, Threads
 from puretree.values import Array, remembered
 
 _MOST_CELLS_KEPT = 2**25  # histogram lanes that may wait for a child to be subtracted from them

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from puretree.growth.candidates import Candidates, contenders, join, no_candidates, winners
+from puretree.growth.chance import shuffled_columns
 from puretree.growth.job import Level
-from puretree.growth.rules import shuffled_columns
 from puretree.growth.subsets import subset_candidates
 from puretree.growth.sums import NO_LABELS
 from puretree.growth.thresholds import Sorted, threshold_candidates

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from puretree.growth.candidates import Candidates, gains
+from puretree.growth.chance import child_keys
 from puretree.growth.job import Inheritance, Job, Level, Regions, select
-from puretree.growth.rules import child_keys
 from puretree.growth.search import best_splits
 from puretree.growth.sums import Sums, summarise, tolerance
 from puretree.kernels.layout import ITEM, ROWS, WEIGHT, Tasks, Tests

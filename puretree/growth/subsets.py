@@ -10,8 +10,8 @@ import numpy as np
 
 from puretree.criteria.criterion import Criterion, checked
 from puretree.growth.candidates import Candidates
+from puretree.growth.chance import MOST_LEVELS_ENUMERATED, likely_orders
 from puretree.growth.job import Level
-from puretree.growth.rules import MOST_LEVELS_ENUMERATED, likely_orders
 from puretree.growth.sums import NO_LABELS
 from puretree.growth.thresholds import Sorted, shortlist
 from puretree.kernels.layout import ITEM, ROWS, WEIGHT, Amounts, Runs, Shortlist

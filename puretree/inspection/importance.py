@@ -12,10 +12,11 @@ from puretree.ensembles.bagging import check_bag, left_out
 from puretree.ensembles.samplers import Sampler, as_sampler, bootstrap
 from puretree.inspection.wording import plain
 from puretree.prediction.outputs import aligned
-from puretree.prediction.predict import Metric, as_model, check_task, score_outputs
+from puretree.prediction.predict import as_model
 from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.tree import Tree
+from puretree.scoring import Metric, check_task, score_outputs
 from puretree.values import Array
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from puretree.ensembles.rules import BoostRule, weighted_error
+from puretree.ensembles.boost_rules import BoostRule, weighted_error
 from puretree.laws.comparing import call, require, require_repeatable, require_unchanged
 from puretree.values import Array
 

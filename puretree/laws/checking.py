@@ -11,7 +11,7 @@ from puretree import checks
 from puretree.criteria.choice import CriterionLike
 from puretree.criteria.impurities import Impurity
 from puretree.data.dataset import Dataset
-from puretree.ensembles.rules import BoostRule
+from puretree.ensembles.boost_rules import BoostRule
 from puretree.ensembles.samplers import Sampler
 from puretree.laws import boosting, cases, criteria, impurities, losses, samplers
 from puretree.laws.cases import Classes, Targets

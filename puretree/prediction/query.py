@@ -8,8 +8,8 @@ import numpy as np
 from puretree.data.dataset import Dataset
 from puretree.data.matrix import matching_columns, to_matrix
 from puretree.data.tables import read_table
-from puretree.kernels.threads import Threads
 from puretree.records.schema import Feature
+from puretree.threads import Threads
 from puretree.values import Array
 
 

@@ -9,12 +9,12 @@ from puretree.data.dataset import Dataset, as_dataset
 from puretree.growth.grow import finished
 from puretree.growth.sums import region_totals, start, statistics_of, summarise, tolerance
 from puretree.kernels.choice import kernels_for
-from puretree.prediction.predict import class_positions
 from puretree.prediction.routes import rows_by_node
 from puretree.records.edit import as_tree
 from puretree.records.schema import in_order
 from puretree.records.table import LEAF, generations, right_children
 from puretree.records.tree import Tree
+from puretree.scoring import class_positions
 from puretree.values import spans
 
 

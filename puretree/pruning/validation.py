@@ -8,11 +8,11 @@ import numpy as np
 
 from puretree import checks
 from puretree.data.dataset import Dataset, as_dataset
-from puretree.prediction.predict import check_task, class_positions
 from puretree.prediction.routes import rows_by_node
 from puretree.records.edit import as_tree
 from puretree.records.table import LEAF, collapse, generations, right_children
 from puretree.records.tree import Tree
+from puretree.scoring import check_task, class_positions
 from puretree.values import Array, spans
 
 RowLoss: TypeAlias = Callable[[Array, Array], Array]

@@ -120,3 +120,7 @@ def _check_split(split: Split, features: tuple[Feature, ...], place: dict[str, i
     if not fits:
         remedy = "a Subset of its levels" if kind == "category" else "a Threshold at such a value"
         raise ValueError(f"{split!r} doesn't fit a column of {KINDS[kind]}. Use {remedy}.")
+
+
+def from_root() -> None:
+    raise NotImplementedError

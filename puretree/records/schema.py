@@ -38,6 +38,7 @@ class Feature(Value):
     name: str
     kind: Kind = "number"
     levels: tuple[Label, ...] = attrs.field(default=(), converter=as_tuple)
+    ordered: bool = False  # the levels stand in a declared order, and are cut in it
 
     def __attrs_post_init__(self) -> None:
         checks.instance("name", self.name, str, "Name the column with text.")
@@ -53,7 +54,7 @@ class Feature(Value):
 
     @cached_property
     def _key(self) -> tuple[object, ...]:
-        return self.name, self.kind, self.levels, tuple(map(type, self.levels))
+        return self.name, self.kind, self.levels, tuple(map(type, self.levels)), self.ordered
 
     @cached_property
     def positions(self) -> Mapping[Label, int]:

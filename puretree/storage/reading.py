@@ -7,7 +7,7 @@ from puretree.records.ensemble import MAX_NESTING, Ensemble, How, Link, Model, S
 from puretree.records.schema import KINDS, MAX_CLASSES, Feature, Label
 from puretree.records.table import not_proportions
 from puretree.records.tree import Tree
-from puretree.storage import nodes, plain
+from puretree.storage import node_lists, plain
 from puretree.storage.agreement import check_ensemble
 from puretree.storage.plain import FORMAT, VERSION, FormatError, entries, fault, typed, unexpected
 
@@ -102,7 +102,7 @@ def _tree(found: dict[str, Any], place: str, scope: _Scope, lone: bool) -> Tree:
     custom_value = typed(found["custom_value"], bool, f"{place}.custom_value")
     layout = nodes.from_objects if lone else nodes.from_columns
     kind, columns, where = layout(found["nodes"], f"{place}.nodes")
-    table = nodes.read_table(kind, columns, where, scope.features, scope.positions)
+    table = node_lists.read_table(kind, columns, where, scope.features, scope.positions)
     if scope.classes is not None:
         width, classes = table.value.shape[1], len(scope.classes)
         if width != classes:

@@ -12,7 +12,7 @@ from puretree.records.schema import Feature, from_number, is_timed
 from puretree.records.table import LEAF, SUBSET, THRESHOLD
 from puretree.records.tree import Tree
 from puretree.storage.agreement import check_ensemble
-from puretree.storage.nodes import FIELDS, LETTERS
+from puretree.storage.node_lists import FIELDS, LETTERS
 from puretree.storage.plain import FORMAT, VERSION, write_label
 
 

@@ -1,0 +1,94 @@
+"""How kernels are compiled and cached, and a few operations that numba lacks."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+Function: TypeAlias = Callable[..., Any]
+F = TypeVar("F", bound=Function)
+
+# Without the runtime a kernel can't allocate, and a view of an array costs no reference count.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+# numba notices a change only in a kernel's own file, so each cache file is named for them all.
+# That covers everything in a kernel as long as it takes no constant from outside this package.
+_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:16]
+
+
+class Kernel:
+    """A function that Python calls, compiled for one signature. Call ``load`` before ``run``."""
+
+    def __init__(self, function: Function, arguments: tuple[Any, ...]) -> None:
+        self._name = function.__qualname__ = f"{function.__name__}_{_DIGEST}"
+        self._arguments = arguments
+        try:
+            self.run = numba.njit(cache=True, **_OPTIONS)(function)
+        except RuntimeError:  # neither the install nor the user's cache folder can be written to
+            self.run = numba.njit(**_OPTIONS)(function)
+
+    def is_cached(self) -> bool:
+        folder = self.run.stats.cache_path
+        return folder is not None and any(Path(folder).glob(f"*{self._name}*.nbc"))
+
+    def load(self) -> None:
+        self.run.compile(self._arguments)
+        self.run.disable_compile()
+
+
+def kernel(*arguments: Any) -> Callable[[Function], Kernel]:
+    """Declare a kernel that takes arguments of exactly these numba types."""
+    return lambda function: Kernel(function, arguments)
+
+
+def helper(function: F) -> F:
+    """Compile a function that only kernels call."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def _prefetch(_: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = arguments[0]
+        if isinstance(array, types.Array):
+            data = context.make_array(array)(context, builder, data).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        word = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
+        builder.call(hint, [address, word(0), word(3), word(1)])  # to read, soon, as data
+
+    return types.void(array, types.int64), generate
+
+
+def _choose(_: Any, condition: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
+
+
+def _as_bits(_: Any, x: Any) -> Any:
+    return types.int64(types.float64), lambda _, builder, __, a: builder.bitcast(
+        a[0], ir.IntType(64)
+    )
+
+
+def _as_float(_: Any, bits: Any) -> Any:
+    return types.float64(types.int64), lambda _, builder, __, a: builder.bitcast(
+        a[0], ir.DoubleType()
+    )
+
+
+prefetch: Function = intrinsic(_prefetch)  # start loading the element at a flat position
+choose: Function = intrinsic(_choose)  # ``a if condition else b``, never compiled to a branch
+as_bits: Function = intrinsic(_as_bits)
+as_float: Function = intrinsic(_as_float)
+u: Callable[[Any], int] = numba.uint64  # an unsigned index spares the check for a negative one

@@ -1,0 +1,5 @@
+"""Scoring a learner on folds."""
+
+
+def cross_validate() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""How predictions follow one column."""
+
+
+def partial_dependence() -> None:
+    raise NotImplementedError
