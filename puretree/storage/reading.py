@@ -100,7 +100,7 @@ def _classes(found: Any, place: str) -> tuple[Label, ...] | None:
 def _tree(found: dict[str, Any], place: str, scope: _Scope, lone: bool) -> Tree:
     criterion = typed(found["criterion"], str, f"{place}.criterion")
     custom_value = typed(found["custom_value"], bool, f"{place}.custom_value")
-    layout = nodes.from_objects if lone else nodes.from_columns
+    layout = node_lists.from_objects if lone else node_lists.from_columns
     kind, columns, where = layout(found["nodes"], f"{place}.nodes")
     table = node_lists.read_table(kind, columns, where, scope.features, scope.positions)
     if scope.classes is not None:
