@@ -7,7 +7,17 @@ import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.records.nodes import Branch, IsMissing, Leaf, Node, Split, Subset, Threshold, preorder
+from puretree.records.nodes import (
+    Branch,
+    IsMissing,
+    Leaf,
+    Node,
+    Split,
+    Subset,
+    Threshold,
+    as_node,
+    preorder,
+)
 from puretree.records.schema import KINDS, Feature, Label, in_order, kind_of, to_number
 from puretree.records.table import IS_MISSING, LEAF, SUBSET, THRESHOLD, NodeTable, not_proportions
 from puretree.records.tree import Tree
@@ -36,13 +46,27 @@ def replace_at(tree: Tree, path: Sequence[str], node: Node) -> Tree:
 
 def with_root(tree: Tree, node: Node) -> Tree:
     """A tree with the same columns and classes as ``tree``, and ``node`` as its root."""
-    features, table = tabulate(node, as_tree(tree).features, tree.outputs)
-    if tree.classes and not tree.custom_value and (bad := not_proportions(table.value)).any():
+    tree = as_tree(tree)
+    _check_numbers(node, tree.outputs)
+    return tree_of(node, tree.features, tree.classes, tree.criterion, tree.custom_value)
+
+
+def tree_of(
+    root: Node,
+    features: tuple[Feature, ...],
+    classes: tuple[Label, ...] | None,
+    criterion: str,
+    custom_value: bool,
+) -> Tree:
+    """The tree with these records, which are checked against its columns and classes."""
+    outputs = len(classes) if classes else np.size(as_node(root).value)
+    features, table = tabulate(root, features, outputs)
+    if classes and not custom_value and (bad := not_proportions(table.value)).any():
         raise ValueError(
             f"The value {tuple(table.value[bad.argmax()].tolist())} is not class proportions. "
             "Give each class a share from 0 to 1, and make the shares add up to 1."
         )
-    return attrs.evolve(tree, features=features, table=table)
+    return Tree(features, classes, criterion, table, custom_value)
 
 
 def tabulate(

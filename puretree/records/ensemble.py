@@ -53,6 +53,9 @@ class Ensemble(Value):
     - ``"stack"``: what ``final`` makes of the members' outputs side by side.
 
     Members keep their own columns and classes, which are matched by name.
+
+    A boosted sum keeps the name of its ``loss``, such as ``"quantile(0.05)"``, and the number of
+    its ``first_round``, which is ``None`` once a slice has skipped rounds.
     """
 
     features: tuple[Feature, ...] = attrs.field(converter=as_tuple)
@@ -64,6 +67,8 @@ class Ensemble(Value):
     link: Link = "identity"
     final: "Member | None" = None
     sampling: Sampling | None = None
+    loss: str | None = None
+    first_round: int | None = 0
 
     def __attrs_post_init__(self) -> None:
         checks.one_of("how", self.how, get_args(How))
@@ -110,19 +115,37 @@ class Ensemble(Value):
         drawn = self.sampling
         sampling = drawn and Sampling(drawn.data, drawn.seeds[at], drawn.samples[at])
         return attrs.evolve(
-            self, members=self.members[at], weights=self.weights[at], sampling=sampling
+            self,
+            members=self.members[at],
+            weights=self.weights[at],
+            sampling=sampling,
+            first_round=self._first_round_of(range(len(self))[at]),
         )
+
+    def _first_round_of(self, kept: range) -> int | None:
+        if self.how != "sum" or self.first_round is None:
+            return self.first_round
+        return self.first_round + kept.start if kept.step == 1 else None
 
     def __add__(self, other: "Ensemble") -> "Ensemble":
         """Both lists of members in one, as for a forest that was grown in pieces."""
         if not isinstance(other, Ensemble):
             return NotImplemented
-        for field in ("features", "classes", "how", "baseline", "link"):
+        for field in ("features", "classes", "how", "baseline", "link", "loss"):
             if getattr(self, field) != getattr(other, field) or self.how == "stack":
                 raise ValueError(
                     f"{self!r} and {other!r} are not pieces of one ensemble: they are stacks, or "
                     f"differ in {field}. Use pt.combine."
                 )
+        if not self.members or not other.members:
+            return self if self.members else other
+        follows = self.first_round is not None and other.first_round == self.first_round + len(self)
+        if self.how == "sum" and not follows:
+            raise ValueError(
+                f"The rounds of {other!r} don't follow those of {self!r}, so their sum would take "
+                "steps twice or out of turn. Join consecutive slices, as in model[:5] + model[5:]; "
+                "average whole models with pt.combine, or go on from one with start=."
+            )
         a, b, sampling = self.sampling, other.sampling, None
         if a and b and a.data == b.data:
             sampling = Sampling(a.data, a.seeds + b.seeds, a.samples + b.samples)

@@ -136,6 +136,13 @@ Node: TypeAlias = Leaf | Branch
 Flat: TypeAlias = Leaf | tuple[Split, Prediction, int, float, float]  # or a childless branch
 
 
+def as_node(node: object) -> Node:
+    """``node``, if it is one."""
+    if not isinstance(node, Leaf | Branch):
+        raise TypeError(f"{node!r:.80} is not a node. Pass a Leaf or a Branch, such as tree.root.")
+    return node
+
+
 def preorder(root: Node) -> Iterator[Node]:
     """Every node: a parent, then its left subtree, then its right."""
     waiting = [root]

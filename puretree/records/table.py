@@ -1,41 +1,46 @@
 """A tree's nodes as read-only columns in preorder: what a ``Tree`` holds inside."""
 
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
-from puretree.values import Array, Value, floats, integers, longs, read_only
+from puretree.values import Array, Value
 
 LEAF, THRESHOLD, SUBSET, IS_MISSING = range(4)
 
 
-def _kinds(values: Any) -> Array:
-    return read_only(values, np.int8)
+def _column(dtype: type) -> Callable[[Any], Array]:
+    """A converter that copies onto immutable memory. A forest calls it nine times a tree."""
+    resolved = np.dtype(dtype)
+    return lambda values: np.frombuffer(np.asarray(values, resolved).tobytes(), resolved)
 
 
-def _flags(values: Any) -> Array:
-    return read_only(values, bool)
+_bytes, _flags, _integers, _longs = map(_column, (np.int8, np.bool_, np.int32, np.int64))
+_ZERO = np.zeros(())
 
 
-def _unsigned_zero(values: Any) -> Array:
-    return floats(np.add(values, 0.0))  # -0.0 equals 0.0, so their bytes must too
+def _floats(values: Any) -> Array:
+    """Adding zero turns -0.0 into 0.0: they are equal, so their bytes must be too."""
+    array = np.asarray(values, np.float64) + _ZERO
+    return np.ndarray(array.shape, np.float64, array.tobytes())
 
 
 @attrs.frozen(eq=False, repr=False)
 class NodeTable(Value):
     """One entry a node. A branch's left child is the next node; an unused field holds zero."""
 
-    kind: Array = attrs.field(converter=_kinds)
-    feature: Array = attrs.field(converter=integers)  # a position in the tree's features
-    threshold: Array = attrs.field(converter=_unsigned_zero)
+    kind: Array = attrs.field(converter=_bytes)
+    feature: Array = attrs.field(converter=_integers)  # a position in the tree's features
+    threshold: Array = attrs.field(converter=_floats)
     missing_left: Array = attrs.field(converter=_flags)
-    value: Array = attrs.field(converter=_unsigned_zero)  # (nodes, outputs)
-    rows: Array = attrs.field(converter=integers)
-    weight: Array = attrs.field(converter=_unsigned_zero)
-    gain: Array = attrs.field(converter=_unsigned_zero)
+    value: Array = attrs.field(converter=_floats)  # (nodes, outputs)
+    rows: Array = attrs.field(converter=_integers)
+    weight: Array = attrs.field(converter=_floats)
+    gain: Array = attrs.field(converter=_floats)
     # Not one a node: sorted keys ``node << 32 | level``, one for each level that goes left.
-    subsets: Array = attrs.field(converter=longs)
+    subsets: Array = attrs.field(converter=_longs)
 
     def __len__(self) -> int:
         return len(self.kind)

@@ -36,7 +36,8 @@ class Tree(Value):
     def __attrs_post_init__(self) -> None:
         # The compiled kernels check no bounds, and attrs.evolve can put any parts together.
         fits = self.classes is None or len(self.classes) == self.outputs
-        if not fits or self.table.feature.max() >= len(self.features):
+        columns = self.table.feature
+        if not fits or columns[columns.argmax()] >= len(self.features):
             raise ValueError(
                 f"{len(self.features)} features and the classes {self.classes!r:.80} don't fit "
                 "these nodes. Keep as many of each as the tree had."

@@ -1,0 +1,87 @@
+"""``from_root``: a ``Tree`` from records that were built outside ``grow``."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from puretree.criteria.choice import CriterionLike, as_criterion, stored_name
+from puretree.data.dataset import Dataset, as_dataset
+from puretree.records.edit import tree_of
+from puretree.records.labels import as_label
+from puretree.records.nodes import Branch, Node, Subset, Threshold, as_node, preorder
+from puretree.records.schema import MAX_CLASSES, Feature, Kind, Label, in_order, kind_of
+from puretree.records.tree import Tree
+
+
+def from_root(
+    root: Node,
+    data: Dataset | None = None,
+    classes: Iterable[Any] | None = None,
+    criterion: CriterionLike = None,
+) -> Tree:
+    """The tree with these records, and the columns and classes of ``data``.
+
+    Without ``data``, its columns are those that the splits name, and ``classes`` labels the
+    proportions in its leaves. ``criterion`` is the one that made the numbers, as in ``grow``.
+
+    >>> from puretree import Leaf, predict
+    >>> rule = Branch(Threshold("age", 18), Leaf((1, 0)), Leaf((0, 1)))
+    >>> predict(from_root(rule, classes=["child", "adult"]), {"age": [7, 40]}).tolist()
+    ['child', 'adult']
+    """
+    labels = None if classes is None else _as_classes(classes)
+    if data is None:
+        features = _features_named(as_node(root))
+    else:
+        data = as_dataset(data)
+        if labels is not None and labels != data.classes:
+            raise ValueError(
+                f"classes={labels!r:.80} differs from the data's, {data.classes!r:.80}. "
+                "Leave classes= out, and give each value in the order of data.classes."
+            )
+        features, labels = data.features, data.classes
+    criterion = as_criterion(criterion, labels is not None)
+    custom_value = criterion.value is not None
+    tree = tree_of(root, features, labels, stored_name(criterion), custom_value)
+    plain_means = labels is None and not custom_value and criterion.statistics is None
+    if data is not None and plain_means and tree.outputs != data.targets.shape[1]:
+        raise ValueError(
+            f"The nodes hold {tree.outputs} numbers each, but the data has "
+            f"{data.targets.shape[1]} targets. Give each node a number for each target, "
+            "or pass the criterion= that made these values."
+        )
+    return tree
+
+
+def _as_classes(classes: Iterable[Any]) -> tuple[Label, ...]:
+    if isinstance(classes, str | set | frozenset) or not isinstance(classes, Iterable):
+        raise TypeError(
+            f"classes={classes!r:.80} is not a list. "
+            "Pass the labels in the order of the proportions in each leaf."
+        )
+    given = [as_label(label, "classes") for label in classes]
+    labels = tuple(label for label in given if label is not None)
+    if len(set(labels)) < len(given) or not 1 <= len(labels) <= MAX_CLASSES:
+        raise ValueError(
+            f"classes={given!r:.80} can't label a tree's values. "
+            f"Pass 1 to {MAX_CLASSES} labels, none of them missing or repeated."
+        )
+    return labels
+
+
+def _features_named(root: Node) -> tuple[Feature, ...]:
+    """The columns that the splits name, in the order that they first appear.
+
+    A column that is only tested for gaps is a category with no levels, which takes any value.
+    """
+    levels: dict[str, set[Label]] = {}
+    kinds: dict[str, Kind] = {}
+    for split in (node.split for node in preorder(root) if isinstance(node, Branch)):
+        levels.setdefault(split.feature, set())
+        if isinstance(split, Subset):
+            levels[split.feature] |= split.categories
+        elif isinstance(split, Threshold):
+            kinds.setdefault(split.feature, kind_of(split.threshold))
+    return tuple(
+        Feature(name, kinds[name]) if name in kinds else Feature(name, "category", in_order(named))
+        for name, named in levels.items()
+    )
