@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import attrs
 import numpy as np
@@ -11,6 +11,8 @@ from puretree.records.labels import as_label
 from puretree.records.schema import Label, Point
 
 Prediction: TypeAlias = float | tuple[float, ...]
+Turn: TypeAlias = Literal["left", "right"]
+Path: TypeAlias = tuple[Turn, ...]  # the turns from the root to a node
 
 
 def _point(value: Any) -> Point:

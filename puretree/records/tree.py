@@ -5,19 +5,22 @@ from functools import cached_property
 import attrs
 import numpy as np
 
+from puretree import checks
 from puretree.records.nodes import (
     Flat,
     IsMissing,
     Leaf,
     Node,
+    Path,
     Split,
     Subset,
     Threshold,
+    Turn,
     from_preorder,
 )
 from puretree.records.schema import Feature, Label, from_number
-from puretree.records.table import LEAF, SUBSET, THRESHOLD, NodeTable, depths
-from puretree.values import Value, as_tuple
+from puretree.records.table import LEAF, SUBSET, THRESHOLD, NodeTable, depths, right_children
+from puretree.values import Array, Value, as_tuple
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -57,6 +60,21 @@ class Tree(Value):
         ]
         return from_preorder(flat)
 
+    @cached_property
+    def _right_children(self) -> Array:
+        return right_children(self.table.kind)
+
+    def path_to(self, position: int) -> Path:
+        """The turns from the root to the node at ``position``, as ``pt.apply`` counts them."""
+        position = checks.whole("position", position, 0, self.n_nodes - 1)
+        turns: list[Turn] = []
+        node = 0
+        while node != position:
+            right = int(self._right_children[node])
+            turns.append("left" if position < right else "right")
+            node = node + 1 if position < right else right
+        return tuple(turns)
+
     @property
     def outputs(self) -> int:
         """How many numbers a leaf holds."""
@@ -81,6 +99,12 @@ class Tree(Value):
             f"Tree({task}, {self.criterion}, {len(self.features)} features, "
             f"{self.n_leaves} leaves, depth {self.depth})"
         )
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        """What a notebook shows. Drawings are made from records, so they are imported late."""
+        from puretree.export.notebook import display_bundle
+
+        return display_bundle(self)
 
 
 def splits(tree: Tree) -> list[Split | None]:

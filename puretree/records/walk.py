@@ -1,13 +1,12 @@
 """Reading a tree's records, at any depth."""
 
 from collections.abc import Callable, Iterator
-from typing import Literal, TypeAlias, TypeVar
+from typing import TypeVar
 
-from puretree.records.nodes import Branch, Leaf, Node, preorder
+from puretree.records.nodes import Branch, Leaf, Node, Path, preorder
 from puretree.records.tree import Tree
 
 T = TypeVar("T")
-Path: TypeAlias = tuple[Literal["left", "right"], ...]
 
 
 def _root(tree: Tree | Node) -> Node:

@@ -1,0 +1,142 @@
+"""What users of puretree 0.1.0 may have stored: pickles, and files of bags with their scores.
+
+With that version installed, ``python -m tests.stored.release`` wrote the folder ``0.1.0``.
+A file that exists is never written again: it shows that stored models keep opening.
+"""
+
+import json
+import pickle
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import puretree as pt
+from puretree import sklearn as estimators
+from tests.stored.models import HERE, answers, models
+
+FOLDER = HERE / "0.1.0"
+ROWS = np.arange(60)
+X = pd.DataFrame(
+    {
+        "size": np.where(ROWS % 7 == 3, np.nan, ROWS * 37 % 23 / 4),
+        "age": ROWS * 11 % 31,
+        "shop": np.array(["north", "south", "east", "west", "mid"])[ROWS * ROWS // 3 % 5],
+    }
+)
+AMOUNT = 1.0 + ROWS * 11 % 31 // 4 + ROWS % 3
+TWO = np.where(AMOUNT > 5, "yes", "no")
+THREE = (AMOUNT // 4).astype(int)
+WEIGHTS = np.array([1, 0.5, 4, 0, 2.5, 1, 9])[ROWS % 7]
+
+
+def samplers():
+    return {
+        "bootstrap": pt.bootstrap,
+        "stratified": pt.stratified_bootstrap,
+        "balanced": pt.balanced_bootstrap,
+        "subsample": pt.subsample(0.6),
+        "group-column": pt.group_bootstrap("shop"),
+        "group-labels": pt.group_bootstrap(ROWS // 4),
+        "block": pt.block_bootstrap(5),
+    }
+
+
+def unfitted():
+    """Each estimator with its targets: by default, and with each built-in part as a parameter."""
+    e, losses = estimators, pt.losses
+    tree, forest = {"max_depth": 3}, {"n_estimators": 2, "max_depth": 2}
+    boost = {"n_estimators": 2, "max_leaf_nodes": 3}
+    found = {
+        "TreeClassifier": (e.TreeClassifier(ccp_alpha=0.01), THREE),
+        "TreeRegressor": (e.TreeRegressor(**tree), np.c_[AMOUNT, THREE]),
+        "ForestClassifier": (e.ForestClassifier(criterion="entropy", **forest), TWO),
+        "ForestRegressor": (e.ForestRegressor(**forest), AMOUNT),
+        "AdaBoostClassifier": (e.AdaBoostClassifier(n_estimators=2, criterion=pt.entropy), THREE),
+        "GradientBoostClassifier": (e.GradientBoostClassifier(**boost), THREE),
+        "GradientBoostRegressor": (e.GradientBoostRegressor(**boost), AMOUNT),
+        "criterion-newton": (
+            e.TreeRegressor(criterion=pt.newton(1.0, max_step=5.0), **tree),
+            np.c_[-AMOUNT, np.ones(60)],
+        ),
+        "criterion-from_impurity": (
+            e.TreeClassifier(criterion=pt.from_impurity(pt.gini), **tree),
+            TWO,
+        ),
+    }
+    for c in (pt.gini, pt.entropy, pt.misclassification):
+        found[f"criterion-{c.name}"] = e.TreeClassifier(criterion=c, **tree), THREE
+    for c in (pt.squared_error, pt.poisson):
+        found[f"criterion-{c.name}"] = e.TreeRegressor(criterion=c, **tree), AMOUNT
+    for name, sampler in samplers().items():
+        found[f"sampler-{name}"] = e.ForestClassifier(sampler=sampler, **forest), TWO
+    for name in ("squared", "absolute", "poisson"):
+        found[f"loss-{name}"] = (
+            e.GradientBoostRegressor(loss=getattr(losses, name), **boost),
+            AMOUNT,
+        )
+    for name, loss in (("quantile", losses.quantile(0.9)), ("huber", losses.huber(2.0))):
+        found[f"loss-{name}"] = e.GradientBoostRegressor(loss=loss, **boost), AMOUNT
+    for name in ("logistic", "softmax", "exponential"):
+        found[f"loss-{name}"] = e.GradientBoostClassifier(loss=getattr(losses, name), **boost), TWO
+    return found
+
+
+def estimates(estimator):
+    """The labels or values, and any probabilities."""
+    methods = [name for name in ("predict", "predict_proba") if hasattr(estimator, name)]
+    return {name: getattr(estimator, name)(X[::5]).tolist() for name in methods}
+
+
+def bags():
+    """Each bag's data and the options that it was drawn with."""
+    weighted = pt.classification(X, TWO, weights=WEIGHTS)
+    found = {
+        "unweighted": (pt.classification(X, THREE), {}),
+        "weighted": (weighted, {}),
+        "weighted-regression": (pt.regression(X, AMOUNT, weights=WEIGHTS), {}),
+        "repeated-rows": (pt.take(pt.regression(X, AMOUNT), ROWS * ROWS % 60), {}),
+    }
+    for name, sampler in samplers().items():
+        if name != "bootstrap":
+            found[f"weighted-{name}"] = weighted, {"sampler": sampler}
+    return found
+
+
+def out_of_bag(model, data, options):
+    found = pt.out_of_bag(model, data, **options)
+    return {"score": found.score, "outputs": np.nan_to_num(found.outputs, nan=-1).tolist()}
+
+
+def write(name, make):
+    if not (FOLDER / name).exists():
+        made = make()
+        text = made if isinstance(made, bytes) else (json.dumps(made) + "\n").encode()
+        (FOLDER / name).write_bytes(text)
+
+
+def main():
+    FOLDER.mkdir(exist_ok=True)
+    for name, model in models().items():
+        write(f"{name}.pickle", partial(pickle.dumps, model))
+    write("answers.json", lambda: {name: answers(model) for name, model in models().items()})
+    by_hand = models()["hand-written-tree"]
+    write("records.pickle", partial(pickle.dumps, by_hand.root))
+    fitted = {name: estimator.fit(X, y) for name, (estimator, y) in unfitted().items()}
+    for name, estimator in fitted.items():
+        write(f"{name}.pickle", partial(pickle.dumps, estimator))
+    write("estimates.json", lambda: {name: estimates(each) for name, each in fitted.items()})
+    mixed = pt.combine([fitted["ForestRegressor"], fitted["loss-huber"].model_], weights=[1, 3])
+    write("foreign-member.pickle", partial(pickle.dumps, mixed))
+    scores = {}
+    for name, (data, options) in bags().items():
+        forest = pt.random_forest(data, size=4, max_depth=2, **options)
+        if not (FOLDER / f"bag-{name}.json").exists():
+            pt.save(forest, FOLDER / f"bag-{name}.json")
+        write(f"bag-{name}.pickle", partial(pickle.dumps, forest))
+        scores[name] = out_of_bag(forest, data, options)
+    write("out-of-bag.json", lambda: scores)
+
+
+if __name__ == "__main__":
+    main()
