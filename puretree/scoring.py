@@ -1,21 +1,75 @@
 """Judging a model on a data set."""
 
-from collections.abc import Callable
-from typing import TypeAlias
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
+import attrs
 import numpy as np
 
-from puretree import checks
+from puretree import checks, metrics, seeds
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.data.rows import take
+from puretree.metrics import Metric
 from puretree.prediction.outputs import outputs
 from puretree.prediction.predict import answers, as_model
 from puretree.prediction.query import Query
 from puretree.records.ensemble import Model
-from puretree.records.schema import Label
+from puretree.records.schema import Label, in_order, label_array
 from puretree.values import Array
 
-Metric: TypeAlias = Callable[..., float]
+MetricLike: TypeAlias = Metric | Callable[..., float] | None
+Classes: TypeAlias = tuple[Label, ...] | None
+
+# What scikit-learn, and pt.metrics, call a second parameter that takes probabilities.
+_PROBABILITY_PARAMETERS = ("y_score", "y_proba", "y_prob", "probabilities")
+
+
+def score(model: Model, data: Dataset, *, metric: MetricLike = None) -> float:
+    """The model's weighted accuracy or R2 on a data set, or another ``metric``.
+
+    That is one of ``pt.metrics``, or a function of ``(y, predicted)`` such as scikit-learn's.
+    A function is also given ``sample_weight=`` when the rows' weights differ.
+    """
+    check_task(model, data)
+    return score_outputs(model.classes, outputs(model, Query(data, model.features)), data, metric)
+
+
+def score_outputs(
+    classes: Classes, values: Array, data: Dataset, metric: MetricLike = None
+) -> float:
+    """``score`` for outputs that are already at hand: a column for each class or target."""
+    values, data = values[data.weights > 0], _weighted_rows(data)
+    metric = _with_needs(metric, classes, data)
+    options = {"sample_weight": data.weights} if np.ptp(data.weights) else {}
+    if classes is not None:
+        positions = class_positions(classes, data)
+        if metric.needs == "probabilities":
+            _check_all_known(positions, classes, data, metric)
+            probabilities, naming = _probabilities_for(metric, classes, values)
+            return metric(data.y, probabilities, **options, **naming)
+    return metric(data.y, answers(classes, values), **options)
+
+
+def as_metric(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
+    """A metric for a model of ``classes`` on ``data``, which knows which way is better.
+
+    A plain function is tried out here, so call this once and pass the result to ``score_outputs``.
+    """
+    data = _weighted_rows(data)
+    metric = _with_needs(metric, classes, data)
+    if metric.higher_is_better is not None:
+        return metric
+    return attrs.evolve(metric, higher_is_better=_rises_with_quality(metric, classes, data))
+
+
+def check_task(model: Model, data: Dataset) -> Dataset:
+    """``data``, if it has the kind of target that the model predicts."""
+    if (as_model(model).classes is None) != (as_dataset(data).classes is None):
+        wanted = "regression" if model.classes is None else "classification"
+        raise ValueError(f"{model!r} can't be judged on {data!r}. Make the data with pt.{wanted}.")
+    return data
 
 
 def class_positions(classes: tuple[Label, ...], data: Dataset) -> Array:
@@ -31,60 +85,129 @@ def class_positions(classes: tuple[Label, ...], data: Dataset) -> Array:
     return known.take(data.targets)
 
 
-def check_task(model: Model, data: Dataset) -> Dataset:
-    """``data``, if it has the kind of target that the model predicts."""
-    if (as_model(model).classes is None) != (as_dataset(data).classes is None):
-        wanted = "regression" if model.classes is None else "classification"
-        raise ValueError(f"{model!r} can't be judged on {data!r}. Make the data with pt.{wanted}.")
-    return data
-
-
-def score(model: Model, data: Dataset, *, metric: Metric | None = None) -> float:
-    """Weighted accuracy, or R2, on a data set.
-
-    A ``metric(y, predicted)`` replaces them. It is given ``sample_weight=`` as well when the
-    weights differ, as scikit-learn's metrics expect.
-    """
-    check_task(model, data)
-    return score_outputs(model.classes, outputs(model, Query(data, model.features)), data, metric)
-
-
-def score_outputs(
-    classes: tuple[Label, ...] | None, values: Array, data: Dataset, metric: Metric | None = None
-) -> float:
-    """``score`` for outputs that are already at hand."""
-    if not data.weights.all():
-        values, data = values[data.weights > 0], take(data, data.weights > 0)
-    weights = data.weights
-    if metric is not None:
-        extra = {"sample_weight": weights} if np.ptp(weights) else {}
-        checks.function("metric", metric, "of the true and the predicted values")
-        return float(metric(data.y, answers(classes, values), **extra))
-    if classes is not None:
-        right = class_positions(classes, data) == values.argmax(axis=1)
-        return float(np.average(right, weights=weights))
-    return _r2(wanted_outputs(data, values), values, weights / weights.max())
-
-
 def wanted_outputs(data: Dataset, values: Array) -> Array:
     """What a perfect model would give in place of ``values``: the targets, or one-hot labels."""
     y = data.targets if data.classes is None else np.eye(len(data.classes))[data.targets]
     if values.shape[-1] != y.shape[1]:
         raise ValueError(
             f"The model predicts {values.shape[-1]} numbers a row, but the data has {y.shape[1]} "
-            "targets to compare them with. Pass data with the model's targets, or to a score "
-            "a metric=."
+            "targets to compare them with. Pass data with the model's targets."
         )
     return y
 
 
-def _r2(y: Array, predicted: Array, weights: Array) -> float:
-    """Averaged over the outputs. A constant target scores 1 if met exactly, and otherwise 0."""
-    reach = np.ptp(y, axis=0)
-    scale, shifted = np.where(reach > 0, reach, 1), y - y[0]
-    deviations = shifted - np.average(shifted, axis=0, weights=weights)
-    with np.errstate(all="ignore"):
-        unexplained = (
-            weights @ ((y - predicted) / scale) ** 2 / (weights @ (deviations / scale) ** 2)
+def _weighted_rows(data: Dataset) -> Dataset:
+    return data if data.weights.all() else take(data, data.weights > 0)
+
+
+def _parameters(function: Callable[..., float]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except ValueError:  # a compiled function may not say
+        return {}
+
+
+def _check_all_known(
+    positions: Array, classes: tuple[Label, ...], data: Dataset, metric: Metric
+) -> None:
+    unknown = positions == len(classes)
+    if unknown.any():
+        raise ValueError(
+            f"The model has no probability for the class {data.y[unknown].tolist()[0]!r}, which "
+            f"{metric.name} needs. Drop those rows, or train on data that has the class."
         )
-    return float(np.where(reach > 0, 1 - unexplained, (y == predicted).all(axis=0)).mean())
+
+
+def _probabilities_for(
+    metric: Metric, classes: tuple[Label, ...], values: Array
+) -> tuple[Array, dict[str, Any]]:
+    """Probabilities as scikit-learn's metrics take them, and the options that name their classes.
+
+    Of two classes they are the second's, unless the function has the first as its ``pos_label``.
+    """
+    defaults = {name: p.default for name, p in _parameters(metric.function).items()}
+    ordered, naming = in_order(classes), dict[str, Any]()
+    if defaults.get("labels", ()) is None:
+        naming["labels"] = label_array(ordered)
+    if len(classes) != 2:
+        return values[:, [classes.index(label) for label in ordered]], naming
+    first, second = ordered
+    if defaults.get("pos_label", ()) is None:
+        naming["pos_label"] = second
+    positive = first if defaults.get("pos_label") == first else second
+    return values[:, classes.index(positive)], naming
+
+
+def _with_needs(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
+    """A metric that says what it needs, which a model of ``classes`` has."""
+    if metric is None:
+        return metrics.r2 if classes is None else metrics.accuracy
+    if isinstance(metric, Metric):
+        if (metric.needs == "values") != (classes is None):
+            has, other = ("values", "rmse") if classes is None else ("classes", "brier")
+            raise ValueError(
+                f"The metric {metric.name} needs {metric.needs}, but the model predicts {has}. "
+                f"Use one for that task, such as pt.metrics.{other}."
+            )
+        return metric
+    if classes is None:
+        return Metric(metric, needs="values")
+    of_labels = Metric(metric, needs="labels")
+    if any(name in _PROBABILITY_PARAMETERS for name in list(_parameters(metric))[1:2]):
+        return Metric(metric, needs="probabilities")
+    if _tells_probabilities_apart(of_labels, data):
+        raise ValueError(
+            f"The metric {of_labels.name!r} seems to be for probabilities, and on predicted labels "
+            "it would give another number. Say which it needs, with "
+            'pt.metrics.Metric(function, needs="probabilities") or needs="labels", '
+            "or use a built-in such as pt.metrics.auc."
+        )
+    return of_labels
+
+
+def _tells_probabilities_apart(metric: Metric, data: Dataset) -> bool:
+    """Whether a function sees more in made-up probabilities than a metric of labels could.
+
+    A metric of labels depends on the confusion matrix alone. Given probabilities it fails, or
+    finds no match, or adds them up in each cell of that matrix, so it can't tell them from their
+    means in each cell. AUC, log loss and the like can. With more than two classes those fail by
+    themselves, since labels have the wrong shape.
+    """
+    present, true_class = np.unique(data.targets, return_inverse=True)
+    if len(present) > 2:
+        return False
+    # The function may hold something for each of these rows, but they may be too few to show it.
+    for copies in {1, math.ceil(200 / len(data))}:
+        y = np.tile(data.y, copies)
+        p = 0.001 + 0.998 * seeds.uniform(0, len(y))
+        cell = 2 * np.tile(true_class, copies) + (p > 0.5)
+        cell_means = np.bincount(cell, p)[cell] / np.bincount(cell)[cell]
+        options = {"sample_weight": np.ones(len(y))} if np.ptp(data.weights) else {}
+        try:
+            with np.errstate(all="ignore"):
+                spread, level = metric(y, p, **options), metric(y, cell_means, **options)
+        except Exception:  # its way to say that these are not labels
+            continue
+        if not np.isclose(spread, level, rtol=1e-9, atol=1e-12, equal_nan=True):
+            return True
+    return False
+
+
+def _rises_with_quality(metric: Metric, classes: Classes, data: Dataset) -> bool:
+    """Whether nearly perfect predictions score higher than the same given to the wrong rows."""
+    if classes is None:
+        perfect, order = data.targets, data.targets[:, 0].argsort()
+    else:
+        positions = class_positions(classes, data)
+        perfect, order = np.eye(len(classes) + 1, len(classes))[positions], positions.argsort()
+    good = 0.9 * perfect + 0.1 * perfect.mean(axis=0)  # a rate or probability of 0 may be refused
+    bad = np.empty_like(good)
+    bad[order] = good[np.roll(order, len(order) // 2)]
+    of_good, of_bad = (score_outputs(classes, values, data, metric) for values in (good, bad))
+    if math.isclose(of_good, of_bad) or math.isnan(of_good - of_bad):
+        raise ValueError(
+            f"The metric {metric.name!r} gives {of_good} for good predictions and {of_bad} for bad "
+            "ones, so it isn't clear which way is better. Pass "
+            f'pt.metrics.Metric(function, needs="{metric.needs}", higher_is_better=True), or False.'
+        )
+    return of_good > of_bad

@@ -22,7 +22,7 @@ from puretree.prediction.predict import answers, as_model
 from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member, Sampling
 from puretree.records.schema import Label
-from puretree.scoring import Metric, score_outputs
+from puretree.scoring import MetricLike, score_outputs
 from puretree.values import Array, Value, floats, read_only
 
 
@@ -185,7 +185,7 @@ def out_of_bag(
     data: Dataset,
     *,
     sampler: Sampler = bootstrap,
-    metric: Metric | None = None,
+    metric: MetricLike = None,
     progress: checks.Progress = None,
 ) -> OutOfBag:
     """Predictions and a score for the training rows, with no need of a validation set."""
