@@ -1,5 +1,6 @@
 """Checks of options, shared so that every function refuses a bad one in the same words."""
 
+import difflib
 import importlib
 import math
 from collections.abc import Callable, Collection, Iterable
@@ -9,6 +10,52 @@ from typing import Any, TypeAlias, TypeVar
 
 T = TypeVar("T")
 Progress: TypeAlias = Callable[[Any], Iterable[Any]] | None
+
+# What scikit-learn, LightGBM and XGBoost call our options, where no spelling would lead to them.
+_OTHER_LIBRARIES = {
+    "n_estimators": ("size", "rounds"),
+    "size": ("rounds",),
+    "rounds": ("size",),
+    "max_iter": ("rounds",),
+    "num_boost_round": ("rounds",),
+    "random_state": ("seed",),
+    "n_jobs": ("workers",),
+    "num_threads": ("workers",),
+    "verbose": ("progress",),
+    "estimator": ("learner",),
+    "bootstrap": ("sampler",),
+    "max_samples": ("sampler", "subsample"),
+    "bagging_fraction": ("subsample",),
+    "objective": ("loss",),
+    "eta": ("learning_rate",),
+    "num_leaves": ("max_leaf_nodes",),
+    "min_child_samples": ("min_samples_leaf",),
+    "min_data_in_leaf": ("min_samples_leaf",),
+    "min_split_gain": ("min_impurity_decrease",),
+    "colsample_bytree": ("max_features",),
+    "feature_fraction": ("max_features",),
+    "reg_lambda": ("l2",),
+    "l2_regularization": ("l2",),
+    "monotonic_cst": ("monotone",),
+    "monotone_constraints": ("monotone",),
+    "early_stopping": ("validation",),
+    "eval_set": ("validation",),
+    "early_stopping_rounds": ("patience",),
+    "n_iter_no_change": ("patience",),
+    "scoring": ("metric",),
+    "cv": ("k",),
+}
+_OF_THE_DATA = {
+    "class_weight": "weights=, with each row's class weight,",
+    "scale_pos_weight": "weights=, with each row's class weight,",
+    "sample_weight": "weights=",
+    "weights": "weights=",
+    "counts": "counts=",
+    "categorical": "categorical=",
+    "categorical_feature": "categorical=",
+    "categorical_features": "categorical=",
+    "ordered": "ordered=",
+}
 
 
 def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
@@ -38,6 +85,23 @@ def one_of(name: str, value: T, choices: Collection[T]) -> T:
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"{name}={value!r} is not known. Pass one of {listed}.")
     return value
+
+
+def known_options(function: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse an option that ``function`` doesn't take, and name the nearest one that it does."""
+    for name in given:
+        if name in known:
+            continue
+        remedies = [
+            remedy for remedy in _OTHER_LIBRARIES.get(name, ()) if remedy in known
+        ] or difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+        if remedies:
+            advice = f"The nearest is {remedies[0]}=."
+        elif name in _OF_THE_DATA:
+            advice = f"Pass {_OF_THE_DATA[name]} to pt.classification or pt.regression."
+        else:
+            advice = f"Its options are {', '.join(sorted(known))}."
+        raise TypeError(f"{function} has no option {name}=. {advice}")
 
 
 def instance(name: str, value: Any, kind: type[T], remedy: str) -> T:

@@ -1,22 +1,31 @@
-"""Data sets from data sets: choosing, weighting and holding out rows."""
+"""Data sets from data sets: choosing rows or columns, weighting rows, and holding them out."""
 
+from collections.abc import Iterable
 from typing import Any
 
-import attrs
 import numpy as np
 
 from puretree import checks, seeds
-from puretree.data.cells import as_labels, read_cells
-from puretree.data.columns import Columns
-from puretree.data.dataset import Dataset, as_dataset
+from puretree.data.dataset import (
+    Dataset,
+    as_dataset,
+    columns_at,
+    refuse_out_of_order,
+    rows_at,
+    with_weights,
+)
+from puretree.data.groups import group_codes as group_codes
+from puretree.data.groups import label_codes as label_codes
+from puretree.data.tables import column_names, pandas_index
 from puretree.data.targets import read_weights
-from puretree.records.schema import in_order
 from puretree.values import Array
 
 
 def take(data: Dataset, rows: Any) -> Dataset:
     """The rows that positions, a boolean mask or a slice pick. Classes and levels all stay."""
     data = as_dataset(data)
+    if pandas_index(rows) is not None and np.asarray(rows).dtype == bool:
+        refuse_out_of_order("rows", rows, data)
     try:
         picked = np.arange(len(data))[rows if isinstance(rows, slice) else np.asarray(rows)]
     except (IndexError, TypeError, ValueError) as error:
@@ -26,129 +35,123 @@ def take(data: Dataset, rows: Any) -> Dataset:
         ) from None
     if picked.ndim != 1 or not len(picked):
         raise ValueError(f"rows picks an array of shape {picked.shape}. Pick a list of rows.")
+    return rows_at(data, picked)
 
-    def narrowed(columns: Columns) -> Columns:
-        return attrs.evolve(columns, codes=columns.codes.take(picked, axis=1))
 
-    return attrs.evolve(
-        data,
-        columns=narrowed(data.columns),
-        bins=data.bins and narrowed(data.bins),
-        targets=data.targets[picked],
-        weights=data.weights[picked],
-        index=data.index[picked],
-    )
+def select(data: Dataset, features: Iterable[str | int]) -> Dataset:
+    """The same rows with only these columns, given by name or position, in the order given."""
+    data = checks.instance("data", data, Dataset, "Pass the data set first, then the features.")
+    place = {feature.name: j for j, feature in enumerate(data.features)}
+    names = column_names(place, features, "features")
+    if not names or len(set(names)) < len(names):
+        raise ValueError(f"features lists {names!r:.80}. Name at least one column, and each once.")
+    return columns_at(data, [place[name] for name in names])
 
 
 def reweight(data: Dataset, weights: Any) -> Dataset:
     """The same rows with ``weights`` in place of their own. Nothing is encoded again."""
     data = checks.instance("data", data, Dataset, "Pass the data set first, then the weights.")
-    return attrs.evolve(data, weights=read_weights(weights, len(data)))
-
-
-def label_codes(groups: Any) -> Array:
-    """Group labels as numbers from 0, in their sorted order."""
-    labels = as_labels(read_cells(groups, "groups"), "groups")
-    place = {x: i for i, x in enumerate(in_order(x for x in labels.levels if x is not None))}
-    return _all_present(
-        np.array([place.get(x, -1) for x in labels.levels], dtype=int)[labels.index]
-    )
-
-
-def _all_present(codes: Array) -> Array:
-    if (codes < 0).any():
-        raise ValueError(f"groups is missing in row {codes.argmin()}. Give every row a group.")
-    return codes
-
-
-def group_codes(data: Dataset, groups: Any) -> Array:
-    """Each row's group, numbered from 0 in sorted order.
-
-    ``groups`` names a column, or has a label for each row of the table that ``data`` was made
-    from, or else for each row of ``data``.
-    """
-    if isinstance(groups, str):
-        names = [feature.name for feature in data.features]
-        codes = data.columns.codes[names.index(checks.one_of("groups", groups, names))] - 1
-    else:
-        codes = label_codes(groups)
-        if len(codes) > data.index.max():
-            codes = codes[data.index]
-        elif len(codes) != len(data):
-            raise ValueError(
-                f"groups has {len(codes)} labels for {len(data)} rows. "
-                "Give one for each row of the original table."
-            )
-    return np.unique(_all_present(codes), return_inverse=True)[1]
-
-
-def _strata(data: Dataset) -> Array:
-    return np.zeros(len(data), np.intp) if data.classes is None else data.targets
-
-
-def _dealing_order(data: Dataset, seed: int) -> Array:
-    """The rows shuffled within each class, one class after another."""
-    shuffled = seeds.permutation(seed, len(data))
-    return shuffled[np.argsort(_strata(data)[shuffled], kind="stable")]
-
-
-def _deal_groups(data: Dataset, groups: Any, shares: Array, seed: int) -> Array:
-    """Each row's part: groups go whole, in random order, to the part that lacks them most."""
-    group, strata = group_codes(data, groups), _strata(data)
-    counts = np.zeros((group.max() + 1, strata.max() + 1))
-    if len(counts) < len(shares):
-        raise ValueError(
-            f"There are {len(counts)} groups, too few for {len(shares)} parts. Use finer groups."
-        )
-    np.add.at(counts, (group, strata), 1)
-    totals = np.maximum(counts.sum(axis=0), 1)
-    filled = np.zeros((len(shares), len(totals)))
-    part = np.empty(len(counts), np.intp)
-    order = seeds.permutation(seed, len(counts))
-    # Groups that could unbalance a part by themselves go first, while others can make up for them.
-    order = order[
-        np.argsort(counts[order].sum(axis=1) < shares.min() * len(data) / 2, kind="stable")
-    ]
-    for dealt, g in enumerate(order):
-        load = (filled + counts[g] / 2) @ (counts[g] / totals) / shares
-        empty = ~filled.any(axis=1)
-        part[g] = empty.argmax() if len(order) - dealt == empty.sum() else load.argmin()
-        filled[part[g]] += counts[g]
-    return part[group]
+    refuse_out_of_order("weights", weights, data)
+    return with_weights(data, read_weights(weights, len(data)))
 
 
 def holdout(
     data: Dataset, fraction: float = 0.25, *, seed: int = 0, groups: Any = None
 ) -> tuple[Dataset, Dataset]:
-    """``(train, held)``, with ``fraction`` of each class held out and no group divided."""
-    data = as_dataset(data)
+    """``(train, held)``, with ``fraction`` of each class held out.
+
+    No group is divided, nor are the copies of a row. Rows of no weight are in neither part.
+    """
     fraction = checks.real("fraction", fraction, 0, 1, ends="()")
-    if len(data) < 2:
-        raise ValueError("data has 1 row, too few to hold some out. Pass at least 2.")
-    if groups is not None:
-        held = _deal_groups(data, groups, np.array([1 - fraction, fraction]), seed) == 1
+    data, group = _rows_to_deal(data, groups)
+    if group is not None:
+        held = _deal_groups(data, group, np.array([1 - fraction, fraction]), seed) == 1
     else:
-        size = min(max(round(fraction * len(data)), 1), len(data) - 1)
-        held = np.zeros(len(data), bool)
-        held[_dealing_order(data, seed)[(2 * np.arange(size) + 1) * len(data) // (2 * size)]] = True
+        place = _places_in_deck(data, seed)
+        deck = int(place.max()) + 1
+        if deck < 2:
+            raise ValueError(
+                "data has 1 row, too few to hold some out. "
+                "Pass at least 2 of positive weight that are not copies of each other."
+            )
+        size = min(max(round(fraction * deck), 1), deck - 1)
+        evenly_spaced = (2 * np.arange(size, dtype=np.int64) + 1) * deck // (2 * size)
+        held = np.isin(place, evenly_spaced)
     return take(data, ~held), take(data, held)
-
-
-def fold_numbers(data: Dataset, k: int, seed: int, groups: Any) -> Array:
-    """The fold that holds each row out."""
-    k = checks.whole("k", k, 2, max(len(as_dataset(data)), 1))
-    if groups is not None:
-        return _deal_groups(data, groups, np.full(k, 1 / k), seed)
-    return np.argsort(_dealing_order(data, seed)) % k
 
 
 def folds(
     data: Dataset, k: int = 5, *, seed: int = 0, groups: Any = None
 ) -> tuple[tuple[Dataset, Dataset], ...]:
     """``k`` pairs ``(train, held)`` that hold each row out once, as ``holdout`` would."""
-    fold = fold_numbers(data, k, seed, groups)
+    data, fold = deal_folds(data, k, seed, groups)
     return tuple((take(data, fold != i), take(data, fold == i)) for i in range(k))
 
 
-def select() -> None:
-    raise NotImplementedError
+def deal_folds(data: Dataset, k: int, seed: int, groups: Any) -> tuple[Dataset, Array]:
+    """The rows of positive weight, and the fold that holds each one out."""
+    data, group = _rows_to_deal(data, groups)
+    place = _places_in_deck(data, seed)
+    k = checks.whole("k", k, 2, int(place.max()) + 1)
+    if group is not None:
+        return data, _deal_groups(data, group, np.full(k, 1 / k), seed)
+    return data, place % k
+
+
+def fold_numbers(data: Dataset, k: int, seed: int, groups: Any) -> Array:
+    return deal_folds(data, k, seed, groups)[1]
+
+
+def _rows_to_deal(data: Dataset, groups: Any) -> tuple[Dataset, Array | None]:
+    """The rows of positive weight, and their groups if there are any."""
+    live = np.flatnonzero(as_dataset(data).weights)
+    kept = data if len(live) == len(data) else rows_at(data, live)
+    if groups is None:
+        return kept, None
+    return kept, np.unique(group_codes(data, groups)[live], return_inverse=True)[1]
+
+
+def _strata(data: Dataset) -> Array:
+    return np.zeros(len(data), np.intp) if data.classes is None else data.targets
+
+
+def _places_in_deck(data: Dataset, seed: int) -> Array:
+    """Each row's place when rows are shuffled within each class, one class after another.
+
+    The copies of a row share a place.
+    """
+    _, first, copy_of = np.unique(data.origin, return_index=True, return_inverse=True)
+    originals = np.sort(first)
+    shuffled = originals[seeds.permutation(seed, len(originals))]
+    deck = shuffled[np.argsort(_strata(data)[shuffled], kind="stable")]
+    place = np.empty(len(data), np.intp)
+    place[deck] = np.arange(len(deck))
+    return place[first[copy_of]]
+
+
+def _deal_groups(data: Dataset, group: Array, shares: Array, seed: int) -> Array:
+    """Each row's part: groups go whole, in random order, to the part that lacks them most."""
+    strata = _strata(data)
+    counts = np.zeros((group.max() + 1, strata.max() + 1))  # of each group's rows in each class
+    if len(counts) < len(shares):
+        raise ValueError(
+            f"There are {len(counts)} groups, too few for {len(shares)} parts. Use finer groups."
+        )
+    np.add.at(counts, (group, strata), 1)
+    class_sizes = np.maximum(counts.sum(axis=0), 1)
+
+    # Groups that could unbalance a part by themselves go first, while others can make up for them.
+    shuffled = seeds.permutation(seed, len(counts))
+    is_small = counts[shuffled].sum(axis=1) < shares.min() * len(data) / 2
+    order = shuffled[np.argsort(is_small, kind="stable")]
+
+    filled = np.zeros((len(shares), len(class_sizes)))
+    part = np.empty(len(counts), np.intp)
+    for dealt, g in enumerate(order):
+        # How full each part would be, for its share, of the classes that this group brings.
+        fullness = (filled + counts[g] / 2) @ (counts[g] / class_sizes) / shares
+        empty = ~filled.any(axis=1)
+        none_to_spare = len(order) - dealt == empty.sum()
+        part[g] = empty.argmax() if none_to_spare else fullness.argmin()
+        filled[part[g]] += counts[g]
+    return part[group]

@@ -1,12 +1,15 @@
 """A table, from any library, as named columns that have not been read yet."""
 
 import difflib
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
+
+from puretree import checks
 
 
 @attrs.frozen(eq=False)
@@ -130,3 +133,36 @@ def find_column(table: Table, name: str, role: str) -> Any:
     else:
         remedy = f"Add it, or use one of {list(table.columns)[:20]}."
     raise ValueError(f"X has no column {name!r}, which {role}. {remedy}")
+
+
+def column_names(names: Collection[str], keys: Any, option: str) -> list[str]:
+    """The columns that an option lists, by name or by position. One key needs no list."""
+    if isinstance(keys, str) or not isinstance(keys, Iterable):
+        keys = [] if keys is None else [keys]
+    listed, found = list(names), []
+    for key in keys:
+        if not isinstance(key, str) and str(key) not in names:
+            key = listed[checks.whole(option, key, 0, len(listed) - 1)]
+        if str(key) not in names:
+            find_column(Table(dict.fromkeys(names), 0), str(key), f"{option} names")
+        found.append(str(key))
+    return found
+
+
+def pandas_index(values: Any) -> Any:
+    """The row labels of a pandas frame or series, and ``None`` for anything else."""
+    return values.index if hasattr(type(values), "iat") else None
+
+
+def refuse_reordered(indexes: Mapping[str, Any]) -> None:
+    """Refuse two pandas indexes, each under its argument's name, that are one in two orders."""
+    known = [(name, index) for name, index in indexes.items() if index is not None]
+    for (first, ours), (second, theirs) in itertools.combinations(known, 2):
+        if len(ours) != len(theirs) or ours.equals(theirs):
+            continue
+        if Counter(ours) == Counter(theirs):
+            raise ValueError(
+                f"{first} and {second} have the same pandas index in different orders, but rows "
+                f"are paired by position. Put {second} in the order of {first} with .loc, or pass "
+                f"{second}.to_numpy() if the positions are right."
+            )
