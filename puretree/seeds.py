@@ -1,8 +1,10 @@
 """Randomness as pure functions of a seed.
 
-Everything comes from PCG64's raw stream, which NumPy keeps fixed between releases; the methods of
-``Generator`` carry no such promise.
+Draws come from PCG64's raw stream, which NumPy keeps fixed between releases; the methods of
+``Generator`` carry no such promise. Stored bags replay these draws, so they can never change.
 """
+
+import hashlib
 
 import numpy as np
 
@@ -10,13 +12,14 @@ from puretree.checks import whole
 from puretree.values import Array
 
 
-def _stream(seed: int, *path: int) -> np.random.PCG64:
-    return np.random.PCG64(np.random.SeedSequence(whole("seed", seed, 0), spawn_key=path))
-
-
 def derive(seed: int, *path: int) -> int:
     """An independent seed for the part at ``path``, below 2**32 so that any library accepts it."""
-    return int(_stream(seed, *path).random_raw()) >> 32
+    name = "/".join(map(str, (whole("seed", seed, 0), *path)))
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=4).digest())
+
+
+def _stream(seed: int) -> np.random.PCG64:
+    return np.random.PCG64(whole("seed", seed, 0))
 
 
 def uniform(seed: int, size: int) -> Array:
