@@ -265,12 +265,13 @@ def test_columns_are_matched_by_name(learn):
     rows = [row for _, row in moved.iterrows()]
     for X in (moved, list(moved.itertuples()), rows, pa.RecordBatch.from_pandas(moved)):
         assert pt.predict(model, X).tolist() == Y
-    with pytest.raises(ValueError, match="no column 'b'"):
-        pt.predict(model, frame[["a"]])
+    used = first_tree(model).root.split.feature
+    with pytest.raises(ValueError, match=f"no column '{used}'"):
+        pt.predict(model, frame.drop(columns=used))
     with pytest.raises(ValueError, match="2 columns named 'a'"):
         pt.predict(model, frame[["a", "b", "a"]])
-    with pytest.raises(ValueError, match="'b' holds text"):
-        pt.predict(model, frame.assign(b="4"))
+    with pytest.raises(ValueError, match=f"'{used}' holds text"):
+        pt.predict(model, frame.assign(**{used: "4"}))
 
 
 @regressors

@@ -160,7 +160,7 @@ def test_levels_survive_the_conversions_that_libraries_make(trained, asked):
         (["01", "x"], [1.0]),
         ([True, False], ["TRUE"]),
         ([0.1, 0.2], np.array([0.1], "f4")),
-        (["WD ", "x"], ["WD", "x"]),
+        (["WD ", " WD"], ["WD", " WD"]),
     ],
 )
 def test_levels_that_differ_only_in_form_are_reported(trained, asked):
@@ -175,7 +175,7 @@ def test_another_data_set_is_read_by_name_and_value():
     other = pt.regression({"at": days[2:], "k": ["b", "b"]}, [0, 0])
     assert pt.predict(tree, other).tolist() == pt.predict(tree, other.X).tolist() == [3, 4]
     with pytest.raises(ValueError, match="'at' holds dates with a time zone"):
-        pt.predict(pt.grow(pt.regression({"at": [1]}, [1])), other)
+        pt.predict(pt.grow(pt.regression({"at": [1, 2]}, [1, 2])), other)
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pa.table])

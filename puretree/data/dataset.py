@@ -8,7 +8,7 @@ import numpy as np
 
 from puretree import checks
 from puretree.data import consistency
-from puretree.data.cells import Labels, read_cells
+from puretree.data.cells import Cells, Labels, Ordered, read_cells
 from puretree.data.columns import Columns, pack
 from puretree.data.encoding import encode
 from puretree.data.tables import Table, find_column, pandas_index, read_table, refuse_reordered
@@ -154,6 +154,13 @@ def columns_at(data: Dataset, positions: Sequence[int]) -> Dataset:
         columns=narrowed(data.columns),
         bins=data.bins and narrowed(data.bins),
     )
+
+
+def cells_of(data: Dataset, j: int) -> Cells:
+    """Column ``j`` as it was read."""
+    if data.features[j].kind == "number":
+        return Ordered("number", data.columns.decode(j))
+    return labels_of(data, j)
 
 
 def labels_of(data: Dataset, j: int) -> Labels:

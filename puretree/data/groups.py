@@ -27,7 +27,8 @@ Groups: TypeAlias = str | int | GroupLabels | Callable[[Dataset], Any]
 def read_groups(groups: Any) -> Groups:
     """``groups=`` as a value that can't be changed, for a sampler to keep."""
     if isinstance(groups, str | int | GroupLabels) or callable(groups):
-        return groups
+        as_given: Groups = groups
+        return as_given
     return GroupLabels(label_codes(groups), pandas_index(groups))
 
 

@@ -1,100 +1,126 @@
 """Rows to predict, laid out for a model's features."""
 
-import datetime as dt
+import contextlib
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 
-from puretree.data.cells import Cells, Ordered, as_labels, as_numbers, kinds, read_cells
-from puretree.data.dataset import Dataset, labels_of
-from puretree.data.spelling import refuse_misspelt
-from puretree.data.tables import Table, default_names, find_column, read_table
-from puretree.records.schema import KINDS, Feature, kind_of
+from puretree.data.cells import Cells, Ordered, as_labels, as_numbers, read_cells
+from puretree.data.dataset import Dataset, cells_of
+from puretree.data.lookup import place_of
+from puretree.data.tables import (
+    Table,
+    default_names,
+    find_name,
+    for_each_column,
+    is_one_row,
+    read_rows,
+)
+from puretree.records.labels import as_label
+from puretree.records.schema import Feature
 from puretree.values import Array
 
 _PLAIN = "?efd" + np.typecodes["AllInteger"]  # dtypes that become float64 with no overflow
 
 
-def to_matrix(X: Any, features: tuple[Feature, ...]) -> Array:
+def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = None) -> Array:
     """Float64 rows: an ordered value, a level's position (one past the last if unseen), or NaN.
 
-    ``X`` is a table or a data set. Named columns are matched by name, and bare ones by position.
+    ``X`` is a table, a data set, or one row as a dict. Named columns are matched by name, and bare
+    ones by position. A column whose name is not in ``used`` may be absent, and may be left zero.
     """
     if not features:  # an ensemble of users' own models, which read X for themselves
-        return np.empty((len(X) if isinstance(X, Dataset) else read_table(X).rows, 0))
-    plain = type(X) is np.ndarray and X.dtype.char in _PLAIN and X.shape[1:] == (len(features),)
-    if plain and all(feature.kind == "number" for feature in features):
+        return np.empty((len(X) if isinstance(X, Dataset) else read_rows(X).rows, 0))
+    row = X[0] if type(X) is list and len(X) == 1 else X
+    if type(row) is dict and is_one_row(row):
+        with contextlib.suppress(KeyError, OverflowError, TypeError, ValueError):
+            return _from_dict(row, features, used)  # on a fault, the checks below say what it is
+    if _is_plain(X, features):
         return np.ascontiguousarray(X, dtype=float)
-    if isinstance(X, Dataset) and (X.features is features or X.features == features):
-        return np.stack([X.columns.decode(j) for j in range(len(features))], axis=1)
+    wanted = {f.name: f for f in features if used is None or f.name in used}
     if isinstance(X, Dataset):
-        names = [feature.name for feature in X.features]
-        table = Table({name: j for j, name in enumerate(names)}, len(X))
-        cells = [_dataset_cells(X, j) for j in matching_columns(table, features)]
+        table = Table({f.name: j for j, f in enumerate(X.features)}, len(X))
     else:
-        table = read_table(X)
-        if not table.rows and not table.columns:
-            return np.empty((0, len(features)))
-        pairs = zip(matching_columns(table, features), features, strict=True)
-        cells = [read_cells(column, f"Column {feature.name!r}") for column, feature in pairs]
-    matrix = np.empty((len(features), table.rows))
+        table = read_rows(X)
+    if not table.rows and not table.columns:
+        return np.empty((0, len(features)))
+    table = _under_our_names(table, [feature.name for feature in features])
+    place = {feature.name: j for j, feature in enumerate(features)}
+    columns = np.zeros((len(features), table.rows))
+
+    def fill(name: str) -> None:
+        column, feature = _needed_column(table, name), wanted[name]
+        if not isinstance(X, Dataset):
+            columns[place[name]] = _places(read_cells(column, f"Column {name!r}"), feature)
+        elif X.features[column] == feature:
+            columns[place[name]] = X.columns.decode(column)
+        else:
+            columns[place[name]] = _places(cells_of(X, column), feature)
+
+    for_each_column(wanted, fill)
+    return np.ascontiguousarray(columns.T)
+
+
+def matching_columns(table: Table, names: Sequence[str]) -> dict[str, Any]:
+    """The table's column for each of a model's column names."""
+    table = _under_our_names(table, names)
+    return for_each_column(names, lambda name: _needed_column(table, name))
+
+
+def _is_plain(X: Any, features: tuple[Feature, ...]) -> bool:
+    """Whether ``X`` is an array of numbers that needs no reading."""
+    fits = type(X) is np.ndarray and X.dtype.char in _PLAIN and X.shape[1:] == (len(features),)
+    return fits and all(feature.kind == "number" for feature in features)
+
+
+def _from_dict(
+    row: Mapping[str, Any], features: tuple[Feature, ...], used: Set[str] | None
+) -> Array:
+    """One row, without the cost of making a column of each value."""
+    places = [0.0] * len(features)
     for j, feature in enumerate(features):
-        matrix[j] = (_positions if feature.kind == "category" else _numbers)(cells[j], feature)
-    return np.ascontiguousarray(matrix.T)
+        if used is None or feature.name in used:
+            cell = row[feature.name]
+            if feature.kind == "number" and type(cell) in (float, int):
+                places[j] = cell
+            elif type(cell) is str and cell in feature.positions:
+                places[j] = feature.positions[cell]
+            else:
+                places[j] = place_of(as_label(cell, feature.name), feature)
+    return np.array([places], dtype=float)
 
 
-def matching_columns(table: Table, features: tuple[Feature, ...]) -> list[Any]:
-    """The table's column for each feature."""
-    names = [feature.name for feature in features]
-    nameless = names == default_names(len(names)) and table.columns.keys().isdisjoint(names)
-    if table.named and not (nameless and len(table.columns) == len(names)):
-        return [find_column(table, name, "the model needs") for name in names]
-    if len(table.columns) != len(names):
+def _under_our_names(table: Table, names: Sequence[str]) -> Table:
+    """The table, with the model's names given by position if either has none of its own."""
+    same_width = len(table.columns) == len(names)
+    nameless = table.columns.keys().isdisjoint(names) and list(names) == default_names(len(names))
+    if table.named and not (nameless and same_width):
+        return table
+    if not same_width:
         raise ValueError(
             f"X has {len(table.columns)} columns, but the model has {len(names)}. "
-            f"Pass named columns, or exactly these in order: {names[:20]}."
+            f"Pass named columns, or exactly these in order: {list(names)[:20]}."
         )
-    return list(table.columns.values())
+    ours = dict(zip(table.columns, names, strict=True))
+    columns = {ours[name]: column for name, column in table.columns.items()}
+    return Table(columns, table.rows, lacking={ours[name]: i for name, i in table.lacking.items()})
 
 
-def _dataset_cells(data: Dataset, j: int) -> Cells:
-    feature = data.features[j]
-    return (
-        Ordered("number", data.columns.decode(j))
-        if feature.kind == "number"
-        else labels_of(data, j)
-    )
+def _needed_column(table: Table, name: str) -> Any:
+    name = find_name(table.columns, name, "the model needs")
+    if name in table.lacking:
+        raise ValueError(
+            f"Row {table.lacking[name]} of X has no column {name!r}, which the model needs. "
+            "Add that key, with None if the value is missing."
+        )
+    return table.columns[name]
 
 
-def _positions(cells: Cells, feature: Feature) -> Array:
-    labels = as_labels(cells, f"Column {feature.name!r}")
-    known, unseen = feature.positions, len(feature.levels)
-    levels = [x if x in known else _same_day(x) for x in labels.levels]
-    refuse_misspelt([level for level in levels if level is not None], feature)
-    place = [np.nan if x is None else known.get(x, unseen) for x in levels]
-    return np.array(place, dtype=float)[labels.index]
-
-
-def _same_day(level: Any) -> Any:
-    """A date as its midnight, and the reverse, since libraries differ in which they hand over."""
-    if type(level) is dt.date:
-        return dt.datetime.combine(level, dt.time())
-    midnight = type(level) is dt.datetime and not level.tzinfo and level.time() == dt.time()
-    return level.date() if midnight else level
-
-
-def _numbers(cells: Cells, feature: Feature) -> Array:
+def _places(cells: Cells, feature: Feature) -> Array:
     title = f"Column {feature.name!r}"
-    if kinds(cells) <= {feature.kind}:
+    if isinstance(cells, Ordered) and cells.kind == feature.kind:
         return as_numbers(cells, title)
     labels = as_labels(cells, title)
-    present = [level for level in labels.levels if level is not None]
-    if not present:
-        return np.full(len(labels.index), np.nan)
-    odd = next((x for x in present if kind_of(x) != feature.kind), present[0])
-    found = KINDS[cells.kind if isinstance(cells, Ordered) else kind_of(odd)]
-    blank = ", or on only missing values" if feature.kind == "number" else ""
-    raise ValueError(
-        f"{title} holds {'text' if isinstance(odd, str) else found} such as {odd!r}, but the "
-        f"model was trained on {KINDS[feature.kind]} there{blank}. Convert it to those."
-    )
+    places = np.array([place_of(label, feature) for label in labels.levels], dtype=float)
+    return places[labels.index]

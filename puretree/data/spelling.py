@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from puretree.records.schema import Feature, Label, kind_of
-from puretree.values import Array, remembered
+from puretree.records.schema import PADDING as PADDING
+from puretree.records.schema import Label
+from puretree.values import Array
 
 _PADDING = " \t\u00a0\u202f\u200b\ufeff"
 _PLACEHOLDERS = frozenset(
@@ -96,36 +97,3 @@ def _examples(levels: Sequence[Label], alike: list[int]) -> str:
     """A disguised value, and one of the others, which are often why the column is text."""
     others = np.setdiff1d(np.arange(len(levels)), alike)
     return " and ".join(f"{levels[i]!r:.60}" for i in (alike[-1], *others[-1:]))
-
-
-def _spelling(level: Label) -> object:
-    """What is left of a level without its type, case and padding."""
-    text = _folded(level)
-    try:
-        number = float({"true": "1", "false": "0"}.get(text, text))
-    except ValueError:
-        return text
-    if abs(number) >= 2**53 or number != number:
-        return text
-    return number if number.is_integer() else f"{number:.6g}"  # as far as float32 keeps it
-
-
-def refuse_misspelt(levels: Sequence[Label], feature: Feature) -> None:
-    """Refuse levels that are unknown only because of their type, case or padding."""
-    unseen = [level for level in levels if level not in feature.positions]
-    if not unseen or not feature.levels:
-        return
-    texts = remembered(feature, "texts", lambda: {_stripped(x): x for x in feature.levels})
-    pairs = [(a, texts[_stripped(a)]) for a in unseen if _stripped(a) in texts]
-    if len(unseen) == len(levels):
-        known = remembered(feature, "spellings", lambda: {_spelling(x): x for x in feature.levels})
-        kinds = remembered(feature, "kinds", lambda: set(map(kind_of, feature.levels)))
-        pairs += [(a, known[_spelling(a)]) for a in unseen if _spelling(a) in known]
-        if kinds.isdisjoint(map(kind_of, unseen)):
-            pairs.append((unseen[0], feature.levels[0]))
-    if pairs:
-        raise ValueError(
-            f"Column {feature.name!r} holds {pairs[0][0]!r} where the model knows levels such as "
-            f"{pairs[0][1]!r}: they differ in type, case or padding. Write the column as it was "
-            "in training."
-        )

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from puretree.data.matrix import to_matrix
+import numpy as np
+
 from puretree.prediction.outputs import outputs, raw_outputs
+from puretree.prediction.plans import class_labels, parts_of, used_features
 from puretree.prediction.query import Query
-from puretree.prediction.routes import leaves_reached
-from puretree.records.edit import as_tree
+from puretree.prediction.routes import leaves_in_each_tree
 from puretree.records.ensemble import Ensemble, Model
 from puretree.records.schema import Label, label_array
 from puretree.records.tree import Tree
@@ -23,45 +24,66 @@ def as_model(model: object) -> Model:
     return model
 
 
+def query_for(model: Model, X: Any, workers: int = 1) -> Query:
+    """The rows, read only in the columns that the model uses. The others may be absent."""
+    return Query(X, model.features, workers, used_features(model))
+
+
 def _flat(values: Array) -> Array:
     return read_only(values[:, 0] if values.shape[1] == 1 else values)
 
 
 def answers(classes: tuple[Label, ...] | None, values: Array) -> Array:
     """Predictions from outputs: the likeliest class, the first on a tie, or the values."""
-    return (
-        _flat(values) if classes is None else read_only(label_array(classes)[values.argmax(axis=1)])
-    )
+    return _answers(None if classes is None else label_array(classes), values)
+
+
+def _answers(labels: Array | None, values: Array) -> Array:
+    return _flat(values) if labels is None else read_only(labels[values.argmax(axis=1)])
 
 
 def predict(model: Model, X: Any, *, workers: int = 1) -> Array:
-    """The class, or the value, for each row of a table or a data set.
+    """The class, or the value, for each row of a table or a data set, or for one row as a dict.
 
-    With the compiled kernels, ``workers`` threads share the rows of an ensemble of trees.
+    In the compiled engine, ``workers`` threads share the rows of an ensemble of trees.
 
     >>> from puretree import grow, regression
     >>> predict(grow(regression([[1], [3]], [10, 30])), [[0], [2], [None]]).tolist()
     [10.0, 30.0, 30.0]
     """
     model = as_model(model)
-    return answers(model.classes, outputs(model, Query(X, model.features, workers)))
+    return _answers(class_labels(model), outputs(model, query_for(model, X, workers)))
 
 
 def predict_proba(model: Model, X: Any, *, workers: int = 1) -> Array:
     """Each row's class probabilities, in the order of ``model.classes``."""
     if as_model(model).classes is None:
         raise ValueError(f"{model!r} has no classes to give probabilities for. Use pt.predict.")
-    return read_only(outputs(model, Query(X, model.features, workers)))
+    return read_only(outputs(model, query_for(model, X, workers)))
 
 
 def decision_function(model: Model, X: Any, *, workers: int = 1) -> Array:
     """The raw numbers: a vote's weight for each class, a sum before its link, or else a mean."""
     model = as_model(model)
-    raw = raw_outputs(model, Query(X, model.features, workers))
+    raw = raw_outputs(model, query_for(model, X, workers))
     summed = isinstance(model, Ensemble) and model.how == "sum"
     return _flat(raw) if summed or model.classes is None else read_only(raw)
 
 
-def apply(tree: Tree, X: Any) -> Array:
-    """The leaf that each row reaches, as its position in ``nodes(tree)``."""
-    return read_only(leaves_reached(as_tree(tree), to_matrix(X, tree.features)))
+def apply(model: Model, X: Any) -> Array:
+    """The leaf that each row reaches, as its position in ``nodes(tree)``.
+
+    An ensemble gives a column for each of its trees, with those of a nested ensemble in its place.
+    """
+    parts = list(parts_of(as_model(model)))
+    for part in parts:
+        if not isinstance(part, Tree):
+            raise TypeError(
+                f"The member {part!r:.80} is not a tree, so it has no leaves. "
+                "Apply the ensemble's trees one at a time."
+            )
+    matrix = query_for(model, X).matrix
+    if not parts:
+        return read_only(np.empty((len(matrix), 0), np.intp))
+    leaves = leaves_in_each_tree(model, matrix)
+    return read_only(leaves[0] if isinstance(model, Tree) else leaves.T)

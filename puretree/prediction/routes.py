@@ -1,57 +1,65 @@
-"""Sending rows down trees."""
+"""Sending rows down trees, in NumPy or in the compiled engine as the size of the job deserves."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
 
 import numpy as np
 
+from puretree._engine import routing_numpy
+from puretree._engine.loading import is_compiled
+from puretree._engine.routing_layout import Routes, Terms
 from puretree.data.dataset import Dataset
 from puretree.data.matrix import to_matrix
-from puretree.kernels.choice import kernels_for
-from puretree.kernels.layout import ITEM, NODE, Routes
-from puretree.records.table import LEAF, THRESHOLD, right_children, subtree_ends
+from puretree.prediction.plans import routes_of
+from puretree.records.ensemble import Model
+from puretree.records.table import subtree_ends
 from puretree.records.tree import Tree
-from puretree.values import Array, remembered
+from puretree.threads import Threads
+from puretree.values import Array
+
+_FEW_ROWS = 100  # however often they are asked for, these never lead to a wait for the compiler
+_SECONDS_A_STEP = 2e-8  # for NumPy to move one row down one level
 
 
-def lay_out(trees: Sequence[Tree], votes: bool = False) -> Routes:
-    """Trees end to end, as the kernels walk them. With ``votes`` a leaf is one-hot."""
-    roots = np.cumsum([0, *(tree.n_nodes for tree in trees)])
-    nodes, subsets, values = np.empty(roots[-1], NODE), [], []
-    leaves = keys = 0
-    for tree, root in zip(trees, roots.tolist(), strict=False):
-        table, leaf = tree.table, tree.table.kind == LEAF
-        branches = np.flatnonzero(~leaf)
-        place = np.full(len(table), root)
-        place[branches + 1] = root + 1 + 2 * np.arange(len(branches))
-        place[right_children(table.kind)[branches]] = place[branches + 1] + 1
-        subsets.append(np.sort(place[table.subsets >> 32] << 32 | table.subsets & ITEM))
-        size = np.bincount(table.subsets >> 32, minlength=len(table))
-        where = size << 32 | keys + np.searchsorted(subsets[-1], place << 32)
-        # Nothing is below -inf, as IsMissing and an empty Subset need.
-        threshold = np.where(
-            table.kind == THRESHOLD, table.threshold, np.where(leaf, np.nan, -np.inf)
-        )
-        feature = np.where(leaf, ~(leaves + leaf.cumsum() - 1), table.feature)
-        nodes["threshold"][place] = np.where(size > 0, where.view(float), threshold)
-        nodes["left"][place] = np.where(leaf, place, np.roll(place, -1))
-        nodes["test"][place] = feature << 2 | (size > 0) << 1 | table.missing_left | leaf
-        own = table.value[leaf]
-        values.append(np.eye(tree.outputs)[own.argmax(axis=1)] if votes else own)
-        leaves, keys = leaves + len(own), keys + len(table.subsets)
-    return Routes(roots[:-1], nodes, np.concatenate(subsets), np.concatenate(values))
+def _is_compiled(routes: Routes, rows: int) -> bool:
+    if rows <= _FEW_ROWS:
+        return is_compiled("routing", 0.0)
+    trees = len(routes.roots)
+    depth = math.log2(len(routes.nodes) / trees)
+    return is_compiled("routing", rows * trees * depth * _SECONDS_A_STEP)
 
 
-def routing_kernels(rows: int, trees: int) -> Any:
-    return kernels_for("routing", rows * trees / 4)
+def leaves_in_each_tree(model: Model, matrix: Array) -> Array:
+    """The preorder position of each row's leaf in each of a model's trees: shape (trees, rows)."""
+    routes = routes_of(model)
+    if _is_compiled(routes, len(matrix)):
+        from puretree._engine import routing
+
+        return routes.positions[routing.route(routes, matrix)]
+    return routes.positions[routing_numpy.route(routes, matrix)]
 
 
 def leaves_reached(tree: Tree, matrix: Array) -> Array:
     """The preorder position of each row's leaf."""
-    routes = remembered(tree, "routes", lambda: lay_out([tree]))
-    places = remembered(tree, "leaves", lambda: np.flatnonzero(tree.table.kind == LEAF))
-    leaves: Array = places.take(routing_kernels(len(matrix), 1).route(routes, matrix)[0])
+    leaves: Array = leaves_in_each_tree(tree, matrix)[0]
     return leaves
+
+
+def sum_over_trees(routes: Routes, terms: Terms, matrix: Array, threads: Threads) -> Array:
+    """Each row's weighted sum of leaf values. Only compiled code gains from threads."""
+    if not _is_compiled(routes, len(matrix)):
+        return routing_numpy.accumulate(routes, terms, matrix)
+    from puretree._engine import routing
+
+    if threads.count == 1:
+        return routing.accumulate(routes, terms, matrix)
+    parts = np.array_split(matrix, threads.count)
+    sums = threads.map(lambda i: routing.accumulate(routes, terms, parts[i]), len(parts))
+    return np.concatenate(sums)
+
+
+def directions(tree: Tree, matrix: Array) -> Array:
+    """Whether each row would go left at each branch: shape (branches in preorder, rows)."""
+    return routing_numpy.directions(tree.table, matrix)
 
 
 def rows_by_node(tree: Tree, data: Dataset) -> tuple[Array, Array, Array]:

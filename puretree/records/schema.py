@@ -1,6 +1,8 @@
 """What a model knows of its columns and classes."""
 
 import datetime as dt
+import struct
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from types import MappingProxyType
@@ -27,23 +29,32 @@ KINDS: Mapping[Kind, str] = MappingProxyType(
         "time": "times of day",
     }
 )
+PADDING = " \t\u00a0\u202f\u200b\ufeff"  # what is stripped from both ends of text
 _EPOCH = dt.datetime(1970, 1, 1)
 _TICK = dt.timedelta(microseconds=1)
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, repr=False)
 class Feature(Value):
-    """A column: its name, the kind of its values, and for a category the sorted levels."""
+    """A column: its name, the kind of its values, and for a category its levels.
+
+    The levels are sorted, unless they are ``ordered``: then they stand in their declared order.
+    """
 
     name: str
     kind: Kind = "number"
     levels: tuple[Label, ...] = attrs.field(default=(), converter=as_tuple)
-    ordered: bool = False  # the levels stand in a declared order, and are cut in it
+    ordered: bool = False
 
     def __attrs_post_init__(self) -> None:
         checks.instance("name", self.name, str, "Name the column with text.")
-        if checks.one_of("kind", self.kind, KINDS) != "category" and self.levels:
+        checks.one_of("kind", self.kind, KINDS)
+        if self.kind != "category" and (self.levels or self.ordered):
             raise ValueError(f'A column of {KINDS[self.kind]} has no levels. Use kind="category".')
+
+    def __repr__(self) -> str:
+        order = ", ordered=True" if self.ordered else ""
+        return f"Feature(name={self.name!r}, kind={self.kind!r}, levels={self.levels!r}{order})"
 
     # Every member of an ensemble is compared and hashed with its features, so these must be quick.
     def __eq__(self, other: object) -> bool:
@@ -60,6 +71,49 @@ class Feature(Value):
     def positions(self) -> Mapping[Label, int]:
         """Where each level stands in ``levels``."""
         return MappingProxyType({level: i for i, level in enumerate(self.levels)})
+
+    @cached_property
+    def spellings(self) -> Mapping[object, tuple[Label, ...]]:
+        """The levels that share each ``spelling``."""
+        found: dict[object, tuple[Label, ...]] = {}
+        for level in self.levels:
+            key = spelling(level)
+            found[key] = (*found.get(key, ()), level)
+        return MappingProxyType(found)
+
+    @cached_property
+    def level_kinds(self) -> frozenset[Kind]:
+        """The kinds of value that the levels are."""
+        return frozenset(map(kind_of, self.levels))
+
+
+def unpadded(text: str) -> str:
+    return text.strip(PADDING)
+
+
+def is_padded(label: object) -> bool:
+    return isinstance(label, str) and label != label.strip(PADDING)
+
+
+def folded(label: Label) -> str:
+    """A label as text, whatever its padding, case or Unicode form."""
+    return unicodedata.normalize("NFKC", unpadded(str(label))).casefold()
+
+
+def spelling(label: Label) -> object:
+    """What is left of a label without its type, padding, case, or digits beyond float32's.
+
+    >>> spelling(" TRUE") == spelling(1) == spelling("01")
+    True
+    """
+    text = folded(label)
+    try:
+        number = float({"true": "1", "false": "0"}.get(text, text))
+    except ValueError:
+        return text
+    if not abs(number) < 2**53:
+        return text
+    return number if number.is_integer() else struct.pack("f", number)
 
 
 def kind_of(value: object) -> Kind:

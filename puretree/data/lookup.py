@@ -1,0 +1,135 @@
+"""Where one value of a row to predict stands in a model's column.
+
+The verdict depends on the value and the feature alone, never on the other rows.
+"""
+
+import contextlib
+import datetime as dt
+import math
+import re
+
+from puretree.records.labels import as_label
+from puretree.records.schema import (
+    KINDS,
+    Feature,
+    Label,
+    is_padded,
+    kind_of,
+    spelling,
+    to_number,
+    unpadded,
+)
+
+# What pandas reads from a file as missing or as a boolean, unless it is padded.
+_READ_AS_VALUES = re.compile(r"|#?N/?A|n/a|<NA>|NULL|null|None|-?(NaN|nan)|(?i:true|false)")
+
+
+def place_of(label: Label | None, feature: Feature) -> float:
+    """An ordered value as a number, a level's position (one past the last if unseen), or NaN."""
+    if label is None:
+        return math.nan
+    if feature.kind == "category":
+        return _position(label, feature)
+    if isinstance(label, str) and feature.kind != "number":
+        label = _from_iso(label, feature)
+    if kind_of(label) != feature.kind:
+        raise ValueError(_other_kind(label, feature))
+    try:
+        return float(to_number(label))
+    except OverflowError:
+        raise ValueError(
+            f"Column {feature.name!r} holds a number too large for float64. Rescale it."
+        ) from None
+
+
+def refuse_hidden_value(label: Label | None, title: str) -> None:
+    """Refuse text such as ``" NA"``, which would not have been text without its padding."""
+    if is_padded(label) and _READ_AS_VALUES.fullmatch(unpadded(str(label))):
+        raise ValueError(
+            f"{title} holds {label!r}, whose padding may have kept it from being read as missing "
+            "or as a boolean. Strip the fields as the file is read, as pandas does with "
+            "skipinitialspace=True, or name the column in categorical=."
+        )
+
+
+def _from_iso(text: str, feature: Feature) -> Label:
+    """The date or time that ISO 8601 text stands for, or else the text."""
+    for kind in (dt.time, dt.datetime) if feature.kind == "time" else (dt.datetime, dt.time):
+        with contextlib.suppress(TypeError, ValueError):
+            moment = as_label(kind.fromisoformat(unpadded(text)), feature.name)
+            return text if moment is None else moment
+    return text
+
+
+def _other_kind(label: Label, feature: Feature) -> str:
+    found = "text" if isinstance(label, str) else KINDS[kind_of(label)]
+    blank = ", or on only missing values" if feature.kind == "number" else ""
+    example = {
+        "datetime": "2024-01-31T09:30",
+        "instant": "2024-01-31T09:30Z",
+        "time": "09:30",
+    }.get(feature.kind)
+    iso = f", or to ISO 8601 text such as {example!r}" if example else ""
+    return (
+        f"Column {feature.name!r} holds {found} such as {label!r:.80}, but the model was trained "
+        f"on {KINDS[feature.kind]} there{blank}. Convert it to those{iso}."
+    )
+
+
+def _position(label: Label, feature: Feature) -> int:
+    known = feature.positions
+    if label in known:
+        return known[label]
+    if isinstance(label, str) and feature.level_kinds <= {"datetime", "instant", "time"}:
+        label = _from_iso(label, feature)
+    for form in (label, _same_day(label)):
+        if form in known:
+            return known[form]
+    alike = feature.spellings.get(spelling(label), ())
+    if isinstance(label, str):
+        padded = [x for x in alike if isinstance(x, str) and unpadded(x) == unpadded(label)]
+        if len(padded) == 1:
+            return known[padded[0]]
+        if padded:
+            raise ValueError(_misspelt(label, padded[0], feature))
+    _refuse_if_a_slip(label, alike, feature)
+    return len(feature.levels)
+
+
+def _refuse_if_a_slip(label: Label, alike: tuple[Label, ...], feature: Feature) -> None:
+    """Refuse an unknown value that is more likely a mistake than a new level."""
+    # Where the levels themselves differ only in spelling, as "Aa" and "AA" do, spelling matters.
+    spelling_matters = len(feature.spellings) < len(feature.levels)
+    for level in alike:
+        if kind_of(level) != kind_of(label) or not spelling_matters:
+            raise ValueError(_misspelt(label, level, feature))
+    if feature.levels and kind_of(label) not in feature.level_kinds:
+        raise ValueError(_misspelt(label, feature.levels[0], feature))
+    refuse_hidden_value(label, f"Column {feature.name!r}")
+    if feature.ordered:
+        raise ValueError(
+            f"Column {feature.name!r} holds {label!r:.80}, which has no place in the order "
+            f"{feature.levels!r:.200}. Declare it among the levels for training, or pass it as "
+            "a missing value."
+        )
+
+
+def _misspelt(label: Label, level: Label, feature: Feature) -> str:
+    if kind_of(label) == kind_of(level):
+        remedy = "Write it as it was in training"
+    elif isinstance(level, str):
+        remedy = f"Read the column as text, as pandas does with dtype={{{feature.name!r}: str}}"
+    else:
+        remedy = f"Convert the column to {KINDS[kind_of(level)]}, and what won't convert to missing"
+    return (
+        f"Column {feature.name!r} holds {label!r:.80} where the model knows levels such as "
+        f"{level!r:.80}: they differ in type, case or padding. {remedy}."
+    )
+
+
+def _same_day(label: Label) -> Label:
+    """A date as its midnight, and the reverse, since libraries differ in which they hand over."""
+    if isinstance(label, dt.datetime):
+        is_midnight = label.tzinfo is None and label.time() == dt.time()
+        return label.date() if is_midnight else label
+    return dt.datetime.combine(label, dt.time()) if isinstance(label, dt.date) else label
