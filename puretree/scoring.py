@@ -41,7 +41,7 @@ def score_outputs(
 ) -> float:
     """``score`` for outputs that are already at hand: a column for each class or target."""
     values, data = values[data.weights > 0], _weighted_rows(data)
-    metric = _with_needs(metric, classes, data)
+    metric = with_needs(metric, classes, data)
     options = {"sample_weight": data.weights} if np.ptp(data.weights) else {}
     if classes is not None:
         positions = class_positions(classes, data)
@@ -58,7 +58,7 @@ def as_metric(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
     A plain function is tried out here, so call this once and pass the result to ``score_outputs``.
     """
     data = _weighted_rows(data)
-    metric = _with_needs(metric, classes, data)
+    metric = with_needs(metric, classes, data)
     if metric.higher_is_better is not None:
         return metric
     return attrs.evolve(metric, higher_is_better=_rises_with_quality(metric, classes, data))
@@ -138,7 +138,7 @@ def _probabilities_for(
     return values[:, classes.index(positive)], naming
 
 
-def _with_needs(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
+def with_needs(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
     """A metric that says what it needs, which a model of ``classes`` has."""
     if metric is None:
         return metrics.r2 if classes is None else metrics.accuracy

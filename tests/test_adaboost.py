@@ -6,7 +6,9 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_wine
 from sklearn.ensemble import AdaBoostClassifier
+from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
 import puretree as pt
@@ -111,20 +113,70 @@ def test_validation_keeps_the_first_best_round_that_patience_reaches(patience):
 
 
 @pytest.mark.parametrize("validated", [False, True])
-def test_a_perfect_member_becomes_the_only_member(validated):
+def test_a_perfect_member_ends_the_rounds_with_every_row_right(validated):
     data = pt.classification(np.arange(7)[:, None], np.arange(7) % 2)
     learner = partial(pt.grow, max_depth=4)
     states = list(pt.adaboost_rounds(data, learner=learner))
-    assert len(states) > 1 and (len(states[-1].model), states[-1].error) == (1, 0)
+    assert len(states[-1].model) == len(states) > 1 and states[-1].error == 0
     model = pt.adaboost(data, learner=learner, validation=data if validated else None)
     assert pt.score(model, data) == 1
 
 
-def test_validation_forgets_the_votes_that_a_perfect_member_replaces():
+@pytest.mark.parametrize("rate", [0.01, 1, 50])
+def test_a_perfect_member_outvotes_those_before_it_which_stay(rate):
     data = pt.classification(np.arange(10)[:, None], np.arange(10) == 4)
-    members = iter([pt.grow(data, max_depth=0), perfect := pt.grow(data)])
-    model = pt.adaboost(data, learner=lambda data, seed: next(members), validation=data)
-    assert model.members == (perfect,)
+    members = (pt.grow(data, max_depth=0), pt.grow(data))
+    waiting = iter(members)
+    model = pt.adaboost(
+        data, learner=lambda data, seed: next(waiting), learning_rate=rate, validation=data
+    )
+    assert model.members == members and pt.score(model, data) == 1
+
+
+def test_the_members_before_a_perfect_one_still_help_on_new_rows():
+    data, learner = pt.classification(*load_wine(return_X_y=True)), partial(pt.grow, max_depth=3)
+    gains = []
+    for train, held in pt.folds(data, 10):
+        model = pt.adaboost(train, learner=learner)
+        assert pt.score(model, train) == 1
+        gains.append(pt.score(model, held) - pt.score(model[-1], held))
+    assert np.mean(gains) > 0.015
+
+
+def test_members_get_weights_with_the_datas_own_total():
+    data, seen = dataset(classes=2, weighted=True), []
+
+    def learner(data, *, seed):
+        seen.append(data.weights)
+        return pt.gradient_boost(data, rounds=2, l2=1)
+
+    assert pt.adaboost(data, learner=learner, rounds=3)[0] == pt.gradient_boost(
+        data, rounds=2, l2=1
+    )
+    assert np.sum(seen, axis=1) == pytest.approx([data.weights.sum()] * 3)
+
+
+def test_the_default_stumps_are_those_of_any_learner_of_stumps(penguins):
+    data = pt.classification(penguins, "species", weights=np.arange(len(penguins)) % 3)
+    slow = pt.adaboost(data, learner=lambda data, seed: pt.grow(data, max_depth=1), rounds=12)
+    assert pt.adaboost(data, rounds=12) == slow
+
+
+@pytest.mark.parametrize(
+    ("metric", "best"),
+    [(pt.metrics.auc, np.argmax), (pt.metrics.brier, np.argmin), (log_loss, np.argmin)],
+)
+def test_validation_keeps_the_best_round_by_a_metric(metric, best):
+    data, held = dataset(classes=2), dataset(classes=2, seed=1, weighted=True)
+    whole = pt.adaboost(data, rounds=20)
+    size = 1 + best([pt.score(whole[: i + 1], held, metric=metric) for i in range(20)])
+    assert size > 1 and pt.adaboost(data, rounds=20, validation=held, metric=metric) == whole[:size]
+
+
+@pytest.mark.parametrize("weights", [[1, 1], [1, -1, 1], [1, np.nan, 1]])
+def test_a_step_refuses_weights_that_do_not_fit_the_rows(weights):
+    with pytest.raises(ValueError, match="weights"):
+        pt.boost_step(pt.BoostState(pt.classification(np.eye(3), [0, 1, 1]), weights))
 
 
 def test_the_default_seed_is_zero_in_a_step_the_rounds_and_the_model():
@@ -182,6 +234,7 @@ def test_regression_data_is_sent_to_gradient_boosting(start):
         ({"learning_rate": 0}, "learning_rate=0"),
         ({"patience": 0}, "patience=0"),
         ({"validation": dataset(10)}, r"pt\.classification"),
+        ({"metric": pt.metrics.auc}, "validation="),
         ({"seed": -1}, "seed=-1"),
         ({"rule": pt.BoostRule(lambda e, k: [1.0], pt.samme.update)}, "Return one number"),
         ({"rule": pt.BoostRule(pt.samme.say, lambda w, wrong, say: np.r_[w, w])}, "Return 50"),

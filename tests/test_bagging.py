@@ -19,7 +19,7 @@ def recorded_bag(data, **options):
     seen = []
 
     def learner(sample, *, seed):
-        seen.append(sample.weights)
+        seen.append(np.bincount(sample.index, sample.weights, len(data)))
         return shallow(sample)
 
     return pt.bag(data, learner=learner, **options), np.array(seen)
@@ -49,6 +49,87 @@ def test_a_forest_grown_in_pieces_is_the_forest_grown_whole(learner):
     assert first + rest == whole and hash(first + rest) == hash(whole)
     assert (whole[:3], whole[3:], whole[-1]) == (first, rest, rest[1])
     assert set(learner(data, size=5, seed=1)).isdisjoint(whole)
+
+
+@pytest.mark.parametrize("make", [pt.classification, pt.regression])
+@pytest.mark.parametrize("options", [{}, {"min_samples_leaf": 0.05}, {"max_leaf_nodes": 5}])
+def test_a_forest_is_the_bag_of_trees_that_are_given_only_their_rows(penguins, make, options):
+    data = make(penguins, "year", weights=np.arange(len(penguins)) % 4)
+    options = {"max_features": 3, "min_samples_level": 5, "max_depth": 5, **options}
+
+    def tree(sample, *, seed):
+        assert sample.weights.all() and len(sample) < 200
+        return pt.grow(sample, seed=seed, **options)
+
+    assert pt.random_forest(data, size=3, **options) == pt.bag(data, learner=tree, size=3)
+
+
+def coin_flips(rows):
+    return pt.classification(table(rows)[0], np.random.default_rng(5).integers(2, size=rows))
+
+
+def test_a_learner_that_ignores_weights_cannot_see_the_rows_left_out():
+    def rebuilds(data, *, seed):
+        return pt.grow(pt.classification(data.X, data.y))
+
+    data = coin_flips(200)
+    assert pt.out_of_bag(pt.bag(data, learner=rebuilds, size=8), data).score < 0.62
+
+
+@pytest.mark.parametrize(
+    "sampler",
+    [
+        pt.bootstrap,
+        pt.balanced_bootstrap,
+        pt.subsample(0.5),
+        pt.block_bootstrap(3),
+        lambda data, seed: np.random.default_rng(seed).poisson(1, len(data)),
+    ],
+)
+def test_copies_of_a_row_are_in_a_bag_or_out_of_it_together(sampler):
+    data = pt.take(coin_flips(150), np.arange(450) % 150)
+    found = pt.out_of_bag(pt.bag(data, size=6, sampler=sampler), data, sampler=sampler)
+    assert found.score < 0.62
+    np.testing.assert_array_equal(found.outputs[:150], found.outputs[300:])
+
+
+def test_a_bagged_learner_can_hold_rows_out_of_a_small_sample():
+    def pruned(data, *, seed):
+        rest, held = pt.holdout(data, 0.3, seed=seed)
+        return pt.prune(pt.grow(rest), held)
+
+    data = pt.classification(table()[0], np.arange(200) < 3)
+    assert len(pt.bag(data, learner=pruned, size=20, sampler=pt.balanced_bootstrap)) == 20
+
+
+@pytest.mark.parametrize("sampler", [pt.bootstrap, pt.stratified_bootstrap])
+def test_balancing_weights_raise_recall_as_in_scikit_learn_and_leave_rows_out_of_bag(sampler):
+    def rare(rows, seed):
+        X, y, _ = table(rows, seed=seed)
+        return X, y + 2 * np.random.default_rng(seed + 9).normal(size=rows) > 4.2
+
+    (X, y), (new, truth) = rare(600, 0), rare(4000, 1)
+    balancing = 1 / np.where(y, y.mean(), 1 - y.mean())
+    data = pt.classification(X, y, weights=balancing)
+    plain = pt.random_forest(pt.classification(X, y), size=60, sampler=sampler)
+    weighted = pt.random_forest(data, size=60, sampler=sampler)
+    theirs = RandomForestClassifier(60, random_state=0).fit(X, y, sample_weight=balancing)
+    recall = pt.predict(weighted, new)[truth].mean()
+    assert recall > pt.predict(plain, new)[truth].mean() + 0.1
+    assert recall == pytest.approx(theirs.predict(new)[truth].mean(), abs=0.07)
+    assert pt.out_of_bag(weighted, data, sampler=sampler).missing[y].mean() < 0.2
+
+
+def test_a_table_of_counts_as_weights_gives_nearly_its_proportions():
+    data = pt.classification([[0], [0], [1], [1]], [1, 0, 1, 0], weights=[900, 100, 900, 100])
+    p = pt.predict_proba(pt.random_forest(data, size=200), [[0], [1]])
+    assert p[:, 1] == pytest.approx(0.9, abs=0.04)
+
+
+def test_one_very_heavy_row_does_not_crowd_out_the_others():
+    X, y, _ = table(400)
+    forest = pt.random_forest(pt.regression(X, y, weights=[1e9] + [1] * 399), size=20)
+    assert pt.score(forest, dataset(seed=1)) > 0.5
 
 
 def test_a_sample_that_misses_a_class_keeps_its_column():

@@ -18,6 +18,7 @@ LONG = {
     "adaboost": partial(pt.adaboost, DATA, rounds=3),
     "gradient_boost": partial(pt.gradient_boost, DATA, rounds=3),
     "stack": partial(pt.stack, DATA, [stump] * 3, k=2),
+    "cross_validate": partial(pt.cross_validate, DATA, stump, k=3),
     "best_alpha": partial(pt.best_alpha, DATA, k=3),
     "bias_variance": partial(pt.bias_variance, stump, lambda seed: DATA, DATA, sets=3, sizes=[1]),
 }

@@ -32,6 +32,32 @@ def test_the_bootstrap_draws_n_rows_and_leaves_each_out_with_the_known_chance():
     np.testing.assert_allclose(counts.mean(axis=0), 1, atol=0.13)
 
 
+@pytest.mark.parametrize("sampler", [pt.bootstrap, pt.stratified_bootstrap])
+def test_rows_are_drawn_in_proportion_to_weights_which_then_count_once(sampler):
+    weights = 1.0 + ROWS % 3 * 2
+    samples = draws(sampler, pt.reweight(DATA, weights), times=2000) * weights
+    times_drawn = samples / weights.mean()
+    if sampler is pt.bootstrap:
+        np.testing.assert_allclose(times_drawn, times_drawn.round())
+    np.testing.assert_allclose(samples.mean(axis=0), weights, rtol=0.15)
+    np.testing.assert_allclose((samples == 0).mean(axis=0), np.exp(-weights / 3), atol=0.08)
+
+
+def test_whatever_its_weight_a_row_is_sometimes_in_and_sometimes_out():
+    counts = draws(pt.bootstrap, pt.reweight(DATA, 10.0 ** (ROWS - 30)), times=2000)
+    assert 0.02 < (counts == 0).mean(axis=0).min() < (counts == 0).mean(axis=0).max() < 0.93
+    np.testing.assert_allclose(counts.mean(axis=0), 1, atol=0.3)
+
+
+def test_a_balanced_sample_of_weighted_rows_favours_heavy_rows_within_each_class():
+    weights = 1.0 + ROWS % 2 * 3
+    counts = draws(pt.balanced_bootstrap, pt.reweight(DATA, weights))
+    for label in "abc":
+        own = DATA.y == label
+        np.testing.assert_allclose(counts[:, own] @ weights[own], 5 * weights[own].mean())
+    assert (counts[:, 1:40:2] > 0).mean() > 3 * (counts[:, :40:2] > 0).mean()
+
+
 @pytest.mark.parametrize(("fraction", "size"), [(0.25, 15), (1, 60), (0.001, 1)])
 def test_a_subsample_draws_its_share_of_distinct_rows_evenly(fraction, size):
     counts = draws(pt.subsample(fraction))

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -22,6 +22,7 @@ import pytest
 from distributed import Client, LocalCluster, get_worker
 
 import puretree as pt
+from puretree.interrupts import stop_if_called_off
 from tests.toys import dataset
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # as a notebook's code would be
@@ -115,14 +116,13 @@ def test_an_error_keeps_its_type_and_names_its_member(workers):
         pt.bag(DATA, sampler=sampler, size=30, workers=workers)
 
 
-def test_a_learner_that_cannot_be_unpacked_in_a_worker_says_why(monkeypatch):
+def test_a_learner_that_cannot_be_unpacked_in_a_worker_says_why(processes):
     class Unloadable:
         def __reduce__(self):
             return __import__, ("only_on_this_side",)
 
-    monkeypatch.setenv("PURETREE_KERNELS", "numpy")  # so that the workers are processes
     with pytest.raises(ModuleNotFoundError, match="only_on_this_side"):
-        pt.bag(DATA, learner=partial(pt.grow, criterion=Unloadable()), workers=2)
+        pt.bag(DATA, learner=partial(print, Unloadable()), workers=processes)
 
 
 def test_an_error_with_no_plain_message_gets_a_note():
@@ -134,6 +134,7 @@ def test_an_error_with_no_plain_message_gets_a_note():
 def test_forests_stacks_and_measurements_do_not_depend_on_the_workers(processes):
     for fit in (
         partial(pt.random_forest, DATA, size=3),
+        partial(pt.cross_validate, DATA, pt.grow, 2, metric=pt.metrics.auc),
         partial(pt.stack, DATA, [pt.grow, partial(pt.adaboost, rounds=2)], k=2),
         partial(
             pt.bias_variance,
@@ -197,6 +198,65 @@ def test_an_interrupt_while_members_are_handed_out_calls_off_those_that_were():
     assert [job.cancelled() for job in jobs] == [True] * 3
 
 
+def endless(data, *, seed, room):
+    """A member that runs until it is called off, as the engine's loop would."""
+    (room / str(seed)).touch()
+    wait_until(stop_if_called_off)
+
+
+def test_an_executor_that_cancels_its_jobs_stops_the_fit_and_the_running_members(tmp_path):
+    pool = ThreadPoolExecutor(2)
+
+    def shut_down():
+        wait_until(lambda: len(list(tmp_path.iterdir())) == 2)
+        pool.shutdown(cancel_futures=True)
+
+    closer = threading.Thread(target=shut_down)
+    closer.start()
+    # Shutting down may also come while members are still being handed out.
+    with pytest.raises((CancelledError, RuntimeError), match=r"cancelled|shutdown"):
+        pt.bag(DATA, learner=partial(endless, room=tmp_path), size=4, workers=pool)
+    closer.join(PATIENCE / 2)
+    assert not closer.is_alive() and len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_process_pool_that_cancels_its_jobs_stops_the_fit():
+    pool = ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn"))
+
+    def learner(data, *, seed):
+        time.sleep(0.1)
+        return pt.grow(data, max_depth=0)
+
+    def progress(steps):
+        yield 0
+        pool.shutdown(cancel_futures=True)
+        yield from steps[1:]
+
+    with pytest.raises(CancelledError, match="The executor cancelled"):
+        pt.bag(DATA, learner=learner, size=8, workers=pool, progress=progress)
+
+
+def test_threads_work_inside_a_daemonic_process(client):
+    forest = partial(pt.random_forest, DATA, size=4)
+    assert client.submit(partial(forest, workers=2)).result(PATIENCE) == forest()
+
+
+def test_an_error_stops_the_members_of_a_nested_fit(tmp_path):
+    turns, before = iter(["fails", "nests"]), set(threading.enumerate())
+
+    def learner(data, *, seed):
+        if next(turns) == "nests":
+            return pt.bag(data, learner=partial(endless, room=tmp_path), workers=2)
+        wait_until(lambda: len(list(tmp_path.iterdir())) == 2)
+        raise LookupError
+
+    with pytest.raises(LookupError):
+        pt.bag(DATA, learner=learner, size=2, workers=2)
+    for thread in set(threading.enumerate()) - before:
+        thread.join(PATIENCE / 2)
+        assert not thread.is_alive()
+
+
 def test_dask_reports_each_member_as_it_finishes_and_takes_large_data_quietly(client, tmp_path):
     ballast, gate = np.zeros(2_000_000), tmp_path / "gate"
 
@@ -211,8 +271,9 @@ def test_dask_reports_each_member_as_it_finishes_and_takes_large_data_quietly(cl
             yield step
             gate.touch()
 
-    model = pt.bag(DATA, learner=learner, size=6, workers=client.get_executor(), progress=progress)
+    model = pt.bag(DATA, learner=learner, size=6, workers=client, progress=progress)
     assert model == pt.bag(DATA, size=6)
+    assert pt.bag(DATA, learner=learner, size=2, workers=client.get_executor()) == model[:2]
 
 
 def test_an_interrupt_calls_off_the_members_waiting_on_a_cluster(client):
@@ -263,24 +324,20 @@ def test_a_dask_worker_lost_in_the_middle_of_a_fit_costs_nothing(client, tmp_pat
 
 
 ENDLESS = """
-import os, pathlib, signal, sys, threading, time
+import pathlib, signal, sys, threading
 import puretree as pt
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 folder = pathlib.Path(sys.argv[1])
 
 def learner(data, *, seed):
-    (folder / f"{os.getpid()}-{threading.get_ident()}").touch()
-    time.sleep(0.3)
-    return pt.grow(data, max_depth=0)
+    (folder / str(threading.get_ident())).touch()
+    same_say = pt.BoostRule(lambda error, classes: 1.0, lambda weights, wrong, say: weights)
+    return pt.adaboost(data, rule=same_say, rounds=10**9)
 
-def progress(steps):
-    for step in steps:
-        yield step
-        (folder / "under way").touch()
-
+data = pt.classification([[0]] * 100, [0, 1] * 50)
 try:
-    pt.bag(pt.regression([[0]], [0]), learner=learner, size=2000, workers=2, progress=progress)
+    pt.bag(data, learner=learner, size=2000, workers=2)
 except KeyboardInterrupt:
     print("stopped")
 """
@@ -299,10 +356,10 @@ def python(code, *arguments):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs process groups")
-def test_ctrl_c_stops_a_fit_quietly_and_leaves_no_process(tmp_path):
+def test_ctrl_c_stops_long_members_quietly_and_leaves_no_process(tmp_path):
     with python(ENDLESS, tmp_path) as script:
         try:
-            wait_until(lambda: len(list(tmp_path.iterdir())) == 3)
+            wait_until(lambda: len(list(tmp_path.iterdir())) == 2)
             children = psutil.Process(script.pid).children(recursive=True)
             os.killpg(script.pid, signal.SIGINT)
             assert script.communicate(timeout=PATIENCE) == ("stopped\n", "")
@@ -318,8 +375,5 @@ def test_minus_one_uses_every_core_and_no_worker_outlives_the_fit(monkeypatch, t
         DATA, learner=lambda data, seed: meet(tmp_path, 2) or pt.grow(data), size=3, workers=-1
     )
     assert model == pt.bag(DATA, size=3)
-    for pid, thread in (map(int, mark.name.split("-")) for mark in tmp_path.iterdir()):
-        if pid == os.getpid():
-            wait_until(lambda thread=thread: thread not in [t.ident for t in threading.enumerate()])
-        else:
-            assert not psutil.pid_exists(pid)
+    threads = {int(mark.name.split("-")[1]) for mark in tmp_path.iterdir()}
+    wait_until(lambda: threads.isdisjoint(thread.ident for thread in threading.enumerate()))

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import attrs
 import numpy as np
 
 from puretree import checks, seeds
 from puretree.data.dataset import Dataset, as_dataset
+from puretree.data.rows import reweight
 from puretree.ensembles.boost_rules import (
     BoostRule,
     checked_say,
@@ -16,17 +16,19 @@ from puretree.ensembles.boost_rules import (
     samme,
     weighted_error,
 )
-from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn
+from puretree.ensembles.combining import Learner, as_learner, ensemble_of
+from puretree.ensembles.members import Fit
 from puretree.ensembles.stopping import last_or_best
 from puretree.growth.grow import grow
-from puretree.kernels.choice import expect
-from puretree.prediction.outputs import aligned
+from puretree.interrupts import stop_if_called_off
+from puretree.prediction.outputs import aligned, raw_outputs
 from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member
-from puretree.scoring import score_outputs
-from puretree.values import Array, Value, floats, remembered
+from puretree.scoring import MetricLike, as_metric, score_outputs
+from puretree.values import Array, Value, floats
 
 _stump = partial(grow, max_depth=1)
+_USUAL_ROUNDS = 50
 _NO_SAY = 1e-12  # an error that is chance but for rounding earns a say below this
 _LIGHTEST = 1e-200  # a row's weight never underflows to zero, which would drop the row for good
 
@@ -68,10 +70,58 @@ def _normalised(weights: Array, data: Dataset) -> Array:
     return np.where(data.weights > 0, np.maximum(weights / weights.sum(), _LIGHTEST), 0)
 
 
-def _votes(member: Member, data: Dataset, classes: Any) -> Array:
-    query = remembered(data, "query", lambda: Query(attrs.evolve(data), data.features))
-    votes: Array = aligned(member, classes, query).argmax(axis=1)
+def _votes(member: Member, data: Dataset, query: Query) -> Array:
+    """The position in ``data.classes`` of the class that the member gives each row."""
+    votes: Array = aligned(member, data.classes, query).argmax(axis=1)
     return votes
+
+
+def _stepping(
+    data: Dataset, learner: Learner, learning_rate: float, rule: BoostRule, seed: int, rounds: int
+) -> Callable[[BoostState], BoostState | None]:
+    """``boost_step`` for about this many ``rounds`` on one data set, checked and set up once."""
+    if as_dataset(data).classes is None:
+        raise ValueError(
+            f"AdaBoost votes on classes, but this is {data!r}. "
+            "Use pt.gradient_boost, or make the data with pt.classification."
+        )
+    checks.whole("seed", seed, 0)
+    checks.instance("rule", rule, BoostRule, "Pass pt.samme, or a pt.BoostRule(say, update).")
+    rate = checks.real("learning_rate", learning_rate, 0, 1e6, ends="(]")
+    fit, query = Fit(as_learner(learner), data, rounds), Query(data, data.features)
+    classes_present = int(np.count_nonzero(np.bincount(data.targets, data.weights)))
+    starting_weights = np.where(data.weights > 0, BoostState(data).weights, 1)
+
+    def step(state: BoostState) -> BoostState | None:
+        stop_if_called_off()
+        if state.members and state.error == 0:
+            return None
+        # The member's weights keep the data's own total, on which a penalty such as l2 depends.
+        growth = state.weights / starting_weights
+        member = fit(data.weights * growth, seeds.derive(seed, len(state.members)))
+        wrong = _votes(member, data, query) != data.targets
+        error = weighted_error(state.weights, wrong)
+        if error == 0:
+            say, weights = _say_of_a_perfect_member(state, query), state.weights
+        else:
+            full_say = checked_say(rule, error, classes_present)
+            if full_say <= _NO_SAY:
+                return None
+            say = rate * full_say
+            weights = _normalised(checked_update(rule, state.weights, wrong, say), data)
+        members, says, errors = (*state.members, member), (*state.says, say), (*state.errors, error)
+        return BoostState(data, weights, members, says, errors)
+
+    return step
+
+
+def _say_of_a_perfect_member(state: BoostState, query: Query) -> float:
+    """Enough to win every training row by the best say so far. The formula would be infinite."""
+    if not state.members:
+        return 1.0
+    tally = raw_outputs(state.model, query)
+    shortfall = tally.max(axis=1) - tally[np.arange(len(tally)), state.data.targets]
+    return float(shortfall[state.data.weights > 0].max()) + max(state.says)
 
 
 def boost_step(
@@ -82,37 +132,22 @@ def boost_step(
     rule: BoostRule = samme,
     seed: int = 0,
 ) -> BoostState | None:
-    """One more round, or ``None`` if there is no more to gain. A perfect member stands alone."""
-    data, rate = state.data, _checked(state.data, learner, learning_rate, rule, seed)
-    if state.members and state.error == 0:
-        return None
-    weighted = attrs.evolve(data, weights=state.weights)
-    member = learn(learner, weighted, seeds.derive(seed, len(state.members)))
-    wrong = _votes(member, data, data.classes) != data.targets
-    error = weighted_error(state.weights, wrong)
-    if error == 0:
-        return BoostState(data, state.weights, (member,), (1.0,), (0.0,))
-    say = checked_say(rule, error, int(np.count_nonzero(np.bincount(data.targets, data.weights))))
-    if say <= _NO_SAY:
-        return None
-    weights = _normalised(checked_update(rule, state.weights, wrong, rate * say), data)
-    return BoostState(
-        data, weights, (*state.members, member), (*state.says, rate * say), (*state.errors, error)
-    )
+    """One more round, or ``None`` if there is no more to gain."""
+    checks.instance("state", state, BoostState, "Start from pt.BoostState(data).")
+    reweight(state.data, state.weights)  # refuses weights set by hand that don't fit the rows
+    return _stepping(state.data, learner, learning_rate, rule, seed, rounds=1)(state)
 
 
-def _checked(
-    data: Dataset, learner: Learner, learning_rate: float, rule: BoostRule, seed: int
-) -> float:
-    if data.classes is None:
+def _rounds(data: Dataset, step: Callable[[BoostState], BoostState | None]) -> Iterator[BoostState]:
+    state = step(BoostState(data))
+    if state is None:
         raise ValueError(
-            f"AdaBoost votes on classes, but this is {data!r}. "
-            "Use pt.gradient_boost, or make the data with pt.classification."
+            "AdaBoost's first member is no better than chance, so there is nothing to boost. "
+            "Use a stronger learner, such as partial(pt.grow, max_depth=3)."
         )
-    as_learner(learner)
-    checks.whole("seed", seed, 0)
-    checks.instance("rule", rule, BoostRule, "Pass pt.samme, or a pt.BoostRule(say, update).")
-    return checks.real("learning_rate", learning_rate, 0, 1e6, ends="(]")
+    while state is not None:
+        yield state
+        state = step(state)
 
 
 def adaboost_rounds(
@@ -124,60 +159,47 @@ def adaboost_rounds(
     seed: int = 0,
 ) -> Iterator[BoostState]:
     """The state after each round, lazily, for as long as members beat chance."""
-    start = BoostState(attrs.evolve(as_dataset(data)))  # a copy, to hold what the rounds remember
-    _checked(data, learner, learning_rate, rule, seed)
-    step = partial(boost_step, learner=learner, learning_rate=learning_rate, rule=rule, seed=seed)
-
-    def rounds() -> Iterator[BoostState]:
-        if (state := step(start)) is None:
-            raise ValueError(
-                "AdaBoost's first member is no better than chance, so there is nothing to boost. "
-                "Use a stronger learner, such as partial(pt.grow, max_depth=3)."
-            )
-        while state is not None:
-            yield state
-            state = step(state)
-
-    return rounds()
+    return _rounds(data, _stepping(data, learner, learning_rate, rule, seed, _USUAL_ROUNDS))
 
 
 def adaboost(
     data: Dataset,
     *,
     learner: Learner = _stump,
-    rounds: int = 50,
+    rounds: int = _USUAL_ROUNDS,
     learning_rate: float = 1.0,
     rule: BoostRule = samme,
     validation: Dataset | None = None,
+    metric: MetricLike = None,
     patience: int = 20,
     seed: int = 0,
     progress: checks.Progress = None,
 ) -> Ensemble:
     """The weighted vote of members that each attend to the rows that earlier ones got wrong.
 
-    With ``validation`` data, it keeps the rounds up to the most accurate there, and stops looking
-    ``patience`` rounds after it.
+    With ``validation`` data, it keeps the rounds up to the best there by ``metric`` (accuracy),
+    and stops looking ``patience`` rounds after it.
     """
-    states = adaboost_rounds(
-        data, learner=learner, learning_rate=learning_rate, rule=rule, seed=seed
-    )
-    for job in ("growing", "routing"):
-        expect(job, len(data) * len(data.features), checks.whole("rounds", rounds, 1))
-    held_loss = None if validation is None else _held_error(data, validation)
-    return last_or_best(states, rounds, held_loss, patience, progress).model
+    step = _stepping(data, learner, learning_rate, rule, seed, checks.whole("rounds", rounds, 1))
+    if validation is None and metric is not None:
+        raise ValueError("metric= judges the rounds on held-out rows. Pass those as validation=.")
+    held_loss = None if validation is None else _held_loss(data, validation, metric)
+    return last_or_best(_rounds(data, step), rounds, held_loss, patience, progress).model
 
 
-def _held_error(data: Dataset, validation: Dataset) -> Callable[[BoostState], float]:
+def _held_loss(
+    data: Dataset, validation: Dataset, metric: MetricLike
+) -> Callable[[BoostState], float]:
+    """The loss on ``validation`` of each state in turn, from a running tally of the votes."""
     if as_dataset(validation, "validation").classes is None:
         raise ValueError(f"validation is {validation!r}. Make it with pt.classification.")
+    judge = as_metric(metric, data.classes, validation)
     query = Query(validation, data.features)
     tally = np.zeros((len(validation), len(data.classes or ())))
 
-    def error(state: BoostState) -> float:
-        if len(state.members) == 1:  # the first, or a perfect one that has replaced the others
-            tally[:] = 0
-        votes = aligned(state.members[-1], data.classes, query).argmax(axis=1)
-        tally[np.arange(len(votes)), votes] += state.say
-        return 1 - score_outputs(data.classes, tally, validation)
+    def loss(state: BoostState) -> float:
+        tally[np.arange(len(tally)), _votes(state.members[-1], data, query)] += state.say
+        score = score_outputs(data.classes, tally / sum(state.says), validation, judge)
+        return -score if judge.higher_is_better else score
 
-    return error
+    return loss

@@ -1,22 +1,22 @@
 """Bagging, random forests, and their out-of-bag predictions."""
 
 import hashlib
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import attrs
 import numpy as np
 
 from puretree import checks, seeds
 from puretree.criteria.choice import CriterionLike, as_criterion
-from puretree.data.dataset import Dataset, as_dataset
+from puretree.data.dataset import Dataset, as_dataset, with_weights
 from puretree.data.rows import take
-from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn
-from puretree.ensembles.samplers import Sampler, as_sampler, bootstrap, draw
-from puretree.ensembles.workers import Workers, run_members
+from puretree.ensembles.combining import Learner, as_learner, ensemble_of
+from puretree.ensembles.members import Fit, Workers, run_members
+from puretree.ensembles.samplers import Draw, Sampler, as_sampler, bootstrap, drawing
 from puretree.growth.grow import grow
-from puretree.growth.limits import MaxFeatures, limits
-from puretree.kernels.choice import expect
+from puretree.growth.limits import MaxFeatures
 from puretree.prediction.outputs import contribution
 from puretree.prediction.predict import answers, as_model
 from puretree.prediction.query import Query
@@ -26,40 +26,22 @@ from puretree.scoring import MetricLike, score_outputs
 from puretree.values import Array, Value, floats, read_only
 
 
-def _digest(*arrays: Array) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
-    return digest.hexdigest()[:16]
-
-
-def _digest_of_data(data: Dataset) -> str:
-    """Of the rows of positive weight, so that a row of no weight is as if dropped here too."""
-    live = np.flatnonzero(data.weights)
-    columns = (
-        np.nan_to_num(data.columns.decode(j)[live], nan=-0.0) for j in range(len(data.features))
-    )
-    parts = [_digest(column) for column in columns]
-    return _digest(np.array(parts, "S"), data.targets[live], data.weights[live])
-
-
-def _digest_of_sample(data: Dataset, counts: Array) -> str:
-    return _digest(counts[data.weights > 0])
-
-
 def sampled(data: Dataset, counts: Array) -> Dataset:
     """The data with its weights multiplied by a sampler's counts."""
-    return attrs.evolve(data, weights=data.weights * counts)
+    return with_weights(data, data.weights * counts)
 
 
-def _member(
-    data: Dataset, learner: Learner, sampler: Sampler, seed: int, size: int, i: int
-) -> tuple[Member, int, str]:
-    expect("growing", len(data) * len(data.features), size)
-    own = seeds.derive(seed, i)
-    counts = draw(sampler, data, own)
-    model = learn(learner, sampled(data, counts), seeds.derive(own, 1))
-    return model, own, _digest_of_sample(data, counts)
+class _Bagged(NamedTuple):
+    model: Member
+    seed: int  # of its sample
+    sample: str  # a digest
+
+
+def _member(data: Dataset, draw: Draw, fit: Fit, seed: int, i: int) -> _Bagged:
+    own_seed = seeds.derive(seed, i)
+    counts = np.asarray(draw(own_seed), dtype=float)
+    model = fit(data.weights * counts, seeds.derive(own_seed, 1))
+    return _Bagged(model, own_seed, _digest_of_sample(data, counts))
 
 
 def bag(
@@ -79,11 +61,11 @@ def bag(
     ``bag(data, size=3) + bag(data, size=2, first=3) == bag(data, size=5)``.
     """
     data, size = as_dataset(data), checks.whole("size", size, 1)
-    seed = checks.whole("seed", seed, 0)
-    task = partial(_member, data, as_learner(learner), as_sampler(sampler), seed, size)
-    expect("growing", len(data) * len(data.features), size)
-    numbers = range(checks.whole("first", first, 0), first + size)
-    members, own_seeds, samples = zip(*run_members(task, numbers, workers, progress), strict=True)
+    seed, first = checks.whole("seed", seed, 0), checks.whole("first", first, 0)
+    draw, fit = drawing(as_sampler(sampler), data), Fit(as_learner(learner), data, size)
+    task = partial(_member, data, draw, fit, seed)
+    bagged = run_members(task, range(first, first + size), workers, progress)
+    members, own_seeds, samples = zip(*bagged, strict=True)
     sampling = Sampling(_digest_of_data(data), own_seeds, samples)
     return ensemble_of(data, members, [1.0] * size, sampling=sampling)
 
@@ -105,14 +87,15 @@ def random_forest(
     """A bag of trees that each look at a fresh sample of the columns at every split.
 
     ``max_features="auto"`` is ``"sqrt"`` for classes and every column for regression.
-    Further ``options`` are the limits of ``grow``.
+    Further ``options`` are those of ``grow``, such as ``max_depth`` and ``monotone``.
     """
-    classifying = as_dataset(data).classes is not None
-    if max_features in ("auto", None):  # 1.0, unlike None, lets the seed break ties
-        max_features = "sqrt" if classifying and max_features else 1.0
-    options |= {"max_features": max_features, "min_samples_level": min_samples_level}
-    limits(len(data), len(data.features), **options)
-    tree = partial(grow, criterion=as_criterion(criterion, classifying), **options)
+    if max_features == "auto":
+        max_features = None if as_dataset(data).classes is None else "sqrt"
+    if max_features is None:
+        max_features = 1.0  # every column too, but the seed breaks ties between them
+    options |= {"min_samples_level": min_samples_level}
+    criterion = as_criterion(criterion, as_dataset(data).classes is not None)
+    tree = partial(grow, criterion=criterion, max_features=max_features, **options)
     return bag(
         data,
         learner=tree,
@@ -156,30 +139,6 @@ class OutOfBag(Value):
         return f"OutOfBag(score {self.score:.4g}, {rows} rows, {missing} missing)"
 
 
-def left_out(model: Ensemble, data: Dataset, sampler: Sampler, i: int) -> Array:
-    """Whether each row is out of member ``i``'s bag."""
-    assert model.sampling is not None
-    counts = draw(sampler, data, model.sampling.seeds[i])
-    if _digest_of_sample(data, counts) != model.sampling.samples[i]:
-        raise ValueError(
-            f"The sampler {checks.name_of(sampler)!r} doesn't draw the rows that member {i} was "
-            "grown on. Pass the sampler= that the model was grown with."
-        )
-    out: Array = (counts == 0) | (data.weights == 0)
-    return out
-
-
-def check_bag(model: Ensemble, data: Dataset) -> None:
-    """Refuse a model that wasn't bagged on ``data``."""
-    if getattr(as_model(model), "sampling", None) is None:
-        raise ValueError(f"{model!r} has no bags. Pass a model from pt.bag or pt.random_forest.")
-    if model.sampling and model.sampling.data != _digest_of_data(as_dataset(data)):
-        raise ValueError(
-            f"{data!r} is not the data that the model was grown on: its rows, their order or "
-            "their weights differ. Pass that data set, or use pt.score for new rows."
-        )
-
-
 def out_of_bag(
     model: Ensemble,
     data: Dataset,
@@ -192,7 +151,6 @@ def out_of_bag(
     check_bag(model, data)
     query, sampler = Query(data, model.features), as_sampler(sampler)
     total, weight = np.zeros((len(data), 1)), np.zeros(len(data))
-    expect("routing", len(data), len(model))
     for i in checks.watched(range(len(model)), progress):
         share = model.weights[i] * left_out(model, data, sampler, i)
         total = total + share[:, None] * contribution(model, model[i], query)
@@ -206,3 +164,60 @@ def out_of_bag(
     values = total / np.where(known, weight, np.nan)[:, None]
     score = score_outputs(model.classes, values[known], take(data, known), metric)
     return OutOfBag(model.classes, values, score)
+
+
+def check_bag(model: Ensemble, data: Dataset) -> None:
+    """Refuse a model that wasn't bagged on ``data``."""
+    if not isinstance(as_model(model), Ensemble) or model.sampling is None:
+        raise ValueError(f"{model!r} has no bags. Pass a model from pt.bag or pt.random_forest.")
+    if model.sampling.data != _digest_of_data(as_dataset(data)):
+        raise ValueError(
+            f"{data!r} is not the data that the model was grown on: its rows, their order or "
+            "their weights differ. Pass that data set, or use pt.score for new rows."
+        )
+
+
+def left_out(model: Ensemble, data: Dataset, sampler: Sampler, i: int) -> Array:
+    """Whether each row is out of member ``i``'s bag, found by drawing its sample again."""
+    assert model.sampling is not None
+    for view in _as_samplers_saw_it(data):
+        counts = drawing(sampler, view)(model.sampling.seeds[i])
+        if _digest_of_sample(data, counts) == model.sampling.samples[i]:
+            out: Array = (counts == 0) | (data.weights == 0)
+            return out
+    raise ValueError(
+        f"The sampler {checks.name_of(sampler)!r} doesn't draw the rows that member {i} was "
+        "grown on. Pass the sampler= that the model was grown with."
+    )
+
+
+def _as_samplers_saw_it(data: Dataset) -> Iterator[Dataset]:
+    """The data, and then as it was to the samplers of version 0.1, whose bags are in files.
+
+    Those took copies for distinct rows, and the built-in ones drew evenly whatever the weights.
+    """
+    yield data
+    distinct = attrs.evolve(data, origin=np.arange(len(data)))
+    yield distinct
+    yield with_weights(distinct, data.weights > 0)
+
+
+def _digest(*arrays: Array) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
+    return digest.hexdigest()[:16]
+
+
+def _digest_of_data(data: Dataset) -> str:
+    """Of the rows of positive weight, so that a row of no weight is as if dropped here too."""
+    live = np.flatnonzero(data.weights)
+    parts = []
+    for j in range(len(data.features)):
+        # NaN has many bit patterns, and -0.0 is one that no column holds.
+        parts.append(_digest(np.nan_to_num(data.columns.decode(j)[live], nan=-0.0)))
+    return _digest(np.array(parts, "S"), data.targets[live], data.weights[live])
+
+
+def _digest_of_sample(data: Dataset, counts: Array) -> str:
+    return _digest(np.asarray(counts, dtype=float)[data.weights > 0])

@@ -9,12 +9,11 @@ import numpy as np
 
 from puretree import checks, seeds
 from puretree.data.dataset import Dataset, regression
-from puretree.data.rows import take
+from puretree.data.rows import deal_folds, take
 from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn, listed
-from puretree.ensembles.workers import Workers, run_members
+from puretree.ensembles.members import Workers, run_members
 from puretree.prediction.outputs import aligned
 from puretree.prediction.query import Query
-from puretree.pruning.folding import live_folds
 from puretree.records.ensemble import Ensemble, Member
 from puretree.scoring import wanted_outputs
 from puretree.values import Array
@@ -36,9 +35,10 @@ def stack(
     By default that is the weighted mean with the least squared error. A ``final`` learner gets the
     members' outputs, side by side, as its columns instead.
     """
-    data, fold = live_folds(data, k, seed, groups)
+    data, fold = deal_folds(data, k, seed, groups)
     learners = [as_learner(learner, "learners") for learner in listed("learners", learners)]
-    final, size = None if final is None else as_learner(final, "final"), len(learners)
+    final = None if final is None else as_learner(final, "final")
+    size = len(learners)
     task = partial(_out_of_fold, data, learners, fold, seed)
     members, predicted = zip(*run_members(task, range(size), workers, progress), strict=True)
     if final is None:
@@ -55,12 +55,13 @@ def _out_of_fold(
     data: Dataset, learners: list[Learner], fold: Array, seed: int, i: int
 ) -> tuple[Member, Array]:
     """Learner ``i``'s model of all the data, and its outputs for each row when held out."""
-    own, parts = seeds.derive(seed, i), []
+    learner, own_seed = learners[i], seeds.derive(seed, i)
+    by_fold = []
     for held in range(fold.max() + 1):
-        model = learn(learners[i], take(data, fold != held), own)
-        parts.append(aligned(model, data.classes, Query(take(data, fold == held), data.features)))
-    unsorted = np.argsort(np.argsort(fold, kind="stable"))
-    return learn(learners[i], data, own), np.concatenate(parts)[unsorted]
+        model = learn(learner, take(data, fold != held), own_seed)
+        by_fold.append(aligned(model, data.classes, Query(take(data, fold == held), data.features)))
+    place_of_row = np.argsort(np.argsort(fold, kind="stable"))
+    return learn(learner, data, own_seed), np.concatenate(by_fold)[place_of_row]
 
 
 def _least_squares_mix(errors: Array) -> Array:
@@ -73,7 +74,8 @@ def _least_squares_mix(errors: Array) -> Array:
     weights = np.full(len(errors), 1 / len(errors))
     for _ in range(10_000):
         slope = (products * weights).sum(axis=1)
-        best, worst = slope.argmin(), np.where(weights > 0, slope, -np.inf).argmax()
+        best = slope.argmin()
+        worst = np.where(weights > 0, slope, -np.inf).argmax()
         curvature = products[best, best] - 2 * products[best, worst] + products[worst, worst]
         if slope[worst] - slope[best] <= 1e-12 * abs(slope[worst]) or curvature <= 0:
             break

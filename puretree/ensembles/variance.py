@@ -8,10 +8,9 @@ import numpy as np
 
 from puretree import checks, seeds
 from puretree.data.dataset import Dataset, as_dataset
-from puretree.ensembles.bagging import sampled
-from puretree.ensembles.combining import Learner, as_learner, learn, listed
-from puretree.ensembles.samplers import Sampler, as_sampler, draw
-from puretree.ensembles.workers import Workers, run_members
+from puretree.ensembles.combining import Learner, as_learner, listed
+from puretree.ensembles.members import Fit, Workers, run_members
+from puretree.ensembles.samplers import Sampler, as_sampler, drawing
 from puretree.prediction.outputs import aligned
 from puretree.prediction.query import Query
 from puretree.scoring import wanted_outputs
@@ -75,15 +74,22 @@ def bias_variance(
 
 def _decomposed(outputs: Array, truth: Dataset, sizes: tuple[int, ...]) -> BiasVariance:
     """From ``outputs[set, member, row, output]``. Half of the members estimate, half observe."""
-    y, sets, m = wanted_outputs(truth, outputs), len(outputs), outputs.shape[1] // 2
+    y = wanted_outputs(truth, outputs)
+    sets, m = len(outputs), outputs.shape[1] // 2
     sample, others = outputs[:, :m], outputs[:, m:]
 
     def over_inputs(values: Array) -> float:
         return float(np.average(values.sum(axis=-1), weights=truth.weights))
 
     def across_sets(members: Array) -> float:
+        """The variance of the members' mean from one training set to another."""
         return over_inputs(members.mean(axis=1).var(axis=0, ddof=1))
 
+    def observed_for(size: int) -> float:
+        teams = [others[:, start : start + size] for start in range(0, m - size + 1, size)]
+        return float(np.mean([across_sets(team) for team in teams]))
+
+    # The law of total variance: what members of one training set share, and what they don't.
     within = over_inputs(sample.var(axis=1, ddof=1).mean(axis=0))
     shared = max(across_sets(sample) - within / m, 0.0)
     variance = shared + within
@@ -91,10 +97,7 @@ def _decomposed(outputs: Array, truth: Dataset, sizes: tuple[int, ...]) -> BiasV
     # The mean over finitely many sets is itself noisy, which would pass for bias.
     bias = over_inputs((outputs.mean(axis=(0, 1)) - y) ** 2) - across_sets(outputs) / sets
     predicted = tuple(variance_of_mean(variance, rho, size) for size in sizes)
-    observed = tuple(
-        float(np.mean([across_sets(others[:, i : i + size]) for i in range(0, m - size + 1, size)]))
-        for size in sizes
-    )
+    observed = tuple(observed_for(size) for size in sizes)
     return BiasVariance(max(bias, 0.0), variance, rho, sizes, predicted, observed)
 
 
@@ -113,8 +116,12 @@ def _outputs(
             f"training_set returned {data!r}, which doesn't go with truth, {truth!r}. "
             "Make both for one task, with every class among the labels of truth."
         )
-    query, found = Query(truth, data.features), []
-    for own in (seeds.derive(seed, i, member) for member in range(members)):
-        sample = data if sampler is None else sampled(data, draw(sampler, data, own))
-        found.append(aligned(learn(learner, sample, seeds.derive(own, 1)), truth.classes, query))
-    return found
+    query, fit = Query(truth, data.features), Fit(learner, data, members)
+    draw = None if sampler is None else drawing(sampler, data)
+
+    def outputs_of(member: int) -> Array:
+        own_seed = seeds.derive(seed, i, member)
+        weights = data.weights if draw is None else data.weights * draw(own_seed)
+        return aligned(fit(weights, seeds.derive(own_seed, 1)), truth.classes, query)
+
+    return [outputs_of(member) for member in range(members)]

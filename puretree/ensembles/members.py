@@ -1,0 +1,187 @@
+"""Growing members: one from its rows' weights, and many side by side.
+
+Which worker grows a member never changes it.
+"""
+
+import pickle
+import warnings
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from functools import lru_cache, partial
+from queue import Empty, SimpleQueue
+from threading import Event
+from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
+
+import numpy as np
+
+from puretree import checks
+from puretree.data.dataset import Dataset, rows_at, with_weights
+from puretree.ensembles.combining import Learner, learn
+from puretree.growth.grow import grow, grower
+from puretree.interrupts import called_off, stop_if_called_off
+from puretree.records.ensemble import Member
+from puretree.threads import local_count
+from puretree.values import Array
+
+T = TypeVar("T")
+Task: TypeAlias = Callable[[int], Any]  # from a member's number to its result
+Finished: TypeAlias = list[tuple[int, Any]]  # members' numbers and results
+
+# Executors don't say how many workers they have, and each batch carries the data. This many keep
+# workers busy and let a fit be called off part way, for a small multiple of the least transfer.
+_BATCHES_PER_CORE = 8
+
+
+@runtime_checkable
+class DaskClient(Protocol):
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, pure: bool) -> Any: ...
+    def get_executor(self, *, pure: bool) -> Executor: ...
+
+
+Workers: TypeAlias = int | Executor | DaskClient
+
+
+class Fit:
+    """A learner on one data set, as a function of the rows' weights and a seed.
+
+    The learner sees only the rows of positive weight. ``calls`` is how many fits to expect.
+    """
+
+    def __init__(self, learner: Learner, data: Dataset, calls: int) -> None:
+        self.learner, self.data, self.calls = learner, data, calls
+        self._grow = None
+        # grow skips rows of no weight by itself, so it needs no copies and is set up only once.
+        if learner is grow:
+            learner = partial(grow)
+        if isinstance(learner, partial) and learner.func is grow and not learner.args:
+            options = {name: x for name, x in learner.keywords.items() if name != "seed"}
+            self._grow = grower(data, trees=calls, **options)
+
+    def __call__(self, weights: Array, seed: int) -> Member:
+        if self._grow is not None:
+            return self._grow(weights, seed)
+        sample = with_weights(self.data, weights)
+        if not weights.all():
+            sample = rows_at(sample, np.flatnonzero(weights))
+        return learn(self.learner, sample, seed)
+
+    def __reduce__(self) -> tuple[type["Fit"], tuple[Learner, Dataset, int]]:
+        return Fit, (self.learner, self.data, self.calls)  # another process sets up for itself
+
+
+def run_members(
+    task: Callable[[int], T],
+    members: range,
+    workers: Workers,
+    progress: checks.Progress,
+    noun: str = "member",
+) -> list[T]:
+    """``task(i)`` for each member, in order. An error says which ``noun`` it came from."""
+    with closing(_finishing(partial(_named, task, noun), members, workers)) as finishing:
+        done = dict(next(finishing) for _ in checks.watched(range(len(members)), progress))
+        done.update(finishing)  # a wrapper that stops early must not cost members
+    return [done[i] for i in members]
+
+
+def _named(task: Callable[[int], T], noun: str, i: int) -> T:
+    """``task(i)``, with the member's number added to any error."""
+    stop_if_called_off()
+    try:
+        return task(i)
+    except Exception as error:
+        if error.args == (str(error),):
+            error.args = (f"In {noun} {i}: {error}",)
+        else:
+            error.add_note(f"In {noun} {i}.")
+        raise
+
+
+def _finishing(
+    task: Task, members: range, workers: Workers
+) -> Generator[tuple[int, Any], None, None]:
+    """Each member's number and result, as it finishes. Closing it calls off the rest."""
+    with ExitStack() as cleanup:
+        if not isinstance(workers, Executor | DaskClient):
+            threads = min(local_count(workers), len(members))
+            if threads == 1:
+                yield from ((i, task(i)) for i in members)
+                return
+            workers = ThreadPoolExecutor(threads)
+            cleanup.callback(workers.shutdown, wait=False)
+        # Callbacks see a job that its executor cancels, which as_completed would wait on for ever.
+        ended: SimpleQueue[Future[Finished | bytes]] = SimpleQueue()
+        jobs = 0
+        for job in _submitted(task, members, workers, cleanup):
+            cleanup.callback(job.cancel)
+            job.add_done_callback(ended.put)
+            jobs += 1
+        for _ in range(jobs):
+            yield from _next_finished(ended)
+
+
+def _submitted(
+    task: Task, members: range, workers: Executor | DaskClient, cleanup: ExitStack
+) -> Iterator[Future[Any]]:
+    """Jobs that between them run every member."""
+    if isinstance(workers, ThreadPoolExecutor):
+        stop = Event()
+        cleanup.callback(stop.set)
+        yield from (workers.submit(_run_on_thread, task, i, stop) for i in members)
+        return
+    pickled = _dumps(task)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # Dask's, of the data
+        if isinstance(workers, Executor):
+            count = min(_BATCHES_PER_CORE * local_count(-1), len(members))
+            yield from (
+                workers.submit(_run_pickled, pickled, members[i::count]) for i in range(count)
+            )
+        else:
+            # The data goes as one job's result, which Dask can make again, unlike scattered data.
+            shared = workers.submit(pickle.loads, pickled, pure=False)
+            cleanup.callback(shared.cancel)
+            executor = workers.get_executor(pure=False)
+            yield from (executor.submit(_run, shared, range(i, i + 1)) for i in members)
+
+
+def _next_finished(ended: SimpleQueue[Future[Finished | bytes]]) -> Finished:
+    """What the next job to end gives. Short waits leave room for Ctrl-C on every platform."""
+    job = None
+    while job is None:
+        stop_if_called_off()
+        with suppress(Empty):
+            job = ended.get(timeout=0.1)
+    if job.cancelled():
+        raise CancelledError("The executor cancelled members that the fit was waiting for.")
+    result = job.result()
+    return pickle.loads(result) if isinstance(result, bytes) else result
+
+
+def _run(task: Task, members: range) -> Finished:
+    return [(i, task(i)) for i in members]
+
+
+def _run_on_thread(task: Task, i: int, stop: Event) -> Finished:
+    token = called_off.set(stop)
+    try:
+        return [(i, task(i))]
+    finally:
+        called_off.reset(token)
+
+
+def _run_pickled(task: bytes, members: range) -> bytes:
+    return _dumps(_run(_unpacked(task), members))
+
+
+@lru_cache(maxsize=1)
+def _unpacked(task: bytes) -> Task:
+    """In a worker process, which unpacks the data and sets up once for all of its batches."""
+    unpacked: Task = pickle.loads(task)
+    return unpacked
+
+
+def _dumps(value: object) -> bytes:
+    """A pickle that reaches another process even if it holds a lambda or a notebook's code."""
+    pickled: bytes = checks.optional("cloudpickle", "parallel").dumps(value)
+    return pickled
