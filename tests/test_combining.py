@@ -3,6 +3,7 @@
 import pickle
 from functools import partial
 
+import attrs
 import numpy as np
 import pytest
 
@@ -121,3 +122,113 @@ NUMBERS, TEXT = (pt.grow(pt.regression({"c": c}, [0, 1])) for c in ([1, 2], ["a"
 def test_what_cannot_be_combined_is_refused(models, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         pt.combine(models, **options)
+
+
+def test_two_spellings_of_one_label_are_refused_unless_a_member_has_both():
+    with pytest.raises(ValueError, match="'No' in one model and 'no' in another"):
+        pt.combine([leaf("Yes", "No"), leaf("yes", "no")])
+    with pytest.raises(ValueError, match="levels of column 'c' include 'A' in one"):
+        pt.combine([TEXT, pt.grow(pt.regression({"c": ["A", "z"]}, [0, 1]))])
+    assert pt.combine([leaf("AA", "Aa"), leaf("Aa"), leaf("AA")]).classes == ("AA", "Aa")
+
+
+@pytest.mark.parametrize("learner", [pt.grow, LEARNERS["forest"], LEARNERS["gradient"]])
+def test_targets_in_two_orders_are_refused(learner):
+    table = {"x": range(9), "u": range(9), "v": range(0, 900, 100)}
+    uv, vu = (learner(pt.regression(table, names)) for names in (["u", "v"], ["v", "u"]))
+    unnamed = pt.grow(pt.regression({"x": range(9)}, np.eye(9)[:, :2]))
+    assert pt.combine([unnamed, uv]).target_names == ("u", "v")
+    for first in (uv, pt.combine([unnamed, uv]), pt.from_data(pt.to_data(uv))):
+        with pytest.raises(ValueError, match="same targets in the same order"):
+            pt.combine([first, vu])
+
+
+def graded(*order):
+    """A stump that sends the first grade of an order one way."""
+    tree = pt.grow(pt.regression({"grade": sorted(order)}, range(len(order))), max_depth=0)
+    tree = attrs.evolve(tree, features=[pt.Feature("grade", "category", order, ordered=True)])
+    return pt.with_root(tree, pt.Branch(pt.Subset("grade", order[:1]), pt.Leaf(0), pt.Leaf(2)))
+
+
+def test_ordered_levels_keep_their_order_or_are_refused():
+    ordered = graded("low", "mid", "high")
+    plain = pt.grow(pt.regression({"grade": ["high", "low"]}, [10, 20]))
+    model = pt.combine([plain, ordered])
+    assert model.features == ordered.features
+    assert pt.predict(model, {"grade": ["low", "high"]}).tolist() == [10, 6]
+    assert pt.from_data(pt.to_data(model)) == model
+    extra = pt.grow(pt.regression({"grade": ["top", "low"]}, [10, 20]))
+    for other in (graded("high", "mid", "low"), graded("low", "high"), extra):
+        with pytest.raises(ValueError, match="Declare the same ordered="):
+            pt.combine([ordered, other])
+
+
+BOOSTED = LEARNERS["gradient"](dataset(60), rounds=6)
+
+
+def test_consecutive_slices_of_a_boosted_model_join_even_from_files():
+    first, middle, last = (
+        pt.from_data(pt.to_data(piece)) for piece in (BOOSTED[:2], BOOSTED[1:][1:3], BOOSTED[-2:])
+    )
+    assert first + (middle + last) == BOOSTED == BOOSTED[:0] + BOOSTED
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (BOOSTED, BOOSTED),
+        (BOOSTED[:2], BOOSTED[3:]),
+        (BOOSTED[3:], BOOSTED[:3]),
+        (BOOSTED[::2], BOOSTED[3:]),
+    ],
+)
+def test_other_sums_of_boosted_models_are_refused(a, b):
+    with pytest.raises(ValueError, match="consecutive slices"):
+        a + b
+
+
+def test_one_more_member_is_checked_and_leaves_the_sum_as_it_was():
+    start = BOOSTED[:5]
+    assert start.with_member(BOOSTED[5], 0.7) == BOOSTED
+    assert start == BOOSTED[:5]
+    with pytest.raises(ValueError, match="different things"):
+        start.with_member(leaf("a"), 1)
+
+
+def test_an_ensemble_built_by_hand_predicts_its_formula():
+    model = pt.Ensemble(NUMBERS.features, ["n", "y"], [NUMBERS], [3], "sum", [-1], "logit")
+    expected = 1 / (1 + np.exp(-np.array([-1, 2])))
+    np.testing.assert_allclose(pt.predict_proba(model, {"c": [1, 2]})[:, 1], expected)
+
+
+WIDE = pt.grow(pt.regression({"c": [1, 2]}, np.eye(2)))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"members": [pt.grow]}, r"members\[0\] is .* not a model"),
+        ({"members": [leaf("a")]}, r"members\[0\].classes"),
+        ({"classes": ["a"]}, r"members\[0\].classes is None"),
+        ({"classes": ["a", "a"]}, "List each once"),
+        ({"features": []}, r"members\[0\].features\[0\].name is 'c'"),
+        ({"features": TEXT.features}, "kind is 'number'"),
+        ({"members": [TEXT], "features": [pt.Feature("c", "category", "a")]}, "which is 'b'"),
+        (
+            {"members": [graded("b", "a")], "features": graded("a", "b").features},
+            "that very order",
+        ),
+        ({"members": [NUMBERS, WIDE], "weights": [1, 1]}, "predicts 2 numbers, not 1"),
+        ({"how": "sum"}, "a baseline for each output"),
+        ({"how": "sum", "baseline": [np.nan]}, "finite"),
+        ({"how": "sum", "baseline": [0, 0]}, "predicts 1 numbers, not 2"),
+        ({"how": "sum", "baseline": [0], "link": "logit"}, "two classes"),
+        ({"how": "sum", "baseline": [0], "first_round": -1}, "first_round=-1"),
+        ({"how": "stack", "final": NUMBERS}, r"final.features\[0\].name is 'c'"),
+        ({"loss": "squared"}, "takes no baseline"),
+        ({"sampling": pt.bag(dataset(9), size=2).sampling}, "for 1 members"),
+    ],
+)
+def test_an_ensemble_whose_parts_disagree_cannot_be_made(change, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        attrs.evolve(pt.combine([NUMBERS]), **change)

@@ -9,6 +9,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import puretree as pt
+from tests.staircase import staircase
 from tests.toys import dataset, table
 
 small = partial(pt.grow, max_leaf_nodes=20)
@@ -54,13 +55,19 @@ def test_an_infinite_alpha_leaves_the_root_whose_path_is_one_step():
 
 
 def by_pruning_each_fold(data, standard_errors, loss, **folding):
+    def mean_loss(tree, held):
+        return np.average(loss(held.y, pt.predict(tree, held)), weights=held.weights)
+
+    return by_scoring_each_fold(data, standard_errors, mean_loss, **folding)
+
+
+def by_scoring_each_fold(data, standard_errors, score, **folding):
     steps = [alpha for alpha, _ in pt.pruning_path(small(data))]
     tried = [*(math.sqrt(a * b) for a, b in pairwise(steps)), math.inf]
     curves, weights = [], []
     for train, held in pt.folds(data, 4, **folding):
         tree = small(train)
-        each = (loss(held.y, pt.predict(pt.prune_at(tree, alpha), held)) for alpha in tried)
-        curves.append([np.average(losses, weights=held.weights) for losses in each])
+        curves.append([score(pt.prune_at(tree, alpha), held) for alpha in tried])
         weights.append(held.weights.sum())
     mean = np.average(curves, axis=0, weights=weights)
     error = np.std(np.array(curves)[:, mean.argmin()], ddof=1) / 2
@@ -123,3 +130,96 @@ def test_prune_at_refuses_a_bad_alpha(alpha):
 def test_best_alpha_refuses_bad_options(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         pt.best_alpha(dataset(10), **options)
+
+
+STEPS = pt.grow(pt.regression({"x": range(6)}, [0, 0, 0, 9, 9, 9]))
+
+
+@pytest.mark.parametrize("values", [(8, 10), (9, 9)])
+def test_a_split_added_by_hand_survives_alpha_zero(values):
+    split = pt.Branch(pt.Threshold("x", 4), *map(pt.Leaf, values))
+    edited = pt.replace_at(STEPS, ["right"], split)
+    assert pt.prune_at(edited, 0) == edited
+    assert [leaves for _, leaves in pt.pruning_path(edited)] == [3, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("classes", "criterion"), [(3, pt.gini), (3, pt.entropy), (0, pt.squared_error)]
+)
+def test_splits_written_by_hand_are_worth_what_their_children_say(classes, criterion):
+    tree = pt.grow(dataset(80, classes=classes, weighted=True), criterion=criterion, max_depth=3)
+    root = pt.fold(tree, lambda leaf: leaf, lambda b, left, right: pt.Branch(b.split, left, right))
+    path = pt.pruning_path(pt.with_root(tree, root))
+    np.testing.assert_allclose(path, pt.pruning_path(tree), atol=1e-12)
+
+
+@pytest.mark.parametrize("gain", [math.nan, 0.0])
+def test_a_split_whose_worth_cannot_be_known_is_refused(gain):
+    bare = pt.Branch(pt.Threshold("x", 4), pt.Leaf(1), pt.Leaf(2), gain=gain)
+    for prune in (partial(pt.prune_at, alpha=0), pt.pruning_path):
+        with pytest.raises(ValueError, match=r"pt\.refit"):
+            prune(pt.with_root(STEPS, bare))
+
+
+def test_a_hand_made_split_under_a_users_criterion_is_refused():
+    mine = pt.grow(dataset(30, classes=2), criterion=lambda p: 1 - (p**3).sum(axis=-1))
+    root = pt.Branch(mine.root.split, mine.root.left, mine.root.right)
+    with pytest.raises(ValueError, match="never measured"):
+        pt.prune_at(pt.with_root(mine, root), 0)
+
+
+def test_depth_is_no_limit():
+    tree = staircase(3000)
+    assert pt.prune_at(tree, 0) == tree
+    assert pt.pruning_path(tree)[-1][1] == pt.prune_at(tree, 1).n_leaves == 1
+    assert pt.prune(tree, pt.regression(np.c_[:3000], np.arange(3000) % 2)) == tree
+
+
+def rare(rows, seed):
+    """About 5% positives, nowhere in the majority."""
+    rng = np.random.default_rng(seed)
+    X = rng.random((rows, 3))
+    return pt.classification(X, rng.random(rows) < np.where(X[:, 0] > 0.85, 0.3, 0.01))
+
+
+@pytest.mark.parametrize("metric", [pt.metrics.brier, pt.metrics.log_loss, pt.metrics.auc])
+def test_a_metric_of_probabilities_keeps_the_splits_that_find_a_rare_class(metric):
+    data = rare(1500, seed=0)
+    tree = small(data)
+    assert pt.prune_at(tree, pt.best_alpha(data, learner=small)).n_leaves == 1
+    pruned = pt.prune_at(tree, pt.best_alpha(data, learner=small, metric=metric))
+    assert pt.score(pruned, rare(3000, seed=1), metric=pt.metrics.auc) > 0.8
+
+
+@pytest.mark.parametrize("standard_errors", [0, 1])
+@pytest.mark.parametrize(
+    ("classes", "metric"),
+    [
+        (2, pt.metrics.auc),
+        (2, pt.metrics.brier),
+        (3, pt.metrics.log_loss),
+        (0, pt.metrics.mae),
+        (0, pt.metrics.pinball(0.8)),
+    ],
+    ids=str,
+)
+def test_best_alpha_by_a_metric_is_what_scoring_each_fold_finds(classes, metric, standard_errors):
+    data, sign = dataset(150, classes=classes, weighted=True), -1 if metric.higher_is_better else 1
+    expected = by_scoring_each_fold(
+        data, standard_errors, lambda tree, held: sign * pt.score(tree, held, metric=metric)
+    )
+    found = pt.best_alpha(data, learner=small, k=4, metric=metric, standard_errors=standard_errors)
+    assert found == pytest.approx(expected)
+
+
+def test_a_long_path_is_thinned_for_a_metric_with_no_loss_for_each_row():
+    data, calls = dataset(400), []
+
+    def mean_error(y, predicted):
+        calls.append(len(y))
+        return np.abs(y - predicted).mean()
+
+    assert len(pt.pruning_path(pt.grow(data))) > 300
+    found = pt.best_alpha(data, k=2, metric=mean_error)
+    assert found == pytest.approx(pt.best_alpha(data, k=2, metric=pt.metrics.mae), rel=0.2)
+    assert len(calls) < 2 * 200

@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 
 import puretree as pt
+from puretree.growth.planting import from_root
+from tests.staircase import staircase
 
 X = {"n": [1, 2, 3, 4, None, 6], "k": list("aabbcc"), "d": np.arange(6).astype("M8[D]")}
 DATA = pt.classification(X, list("xxyxyy"))
@@ -88,12 +90,12 @@ def test_equality_sees_every_field_and_the_types_of_labels(tree):
 
 
 def test_an_edit_makes_a_new_tree(tree):
-    node = pt.Branch(pt.Subset("k", {"a", "new"}), pt.Leaf((1, 0), 3, 3), pt.Leaf((0, 1), 1, 1))
+    node = pt.Branch(pt.Subset("k", {"a", "c"}), pt.Leaf((1, 0), 3, 3), pt.Leaf((0, 1), 1, 1))
     edited = pt.replace_at(tree, ["left"], node)
     assert (edited.root.left, edited.root.right) == (node, tree.root.right)
     assert (node.value, node.rows) == ((0.75, 0.25), 4)
     assert tree == pt.grow(DATA) == pt.with_root(tree, tree.root)
-    rows = [{"n": 0, "k": k, "d": None} for k in ("new", "b", "unseen")]
+    rows = [{"n": 0, "k": k, "d": None} for k in ("c", "b", "unseen")]
     assert pt.predict(pt.with_root(tree, node), rows).tolist() == ["x", "y", "y"]
 
 
@@ -123,6 +125,12 @@ def stump(split):
         (lambda: stump(pt.Threshold("n", dt.date.min)), "column of numbers"),
         (lambda: stump(pt.Threshold("n", np.nan)), "no place in an order"),
         (lambda: stump(pt.Subset("n", {1})), "Use a Threshold"),
+        (lambda: stump(pt.Subset("k", {"A"})), "'A', which is not a level of column 'k'"),
+        (lambda: stump(pt.Subset("k", {"a", "new"})), "'new', which is not a level"),
+        (lambda: stump("n < 3"), "not a split"),
+        (lambda: pt.Branch(pt.IsMissing("n"), pt.Leaf((1, 0)), None), "not a node"),
+        (lambda: pt.Leaf((1, 0), weight=np.nan), "weight"),
+        (lambda: attrs.evolve(stump(pt.IsMissing("n")), gain=np.inf), "gain"),
         (lambda: stump(pt.Subset("k", "ab")), "one string"),
         (lambda: stump(pt.Subset("k", {None})), "missing_left"),
     ],
@@ -147,3 +155,112 @@ def test_models_display_in_a_notebook(tree):
     for model in (tree, pt.combine([tree])):
         bundle = model._repr_mimebundle_(include=None, exclude=None)
         assert bundle.keys() & {"image/svg+xml", "text/html"}
+
+
+STEPS = pt.grow(pt.regression({"x": range(8)}, [0, 0, 0, 1, 1, 10, 10, 11], weights=[2] * 8))
+
+
+def test_a_bare_leaf_takes_the_rows_and_weight_of_the_region_that_it_replaces():
+    by_path = pt.replace_at(STEPS, ["right"], pt.Leaf(9.0))
+    assert by_path.root.right == pt.Leaf(9.0, 3, 6)
+    assert pt.with_root(STEPS, attrs.evolve(STEPS.root, right=pt.Leaf(9.0))) == by_path
+    assert pt.shap_values(by_path, {"x": [0]}).baseline == pytest.approx((2 + 3 * 9) / 8)
+    assert pt.replace_at(STEPS, [], pt.Leaf(9.0)).root == pt.Leaf(9.0, 8, 16)
+    assert pt.replace_at(STEPS, ["right"], pt.Leaf(9.0, 1, 1)).root.right == pt.Leaf(9.0, 1, 1)
+
+
+def test_bare_children_share_their_region_evenly():
+    split = pt.Branch(pt.Threshold("x", 7), pt.Leaf(1.0), pt.Leaf(2.0))
+    node = pt.replace_at(STEPS, ["right"], split).root.right
+    assert (node.rows, node.left, node.right) == (3, pt.Leaf(1.0, 2, 3), pt.Leaf(2.0, 1, 3))
+
+
+def test_a_node_that_no_row_reached_stays_empty():
+    root = pt.Branch(pt.Threshold("x", 99), pt.Leaf(1.0, 8, 0.3), pt.Leaf(1.0), weight=0.1 + 0.2)
+    assert pt.with_root(STEPS, root).root == root
+
+
+def test_a_branch_written_by_hand_has_no_gain_and_still_equals_itself():
+    node = stump(pt.IsMissing("n"))
+    tree = from_root(node, DATA)
+    assert np.isnan(node.gain)
+    assert len({node, tree.root, pickle.loads(pickle.dumps(node))}) == 1
+    assert len({tree, pickle.loads(pickle.dumps(tree)), pt.from_data(pt.to_data(tree))}) == 1
+
+
+def test_path_to_finds_each_node_by_its_position():
+    listed = [path for path, _ in pt.nodes(STEPS)]
+    assert [STEPS.path_to(i) for i in range(STEPS.n_nodes)] == listed
+    assert staircase(2000).path_to(3998) == ("right",) * 1999
+    with pytest.raises(ValueError, match="position=7"):
+        STEPS.path_to(7)
+
+
+def doubled(total):
+    return 2 * total[..., 1:] / total[..., :1]
+
+
+@pytest.mark.parametrize(
+    ("data", "criterion"),
+    [
+        (DATA, None),
+        (DATA, pt.entropy),
+        (DATA, lambda p: 1 - (p**3).sum(axis=-1)),
+        (pt.regression(X, range(6)), pt.poisson),
+        (pt.regression(X, {"u": range(6), "v": [1, 0] * 3}), None),
+        (pt.regression(X, range(6)), pt.Criterion(pt.squared_error.gain, value=doubled)),
+    ],
+)
+def test_from_root_gives_the_tree_that_grow_gave(data, criterion):
+    tree = pt.grow(data, criterion=criterion)
+    assert from_root(tree.root, data, criterion=criterion) == tree
+
+
+def test_without_data_a_trees_columns_are_those_that_its_splits_name():
+    late = pt.Branch(pt.Threshold("day", dt.date(2024, 1, 1)), pt.Leaf(1), pt.Leaf(2))
+    blank = pt.Branch(pt.IsMissing("note"), pt.Leaf(3), pt.Leaf(4))
+    tree = from_root(pt.Branch(pt.Subset("shop", {"b", "a"}), late, blank))
+    assert tree.features == (
+        pt.Feature("shop", "category", ["a", "b"]),
+        pt.Feature("day", "datetime"),
+        pt.Feature("note", "category"),
+    )
+    days = [dt.date(2023, 1, 1), dt.date(2024, 1, 1), None, None]
+    rows = {"shop": list("abcc"), "day": days, "note": ["x", "x", None, "x"]}
+    assert pt.predict(tree, rows).tolist() == [1, 2, 3, 4]
+
+
+def test_a_lone_leaf_needs_no_columns():
+    tree = from_root(pt.Leaf((0.25, 0.75)), classes=np.array(["no", "yes"]))
+    assert pt.predict(pt.from_data(pt.to_data(tree)), X).tolist() == ["yes"] * 6
+
+
+@pytest.mark.parametrize(
+    ("root", "options", "message"),
+    [
+        (STEPS, {}, "not a node"),
+        (pt.Leaf(()), {}, "1 finite numbers"),
+        (pt.Leaf(1), {"classes": ["a", "b"]}, "2 finite numbers"),
+        (pt.Leaf((1, 0)), {"classes": {"a", "b"}}, "not a list"),
+        (pt.Leaf((1, 0)), {"classes": ["a", "a"]}, "repeated"),
+        (pt.Leaf((1, 0)), {"data": DATA, "classes": ["y", "x"]}, "differs from the data's"),
+        (pt.Leaf((1, 0)), {"data": pt.regression(X, range(6))}, "1 finite numbers"),
+        (pt.Leaf((1, 0)), {"data": X}, "not a Dataset"),
+        (stump(pt.Subset("k", {"z"})), {"data": DATA}, "not a level"),
+        (
+            pt.Branch(pt.Threshold("k", 1), stump(pt.Subset("k", {1})), pt.Leaf((0, 1))),
+            {},
+            "doesn't fit a column of numbers",
+        ),
+    ],
+)
+def test_from_root_refuses_what_does_not_fit(root, options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        from_root(root, **options)
+
+
+def test_a_damaged_table_never_reaches_the_engine():
+    table = STEPS.table
+    for change in ({"kind": table.kind * 0}, {"feature": table.feature - 1}, {"value": [[1.0]]}):
+        with pytest.raises(ValueError, match=r"one tree|don't fit"):
+            pt.predict(attrs.evolve(STEPS, table=attrs.evolve(table, **change)), {"x": [1]})

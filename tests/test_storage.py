@@ -32,7 +32,8 @@ def test_version_1_files_still_predict_and_are_written_the_same(path, tmp_path):
     model, expected = pt.load(path), json.loads(path.with_suffix(".predictions").read_text())
     np.testing.assert_allclose(answers(model), expected, rtol=1e-12)
     pt.save(model, tmp_path / "again.json")
-    assert (tmp_path / "again.json").read_text("utf-8") == path.read_text("utf-8")
+    text = path.read_text("utf-8").replace('"version": 1,', '"version": 2,')
+    assert (tmp_path / "again.json").read_text("utf-8") == text
 
 
 @pytest.mark.parametrize("suffix", [".json", ".json.gz"])
@@ -100,6 +101,42 @@ def test_classes_keep_their_type(labels, tmp_path):
     assert repr(pt.predict(pt.load(tmp_path / "m.json"), [[0], [1]]).tolist()) == repr(labels)
 
 
+def through_javascript(data):
+    """As ``JSON.stringify(JSON.parse(text))`` leaves it: each number a float, 2.0 written as 2."""
+
+    def number(text):
+        return int(float(text)) if float(text).is_integer() else float(text)
+
+    return json.loads(json.dumps(data), parse_int=number, parse_float=number)
+
+
+def test_large_integers_survive_a_tool_that_holds_numbers_as_floats():
+    ids = [2**53 + 1, 2**53 + 3, -(2**63) - 1, 5]
+    tree = pt.grow(pt.classification({"id": ids}, ids, categorical=["id"]))
+    loaded = pt.from_data(through_javascript(pt.to_data(tree)))
+    assert loaded == tree
+    assert pt.predict(loaded, {"id": ids}).tolist() == ids
+
+
+@pytest.mark.parametrize("name", ["tree", "forest"])
+def test_whole_numbers_may_be_written_as_floats(name):
+    data = json.loads(json.dumps(plain(name)), parse_int=float)
+    VALIDATOR.validate(data)
+    data["features"] = plain(name)["features"]  # the level 3 is not the level 3.0
+    assert pt.from_data(data) == pt.from_data(plain(name))
+
+
+def test_members_that_share_other_columns_than_their_ensemble_list_them_once():
+    shops = [f"shop {i}" for i in range(500)]
+    old = pt.grow(pt.regression({"shop": shops}, range(500)), max_depth=0)
+    new = pt.grow(pt.regression({"shop": [*shops, "new"]}, range(501)), max_depth=0)
+    model = pt.combine([new, *(copy.deepcopy(old) for _ in range(30))])
+    text = json.dumps(pt.to_data(model))
+    assert text.count('"shop 499"') == 2
+    loaded = pt.from_data(json.loads(text))
+    assert loaded == model and loaded[1].features is loaded[30].features
+
+
 def test_unreached_nodes_custom_values_and_rounds_come_back():
     few = pt.regression(table(range(2)), [1, 2], categorical=["code"])
     boosted = models()["softmax-sum"]
@@ -123,7 +160,7 @@ def test_plain_data_and_models_share_nothing():
     for record in (data, pt.to_data(model)):
         record["sampling"]["seeds"].clear()
         record["members"][0]["nodes"]["value"][0].clear()
-    assert pt.to_data(model) == before
+    assert pt.to_data(model) == before | {"version": 2}
 
 
 class Mine:
@@ -137,8 +174,10 @@ def test_what_could_not_be_loaded_is_not_saved():
         pt.to_data(pt.combine([tree, Mine()]))
     with pytest.raises(TypeError, match="not a Tree or an Ensemble"):
         pt.to_data(tree.root)
-    with pytest.raises(pt.FormatError, match=r"members\[0\].classes"):
+    with pytest.raises(ValueError, match=r"members\[0\].classes"):
         pt.to_data(attrs.evolve(models()["forest"], classes=["x"]))
+    with pytest.raises(pt.FormatError, match="could add up past"):
+        pt.to_data(attrs.evolve(models()["sum"], weights=[1e305, 1]))
 
 
 def changed(name, path, value):
@@ -158,7 +197,7 @@ LEAF = {"type": "leaf", "value": [0], "rows": 0, "weight": 0}
 HAND = "hand-written-tree"
 FAULTS = [
     ("tree", "format", "other", "model.format is 'other'"),
-    ("tree", "version", 2, "newer format"),
+    ("tree", "version", 3, "newer format"),
     ("tree", "version", True, "model.version is True"),
     ("tree", "code", "print(1)", "A field of model is 'code'"),
     ("tree", "criterion", ..., "model.criterion is absent"),
@@ -192,6 +231,19 @@ FAULTS = [
     ("forest", "members.1.classes", ["a", "b", "z"], "model.members[1].classes"),
     ("sum", "baseline", [0, 0], "model.members[0] predicts 1 numbers, not 2"),
     ("sum", "link", "logit", "model.link"),
+    ("sum", "loss", 3, "model.loss is 3"),
+    ("sum", "first_round", -1, "model.first_round is -1"),
+    ("empty-sum", "baseline", [], "a baseline of 0 numbers"),
+    ("forest", "loss", "squared", "A field of model is 'loss'"),
+    ("forest", "members.0.features", 0, "model.members[0].features is 0"),
+    ("forest", "members.1.features", 1, "model.members[1].features is 1"),
+    ("forest", "members.1.nodes.gain.0", "high", "model.members[1].nodes.gain[0]"),
+    ("tree", "nodes.2.rows", 2.5, "model.nodes[2].rows is 2.5"),
+    ("tree", "nodes.2.rows", ..., "model.nodes[2].rows is absent"),
+    ("tree", "features.0.ordered", True, "A field of model.features[0] is 'ordered'"),
+    ("tree", "features.1.ordered", "yes", "model.features[1].ordered"),
+    ("tree", "features.2.levels.0", {"integer": "2.5"}, "levels[0] is {'integer'"),
+    ("tree", "target_names", "uv", "model.target_names"),
     ("softmax-sum", "members.1.how", "mean", "model.members[1] predicts 1"),
     ("softmax-sum", "members.1.how", "vote", "model.members[1].how"),
     ("nested", "members.1.features.1.name", "other", "model.members[1].features[1].name"),

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import attrs
 import pytest
@@ -28,7 +29,9 @@ def test_an_edit_changes_one_line(tmp_path):
     tree, path = pt.load(TREE), tmp_path / "edited.json"
     where = next(path for path, node in pt.nodes(tree) if isinstance(node, pt.Leaf))
     pt.save(pt.replace_at(tree, where, pt.Leaf((0.5, 0.25, 0.25))), path)
-    pairs = zip(TREE.read_bytes().splitlines(), path.read_bytes().splitlines(), strict=True)
+    pt.save(tree, tmp_path / "before.json")
+    before = (tmp_path / "before.json").read_bytes()
+    pairs = zip(before.splitlines(), path.read_bytes().splitlines(), strict=True)
     assert sum(a != b for a, b in pairs) == 1
 
 
@@ -44,7 +47,7 @@ def test_compression_is_ordinary_and_repeatable(tmp_path):
         pt.save(pt.load(TREE), str(tmp_path / name))
     packed = (tmp_path / "a.json.gz").read_bytes()
     assert packed == (tmp_path / "b.json.gz").read_bytes()
-    assert json.loads(gzip.decompress(packed)) == json.loads(TREE.read_bytes())
+    assert json.loads(gzip.decompress(packed)) == json.loads(TREE.read_bytes()) | {"version": 2}
 
 
 @pytest.mark.parametrize("source", [TREE, HERE / "v1-logit-sum.json"], ids=lambda path: path.name)
@@ -164,6 +167,26 @@ def test_saving_again_keeps_links_and_permissions(tmp_path):
     pt.save(pt.load(TREE), link)
     assert (link.is_symlink(), real.stat().st_mode & 0o777) == (True, 0o600)
     assert pt.load(real) == pt.load(TREE)
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path):
+    pt.save(pt.load(TREE), tmp_path / "m.json")
+    (tmp_path / "m.json").chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        pt.save(pt.load(FOREST), tmp_path / "m.json")
+    assert [pt.load(path) for path in tmp_path.iterdir()] == [pt.load(TREE)]
+
+
+@posix
+@pytest.mark.parametrize(("name", "pack"), [("m.json", bytes), ("m.json.gz", gzip.compress)])
+def test_a_model_loads_from_a_pipe_within_the_same_limit(name, pack, tmp_path):
+    os.mkfifo(tmp_path / name)
+    with ThreadPoolExecutor(1) as writer:
+        writer.submit((tmp_path / name).write_bytes, pack(TREE.read_bytes()))
+        assert pt.load(tmp_path / name) == pt.load(TREE)
+        writer.submit((tmp_path / name).write_bytes, pack(TREE.read_bytes()))
+        with pytest.raises(pt.FormatError, match="max_bytes"):
+            pt.load(tmp_path / name, max_bytes=100)
 
 
 def test_a_wrong_path_is_explained(tmp_path):

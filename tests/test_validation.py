@@ -83,3 +83,42 @@ def test_a_criterion_with_its_own_values_needs_a_loss():
 def test_prune_refuses_what_it_cannot_judge_by(held, loss, error, message):
     with pytest.raises(error, match=message):
         pt.prune(pt.grow(dataset(20)), held, loss=loss)
+
+
+@pytest.mark.parametrize(
+    ("classes", "metric"),
+    [
+        (3, pt.metrics.accuracy),
+        (2, pt.metrics.brier),
+        (3, pt.metrics.brier),
+        (3, pt.metrics.log_loss),
+        (0, pt.metrics.r2),
+        (0, pt.metrics.rmse),
+        (0, pt.metrics.mae),
+    ],
+    ids=str,
+)
+def test_prune_by_a_metric_finds_the_pruning_that_scores_best(classes, metric):
+    tree = pt.grow(dataset(60, classes=classes), max_leaf_nodes=8)
+    held = dataset(40, classes=classes, seed=1, weighted=True)
+    sign = 1 if metric.higher_is_better else -1
+
+    def merit(each):
+        return round(sign * pt.score(each, held, metric=metric), 10), -each.n_leaves
+
+    best = max((pt.with_root(tree, node) for node in prunings(tree.root)), key=merit)
+    assert pt.prune(tree, held, metric=metric) == best
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metric": pt.metrics.auc}, "pt.best_alpha"),
+        ({"metric": pt.metrics.mae}, "needs values"),
+        ({"loss": pt.metrics.brier}, "Pass it as metric="),
+        ({"loss": np.subtract, "metric": pt.metrics.brier}, "only one"),
+    ],
+)
+def test_prune_refuses_a_metric_that_it_cannot_use(options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        pt.prune(pt.grow(dataset(20, classes=2)), dataset(20, classes=2), **options)

@@ -1,14 +1,13 @@
 """One model from several, with their columns, levels and classes matched by name."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from puretree import checks
 from puretree.data.dataset import Dataset
-from puretree.prediction.foreign import classes_of
-from puretree.records.ensemble import Ensemble, Member
+from puretree.records.ensemble import Ensemble, Member, as_member, classes_of
 from puretree.records.schema import KINDS, Feature, Label, in_order
-from puretree.records.table import LEAF
 from puretree.records.tree import Tree
 
 T = TypeVar("T")
@@ -33,7 +32,7 @@ def listed(name: str, items: Iterable[T]) -> list[T]:
 def learn(learner: Learner, data: Dataset, seed: int) -> Member:
     """The learner's model, checked."""
     origin = f"The learner {checks.name_of(learner)!r} returned"
-    model = _as_member(learner(data, seed=seed), origin)
+    model = as_member(learner(data, seed=seed), origin)
     classes = classes_of(model)
     if (classes is None) != (data.classes is None):
         raise ValueError(
@@ -48,16 +47,6 @@ def learn(learner: Learner, data: Dataset, seed: int) -> Member:
     return model
 
 
-def _as_member(model: Any, origin: str) -> Member:
-    if not isinstance(model, Tree | Ensemble) and not hasattr(model, "predict"):
-        raise TypeError(
-            f"{origin} {model!r:.80}, which is not a model. "
-            "Use a Tree, an Ensemble, or an object with a predict method."
-        )
-    member: Member = model
-    return member
-
-
 def combine(
     models: Iterable[Member],
     *,
@@ -65,78 +54,78 @@ def combine(
     how: Literal["mean", "vote"] = "mean",
 ) -> Ensemble:
     """The weighted mean, or vote, of models from different algorithms or different tables."""
-    members = [_as_member(model, "models holds") for model in listed("models", models)]
-    classes = shared_classes(members)
-    if checks.one_of("how", how, ("mean", "vote")) == "vote" and classes is None:
-        raise ValueError('how="vote" needs classes, but these are regression models. Use "mean".')
+    members = [as_member(model, "models holds") for model in listed("models", models)]
+    how = checks.one_of("how", how, ("mean", "vote"))
     weights = [1.0] * len(members) if weights is None else listed("weights", weights)
-    return Ensemble(shared_features(members), classes, members, weights, how)
+    return Ensemble(shared_features(members), _shared_classes(members), members, weights, how)
 
 
-def shared_classes(members: Sequence[Member]) -> tuple[Label, ...] | None:
-    """Every class that a member has. Regression members must predict as many numbers."""
-    each = [classes_of(member) for member in members]
-    if None not in each:
-        classes = in_order(label for own in each for label in own or ())
-        if len({frozenset(isinstance(label, str) for label in own or ()) for own in each}) > 1:
-            raise ValueError(
-                f"Some members' classes are text and others' are not: {classes!r:.100}. "
-                "Write the labels the same way in every table."
-            )
-        return classes
-    widths = {width for member in members if (width := _width(member))}
-    if any(each) or len(widths) > 1:
+def _shared_classes(members: Sequence[Member]) -> tuple[Label, ...] | None:
+    """Every class that a member has, or ``None`` if none is a classifier."""
+    each = [classes for classes in map(classes_of, members) if classes is not None]
+    if len({frozenset(isinstance(label, str) for label in own) for own in each}) > 1:
         raise ValueError(
-            f"The members {members!r:.200} predict different things. "
-            "Combine only classifiers, or only regression models with the same outputs. "
-            "A classifier of your own needs a classes_ attribute."
+            f"Some members' classes are text and others' are not: {each!r:.100}. "
+            "Write the labels the same way in every table."
         )
-    return None
+    return _union(each, "The classes") if each else None
 
 
-def _width(model: Member) -> int | None:
-    """How many numbers a regression model predicts, where that can be known without asking it."""
-    if not isinstance(model, Ensemble):
-        return model.outputs if isinstance(model, Tree) else None
-    if model.how in ("sum", "join"):
-        return len(model.baseline) or None
-    return _width(model.members[0] if model.final is None else model.final)
-
-
-def _splits_on(model: Member, name: str) -> bool:
-    if isinstance(model, Tree):
-        used = set(model.table.feature[model.table.kind != LEAF].tolist())
-        return any(model.features[j].name == name for j in used)
-    return isinstance(model, Ensemble) and any(_splits_on(member, name) for member in model)
+def _union(each: Sequence[tuple[Label, ...]], title: str) -> tuple[Label, ...]:
+    """All the labels. Two spellings of one are refused, unless some member tells them apart."""
+    labels, known = in_order(label for own in each for label in own), set(map(frozenset, each))
+    first: dict[str, Label] = {}
+    for label in labels:
+        spelling = unicodedata.normalize("NFKC", str(label)).strip().casefold()
+        twin = first.setdefault(spelling, label)
+        if twin is not label and not any({twin, label} <= own for own in known):
+            raise ValueError(
+                f"{title} include {twin!a:.60} in one model and {label!a:.60} in another, which "
+                "differ only in type, padding, case or Unicode form. Write them one way in every "
+                "table."
+            )
+    return labels
 
 
 def shared_features(
     members: Sequence[Member], first: tuple[Feature, ...] = ()
 ) -> tuple[Feature, ...]:
     """Every column that a member has, after those in ``first``, each with all of its levels."""
-    own = [member for member in members if isinstance(member, Tree | Ensemble)]
-    lists = list({id(fs): fs for fs in (first, *(m.features for m in own)) if fs}.values())
-    if all(features == lists[0] for features in lists[1:]):
-        return lists[0] if lists else ()
+    models = [member for member in members if isinstance(member, Tree | Ensemble)]
+    tables = [first, *(model.features for model in models)]
+    distinct = list({id(features): features for features in tables if features}.values())
+    if all(features == distinct[0] for features in distinct[1:]):
+        return distinct[0] if distinct else ()
     versions: dict[str, list[Feature]] = {}
-    for features in lists:
+    for features in distinct:
         for feature in features:
             versions.setdefault(feature.name, []).append(feature)
-    merged = []
-    for name, features_named in versions.items():
-        kinds = {feature.kind for feature in features_named}
-        # A column that was blank in some table counts as numbers there, but nothing splits on it.
-        numeric = (m for m in own if Feature(name) in m.features)
-        if len(kinds) > 1 and not any(_splits_on(member, name) for member in numeric):
-            kinds.discard("number")
-        if len(kinds) > 1:
-            raise ValueError(
-                f"Column {name!r} holds {' and '.join(sorted(KINDS[k] for k in kinds))} in "
-                "different members. Give it one type in every table, with categorical= if need be."
-            )
-        levels = in_order(level for feature in features_named for level in feature.levels)
-        merged.append(Feature(name, kinds.pop(), levels))
-    return tuple(merged)
+    return tuple(_merged(each, models) for each in versions.values())
+
+
+def _merged(versions: list[Feature], models: Sequence[Tree | Ensemble]) -> Feature:
+    """One column that stands for what each model knows under its name."""
+    name, kinds = versions[0].name, {feature.kind for feature in versions}
+    # A column that was blank in some table counts as numbers there, but nothing splits on it.
+    splitting = (model for model in models if name in model.columns_used)
+    if len(kinds) > 1 and not any(Feature(name) in model.features for model in splitting):
+        kinds.discard("number")
+    if len(kinds) > 1:
+        raise ValueError(
+            f"Column {name!r} holds {' and '.join(sorted(KINDS[k] for k in kinds))} in "
+            "different members. Give it one type in every table, with categorical= if need be."
+        )
+    levels = _union([feature.levels for feature in versions], f"The levels of column {name!r}")
+    orders = {feature for feature in versions if feature.ordered}
+    if not orders:
+        return Feature(name, kinds.pop(), levels)
+    ordered = next(feature for feature in versions if feature.ordered)
+    if len(orders) > 1 or len(levels) > len(ordered.levels):
+        raise ValueError(
+            f"Column {name!r} has the order {ordered.levels!r:.100} in one model, but other "
+            "levels or another order in another. Declare the same ordered= for every table."
+        )
+    return ordered
 
 
 def ensemble_of(
@@ -149,11 +138,7 @@ def ensemble_of(
             "The learner returned the same estimator twice, so one fit has overwritten another. "
             "Make a new estimator in each call."
         )
-    shared_classes(members)
-    own = [m.features if isinstance(m, Tree | Ensemble) else data.features for m in members]
-    features = (
-        data.features
-        if all(fs is data.features for fs in own)
-        else shared_features(members, data.features)
+    features = shared_features(members, data.features)
+    return Ensemble(
+        features, data.classes, members, weights, target_names=data.target_names, **fields
     )
-    return Ensemble(features, data.classes, members, weights, **fields)

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from puretree.criteria.choice import CriterionLike, as_criterion, stored_name
 from puretree.data.dataset import Dataset, as_dataset
-from puretree.records.edit import tree_of
 from puretree.records.labels import as_label
 from puretree.records.nodes import Branch, Node, Subset, Threshold, as_node, preorder
 from puretree.records.schema import MAX_CLASSES, Feature, Kind, Label, in_order, kind_of
+from puretree.records.tabulation import tabulate
 from puretree.records.tree import Tree
 
 
@@ -28,28 +30,25 @@ def from_root(
     >>> predict(from_root(rule, classes=["child", "adult"]), {"age": [7, 40]}).tolist()
     ['child', 'adult']
     """
-    labels = None if classes is None else _as_classes(classes)
-    if data is None:
-        features = _features_named(as_node(root))
-    else:
-        data = as_dataset(data)
-        if labels is not None and labels != data.classes:
-            raise ValueError(
-                f"classes={labels!r:.80} differs from the data's, {data.classes!r:.80}. "
-                "Leave classes= out, and give each value in the order of data.classes."
-            )
-        features, labels = data.features, data.classes
+    root, labels = as_node(root), None if classes is None else _as_classes(classes)
+    if data is not None and labels not in (None, as_dataset(data).classes):
+        raise ValueError(
+            f"classes={labels!r:.80} differs from the data's, {data.classes!r:.80}. "
+            "Leave classes= out, and give each value in the order of data.classes."
+        )
+    labels = labels if data is None else data.classes
+    features = _features_named(root) if data is None else data.features
     criterion = as_criterion(criterion, labels is not None)
     custom_value = criterion.value is not None
-    tree = tree_of(root, features, labels, stored_name(criterion), custom_value)
-    plain_means = labels is None and not custom_value and criterion.statistics is None
-    if data is not None and plain_means and tree.outputs != data.targets.shape[1]:
-        raise ValueError(
-            f"The nodes hold {tree.outputs} numbers each, but the data has "
-            f"{data.targets.shape[1]} targets. Give each node a number for each target, "
-            "or pass the criterion= that made these values."
-        )
-    return tree
+    if labels is not None:
+        outputs = len(labels)
+    elif data is not None and not custom_value and criterion.statistics is None:
+        outputs = data.targets.shape[1]  # the value is the mean of each target
+    else:
+        outputs = np.size(root.value)
+    table = tabulate(root, features, outputs, proportions=labels is not None and not custom_value)
+    target_names = () if data is None else data.target_names
+    return Tree(features, labels, stored_name(criterion), table, custom_value, target_names)
 
 
 def _as_classes(classes: Iterable[Any]) -> tuple[Label, ...]:

@@ -1,74 +1,55 @@
 """Cost-complexity pruning: the subtree with the least ``loss + alpha * leaves``."""
 
-import heapq
 import math
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
-import attrs
 import numpy as np
 
 from puretree import checks
 from puretree.data.dataset import Dataset
-from puretree.data.rows import take
+from puretree.data.rows import deal_folds, take
 from puretree.growth.grow import grow
-from puretree.pruning.folding import live_folds
-from puretree.pruning.validation import TIE, RowLoss, losses_as_leaves
-from puretree.records.edit import as_tree
-from puretree.records.table import LEAF, collapse, generations, right_children
+from puretree.pruning.curves import loss_curve, metric_curve
+from puretree.pruning.held_out import RowLoss, row_loss
+from puretree.pruning.validation import TIE, Pruned
+from puretree.pruning.weakest_links import links_cut, loss_removed, weakest_links
+from puretree.records.edit import as_tree, with_root
+from puretree.records.nodes import Branch, Leaf, as_leaf, with_children
 from puretree.records.tree import Tree
-from puretree.values import Array, remembered
+from puretree.records.walk import fold
+from puretree.scoring import MetricLike, as_metric
+from puretree.values import Array
 
-
-def _critical_alphas(tree: Tree) -> Array:
-    """The least alpha at which each node is a leaf, or is gone.
-
-    A branch lasts as long as some subtree under it decreases the loss by more than alpha a split.
-    Its best subtree takes in the groups of splits below it, strongest first, while they help.
-    """
-    table = tree.table
-    decreases = (table.gain * (table.weight / (table.weight[0] or 1))).tolist()
-    alphas = np.zeros(len(table))
-    groups: list[list[tuple[float, float, int]]] = []  # a heap for each finished subtree
-    for node, kind in zip(range(len(table) - 1, -1, -1), table.kind[::-1].tolist(), strict=True):
-        if kind == LEAF:
-            groups.append([])
-            continue
-        few, below = sorted((groups.pop(), groups.pop()), key=len)
-        for group in few:
-            heapq.heappush(below, group)
-        decrease, splits = decreases[node], 1
-        while below and -below[0][0] >= decrease / splits:
-            _, more, count = heapq.heappop(below)
-            decrease, splits = decrease + more, splits + count
-        heapq.heappush(below, (-decrease / splits, decrease, splits))
-        groups.append(below)
-        alphas[node] = max(decrease / splits, 0)
-    right = right_children(table.kind)
-    for generation in generations(table.kind):
-        parents = generation[table.kind[generation] != LEAF]
-        for children in (parents + 1, right[parents]):
-            alphas[children] = np.minimum(alphas[children], alphas[parents])
-    return alphas
-
-
-def _alphas(tree: Tree) -> Array:
-    return remembered(as_tree(tree), "alphas", lambda: _critical_alphas(tree))
+_MOST_SCORED = 200  # alphas, when each takes a pass over all the held-out rows
 
 
 def prune_at(tree: Tree, alpha: float) -> Tree:
     """The smallest subtree with the least training ``loss + alpha * leaves``."""
-    cut = _alphas(tree) <= checks.real("alpha", alpha, 0, ends="[]") * (1 + TIE)
-    return attrs.evolve(tree, table=collapse(tree.table, cut))
+    alpha = checks.real("alpha", alpha, 0, ends="[]") * (1 + TIE)
+
+    # A subtree's cost is counted from that of a leaf in its place.
+    def leaf(node: Leaf) -> Pruned:
+        return Pruned(node, 0.0)
+
+    def branch(node: Branch, left: Pruned, right: Pruned) -> Pruned:
+        cost = alpha - loss_removed(tree, node) + left.cost + right.cost
+        if cost >= 0:
+            return Pruned(as_leaf(node), 0.0)
+        return Pruned(with_children(node, left.node, right.node), cost)
+
+    return with_root(tree, fold(as_tree(tree), leaf, branch).node)
 
 
 def pruning_path(tree: Tree) -> tuple[tuple[float, int], ...]:
     """``(alpha, leaves)`` for each tree that ``prune_at`` can return, from alpha 0 to the root."""
-    alphas = np.sort(_alphas(tree)[tree.table.kind != LEAF])
-    steps = np.r_[0.0, alphas]
-    leaves = len(alphas) + 1 - np.searchsorted(alphas, steps * (1 + TIE), "right")
-    new = np.diff(leaves, prepend=0) != 0
-    return tuple(zip(steps[new].tolist(), leaves[new].tolist(), strict=True))
+    links = weakest_links(as_tree(tree))
+    splits_cut = [0, *accumulate(link.splits for link in links)]
+    least_alpha: dict[int, float] = {}  # for each number of leaves
+    for alpha in [0.0, *(link.alpha for link in links if link.alpha > 0)]:
+        least_alpha.setdefault(tree.n_leaves - splits_cut[links_cut(links, alpha)], alpha)
+    return tuple((alpha, leaves) for leaves, alpha in least_alpha.items())
 
 
 def best_alpha(
@@ -78,42 +59,48 @@ def best_alpha(
     k: int = 5,
     standard_errors: float = 0.0,
     loss: RowLoss | None = None,
+    metric: MetricLike = None,
     groups: Any = None,
     seed: int = 0,
     progress: checks.Progress = None,
 ) -> float:
     """The largest alpha whose ``k``-fold loss is within ``standard_errors`` of the least.
 
-    It is meant for ``prune_at(learner(data, seed=seed), alpha)``. ``loss`` is as in ``prune``.
+    It is meant for ``prune_at(learner(data, seed=seed), alpha)``. ``loss`` is as in ``prune``,
+    and ``metric`` may be any metric, such as ``pt.metrics.auc``.
     """
     checks.function("learner", learner, "of (data, *, seed) that returns a tree")
     standard_errors = checks.real("standard_errors", standard_errors, 0)
-    data, fold = live_folds(data, k, seed, groups)
-    steps = np.sqrt([alpha for alpha, _ in pruning_path(learner(data, seed=seed))])
-    tried = np.r_[steps[:-1] * steps[1:], math.inf]  # the geometric middle of each step
+    data, fold = deal_folds(data, k, seed, groups)
+    metric = None if metric is None else as_metric(metric, data.classes, data)
+    full = as_tree(learner(data, seed=seed))
+    loss = row_loss(full, loss, metric)
+    steps = np.array([alpha for alpha, _ in pruning_path(full)])
+    middles = np.sqrt(steps[:-1]) * np.sqrt(steps[1:])  # geometric, as in CART
+    alphas = np.append(middles if loss else _thinned(middles), math.inf)
+
     curves, weights = [], []
     for i in checks.watched(range(k), progress):
-        held = take(data, fold == i)
-        losses = _losses_at(learner(take(data, fold != i), seed=seed), held, loss, tried)
-        curves.append(losses / (held.weights / held.weights.max()).sum())
+        tree, held = as_tree(learner(take(data, fold != i), seed=seed)), take(data, fold == i)
+        if loss is not None:
+            curves.append(loss_curve(tree, held, loss, alphas))
+        elif metric is not None:
+            curves.append(metric_curve(tree, held, metric, alphas))
         weights.append(held.weights.sum())
+
     mean = np.average(curves, axis=0, weights=weights)
-    error = np.std([curve[mean.argmin()] for curve in curves], ddof=1) / math.sqrt(k)
-    bar = mean.min() + TIE * abs(mean.min()) + standard_errors * error
-    return float(min(tried[mean <= bar][-1], steps[-1] ** 2))
+    best = int(mean.argmin())
+    if not math.isfinite(mean[best]):
+        raise ValueError(f"{metric!r} is {mean[best]} at every alpha. Choose by another metric.")
+    standard_error = np.std([curve[best] for curve in curves], ddof=1) / math.sqrt(k)
+    good_enough = mean <= mean[best] + TIE * abs(mean[best]) + standard_errors * standard_error
+    return float(min(alphas[good_enough].max(), steps[-1]))
 
 
-def _losses_at(tree: Tree, held: Dataset, loss: RowLoss | None, alphas: Array) -> Array:
-    """The loss on ``held`` of ``prune_at(tree, alpha)`` for each alpha, without building any."""
-    losses, kind = losses_as_leaves(tree, held, loss), tree.table.kind
-    if np.isinf(losses).any():
-        raise ValueError(
-            f"The loss {checks.name_of(loss)!r} is infinite on a held-out row, so folds can't be "
-            "averaged. Bound it: clip probabilities away from 0 before taking logs."
-        )
-    branches = np.flatnonzero(kind != LEAF)
-    branches = branches[np.argsort(_alphas(tree)[branches])]
-    added = losses[branches] - losses[branches + 1] - losses[right_children(kind)[branches]]
-    collapsed = np.searchsorted(_alphas(tree)[branches], alphas * (1 + TIE), "right")
-    curve: Array = losses[kind == LEAF].sum() + np.r_[0, added.cumsum()][collapsed]
-    return curve
+def _thinned(alphas: Array) -> Array:
+    """At most ``_MOST_SCORED`` of the alphas: all of the largest, and ever fewer of the rest."""
+    if len(alphas) <= _MOST_SCORED:
+        return alphas
+    from_the_end = np.unique(np.geomspace(1, len(alphas), _MOST_SCORED).round().astype(int))
+    kept: Array = alphas[-from_the_end[::-1]]
+    return kept

@@ -3,19 +3,20 @@
 import contextlib
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any, Literal, Protocol, TypeAlias, get_args, overload
 
 import attrs
+import numpy as np
 
 from puretree import checks
-from puretree.records.schema import Feature, Label
+from puretree.records.schema import KINDS, Feature, Label
 from puretree.records.tree import Tree
 from puretree.values import Value, as_tuple
 
 How: TypeAlias = Literal["mean", "vote", "sum", "join", "stack"]
 Link: TypeAlias = Literal["identity", "log", "logit", "half_logit", "softmax"]
-
-MAX_NESTING = 50  # ensembles inside one another, in a model file
+_HOWS, _LINKS = get_args(How), get_args(Link)
 
 
 class Foreign(Protocol):
@@ -55,7 +56,8 @@ class Ensemble(Value):
     Members keep their own columns and classes, which are matched by name.
 
     A boosted sum keeps the name of its ``loss``, such as ``"quantile(0.05)"``, and the number of
-    its ``first_round``, which is ``None`` once a slice has skipped rounds.
+    its ``first_round``, which is ``None`` once a slice has skipped rounds. ``target_names``
+    are those of a regression with several named targets.
     """
 
     features: tuple[Feature, ...] = attrs.field(converter=as_tuple)
@@ -69,30 +71,50 @@ class Ensemble(Value):
     sampling: Sampling | None = None
     loss: str | None = None
     first_round: int | None = 0
+    target_names: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
 
+    # Each message starts with the field at fault, so that a file's reader can add its place.
     def __attrs_post_init__(self) -> None:
-        checks.one_of("how", self.how, get_args(How))
-        checks.one_of("link", self.link, get_args(Link))
-        if len(self.weights) != len(self.members):
-            raise ValueError(
-                f"There are {len(self.weights)} weights for {len(self.members)} members. "
-                "Give one for each."
-            )
-        if not (min(self.weights, default=0) >= 0 and sum(self.weights) < math.inf):
-            for i, weight in enumerate(self.weights):
-                checks.real(f"weights[{i}]", weight, 0)
-        if self.how != "sum" and not 0 < sum(self.weights) < math.inf:
-            raise ValueError(
-                f"The weights of the {len(self.members)} members add up to {sum(self.weights)}, "
-                f"so their {self.how} is undefined. Keep a member of positive, finite weight."
-            )
-        if self.how != "sum" and (self.baseline or self.link != "identity"):
-            raise ValueError(f'A {self.how} has no baseline or link. Drop them, or use how="sum".')
-        if (self.how == "stack") == (self.final is None):
-            raise ValueError(
-                f"how={self.how!r} doesn't go with final={self.final!r:.80}. "
-                "Give a final model to a stack, and to nothing else."
-            )
+        _check_fields(self)
+        _check_weights(self)
+        _check_link(self)
+        _check_members(self)
+        _check_outputs(self)
+        _check_columns(self)
+        if self.final is not None:
+            _check_final(self, self.final)
+        object.__setattr__(self, "target_names", _shared_target_names(self))
+
+    @cached_property
+    def outputs(self) -> int | None:
+        """How many numbers it predicts, or ``None`` if only a foreign member could tell."""
+        if self.classes is not None:
+            return len(self.classes)
+        if self.how == "sum":
+            return len(self.baseline)
+        if self.final is not None:
+            return _outputs_of(self.final)
+        widths = [width for width in map(_outputs_of, self.members) if width]
+        if self.how == "join":
+            return sum(widths) if len(widths) == len(self) else None
+        return widths[0] if widths else None
+
+    @cached_property
+    def columns_used(self) -> frozenset[str]:
+        """The names of the columns that some split tests. A foreign member may use them all."""
+        if not all(isinstance(member, Tree | Ensemble) for member in self.members):
+            return frozenset(feature.name for feature in self.features)
+        own = (member for member in self.members if isinstance(member, Tree | Ensemble))
+        return frozenset().union(*(member.columns_used for member in own))
+
+    def with_member(self, member: "Member", weight: float) -> "Ensemble":
+        """The sum with one more member. Only that one is checked, so boosting stays linear."""
+        if self.how != "sum":
+            raise ValueError(f"{self!r} is not a sum. Add a member with pt.combine, or with +.")
+        longer = attrs.evolve(self, members=[member], weights=[weight], sampling=None)
+        object.__setattr__(longer, "members", self.members + longer.members)
+        object.__setattr__(longer, "weights", self.weights + longer.weights)
+        return longer
 
     def __len__(self) -> int:
         return len(self.members)
@@ -131,7 +153,7 @@ class Ensemble(Value):
         """Both lists of members in one, as for a forest that was grown in pieces."""
         if not isinstance(other, Ensemble):
             return NotImplemented
-        for field in ("features", "classes", "how", "baseline", "link", "loss"):
+        for field in ("features", "classes", "how", "baseline", "link", "loss", "target_names"):
             if getattr(self, field) != getattr(other, field) or self.how == "stack":
                 raise ValueError(
                     f"{self!r} and {other!r} are not pieces of one ensemble: they are stacks, or "
@@ -166,3 +188,185 @@ class Ensemble(Value):
 
 Model: TypeAlias = Tree | Ensemble
 Member: TypeAlias = Tree | Ensemble | Foreign
+
+
+def classes_of(model: Member) -> tuple[Label, ...] | None:
+    """A model's classes in the order of its probabilities, or ``None`` for regression."""
+    if isinstance(model, (Tree, Ensemble)):
+        return model.classes
+    classes = getattr(model, "classes_", None)
+    return None if classes is None else tuple(np.asarray(classes).tolist())
+
+
+def as_member(model: Any, origin: str) -> Member:
+    """``model``, if it is one. ``origin`` starts the message, as in "models holds"."""
+    if not isinstance(model, (Tree, Ensemble)) and not hasattr(model, "predict"):
+        raise TypeError(
+            f"{origin} {model!r:.80}, which is not a model. "
+            "Use a Tree, an Ensemble, or an object with a predict method."
+        )
+    member: Member = model
+    return member
+
+
+def _outputs_of(model: Member) -> int | None:
+    return model.outputs if isinstance(model, (Tree, Ensemble)) else None
+
+
+def _check_fields(model: Ensemble) -> None:
+    checks.one_of("how", model.how, _HOWS)
+    checks.one_of("link", model.link, _LINKS)
+    classes, drawn = model.classes, model.sampling
+    if classes is not None and not 0 < len(classes) == len(set(classes)):
+        raise ValueError(f"classes is {classes!r:.80}. List each once, or pass None for numbers.")
+    if model.how == ("vote" if classes is None else "join"):
+        raise ValueError(
+            f"how={model.how!r} doesn't go with classes={classes!r:.80}. "
+            'A vote needs classes, and a join has none. Use "mean".'
+        )
+    if (model.how == "stack") == (model.final is None):
+        raise ValueError(
+            f"how={model.how!r} doesn't go with final={model.final!r:.80}. "
+            "Give a final model to a stack, and to nothing else."
+        )
+    if drawn is not None and not len(drawn.seeds) == len(drawn.samples) == len(model):
+        raise ValueError(
+            f"sampling.seeds has {len(drawn.seeds)} entries and its samples {len(drawn.samples)}, "
+            f"for {len(model)} members. Slice the bag to drop members, or pass sampling=None."
+        )
+    if model.loss is not None:
+        checks.instance("loss", model.loss, str, "Pass its name.")
+    if model.first_round not in (0, None):
+        checks.whole("first_round", model.first_round, 0)
+
+
+def _check_weights(model: Ensemble) -> None:
+    weights, total = model.weights, sum(model.weights)
+    if len(weights) != len(model):
+        raise ValueError(
+            f"weights has {len(weights)} weights for {len(model)} members. Give one for each."
+        )
+    if not (min(weights, default=0) >= 0 and total < math.inf):
+        for i, weight in enumerate(weights):
+            checks.real(f"weights[{i}]", weight, 0)
+    if model.how != "sum" and not 0 < total < math.inf:
+        raise ValueError(
+            f"weights add up to {total}, so the {model.how} of the {len(model)} members is "
+            "undefined. Keep a member of positive, finite weight."
+        )
+
+
+def _check_link(model: Ensemble) -> None:
+    """Only a sum has a baseline and a link, which turns its scores into classes or numbers."""
+    scores, classes = len(model.baseline), len(model.classes or ())
+    if model.how != "sum":
+        if scores or model.link != "identity" or model.loss is not None or model.first_round != 0:
+            raise ValueError(
+                f"how={model.how!r} takes no baseline, link, loss or first_round. "
+                'Drop them, or use how="sum".'
+            )
+        return
+    if not scores and not model.members:
+        return
+    if not all(map(math.isfinite, model.baseline)):
+        raise ValueError(f"baseline is {model.baseline!r:.80}. Pass finite numbers.")
+    match model.link:
+        case "identity" | "log":
+            fits, needs = scores > 0 and not classes, "no classes, and a baseline for each output"
+        case "softmax":
+            fits, needs = 0 < scores == classes, "classes, and a baseline for each"
+        case _:
+            fits, needs = (scores, classes) == (1, 2), "two classes, and a baseline of one number"
+    if not fits:
+        raise ValueError(
+            f"link={model.link!r} doesn't go with {classes} classes and a baseline of {scores} "
+            f"numbers. Give it {needs}."
+        )
+
+
+def _check_members(model: Ensemble) -> None:
+    """Members predict some of the ensemble's classes, or numbers if it is a sum or has none."""
+    classes = None if model.how == "sum" else model.classes
+    for i, member in enumerate(model.members):
+        if not isinstance(member, Tree) or member.classes is not classes:
+            _check_classes(member, classes, f"members[{i}]")
+
+
+def _check_classes(member: Member, classes: tuple[Label, ...] | None, place: str) -> None:
+    own = classes_of(as_member(member, f"{place} is"))
+    if (own is None) != (classes is None) or not set(own or ()) <= set(classes or ()):
+        wanted = "None, for regression" if classes is None else f"among {classes!r:.80}"
+        raise ValueError(
+            f"{place}.classes is {own!r:.80}, not {wanted}, so the models predict different "
+            "things. Use models of one task; a classifier of your own needs a classes_ attribute."
+        )
+
+
+def _check_outputs(model: Ensemble) -> None:
+    """Members that are added up predict as many numbers each."""
+    if model.how == "sum" or (model.how == "mean" and model.classes is None):
+        wanted = len(model.baseline) or model.outputs
+        for i, width in enumerate(map(_outputs_of, model.members)):
+            if width not in (None, wanted):
+                raise ValueError(
+                    f"members[{i}] predicts {width} numbers, not {wanted}, so the models predict "
+                    "different things. Use regression models with the same outputs."
+                )
+
+
+def _shared_target_names(model: Ensemble) -> tuple[str, ...]:
+    """The names of the targets, on which members that are added up have to agree."""
+    names = model.target_names
+    for i, member in enumerate(() if model.how == "join" else model.members):
+        own = member.target_names if isinstance(member, (Tree, Ensemble)) else ()
+        if own and names and own != names:
+            raise ValueError(
+                f"members[{i}].target_names is {own!r:.80}, not {names!r:.80}, so the models "
+                "predict different things. Train each on the same targets in the same order."
+            )
+        names = names or own
+    return names
+
+
+def _check_columns(model: Ensemble) -> None:
+    """Each member finds its columns among the ensemble's. Members often share one tuple."""
+    sharing: dict[int, list[tuple[int, Model]]] = {}
+    for i, member in enumerate(model.members):
+        if isinstance(member, (Tree, Ensemble)) and member.features is not model.features:
+            sharing.setdefault(id(member.features), []).append((i, member))
+    offered = {feature.name: feature for feature in model.features} if sharing else {}
+    for group in sharing.values():
+        first, member = group[0]
+        used = frozenset().union(*(each.columns_used for _, each in group))
+        for j, own in enumerate(member.features):
+            # A column that was blank in a member's table counts as numbers, and has no splits.
+            blank = own.kind == "number" and own.name not in used
+            if not (blank and own.name in offered):
+                _check_column(own, offered.get(own.name), f"members[{first}].features[{j}]")
+
+
+def _check_column(own: Feature, given: Feature | None, place: str) -> None:
+    if own == given:
+        return
+    if given is None:
+        fault = f"name is {own.name!r}, a column that the ensemble doesn't pass on"
+    elif own.kind != given.kind:
+        fault = f"kind is {own.kind!r}, but the ensemble's column holds {KINDS[given.kind]}"
+    elif own.ordered:
+        fault = f"levels of {own.name!r} are ordered, but the ensemble lacks that very order"
+    elif unknown := [level for level in own.levels if level not in given.positions]:
+        fault = f"levels has one that the ensemble's column lacks, which is {unknown[0]!r}"
+    else:
+        return
+    raise ValueError(f"{place}.{fault}. Use pt.combine, which gathers the members' columns.")
+
+
+def _check_final(model: Ensemble, final: Member) -> None:
+    """A stack's final model reads the members' outputs as the columns x0, x1 and so on."""
+    _check_classes(final, model.classes, "final")
+    widths = [len(model.classes) if model.classes else _outputs_of(m) for m in model.members]
+    if isinstance(final, Tree | Ensemble) and None not in widths:
+        inputs = sum(width for width in widths if width)
+        offered = {f"x{j}": Feature(f"x{j}") for j in range(inputs)}
+        for j, own in enumerate(final.features):
+            _check_column(own, offered.get(own.name), f"final.features[{j}]")

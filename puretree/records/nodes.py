@@ -1,6 +1,7 @@
 """The records that a tree is made of. Nothing here recurses, so depth is no limit."""
 
 import datetime as dt
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, TypeAlias
 
@@ -16,6 +17,8 @@ Path: TypeAlias = tuple[Turn, ...]  # the turns from the root to a node
 
 
 def _point(value: Any) -> Point:
+    if type(value) is float and not math.isnan(value):
+        return value + 0.0  # which turns -0.0 into 0.0
     point = as_label(value, "threshold")
     if point is None or isinstance(point, str):
         raise ValueError(f"threshold={value!r} has no place in an order. Pass a number or a time.")
@@ -34,9 +37,27 @@ def _categories(values: Iterable[Any]) -> frozenset[Label]:
 
 
 def _prediction(value: Any) -> Prediction:
-    if isinstance(value, float) or not (isinstance(value, tuple) or np.ndim(value)):
+    if isinstance(value, float) or not (isinstance(value, (tuple, list)) or np.ndim(value)):
         return float(value)
     return tuple(map(float, value))
+
+
+def _gain(value: Any) -> float:
+    """NaN is always the one object, which tuples find equal to itself."""
+    return math.nan if value != value else float(value)
+
+
+def _split(split: Any) -> "Split":
+    if not isinstance(split, (Threshold, Subset, IsMissing)):
+        raise TypeError(f"{split!r} is not a split. Pass a Threshold, a Subset or an IsMissing.")
+    return split
+
+
+def as_node(node: Any) -> "Node":
+    """``node``, if it is one."""
+    if not isinstance(node, (Leaf, Branch)):
+        raise TypeError(f"{node!r:.80} is not a node. Pass a Leaf or a Branch, such as tree.root.")
+    return node
 
 
 @attrs.frozen
@@ -80,23 +101,22 @@ class Leaf:
 class Branch:
     """A region cut in two. ``value``, ``rows`` and ``weight`` default to those of the children.
 
+    ``gain`` is NaN if it was never measured, as in a branch written by hand.
+
     >>> Branch(Threshold("age", 30), Leaf(1.0, 3, 3), Leaf(5.0, 1, 1)).value
     2.0
     """
 
-    split: Split
-    left: "Node" = attrs.field()
-    right: "Node" = attrs.field()
+    split: Split = attrs.field(converter=_split)
+    left: "Node" = attrs.field(converter=as_node)
+    right: "Node" = attrs.field(converter=as_node)
     value: Prediction = attrs.field(converter=_prediction)
     rows: int = attrs.field()
     weight: float = attrs.field(converter=float)
-    gain: float = attrs.field(default=0.0, converter=float)
+    gain: float = attrs.field(default=math.nan, converter=_gain)
 
     @value.default
     def _pooled_value(self) -> Any:
-        for child in (self.left, self.right):
-            if not isinstance(child, Leaf | Branch):
-                raise TypeError(f"The child {child!r} is not a node. Pass a Leaf or a Branch.")
         a, b = self.left.value, self.right.value
         if np.shape(a) != np.shape(b):
             raise ValueError(f"The children's values {a} and {b} differ in length. Match them.")
@@ -138,11 +158,16 @@ Node: TypeAlias = Leaf | Branch
 Flat: TypeAlias = Leaf | tuple[Split, Prediction, int, float, float]  # or a childless branch
 
 
-def as_node(node: object) -> Node:
-    """``node``, if it is one."""
-    if not isinstance(node, Leaf | Branch):
-        raise TypeError(f"{node!r:.80} is not a node. Pass a Leaf or a Branch, such as tree.root.")
-    return node
+def as_leaf(node: Node) -> Leaf:
+    """The node's region, left unsplit."""
+    return Leaf(node.value, node.rows, node.weight)
+
+
+def with_children(node: Branch, left: Node, right: Node) -> Branch:
+    """The branch with its own split and numbers, over other children."""
+    if left is node.left and right is node.right:
+        return node
+    return Branch(node.split, left, right, node.value, node.rows, node.weight, node.gain)
 
 
 def preorder(root: Node) -> Iterator[Node]:
@@ -167,5 +192,7 @@ def from_preorder(flat: list[Flat]) -> Node:
         if isinstance(item, Leaf):
             built.append(item)
         else:
-            built.append(Branch(item[0], built.pop(), built.pop(), *item[1:]))
+            split, value, rows, weight, gain = item
+            left, right = built.pop(), built.pop()
+            built.append(Branch(split, left, right, value, rows, weight, gain))
     return built.pop()

@@ -1,6 +1,6 @@
 """A tree's nodes as read-only columns in preorder: what a ``Tree`` holds inside."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -9,6 +9,8 @@ import numpy as np
 from puretree.values import Array, Value
 
 LEAF, THRESHOLD, SUBSET, IS_MISSING = range(4)
+MAX_ROWS = 2**31 - 1
+_DAMAGED = "These columns are not the nodes of one tree. Edit tree.root and use pt.with_root."
 
 
 def _column(dtype: type) -> Callable[[Any], Array]:
@@ -42,8 +44,29 @@ class NodeTable(Value):
     # Not one a node: sorted keys ``node << 32 | level``, one for each level that goes left.
     subsets: Array = attrs.field(converter=_longs)
 
+    def __attrs_post_init__(self) -> None:
+        columns = (self.feature, self.threshold, self.missing_left, self.rows, self.weight)
+        lengths = {len(self.kind), len(self.value), len(self.gain), *map(len, columns)}
+        if len(lengths) > 1 or self.value.ndim != 2:
+            raise ValueError(_DAMAGED)
+
     def __len__(self) -> int:
         return len(self.kind)
+
+
+def pack_subsets(subsets: Mapping[int, Iterable[int]]) -> list[int]:
+    """``NodeTable.subsets``, from the positions of the levels that go left at each node."""
+    return sorted(node << 32 | level for node, levels in subsets.items() for level in levels)
+
+
+def unpack_subsets(table: NodeTable) -> dict[int, list[int]]:
+    """The positions of the levels that go left, for each node with a subset, in preorder."""
+    subsets: dict[int, list[int]] = {
+        node: [] for node in np.flatnonzero(table.kind == SUBSET).tolist()
+    }
+    for key in table.subsets.tolist():
+        subsets[key >> 32].append(key & 0xFFFFFFFF)
+    return subsets
 
 
 def not_proportions(value: Array) -> Array:
@@ -58,7 +81,10 @@ def _by_backlog(kind: Array) -> Array:
     A branch leaves one more owed, so within a group each branch is followed by its right child.
     """
     step = np.where(kind == LEAF, -1, 1)
-    return np.argsort(step.cumsum() - step, kind="stable")
+    owed = 1 + step.cumsum()
+    if owed[-1] or not owed[:-1].all():  # the engine follows children with no check of its own
+        raise ValueError(_DAMAGED)
+    return np.argsort(owed - step, kind="stable")
 
 
 def right_children(kind: Array) -> Array:

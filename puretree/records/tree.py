@@ -19,7 +19,15 @@ from puretree.records.nodes import (
     from_preorder,
 )
 from puretree.records.schema import Feature, Label, from_number
-from puretree.records.table import LEAF, SUBSET, THRESHOLD, NodeTable, depths, right_children
+from puretree.records.table import (
+    LEAF,
+    SUBSET,
+    THRESHOLD,
+    NodeTable,
+    depths,
+    right_children,
+    unpack_subsets,
+)
 from puretree.values import Array, Value, as_tuple
 
 
@@ -33,14 +41,15 @@ class Tree(Value):
     features: tuple[Feature, ...] = attrs.field(converter=as_tuple)
     classes: tuple[Label, ...] | None = attrs.field(converter=attrs.converters.optional(as_tuple))
     criterion: str
-    table: NodeTable
+    table: NodeTable  # private storage
     custom_value: bool = False  # the criterion gave the values; they are not proportions or means
+    target_names: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)  # if several
 
     def __attrs_post_init__(self) -> None:
-        # The compiled kernels check no bounds, and attrs.evolve can put any parts together.
-        fits = self.classes is None or len(self.classes) == self.outputs
-        columns = self.table.feature
-        if not fits or columns[columns.argmax()] >= len(self.features):
+        # The engine checks no bounds, and attrs.evolve can put any parts together.
+        columns = self.table.feature.view(np.uint32)  # so that a negative position is too large
+        lacks_column = len(columns) > 1 and columns[columns.argmax()] >= len(self.features)
+        if lacks_column or (self.classes is not None and len(self.classes) != self.outputs):
             raise ValueError(
                 f"{len(self.features)} features and the classes {self.classes!r:.80} don't fit "
                 "these nodes. Keep as many of each as the tree had."
@@ -74,6 +83,12 @@ class Tree(Value):
             turns.append("left" if position < right else "right")
             node = node + 1 if position < right else right
         return tuple(turns)
+
+    @cached_property
+    def columns_used(self) -> frozenset[str]:
+        """The names of the columns that some split tests."""
+        positions = set(self.table.feature[self.table.kind != LEAF].tolist())
+        return frozenset(self.features[j].name for j in positions)
 
     @property
     def outputs(self) -> int:
@@ -109,9 +124,7 @@ class Tree(Value):
 
 def splits(tree: Tree) -> list[Split | None]:
     """Each node's split in preorder, and ``None`` for a leaf."""
-    table = tree.table
-    bounds = np.searchsorted(table.subsets, np.arange(len(table) + 1) << 32).tolist()
-    levels = (table.subsets & 0xFFFFFFFF).tolist()
+    table, subsets = tree.table, unpack_subsets(tree.table)
 
     def split(node: int, kind: int, column: int, at: float, missing_left: bool) -> Split | None:
         if kind == LEAF:
@@ -120,8 +133,7 @@ def splits(tree: Tree) -> list[Split | None]:
         if kind == THRESHOLD:
             return Threshold(feature.name, from_number(at, feature.kind), missing_left)
         if kind == SUBSET:
-            chosen = levels[bounds[node] : bounds[node + 1]]
-            return Subset(feature.name, [feature.levels[i] for i in chosen], missing_left)
+            return Subset(feature.name, [feature.levels[i] for i in subsets[node]], missing_left)
         return IsMissing(feature.name)
 
     columns = (table.kind, table.feature, table.threshold, table.missing_left)

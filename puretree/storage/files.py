@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import io
 import json
 import os
 import secrets
@@ -62,15 +63,17 @@ def _as_path(path: Any) -> Path:
 def _text(record: dict[str, Any]) -> Iterator[str]:
     """A line for each field, feature, node and member."""
     spaced = partial(json.dumps, ensure_ascii=False, allow_nan=False)
+    tight = partial(spaced, separators=(",", ":"))
     for n, (key, field) in enumerate(record.items()):
-        yield f'{"," if n else "{"}\n "{key}": '
-        dumps = partial(spaced, separators=(",", ":")) if key in ("members", "final") else spaced
+        dumps = tight if key in ("members", "final") else spaced
+        yield ",\n" if n else "{\n"
         if isinstance(field, Iterator):
-            yield "["
-            yield from (f"{',' if i else ''}\n  {dumps(x)}" for i, x in enumerate(field))
+            yield f' "{key}": ['
+            for i, entry in enumerate(field):
+                yield (",\n  " if i else "\n  ") + dumps(entry)
             yield "\n ]"
         else:
-            yield dumps(field)
+            yield f' "{key}": {dumps(field)}'
     yield "\n}\n"
 
 
@@ -82,6 +85,8 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
         raise FileNotFoundError(f"There is no folder {target.parent} to save in. Make it first.")
     if target.exists() and not target.is_file():
         raise ValueError(f"{path} is a folder or a device. Pass the name of an ordinary file.")
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+        raise PermissionError(f"{path} is read-only. Make it writable, or save under another name.")
     draft = target.with_name(f".puretree-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
@@ -111,19 +116,32 @@ def _parsed(path: Path, limit: int | None) -> Any:
 
 
 def _contents(path: Path, limit: int | None) -> bytes:
-    """The file's text, which is measured before any of it is kept."""
-    size = path.stat().st_size
-    limit = limit or min(max(_ALWAYS_EXPANDED, _MAX_EXPANSION * size), MAX_BYTES)
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-        if path.suffix == ".gz":
-            size = file.seek(limit + 1)
-            file.seek(0)
-        if size > limit:
-            raise FormatError(
-                f"The file holds more than the limit of {limit:,} bytes of text. "
-                "If you trust it, pass a larger max_bytes=."
-            )
-        return file.read(size)
+    """The file's text, which is measured before any of it is expanded."""
+    stored = _bytes(path, limit or MAX_BYTES)
+    if path.suffix != ".gz":
+        return stored
+    limit = limit or min(max(_ALWAYS_EXPANDED, _MAX_EXPANSION * len(stored)), MAX_BYTES)
+    with gzip.open(io.BytesIO(stored)) as text:
+        _check_size(text.seek(limit + 1), limit)
+    return gzip.decompress(stored)
+
+
+def _bytes(path: Path, limit: int) -> bytes:
+    _check_size(path.stat().st_size, limit)
+    stored = io.BytesIO()
+    with path.open("rb") as file:
+        while block := file.read(2**20):  # a pipe has no size until it has been read
+            stored.write(block)
+            _check_size(stored.tell(), limit)
+    return stored.getvalue()
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise FormatError(
+            f"The file holds more than the limit of {limit:,} bytes of text. "
+            "If you trust it, pass a larger max_bytes=."
+        )
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,167 +1,228 @@
-"""Reading a tree's nodes. The kernels check no bounds, so everything is checked here."""
+"""A tree's nodes as plain data: a list for each field, or for a lone tree an object for each node.
 
-from collections.abc import Callable, Mapping
-from functools import partial
+The engine checks no bounds, so everything that is read is checked here.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 
-from puretree.records.schema import KINDS, Feature, kind_of, to_number
-from puretree.records.table import IS_MISSING, LEAF, SUBSET, THRESHOLD, NodeTable
-from puretree.storage import plain
-from puretree.storage.plain import Places, fault, unexpected
+from puretree.records.schema import KINDS, Feature, from_number, kind_of, to_number
+from puretree.records.table import (
+    IS_MISSING,
+    LEAF,
+    MAX_ROWS,
+    SUBSET,
+    THRESHOLD,
+    NodeTable,
+    pack_subsets,
+    unpack_subsets,
+)
+from puretree.records.tree import Tree
+from puretree.storage.plain import FormatError, Part, fault
+from puretree.storage.tags import read_label, read_labels, write_label
 from puretree.values import Array
 
-_NUMBERS = ("value", "rows", "weight")
-# The fields of each type of node, in the order of the table's kinds.
-FIELDS: Mapping[str, tuple[str, ...]] = MappingProxyType(
-    {
-        "leaf": _NUMBERS,
-        "threshold": ("feature", "threshold", "missing_left", "gain", *_NUMBERS),
-        "subset": ("feature", "categories", "missing_left", "gain", *_NUMBERS),
-        "is_missing": ("feature", "gain", *_NUMBERS),
-    }
+# Each type of node and its fields, in the order of the table's kinds.
+_TYPES = ("leaf", "threshold", "subset", "is_missing")
+_LETTERS = tuple(name[0] for name in _TYPES)
+_FIELDS = (
+    ("value", "rows", "weight"),
+    ("feature", "threshold", "missing_left", "gain", "value", "rows", "weight"),
+    ("feature", "categories", "missing_left", "gain", "value", "rows", "weight"),
+    ("feature", "gain", "value", "rows", "weight"),
 )
-LETTERS = "".join(name[0] for name in FIELDS)
-_COLUMNS = ("feature", "threshold", "categories", "missing_left", "gain", *_NUMBERS)
-
-Where: TypeAlias = Callable[[str, int], str]  # the place of a field's nth entry
-
-
-def _having(kind: Array, field: str) -> Array:
-    """Whether each node has the field."""
-    having: Array = np.array([field in own for own in FIELDS.values()])[kind]
-    return having
+_SINGLE = ("feature", "threshold", "categories", "missing_left", "gain", "rows", "weight")
+_KINDS_WITH: Mapping[str, Array] = MappingProxyType(
+    {field: np.array([field in own for own in _FIELDS]) for field in _SINGLE}
+)
 
 
-def from_objects(found: Any, place: str) -> tuple[Array, dict[str, Any], Where]:
-    """The kinds and columns of nodes that are listed one by one."""
-    columns: dict[str, Any] = {field: [] for field in _COLUMNS}
-    kinds, names = [], list(FIELDS)
-    for i, node in enumerate(plain.typed(found, list, place)):
-        here = f"{place}[{i}]"
-        name = plain.choice(plain.typed(node, dict, here).get("type"), names, f"{here}.type")
-        plain.fields(node, here, ("type", *FIELDS[name]))
-        kinds.append(names.index(name))
-        for field in FIELDS[name]:
-            columns[field].append(node[field])
-        width = len(plain.typed(columns["value"][0], list, f"{here}.value"))
-        plain.sized(node["value"], width, f"{here}.value", "of the root's")
-    columns["value"] = list(map(list, zip(*columns["value"], strict=True)))
+def _having(field: str, kind: Array) -> Array:
+    """The positions of the nodes that have a field."""
+    nodes: Array = _KINDS_WITH[field].take(kind).nonzero()[0]
+    return nodes
+
+
+def write_columns(tree: Tree) -> dict[str, Any]:
+    """Each field as a list, with an entry for each node that has that field."""
+    table = tree.table
+
+    def entries(column: Array, field: str) -> list[Any]:
+        return list(column[_having(field, table.kind)].tolist())
+
+    def features(field: str) -> list[Feature]:
+        return [tree.features[j] for j in entries(table.feature, field)]
+
+    thresholds = zip(features("threshold"), entries(table.threshold, "threshold"), strict=True)
+    subsets = zip(features("categories"), unpack_subsets(table).values(), strict=True)
+    return {
+        "type": "".join([_LETTERS[kind] for kind in table.kind.tolist()]),
+        "feature": [feature.name for feature in features("feature")],
+        "threshold": [_write_threshold(feature, x) for feature, x in thresholds],
+        "categories": [[write_label(f.levels[i]) for i in levels] for f, levels in subsets],
+        "missing_left": entries(table.missing_left, "missing_left"),
+        "gain": [None if math.isnan(gain) else gain for gain in entries(table.gain, "gain")],
+        "value": table.value.T.tolist(),
+        "rows": table.rows.tolist(),
+        "weight": table.weight.tolist(),
+    }
+
+
+def _write_threshold(feature: Feature, x: float) -> Any:
+    is_plain = feature.kind == "number" and math.isfinite(x)
+    return x if is_plain else write_label(from_number(x, feature.kind))
+
+
+def write_objects(tree: Tree) -> Iterator[dict[str, Any]]:
+    """The same fields as one object a node."""
+    columns = write_columns(tree)
+    unread = {field: iter(columns[field]) for field in _SINGLE}
+    unread["value"] = map(list, zip(*columns["value"], strict=True))
+    for kind in tree.table.kind.tolist():
+        yield {"type": _TYPES[kind]} | {field: next(unread[field]) for field in _FIELDS[kind]}
+
+
+class NodeLists(NamedTuple):
+    """Nodes that form one tree, with their fields gathered but not yet checked."""
+
+    kind: Array
+    fields: Mapping[str, Part]  # an entry for each node that has the field
+    outputs: Sequence[Part]  # the values: an entry for each node
+
+
+def read_columns(nodes: Part) -> NodeLists:
+    """The inverse of ``write_columns``."""
+    nodes.check_fields(("type", "value", *_SINGLE))
+    letters = nodes.field("type")
+    if rest := letters.of_type(str).lstrip("".join(_LETTERS)):
+        letters.entry(len(letters.value) - len(rest)).one_of(_LETTERS)
+    kind = _one_tree(list(map(_LETTERS.index, letters.value)), letters.place)
+    fields = {
+        field: nodes.field(field).sized(len(_having(field, kind)), "node with that field")
+        for field in _SINGLE
+    }
+    outputs = [output.sized(len(kind), "node") for output in nodes.field("value").entries()]
+    return NodeLists(kind, fields, outputs)
+
+
+def read_objects(nodes: Part) -> NodeLists:
+    """The inverse of ``write_objects``."""
+    kinds = [_kind_of_node(nodes.entry(i)) for i in range(len(nodes.of_type(list)))]
+    kind = _one_tree(kinds, nodes.place)
+
+    def gathered(field: str, owners: Sequence[int]) -> Part:
+        found = [nodes.value[i][field] for i in owners]
+        return Part(found, nodes.place, lambda n: f"{nodes.place}[{owners[n]}].{field}")
+
+    values = gathered("value", range(len(kind)))
+    width = len(values.entry(0).of_type(list))
+    for i, value in enumerate(values.list_of(list)):
+        if len(value) != width:
+            values.entry(i).sized(width, "of the root's")
+
+    def output(k: int) -> Part:
+        found = [value[k] for value in values.value]
+        return Part(found, nodes.place, lambda i: f"{nodes.place}[{i}].value[{k}]")
+
+    fields = {field: gathered(field, _having(field, kind).tolist()) for field in _SINGLE}
+    return NodeLists(kind, fields, [output(k) for k in range(width)])
+
+
+def _kind_of_node(node: Part) -> int:
+    kind = _TYPES.index(node.field("type").one_of(_TYPES))
+    if node.value.keys() != {"type", *_FIELDS[kind]}:
+        node.check_fields(("type", *_FIELDS[kind]))
+        for field in _FIELDS[kind]:
+            node.field(field)
+    return kind
+
+
+def _one_tree(kinds: list[int], place: str) -> Array:
+    """The kinds, if they are the preorder of exactly one tree."""
     kind = np.array(kinds, np.int8)
-    owners = {field: np.flatnonzero(_having(kind, field)) for field in _COLUMNS}
-
-    def where(field: str, n: int) -> str:
-        field, bracket, output = field.partition("[")
-        return f"{place}[{owners[field][n]}].{field}{bracket}{output}"
-
-    return _one_tree(kind, place), columns, where
-
-
-def from_columns(found: Any, place: str) -> tuple[Array, dict[str, Any], Where]:
-    """The same for nodes that are already columns."""
-    columns = plain.fields(found, place, ("type", *_COLUMNS))
-    letters = plain.typed(columns["type"], str, f"{place}.type")
-    if rest := letters.lstrip(LETTERS):
-        plain.choice(rest[0], tuple(LETTERS), f"{place}.type[{len(letters) - len(rest)}]")
-    codes = letters.encode().translate(bytes.maketrans(LETTERS.encode(), bytes(range(4))))
-    kind = _one_tree(np.frombuffer(codes, np.int8), f"{place}.type")
-    for field in _COLUMNS:
-        if field != "value":
-            size = int(_having(kind, field).sum())
-            plain.sized(columns[field], size, f"{place}.{field}", "node with that field")
-    for k, output in enumerate(plain.typed(columns["value"], list, f"{place}.value")):
-        plain.sized(output, len(kind), f"{place}.value[{k}]", "node")
-    return kind, columns, lambda field, n: f"{place}.{field}[{n}]"
-
-
-def _one_tree(kind: Array, place: str) -> Array:
-    """``kind``, if it is the preorder of exactly one tree."""
-    owed = 1 + np.where(kind == LEAF, -1, 1).cumsum()
-    if owed.all():
+    subtrees_owed = 1 + np.where(kind == LEAF, -1, 1).cumsum()
+    if subtrees_owed.all():
         raise fault(place, f"ends after {len(kind)} nodes, before the tree is complete")
-    if (end := int((owed == 0).argmax()) + 1) < len(kind):
+    if (end := int((subtrees_owed == 0).argmax()) + 1) < len(kind):
         raise fault(f"{place}[{end}]", "comes after the tree's last leaf")
     return kind
 
 
 def read_table(
-    kind: Array,
-    columns: dict[str, Any],
-    where: Where,
-    features: tuple[Feature, ...],
-    positions: Mapping[str, int],
+    nodes: NodeLists, features: tuple[Feature, ...], positions: Mapping[str, int]
 ) -> NodeTable:
-    """The table for these columns. ``positions`` finds a feature by its name."""
+    """The table for these nodes. ``positions`` finds a feature by its name."""
+    kind, fields = nodes.kind, nodes.fields
 
     def spread(field: str, values: Any) -> Array:
         column = np.zeros(len(kind))
-        column[_having(kind, field)] = values
+        column[_having(field, kind)] = values
         return column
 
-    def read(field: str, reader: Callable[..., Any], *options: Any) -> Any:
-        return reader(columns[field], partial(where, field), *options)
-
-    if not columns["value"]:
-        raise fault(where("value", 0), "holds no number")
-    feature = spread("feature", read("feature", _features, positions)).astype(int)
-    ordered, chosen = (
-        [features[j] for j in feature[kind == k].tolist()] for k in (THRESHOLD, SUBSET)
-    )
-    plain.all_typed(columns["missing_left"], bool, partial(where, "missing_left"))
-    plain.all_typed(columns["rows"], int, partial(where, "rows"))
-    value = [
-        plain.numbers(x, partial(where, f"value[{k}]")) for k, x in enumerate(columns["value"])
-    ]
+    feature = spread("feature", _read_features(fields["feature"], positions)).astype(int)
+    ordered = [features[j] for j in feature[kind == THRESHOLD].tolist()]
+    with_subset = np.flatnonzero(kind == SUBSET).tolist()
+    subsets = {
+        node: _read_subset(part, features[feature[node]])
+        for node, part in zip(with_subset, fields["categories"].entries(), strict=True)
+    }
+    missing_left = spread("missing_left", fields["missing_left"].list_of(bool))
     return NodeTable(
         kind=kind,
         feature=feature,
-        threshold=spread("threshold", read("threshold", _thresholds, ordered)),
-        missing_left=spread("missing_left", columns["missing_left"]) + (kind == IS_MISSING),
-        value=np.stack(value, axis=1),
-        rows=read("rows", plain.numbers, 0, 2**31 - 1),
-        weight=read("weight", plain.numbers, 0),
-        gain=spread("gain", read("gain", plain.numbers)),
-        subsets=read("categories", _subsets, chosen, np.flatnonzero(kind == SUBSET)),
+        threshold=spread("threshold", _read_thresholds(fields["threshold"], ordered)),
+        missing_left=np.logical_or(missing_left, kind == IS_MISSING),
+        value=np.column_stack([output.numbers() for output in nodes.outputs]),
+        rows=fields["rows"].integers(MAX_ROWS),
+        weight=fields["weight"].numbers(least=0),
+        gain=spread("gain", _read_gains(fields["gain"])),
+        subsets=pack_subsets(subsets),
     )
 
 
-def _features(names: list[Any], places: Places, positions: Mapping[str, int]) -> list[int]:
-    found = [positions.get(name, -1) for name in plain.all_typed(names, str, places)]
+def _read_features(names: Part, positions: Mapping[str, int]) -> list[int]:
+    found = [positions.get(name, -1) for name in names.list_of(str)]
     if -1 in found:
-        i = found.index(-1)
-        raise unexpected(places(i), names[i], "the name of one of the tree's features")
+        raise names.entry(found.index(-1)).is_not("the name of one of the tree's features")
     return found
 
 
-def _thresholds(found: list[Any], places: Places, features: list[Feature]) -> Array:
-    untagged, tagged = list(found), {}
-    for i, (x, feature) in enumerate(zip(found, features, strict=True)):
-        if type(x) is dict or feature.kind != "number":
-            point = plain.read_label(x, places(i))
-            if isinstance(point, str) or kind_of(point) != feature.kind:
-                raise unexpected(places(i), x, f"a split that fits {_holding(feature)}")
-            untagged[i], tagged[i] = 0, to_number(point)
-    thresholds = plain.numbers(untagged, places)
-    thresholds[list(tagged)] = list(tagged.values())
-    return thresholds
+def _read_gains(gains: Part) -> Array:
+    """A gain that was never measured is ``null``."""
+    numbers = attrs.evolve(gains, value=[0 if x is None else x for x in gains.value]).numbers()
+    return np.where([x is None for x in gains.value], math.nan, numbers)
 
 
-def _subsets(found: list[Any], places: Places, features: list[Feature], nodes: Array) -> list[int]:
-    keys: list[int] = []
-    listed = plain.all_typed(found, list, places)
-    for i, (labels, feature, node) in enumerate(zip(listed, features, nodes.tolist(), strict=True)):
-        if feature.kind != "category":
-            raise unexpected(places(i), labels, f"a split that fits {_holding(feature)}")
-        labels = [x if type(x) is str else plain.read_label(x, places(i)) for x in labels]
-        chosen = {feature.positions.get(label, -1) for label in labels}
-        if -1 in chosen or len(chosen) < len(labels):
-            unknown = [x for x in labels if x not in feature.positions]
-            raise unexpected(places(i), unknown or labels, f"distinct levels of {feature.name!r}")
-        keys += [node << 32 | level for level in sorted(chosen)]
-    return keys
+def _read_thresholds(thresholds: Part, features: list[Feature]) -> list[float]:
+    def read(i: int, feature: Feature) -> float:
+        point = read_label(thresholds.entry(i))
+        if isinstance(point, str | bool) or kind_of(point) != feature.kind:
+            raise _misfit(thresholds.entry(i), feature)
+        if isinstance(point, int) and point.bit_length() > 1023:
+            raise thresholds.entry(i).is_not("a number that a float can hold")
+        return to_number(point)
+
+    return [
+        x
+        if type(x) is float and feature.kind == "number" and math.isfinite(x)
+        else read(i, feature)
+        for i, (x, feature) in enumerate(zip(thresholds.value, features, strict=True))
+    ]
 
 
-def _holding(feature: Feature) -> str:
-    return f"{feature.name!r}, a column of {KINDS[feature.kind]}"
+def _read_subset(categories: Part, feature: Feature) -> list[int]:
+    if feature.kind != "category":
+        raise _misfit(categories, feature)
+    labels, known = read_labels(categories), feature.positions
+    if unknown := [label for label in labels if label not in known]:
+        raise Part(unknown, categories.place).is_not(f"levels of {feature.name!r}")
+    return [known[label] for label in labels]
+
+
+def _misfit(part: Part, feature: Feature) -> FormatError:
+    return part.is_not(f"a split that fits {feature.name!r}, a column of {KINDS[feature.kind]}")

@@ -1,21 +1,26 @@
 """From plain data, which is not trusted, to a model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
-from puretree.records.ensemble import MAX_NESTING, Ensemble, How, Link, Model, Sampling
+from puretree.records.ensemble import Ensemble, How, Link, Model, Sampling
 from puretree.records.schema import KINDS, MAX_CLASSES, Feature, Label
 from puretree.records.table import not_proportions
 from puretree.records.tree import Tree
-from puretree.storage import node_lists, plain
-from puretree.storage.agreement import check_ensemble
-from puretree.storage.plain import FORMAT, VERSION, FormatError, entries, fault, typed, unexpected
+from puretree.storage.bounds import MAX_NESTING, check_storable
+from puretree.storage.node_lists import read_columns, read_objects, read_table
+from puretree.storage.plain import FORMAT, VERSION, FormatError, Part, fault
+from puretree.storage.tags import read_labels
 
-_SHARED = ("features", "classes")
+_OF_MODEL = ("type", "features", "classes", "target_names")
+_OF_TREE = (*_OF_MODEL, "criterion", "custom_value", "nodes")
+_OF_ENSEMBLE = (*_OF_MODEL, "how", "weights", "members", "sampling")
+_OF_SUM = (*_OF_ENSEMBLE, "link", "baseline", "loss", "first_round")
+_OF_STACK = (*_OF_ENSEMBLE, "final")
 
 
-class _Scope(NamedTuple):
-    """What a member takes from its ensemble, unless it has its own."""
+class _Schema(NamedTuple):
+    """A model's columns, each one's position by its name, and its classes."""
 
     features: tuple[Feature, ...]
     positions: Mapping[str, int]
@@ -25,120 +30,135 @@ class _Scope(NamedTuple):
 def from_data(data: Any) -> Model:
     """The model that ``to_data`` described. All of it is checked, and nothing in it is run.
 
-    >>> from_data({"format": "puretree", "version": 1, "type": "bush"})  # doctest: +ELLIPSIS
+    >>> from_data({"format": "bush", "version": 2})  # doctest: +ELLIPSIS
     Traceback (most recent call last):
-    puretree.storage.plain.FormatError: model.type is 'bush', but must be one of 'tree', ...
+    puretree.storage.plain.FormatError: model.format is 'bush', but must be one of 'puretree'...
     """
-    plain.choice(typed(data, dict, "model").get("format"), [FORMAT], "model.format")
-    version = data.get("version")
-    if type(version) is int and VERSION < version < 2**31:
+    top = Part(data, "model")
+    top.field("format").one_of([FORMAT])
+    if (version := top.field("version").integer(1, 2**31)) > VERSION:
         raise FormatError(
             f"model.version is {version}, a newer format than {VERSION}, which this puretree "
             "reads. Upgrade puretree."
         )
-    if typed(version, int, "model.version") != VERSION:
-        raise unexpected("model.version", version, str(VERSION))
-    body = {key: x for key, x in data.items() if key not in ("format", "version")}
-    model = _model(body, "model", None, 0, set())
-    if isinstance(model, Ensemble):
-        check_ensemble(model)
+    body = Part({key: x for key, x in data.items() if key not in ("format", "version")}, "model")
+    model = _model(body, _own_schema(body), depth=0, seen=set())
+    check_storable(model)
     return model
 
 
-def _model(found: Any, place: str, parent: _Scope | None, depth: int, seen: set[int]) -> Model:
-    kind = typed(found, dict, place).get("type")
-    required = ("type",) if parent else ("type", *_SHARED)
-    if plain.choice(kind, ("tree", "ensemble"), f"{place}.type") == "tree":
-        plain.fields(found, place, (*required, "criterion", "custom_value", "nodes"), _SHARED)
-        return _tree(found, place, _scope(found, place, parent), lone=depth == 0)
-    how = plain.choice(found.get("how"), get_args(How), f"{place}.how")
-    own = {"sum": ("link", "baseline"), "stack": ("final",)}.get(how, ())
-    plain.fields(
-        found, place, (*required, "how", "weights", "members", *own), (*_SHARED, "sampling")
-    )
+def _model(part: Part, schema: _Schema, depth: int, seen: set[int]) -> Model:
+    if part.field("type").one_of(("tree", "ensemble")) == "tree":
+        return _tree(part, schema, lone=depth == 0)
     if depth >= MAX_NESTING:
-        raise fault(place, f"is an ensemble inside {MAX_NESTING} others, which is past the limit")
+        raise fault(part.place, f"is inside {MAX_NESTING} other ensembles, which is past the limit")
     # JSON can't hold one object twice, but Python can, and so describe a model of any size.
-    if id(found) in seen:
-        raise fault(place, "is the very object that stands elsewhere in the data, not a copy")
-    seen.add(id(found))
-    return _ensemble(found, place, _scope(found, place, parent), depth + 1, seen)
+    if id(part.value) in seen:
+        raise fault(part.place, "is the very object that stands elsewhere in the data, not a copy")
+    seen.add(id(part.value))
+    return _ensemble(part, schema, depth + 1, seen)
 
 
-def _scope(found: dict[str, Any], place: str, parent: _Scope | None) -> _Scope:
-    scope = parent or _Scope((), {}, None)
-    if "features" in found:
-        listed = typed(found["features"], list, f"{place}.features")
-        features = tuple(_feature(x, f"{place}.features[{j}]") for j, x in enumerate(listed))
-        if not features:
-            raise fault(f"{place}.features", "is empty")
-        positions: dict[str, int] = {}
-        for j, feature in enumerate(features):
-            if positions.setdefault(feature.name, j) != j:
-                raise unexpected(f"{place}.features[{j}].name", feature.name, "used only once")
-        scope = scope._replace(features=features, positions=positions)
-    if "classes" in found:
-        scope = scope._replace(classes=_classes(found["classes"], f"{place}.classes"))
-    return scope
+def _own_schema(part: Part) -> _Schema:
+    features, positions = _features(part.field("features"))
+    return _Schema(features, positions, _classes(part.field("classes")))
 
 
-def _feature(found: Any, place: str) -> Feature:
-    kind = plain.choice(typed(found, dict, place).get("kind"), KINDS, f"{place}.kind")
-    plain.fields(found, place, ("name", "kind", "levels")[: 3 if kind == "category" else 2])
-    levels = plain.read_labels(found.get("levels", []), f"{place}.levels")
-    return Feature(typed(found["name"], str, f"{place}.name"), kind, levels)
+def _member_schema(part: Part, ensemble: _Schema, earlier: Sequence[_Schema]) -> _Schema:
+    """What a member leaves out is its ensemble's. A number stands for that member's features."""
+    own = part.of_type(dict)
+    classes = _classes(part.field("classes")) if "classes" in own else ensemble.classes
+    if "features" not in own:
+        return ensemble._replace(classes=classes)
+    listed = part.field("features")
+    if earlier and type(listed.value) in (int, float):
+        return earlier[listed.integer(0, len(earlier) - 1)]._replace(classes=classes)
+    features, positions = _features(listed)
+    return _Schema(features, positions, classes)
 
 
-def _classes(found: Any, place: str) -> tuple[Label, ...] | None:
-    if found is None:
+def _features(part: Part) -> tuple[tuple[Feature, ...], dict[str, int]]:
+    features = tuple(map(_feature, part.entries()))
+    positions: dict[str, int] = {}
+    for j, feature in enumerate(features):
+        if positions.setdefault(feature.name, j) != j:
+            raise part.entry(j).field("name").is_not("used only once")
+    return features, positions
+
+
+def _feature(part: Part) -> Feature:
+    name, kind = part.field("name").of_type(str), part.field("kind").one_of(KINDS)
+    if kind != "category":
+        part.check_fields(("name", "kind"))
+        return Feature(name, kind)
+    part.check_fields(("name", "kind", "levels", "ordered"))
+    levels = read_labels(part.field("levels"))
+    return Feature(name, kind, levels, part.optional("ordered", False).of_type(bool))
+
+
+def _classes(part: Part) -> tuple[Label, ...] | None:
+    if part.value is None:
         return None
-    if not 1 <= len(typed(found, list, place)) <= MAX_CLASSES:
-        raise fault(place, f"has {len(found)} entries, but the limits are 1 and {MAX_CLASSES}")
-    return plain.read_labels(found, place)
+    if not 1 <= (size := len(part.of_type(list))) <= MAX_CLASSES:
+        raise fault(part.place, f"has {size} entries, but the limits are 1 and {MAX_CLASSES}")
+    return read_labels(part)
 
 
-def _tree(found: dict[str, Any], place: str, scope: _Scope, lone: bool) -> Tree:
-    criterion = typed(found["criterion"], str, f"{place}.criterion")
-    custom_value = typed(found["custom_value"], bool, f"{place}.custom_value")
-    layout = node_lists.from_objects if lone else node_lists.from_columns
-    kind, columns, where = layout(found["nodes"], f"{place}.nodes")
-    table = node_lists.read_table(kind, columns, where, scope.features, scope.positions)
-    if scope.classes is not None:
-        width, classes = table.value.shape[1], len(scope.classes)
-        if width != classes:
-            raise fault(f"{place}.nodes", f"has values of {width} numbers for {classes} classes")
-        if not custom_value and (bad := not_proportions(table.value)).any():
-            node = int(bad.argmax())
-            at = where("value" if lone else "value[:]", node)
-            raise unexpected(at, table.value[node].tolist(), "proportions that add up to 1")
-    return Tree(scope.features, scope.classes, criterion, table, custom_value)
+def _tree(part: Part, schema: _Schema, lone: bool) -> Tree:
+    part.check_fields(_OF_TREE)
+    criterion = part.field("criterion").of_type(str)
+    custom_value = part.field("custom_value").of_type(bool)
+    target_names = part.optional("target_names", []).list_of(str)
+    nodes = part.field("nodes")
+    lists = read_objects(nodes) if lone else read_columns(nodes)
+    width, classes = len(lists.outputs), len(schema.classes or ())
+    if not width or classes not in (0, width):
+        raise fault(nodes.place, f"has values of {width} numbers for {classes} classes")
+    if len(lists.kind) > 1 and not schema.features:
+        raise fault(f"{part.place}.features", "is empty")
+    table = read_table(lists, schema.features, schema.positions)
+    if classes and not custom_value and (bad := not_proportions(table.value)).any():
+        node = int(bad.argmax())
+        place = f"{nodes.place}[{node}].value" if lone else f"{nodes.place}.value[:][{node}]"
+        raise Part(table.value[node].tolist(), place).is_not("proportions that add up to 1")
+    return Tree(schema.features, schema.classes, criterion, table, custom_value, target_names)
 
 
-def _ensemble(
-    found: dict[str, Any], place: str, scope: _Scope, depth: int, seen: set[int]
-) -> Ensemble:
-    listed, at = typed(found["members"], list, f"{place}.members"), f"{place}.weights"
-    weights = plain.sized(found["weights"], len(listed), at, "member")
-    weights = plain.numbers(weights, entries(at), 0).tolist()
-    if found["how"] != "sum" and not 0 < sum(weights) < float("inf"):
-        raise unexpected(at, weights, "numbers with a positive, finite sum")
-    own: dict[str, Any] = {}
-    if found["how"] == "sum":
-        at = f"{place}.baseline"
-        own["baseline"] = plain.numbers(typed(found["baseline"], list, at), entries(at))
-        own["link"] = plain.choice(found["link"], get_args(Link), f"{place}.link")
-    if "sampling" in found:
-        own["sampling"] = _sampling(found["sampling"], f"{place}.sampling", len(listed))
-    members = [_model(x, f"{place}.members[{i}]", scope, depth, seen) for i, x in enumerate(listed)]
-    if "final" in found:
-        own["final"] = _model(found["final"], f"{place}.final", None, depth, seen)
-    return Ensemble(scope.features, scope.classes, members, weights, found["how"], **own)
+def _ensemble(part: Part, schema: _Schema, depth: int, seen: set[int]) -> Ensemble:
+    how = part.field("how").one_of(get_args(How))
+    part.check_fields({"sum": _OF_SUM, "stack": _OF_STACK}.get(how, _OF_ENSEMBLE))
+    fields = _of_sum(part) if how == "sum" else {}
+    fields["weights"] = part.field("weights").numbers(least=0)
+    fields["target_names"] = part.optional("target_names", []).list_of(str)
+    if "sampling" in part.value:
+        fields["sampling"] = _sampling(part.field("sampling"))
+    if how == "stack":
+        final = part.field("final")
+        fields["final"] = _model(final, _own_schema(final), depth, seen)
+    members, schemas = [], list[_Schema]()
+    for member in part.field("members").entries():
+        schemas.append(_member_schema(member, schema, schemas))
+        members.append(_model(member, schemas[-1], depth, seen))
+    try:
+        return Ensemble(schema.features, schema.classes, members, how=how, **fields)
+    except ValueError as error:  # which starts with the field at fault
+        raise FormatError(f"{part.place}.{error}") from None
 
 
-def _sampling(found: Any, place: str, members: int) -> Sampling:
-    plain.fields(found, place, ("data", "seeds", "samples"))
-    for field, kind in (("seeds", int), ("samples", str)):
-        listed = plain.sized(found[field], members, f"{place}.{field}", "member")
-        plain.all_typed(listed, kind, entries(f"{place}.{field}"))
-    plain.numbers(found["seeds"], entries(f"{place}.seeds"), 0, 2**32 - 1)
-    return Sampling(typed(found["data"], str, f"{place}.data"), found["seeds"], found["samples"])
+def _of_sum(part: Part) -> dict[str, Any]:
+    first_round = part.optional("first_round", 0)
+    return {
+        "link": part.field("link").one_of(get_args(Link)),
+        "baseline": part.field("baseline").numbers(),
+        "loss": part.field("loss").of_type(str) if "loss" in part.value else None,
+        "first_round": None if first_round.value is None else first_round.integer(0, 2**31 - 1),
+    }
+
+
+def _sampling(part: Part) -> Sampling:
+    part.check_fields(("data", "seeds", "samples"))
+    return Sampling(
+        data=part.field("data").of_type(str),
+        seeds=part.field("seeds").integers(2**32 - 1).tolist(),
+        samples=part.field("samples").list_of(str),
+    )

@@ -1,22 +1,21 @@
 """From a model to plain data."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from puretree.prediction.predict import as_model
-from puretree.records.ensemble import Ensemble, Model
-from puretree.records.schema import Feature, from_number, is_timed
-from puretree.records.table import LEAF, SUBSET, THRESHOLD
+from puretree.records.ensemble import Ensemble, Member, Model
+from puretree.records.schema import Feature
 from puretree.records.tree import Tree
-from puretree.storage.agreement import check_ensemble
-from puretree.storage.node_lists import FIELDS, LETTERS
-from puretree.storage.plain import FORMAT, VERSION, write_label
+from puretree.storage.bounds import check_storable
+from puretree.storage.node_lists import write_columns, write_objects
+from puretree.storage.plain import FORMAT, VERSION
+from puretree.storage.tags import write_label
+
+Record = dict[str, Any]
 
 
-def to_data(model: Model) -> dict[str, Any]:
+def to_data(model: Model) -> Record:
     """The model as dicts, lists, text and finite numbers, which any JSON library can write.
 
     >>> from puretree import grow, regression
@@ -26,97 +25,71 @@ def to_data(model: Model) -> dict[str, Any]:
     return _listed(document(model))
 
 
-def document(model: Model) -> dict[str, Any]:
+def document(model: Model) -> Record:
     """``to_data``, but with the long lists as iterators, so that a file is written as it goes."""
-    model = as_model(model)
-    if isinstance(model, Ensemble):
-        check_ensemble(model)
-    return {"format": FORMAT, "version": VERSION, **_model(model, None, lone=True)}
+    check_storable(as_model(model))
+    return {"format": FORMAT, "version": VERSION} | _model(model, lone=True)
 
 
-def _listed(record: dict[str, Any]) -> dict[str, Any]:
+def _listed(record: Record) -> Record:
     return {key: list(x) if isinstance(x, Iterator) else x for key, x in record.items()}
 
 
-def _model(model: Any, parent: Ensemble | None, lone: bool = False) -> dict[str, Any]:
-    record: dict[str, Any] = {"type": "tree" if isinstance(model, Tree) else "ensemble"}
-    if parent is None or model.features != parent.features:
-        record["features"] = map(_feature, model.features)
-    classes = model.classes and list(map(write_label, model.classes))
-    if parent is None or repr(model.classes) != repr(parent.classes):  # 1, 1.0 and True differ
-        record["classes"] = classes
+def _model(model: Member, lone: bool = False) -> Record:
+    assert isinstance(model, Tree | Ensemble)
+    record: Record = {
+        "type": "tree" if isinstance(model, Tree) else "ensemble",
+        "features": map(_feature, model.features),
+        "classes": None if model.classes is None else list(map(write_label, model.classes)),
+    }
+    if model.target_names:
+        record["target_names"] = list(model.target_names)
     if isinstance(model, Ensemble):
         return record | _ensemble(model)
-    nodes = _one_by_one(_columns(model)) if lone else _columns(model)
     return record | {
         "criterion": model.criterion,
         "custom_value": model.custom_value,
-        "nodes": nodes,
+        "nodes": write_objects(model) if lone else write_columns(model),
     }
 
 
-def _feature(feature: Feature) -> dict[str, Any]:
-    record: dict[str, Any] = {"name": feature.name, "kind": feature.kind}
+def _feature(feature: Feature) -> Record:
+    record: Record = {"name": feature.name, "kind": feature.kind}
     if feature.kind == "category":
         record["levels"] = list(map(write_label, feature.levels))
+    if feature.ordered:
+        record["ordered"] = True
     return record
 
 
-def _ensemble(model: Ensemble) -> dict[str, Any]:
-    record: dict[str, Any] = {"how": model.how}
+def _ensemble(model: Ensemble) -> Record:
+    record: Record = {"how": model.how}
     if model.how == "sum":
         record |= {"link": model.link, "baseline": list(model.baseline)}
+    if model.loss is not None:
+        record["loss"] = model.loss
+    if model.first_round != 0:
+        record["first_round"] = model.first_round
     record["weights"] = list(model.weights)
     if drawn := model.sampling:
         seeds, samples = list(drawn.seeds), list(drawn.samples)
         record["sampling"] = {"data": drawn.data, "seeds": seeds, "samples": samples}
-    record["members"] = (_listed(_model(member, model)) for member in model.members)
+    record["members"] = _members(model)
     if model.final is not None:
-        record["final"] = _listed(_model(model.final, None))
+        record["final"] = _listed(_model(model.final))
     return record
 
 
-def _columns(tree: Tree) -> dict[str, Any]:
-    """Each field as a list, with an entry for each node that has that field."""
-    table, features = tree.table, tree.features
-    branch = table.kind != LEAF
-    return {
-        "type": np.frombuffer(LETTERS.encode(), np.uint8)[table.kind].tobytes().decode(),
-        "feature": [features[j].name for j in table.feature[branch].tolist()],
-        "threshold": _thresholds(tree),
-        "categories": _categories(tree),
-        "missing_left": table.missing_left[np.isin(table.kind, (THRESHOLD, SUBSET))].tolist(),
-        "gain": table.gain[branch].tolist(),
-        "value": table.value.T.tolist(),
-        "rows": table.rows.tolist(),
-        "weight": table.weight.tolist(),
-    }
-
-
-def _thresholds(tree: Tree) -> list[Any]:
-    table, at = tree.table, tree.table.kind == THRESHOLD
-    kinds = [tree.features[j].kind for j in table.feature[at].tolist()]
-    return [
-        write_label(from_number(x, kind)) if is_timed(kind) or math.isinf(x) else x
-        for x, kind in zip(table.threshold[at].tolist(), kinds, strict=True)
-    ]
-
-
-def _categories(tree: Tree) -> list[list[Any]]:
-    table, nodes = tree.table, np.flatnonzero(tree.table.kind == SUBSET)
-    ends = table.subsets.searchsorted(nodes + 1 << 32).tolist()
-    chosen = (table.subsets & 0xFFFFFFFF).tolist()
-    levels = [tree.features[j].levels for j in table.feature[nodes].tolist()]
-    return [
-        [x if type(x) is str else write_label(x) for x in map(own.__getitem__, chosen[a:b])]
-        for own, a, b in zip(levels, [0, *ends], ends, strict=False)
-    ]
-
-
-def _one_by_one(columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The same fields as one object a node."""
-    unread = {field: iter(column) for field, column in columns.items()}
-    unread["value"] = map(list, zip(*columns["value"], strict=True))
-    names = dict(zip(LETTERS, FIELDS, strict=True))
-    for name in map(names.__getitem__, columns["type"]):
-        yield {"type": name} | {field: next(unread[field]) for field in FIELDS[name]}
+def _members(model: Ensemble) -> Iterator[Record]:
+    """A member repeats nothing of its ensemble's schema, nor an earlier member's features."""
+    first_with: dict[tuple[Feature, ...], int] = {}
+    for i, member in enumerate(model.members):
+        assert isinstance(member, Tree | Ensemble)
+        record = _model(member)
+        if member.features == model.features:
+            del record["features"]
+        elif (first := first_with.setdefault(member.features, i)) != i:
+            record["features"] = first
+        if repr(member.classes) == repr(model.classes):  # 1, 1.0 and True differ
+            del record["classes"]
+        yield _listed(record)

@@ -9,6 +9,7 @@ import json
 from functools import cache, partial
 from pathlib import Path
 
+import attrs
 import numpy as np
 
 import puretree as pt
@@ -40,6 +41,9 @@ def by_hand(tree):
         pt.Threshold("clock", dt.time(7)),
         pt.IsMissing("size"),
     ]
+    size, colour, code, *others = tree.features
+    code = attrs.evolve(code, levels=[*code.levels, 7.0, dt.date(2020, 2, 29), dt.timedelta(3)])
+    tree = attrs.evolve(tree, features=[size, colour, code, *others])
     node = pt.Leaf(0.5)
     for i, split in enumerate(reversed(splits[1:])):
         node = pt.Branch(split, pt.Leaf(i), node, gain=-i)

@@ -1,0 +1,152 @@
+"""How each node of a tree would do on rows that growth never saw, were that node a leaf."""
+
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from puretree import checks, metrics
+from puretree.data.dataset import Dataset, as_dataset
+from puretree.prediction.predict import apply
+from puretree.records.nodes import Branch, Leaf, Node, preorder
+from puretree.records.tree import Tree
+from puretree.records.walk import fold
+from puretree.scoring import MetricLike, check_task, class_positions
+from puretree.values import Array, spans
+
+RowLoss: TypeAlias = Callable[[Array, Array], Array]
+_BATCH = 2**18  # about how many numbers a loss is given at once
+
+
+def _wrong(y: Array, value: Array) -> Any:
+    return 1 - y[np.arange(len(y)), value.argmax(axis=-1)]
+
+
+def _errors(y: Array, value: Array) -> Any:
+    if y.shape != value.shape:
+        raise ValueError(
+            f"The tree predicts {value.shape[1]} numbers a row, but the data has {y.shape[1]} "
+            "targets. Pass data with the tree's targets."
+        )
+    return y - value
+
+
+def _squared(y: Array, value: Array) -> Any:
+    return _errors(y, value) ** 2
+
+
+def _absolute(y: Array, value: Array) -> Any:
+    return np.abs(_errors(y, value))
+
+
+def _surprise(y: Array, value: Array) -> Any:
+    """``-log p`` of the true class, with the floor under ``p`` that ``metrics.log_loss`` has."""
+    return -np.log((y * value).sum(axis=1).clip(2.0**-52, 1))
+
+
+# The metrics that rank trees as a sum of one loss for each row does.
+_ROW_LOSSES: Mapping[metrics.Metric, RowLoss] = MappingProxyType(
+    {
+        metrics.accuracy: _wrong,
+        metrics.brier: _squared,
+        metrics.log_loss: _surprise,
+        metrics.r2: _squared,
+        metrics.rmse: _squared,
+        metrics.mae: _absolute,
+    }
+)
+
+
+def row_loss(tree: Tree, loss: RowLoss | None, metric: MetricLike) -> RowLoss | None:
+    """The loss of each row that these options ask for, or ``None`` if the metric has none."""
+    if isinstance(loss, metrics.Metric):
+        raise TypeError(f"loss={loss!r} scores all the rows at once. Pass it as metric=.")
+    if loss is not None and metric is not None:
+        raise ValueError("Both loss= and metric= say how to judge the tree. Pass only one.")
+    if loss is not None:
+        return checks.function("loss", loss, "of (y, value) with a loss for each row")
+    if metric is None and tree.custom_value:
+        raise ValueError(
+            f"The tree's values come from criterion {tree.criterion!r}, so there is no default "
+            "way to judge them. Pass loss=, a function of (y, value) with a loss for each row."
+        )
+    if metric is None:
+        return _squared if tree.classes is None else _wrong
+    if metric in (metrics.r2, metrics.rmse) and tree.outputs > 1:
+        return None  # these scale each output's errors before they add them up
+    return next((each for known, each in _ROW_LOSSES.items() if known == metric), None)
+
+
+@attrs.frozen
+class HeldOut:
+    """Held-out rows in the order of their leaves, so that each node's rows are one stretch."""
+
+    data: Dataset
+    order: Array
+    stretches: Mapping[int, slice]  # by the identity of a node of ``tree.root``
+
+    def rows(self, node: Node) -> Array:
+        """The rows of positive weight that reach a node."""
+        return self.order[self.stretches[id(node)]]
+
+
+def send_down(tree: Tree, held: Dataset) -> HeldOut:
+    """Where the rows of ``held`` go in ``tree``."""
+    check_task(tree, as_dataset(held, "held"))
+    live = np.flatnonzero(held.weights)
+    reached = apply(tree, held)[live]
+    before = [0, *np.bincount(reached, minlength=tree.n_nodes).cumsum().tolist()]
+    stretches = {
+        id(node): slice(before[position], before[position + 1])
+        for position, node in enumerate(preorder(tree.root))
+    }
+
+    def leaf(node: Leaf) -> slice:
+        return stretches[id(node)]
+
+    def branch(node: Branch, left: slice, right: slice) -> slice:
+        stretches[id(node)] = slice(left.start, right.stop)
+        return stretches[id(node)]
+
+    fold(tree, leaf, branch)
+    return HeldOut(held, live[np.argsort(reached, kind="stable")], stretches)
+
+
+def losses_as_leaves(tree: Tree, held: HeldOut, loss: RowLoss) -> Callable[[Node], float]:
+    """For a node of the tree, the weighted loss of its value on the rows that reach it."""
+    y, weights = held.data.targets, held.data.weights / held.data.weights.max()
+    if tree.classes is not None:  # a label that the tree lacks is a row of zeros
+        one_hot = np.eye(len(tree.classes) + 1, len(tree.classes))
+        y = one_hot[class_positions(tree.classes, held.data)]
+    nodes = list(preorder(tree.root))
+    values = np.array([node.value for node in nodes]).reshape(len(nodes), -1)
+    starts = np.array([held.stretches[id(node)].start for node in nodes])
+    sizes = np.array([held.stretches[id(node)].stop for node in nodes]) - starts
+    totals = np.zeros(len(nodes))
+    for batch in _batches(sizes * y.shape[1]):
+        rows, owners = held.order[spans(starts[batch], sizes[batch])], batch.repeat(sizes[batch])
+        weighted = weights[rows] * _checked(loss, y[rows], values[owners])
+        totals[batch] = np.add.reduceat(weighted, sizes[batch].cumsum() - sizes[batch])
+    by_identity = dict(zip(map(id, nodes), totals.tolist(), strict=True))
+    return lambda node: by_identity[id(node)]
+
+
+def _batches(sizes: Array) -> list[Array]:
+    """The positions of the positive sizes, in runs that add up to about ``_BATCH``."""
+    positions = np.flatnonzero(sizes)
+    run = sizes[positions].cumsum(dtype=np.int64) // _BATCH
+    return np.split(positions, np.flatnonzero(np.diff(run)) + 1)
+
+
+def _checked(loss: RowLoss, y: Array, values: Array) -> Array:
+    """The loss of each row, added up over its outputs."""
+    each = np.asarray(loss(y, values), dtype=float)
+    if each.shape[:1] != (len(y),) or np.isnan(each).any():
+        raise ValueError(
+            f"The loss {checks.name_of(loss)!r} returned NaN, or shape {each.shape} for "
+            f"{len(y)} rows. Return a number for each row."
+        )
+    summed: Array = each.reshape(len(y), -1).sum(axis=1)
+    return summed

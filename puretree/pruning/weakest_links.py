@@ -1,0 +1,93 @@
+"""What each split is worth, and the order in which a rising price for leaves removes them."""
+
+import heapq
+import math
+import sys
+from bisect import bisect_right
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from puretree.criteria.choice import BUILT_IN
+from puretree.criteria.criterion import checked
+from puretree.pruning.validation import TIE
+from puretree.records.nodes import Branch
+from puretree.records.tree import Tree
+from puretree.records.walk import fold
+
+
+def loss_removed(tree: Tree, node: Branch) -> float:
+    """By how much a split lowers the whole tree's training loss: ``gain * weight / total``."""
+    share = node.weight / (tree.root.weight or 1)
+    unweighed = not (node.left.weight and node.right.weight) and node.left.value != node.right.value
+    if math.isnan(node.gain) or unweighed:
+        # Someone chose this split, so it is worth more than nothing, and stays at alpha = 0.
+        return max(_gain_from_children(tree, node) * share, sys.float_info.min)
+    return node.gain * share
+
+
+def _gain_from_children(tree: Tree, node: Branch) -> float:
+    """The gain of a split that was written by hand, if its children's numbers determine it."""
+    children = (node.left, node.right)
+    if tree.criterion not in BUILT_IN or tree.custom_value or not all(c.weight for c in children):
+        raise ValueError(
+            f"The split {node.split!r:.100} was never measured on data, so its worth is unknown. "
+            "Call pt.refit(tree, data) before you prune by alpha."
+        )
+    left, right = (child.weight * np.append(1.0, child.value) for child in children)
+    return float(checked(BUILT_IN[tree.criterion], "gain", left[None], right[None])[0])
+
+
+@attrs.frozen
+class Link:
+    """Splits that are pruned in one step: ``top``, and the stronger ones under it."""
+
+    top: Branch
+    splits: int
+    removed: float  # the training loss that they remove
+    held_removed: float  # the same on held-out rows
+
+    @property
+    def alpha(self) -> float:
+        """The price of a leaf at which they stop paying for themselves."""
+        return self.removed / self.splits
+
+    def __add__(self, below: "Link") -> "Link":
+        return Link(
+            self.top,
+            self.splits + below.splits,
+            self.removed + below.removed,
+            self.held_removed + below.held_removed,
+        )
+
+    def __lt__(self, other: "Link") -> bool:
+        """The stronger comes first, so that it is on top of a heap."""
+        return self.alpha > other.alpha
+
+
+def weakest_links(
+    tree: Tree, held_removed: Callable[[Branch], float] = lambda node: 0.0
+) -> list[Link]:
+    """Breiman's weakest links, in the order that a rising alpha cuts them.
+
+    Links that are stronger than the split above them can't outlast it, so they join its link.
+    """
+
+    def branch(node: Branch, left: list[Link], right: list[Link]) -> list[Link]:
+        fewer, heap = sorted((left, right), key=len)  # moving the fewer keeps this near linear
+        for link in fewer:
+            heapq.heappush(heap, link)
+        link = Link(node, 1, loss_removed(tree, node), held_removed(node))
+        while heap and heap[0].alpha >= link.alpha:
+            link += heapq.heappop(heap)
+        heapq.heappush(heap, link)
+        return heap
+
+    links: list[Link] = fold(tree, lambda node: [], branch)
+    return sorted(links, key=lambda link: link.alpha)
+
+
+def links_cut(links: list[Link], alpha: float) -> int:
+    """How many of the weakest links are gone at ``alpha``."""
+    return bisect_right(links, alpha * (1 + TIE), key=lambda link: link.alpha)
