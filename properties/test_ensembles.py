@@ -6,14 +6,12 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import puretree as pt
-from properties.problems import pick, rngs, table
 from puretree import strategies
 
-half = settings(max_examples=settings().max_examples // 2)
 variances, sizes = st.floats(0.01, 100), st.integers(2, 40)
 errors = st.integers(1, 999).map(lambda n: n / 1000)
 
@@ -51,7 +49,6 @@ def test_a_bootstrap_draws_n_rows_and_leaves_each_out_with_the_stated_chance(n):
     assert abs((counts == 0).mean() - chance) <= 5 * error / math.sqrt(n)
 
 
-@half
 @given(strategies.datasets(extreme=False), st.integers(1, 4))
 def test_a_bag_is_its_members_mean_and_errs_no_more_than_their_average(data, size):
     model = pt.bag(data, size=size)
@@ -69,20 +66,66 @@ def test_a_better_member_has_more_say_and_a_guess_has_none(a, b, k):
     assert pt.samme.say(1 - 1 / k, k) == pytest.approx(0, abs=1e-12)
 
 
-def boosted(rng, classes, **options):
-    """Up to six rounds, on a table where no member is perfect."""
-    data = table(rng, classes, 60, (3, 5))
-    data = pt.take(data, [0, *range(len(data))])
-    y = np.r_[(data.y[0] + 1) % classes, data.y[1:]]
-    data = pt.classification(dict(data.X), y, weights=data.weights)
-    learner = partial(pt.grow, max_depth=pick(rng, 1, 2))
-    return data, list(islice(pt.adaboost_rounds(data, learner=learner, **options), 6))
+SAMPLERS = [
+    pt.bootstrap,
+    pt.stratified_bootstrap,
+    pt.balanced_bootstrap,
+    pt.subsample(0.5),
+    pt.block_bootstrap(1),
+    pt.group_bootstrap(lambda data: data.index // 2),
+]
+ALL_WEIGHTS = ("equal", "whole", "fractional", "extreme")
 
 
-@half
-@given(rngs, st.integers(2, 4))
-def test_after_each_update_the_weights_are_a_distribution_and_the_member_is_at_chance(rng, k):
-    data, states = boosted(rng, k)
+@given(
+    strategies.datasets("classification", weights=ALL_WEIGHTS),
+    st.lists(st.integers(0, 29), max_size=20),
+    st.sampled_from(SAMPLERS),
+)
+def test_no_row_is_both_learnt_from_and_out_of_bag(data, repeated, sampler):
+    data, seen = pt.take(data, [*range(len(data)), *(row % len(data) for row in repeated)]), []
+
+    def learner(sample, *, seed):
+        seen.append(sample)
+        return pt.grow(sample, max_depth=0)
+
+    model = pt.bag(data, learner=learner, size=1, sampler=sampler)
+    learnt = np.isin(data.origin, seen[0].origin)
+    assert seen[0].weights.all() and len(seen[0]) == learnt.sum()
+    if data.weights[~learnt].any():
+        assert pt.out_of_bag(model, data, sampler=sampler).missing.tolist() == learnt.tolist()
+
+
+@given(strategies.datasets(weights=ALL_WEIGHTS), st.sampled_from([1, 0.3]))
+def test_a_forest_is_the_bag_of_trees_grown_on_their_own_rows(data, leaf):
+    options = {"max_features": 1, "min_samples_leaf": leaf}
+    bag = pt.bag(data, learner=lambda data, seed: pt.grow(data, seed=seed, **options), size=2)
+    assert pt.random_forest(data, size=2, **options) == bag
+
+
+@st.composite
+def boosted(draw, classes=None, **options):
+    """A data set and up to six rounds on it, short of a perfect member."""
+    data = draw(strategies.datasets("classification", n_classes=classes, min_rows=8))
+    learner = partial(pt.grow, max_depth=draw(st.integers(1, 2)))
+    assume(pt.boost_step(pt.BoostState(data), learner=learner))
+    states = islice(pt.adaboost_rounds(data, learner=learner, **options), 6)
+    imperfect = [state for state in states if state.error > 0]
+    assume(imperfect)
+    return data, imperfect
+
+
+@given(strategies.datasets("classification"), st.integers(1, 4), st.sampled_from([1, 0.1, 5]))
+def test_once_a_member_is_perfect_so_is_the_vote(data, depth, rate):
+    options = {"learner": partial(pt.grow, max_depth=depth), "learning_rate": rate}
+    assume(pt.boost_step(pt.BoostState(data), **options))
+    *_, last = islice(pt.adaboost_rounds(data, **options), 8)
+    assert last.error > 0 or pt.score(last.model, data) == 1
+
+
+@given(boosted())
+def test_after_each_update_the_weights_are_a_distribution_and_the_member_is_at_chance(rounds):
+    data, states = rounds
     before, present = data.weights / data.weights.sum(), len(set(data.y[data.weights > 0]))
     for state in states:
         wrong = pt.predict(state.members[-1], data) != data.y
@@ -93,19 +136,17 @@ def test_after_each_update_the_weights_are_a_distribution_and_the_member_is_at_c
         before = state.weights
 
 
-@half
-@given(rngs)
-def test_two_class_training_error_is_within_the_product_bound(rng):
-    data, states = boosted(rng, 2)
+@given(boosted(2))
+def test_two_class_training_error_is_within_the_product_bound(rounds):
+    data, states = rounds
     for state in states:
         bound = math.prod(2 * math.sqrt(e * (1 - e)) for e in state.errors)
         assert 1 - pt.score(state.model, data) <= bound + 1e-12
 
 
-@half
-@given(rngs, st.integers(2, 4), st.sampled_from([1.0, 0.3]))
-def test_adaboost_is_the_vote_weighted_by_say_and_wrong_rows_grow_by_its_exponent(rng, k, rate):
-    data, states = boosted(rng, k, learning_rate=rate)
+@given(st.data(), st.sampled_from([1.0, 0.3]))
+def test_adaboost_is_the_vote_weighted_by_say_and_wrong_rows_grow_by_its_exponent(drawn, rate):
+    data, states = drawn.draw(boosted(learning_rate=rate))
     last, present = states[-1], len(set(data.y[data.weights > 0]))
     says = rate * np.log([(1 - e) / e * (present - 1) for e in last.errors])
     votes = np.array([pt.predict(member, data) for member in last.members])

@@ -166,11 +166,16 @@ def out_of_bag(
     return OutOfBag(model.classes, values, score)
 
 
+def was_bagged_on(model: Member, data: Dataset) -> bool:
+    sampling = model.sampling if isinstance(model, Ensemble) else None
+    return sampling is not None and sampling.data == _digest_of_data(data)
+
+
 def check_bag(model: Ensemble, data: Dataset) -> None:
     """Refuse a model that wasn't bagged on ``data``."""
     if not isinstance(as_model(model), Ensemble) or model.sampling is None:
         raise ValueError(f"{model!r} has no bags. Pass a model from pt.bag or pt.random_forest.")
-    if model.sampling.data != _digest_of_data(as_dataset(data)):
+    if not was_bagged_on(model, as_dataset(data)):
         raise ValueError(
             f"{data!r} is not the data that the model was grown on: its rows, their order or "
             "their weights differ. Pass that data set, or use pt.score for new rows."
