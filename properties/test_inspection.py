@@ -1,6 +1,7 @@
 """Explanations agree with their definitions, worked out slowly from the records."""
 
-from itertools import combinations
+import re
+from itertools import combinations, pairwise
 from math import comb
 
 import numpy as np
@@ -106,3 +107,23 @@ def test_a_row_meets_just_the_rule_of_its_leaf(tree, rows):
         assert [rule.leaf for rule in met] == [leaf]
         assert pt.explain(tree, row) == met[0]
         assert len({c.feature for c in met[0].conditions}) == len(met[0].conditions)
+
+
+@given(st.data(), strategies.datasets(extreme=False))
+def test_partial_dependence_is_the_mean_answer_with_the_column_overwritten(draws, data):
+    model = draws.draw(strategies.trees(data) | strategies.ensembles(data))
+    name = draws.draw(st.sampled_from([feature.name for feature in data.features]))
+    found = pt.partial_dependence(model, data, name, grid=[None, *data.X[name][:2]])
+    answer = pt.predict if data.classes is None else pt.predict_proba
+    for point, value in zip(found.grid, found.values, strict=True):
+        answers = answer(model, {**data.X, name: [point] * len(data)})
+        expected = np.average(answers, axis=0, weights=data.weights)
+        np.testing.assert_allclose(value, expected, atol=1e-12)
+
+
+@given(TREES)
+def test_no_two_cards_of_a_drawing_overlap(tree):
+    places = re.findall(r"translate\((\S+) (\S+)\)", pt.to_svg(tree, max_depth=None))
+    corners = sorted((float(x), float(y)) for x, y in places)
+    assert len(corners) == tree.n_nodes and min(y for _, y in corners) == 48
+    assert all(a[0] < b[0] or b[1] - a[1] > 76 for a, b in pairwise(corners))

@@ -74,3 +74,42 @@ def test_bad_arguments(export):
         export(pt.bag(data, size=2))
     with pytest.raises(ValueError, match="max_depth=-1"):
         export(pt.grow(data), max_depth=-1)
+
+
+def rare_defaults():
+    """Three defaults in 2,000 rows at the low rate, and 97 in 1,000 at the high one."""
+    status = np.repeat(["bad", "good", "bad", "good"], [3, 1997, 97, 903])
+    return pt.grow(pt.classification({"rate": np.repeat([5, 15], [2000, 1000])}, status))
+
+
+def test_a_chosen_class_has_its_probability_on_every_line():
+    assert pt.to_text(rare_defaults(), label="bad").splitlines() == [
+        "all rows: P(bad) = 3.3% (3,000 rows)",
+        "|-- rate < 10 or missing: P(bad) = 0.15% (2,000 rows)",
+        "`-- rate >= 10: P(bad) = 9.7% (1,000 rows)",
+    ]
+    assert "P(good) = 99.85%" in pt.to_dot(rare_defaults(), label="good")
+    rule = pt.explain(rare_defaults(), [20], label="bad")
+    assert str(rule) == "if rate >= 10 then P(bad) = 9.7% (1,000 rows)"
+    assert rule == pt.rules(rare_defaults(), label="bad")[1]
+
+
+@pytest.mark.parametrize("label", [0, False, np.int64(0)])
+def test_a_class_that_is_false_can_be_chosen(label):
+    tree = pt.grow(pt.classification([[1]] * 4, [0, 1, 1, 1]))
+    assert pt.to_text(tree, label=label) == "all rows: P(0) = 25.0% (4 rows)"
+
+
+@pytest.mark.parametrize("draw", [pt.to_dot, pt.to_svg])
+def test_leaves_that_all_predict_one_class_are_drawn_by_the_other(draw):
+    assert draw(rare_defaults()) == draw(rare_defaults(), label="bad")
+    mixed = pt.grow(pt.classification([[1], [2]], ["bad", "good"]))
+    assert "P(" not in draw(mixed)
+
+
+@pytest.mark.parametrize("show", [pt.to_text, pt.to_dot, pt.to_svg, pt.rules])
+def test_a_label_must_be_a_class(show):
+    with pytest.raises(ValueError, match=r"label='Bad'.*'bad', 'good'"):
+        show(rare_defaults(), label="Bad")
+    with pytest.raises(ValueError, match="the model has none"):
+        show(staircase(3), label=1)

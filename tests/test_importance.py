@@ -82,3 +82,41 @@ def test_refusals():
         pt.permutation_importance(forest, DATA, out_of_bag=True, sampler=pt.subsample(0.5))
     with pytest.raises(ValueError, match="permutation_importance"):
         pt.gain_importance(pt.combine([forest, LinearRegression().fit(X, Y)]))
+
+
+def test_an_error_and_its_negative_give_the_same_importances():
+    tree = pt.grow(DATA, max_depth=4)
+    rise = pt.permutation_importance(tree, DATA, metric=mean_squared_error)
+    fall = pt.permutation_importance(tree, DATA, metric=lambda y, p: -mean_squared_error(y, p))
+    assert rise == fall and rise["strong"] > rise["weak"] > 0
+    assert rise.quantity == "rise in mean_squared_error when shuffled"
+
+
+@pytest.mark.parametrize("metric", [pt.metrics.auc, pt.metrics.log_loss, pt.metrics.brier])
+def test_probabilities_find_what_accuracy_misses_with_a_rare_class(metric):
+    rare = (X["strong"] > 0.7) & (np.arange(400) % 5 == 0)
+    data = pt.classification(X, rare)
+    tree = pt.grow(data, max_depth=1, min_samples_leaf=50)
+    assert set(pt.permutation_importance(tree, data).values()) == {0}
+    found = pt.permutation_importance(tree, data, metric=metric)
+    assert found["strong"] > 0.01 and found["weak"] == found["noise"] == 0
+
+
+def test_only_the_columns_that_a_model_reads_are_shuffled():
+    wide = RNG.normal(size=(30, 1000))
+    data, calls = pt.regression(wide, wide[:, 7] > 0), []
+
+    def counting(y, predicted):
+        calls.append(1)
+        return pt.metrics.r2(y, predicted)
+
+    metric = pt.metrics.Metric(counting, needs="values", higher_is_better=True)
+    found = pt.permutation_importance(pt.grow(data, max_depth=1), data, metric=metric)
+    assert [name for name in found if found[name]] == ["x7"]
+    assert len(found) == 1000 and len(calls) == 1 + 5
+
+
+def test_a_metric_that_is_not_finite_is_refused():
+    data = pt.regression({"x": [0, 0, 1, 1] * 5}, [0, 0, 2, 3] * 5)
+    with pytest.raises(ValueError, match="deviance is inf"):
+        pt.permutation_importance(pt.grow(data), data, metric=pt.metrics.poisson_deviance)

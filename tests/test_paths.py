@@ -1,3 +1,4 @@
+import attrs
 import pandas as pd
 import polars as pl
 import pytest
@@ -65,3 +66,36 @@ def test_a_path_of_a_thousand_splits_is_one_condition():
     tree = staircase(1200)
     assert {len(rule.conditions) for rule in pt.rules(tree)} == {1}
     assert str(pt.explain(tree, [1100])) == "if 1099.5 <= x0 < 1100.5 then 0 (1 row)"
+
+
+GRADES = ["poor", "fair", "good", "fine", "best"]
+
+
+def graded(root):
+    grade = pt.Feature("grade", "category", GRADES, ordered=True)
+    return pt.with_root(attrs.evolve(staircase(1), features=[grade]), root)
+
+
+def test_ordered_levels_print_as_comparisons():
+    def cut(count, left, right):
+        return Branch(Subset("grade", GRADES[:count]), left, right)
+
+    tree = graded(cut(2, cut(1, Leaf(1), Leaf(2)), cut(4, Leaf(3), Leaf(4))))
+    assert [str(rule).split(" then ")[0] for rule in pt.rules(tree)] == [
+        "if grade <= 'poor'",
+        "if grade = 'fair'",
+        "if 'fair' < grade <= 'fine'",
+        "if grade > 'fine' or missing",
+    ]
+    assert "|-- grade <= 'fair':" in pt.to_text(tree)
+    assert "`-- grade > 'fair' or missing:" in pt.to_text(tree)
+    assert "grade <= 'fair'" in pt.to_dot(tree)
+    assert ">≤ fair<" in pt.to_svg(tree) and ">&gt; fair<" in pt.to_svg(tree)
+
+
+def test_a_subset_that_is_no_stretch_of_the_order_is_listed_in_it():
+    tree = graded(Branch(Subset("grade", {"best", "poor"}), Leaf(1), Leaf(2)))
+    assert [str(rule.conditions[0]) for rule in pt.rules(tree)] == [
+        "grade in {'poor', 'best'}",
+        "'poor' < grade <= 'fine' or missing",
+    ]

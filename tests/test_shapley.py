@@ -86,3 +86,66 @@ def test_models_that_do_not_add_up_are_refused():
     ):
         with pytest.raises(ValueError, match="weighted sum of trees"):
             pt.shap_values(model, X)
+
+
+def test_one_row_in_any_form(penguins):
+    model = forest(pt.classification(penguins, "species"))
+    table = penguins.drop(columns="species")
+    for i in (0, 3):
+        row = table.iloc[i]
+        for form in (row, row.to_dict(), row.tolist(), row.to_numpy()):
+            found = pt.shap_values(model, form)
+            assert found == pt.shap_values(model, table.iloc[[i]])
+        np.testing.assert_allclose(found.values[0], pt.shap_values(model, table).values[i])
+
+
+def test_results_say_which_class_they_explain():
+    data = pt.classification(X, np.where(X[:, 0] > 1, "bad", "good"))
+    model = boost(data)
+    probabilities = pt.predict_proba(model, X)
+    for label, k in [(None, 1), ("good", 1), ("bad", 0)]:
+        found = pt.shap_values(model, X, label=label)
+        assert (found.label, found.quantity) == (
+            data.classes[k],
+            f"log-odds of {data.classes[k]!r}",
+        )
+        odds = np.exp(found.baseline + found.values.sum(axis=1))
+        np.testing.assert_allclose(odds / (1 + odds), probabilities[:, k])
+    found = pt.shap_values(forest(data), X, label="bad")
+    assert repr(found) == "ShapValues(probability of 'bad', shape (120, 4))"
+    total = found.baseline + found.values.sum(axis=1)
+    np.testing.assert_allclose(total, pt.predict_proba(forest(data), X)[:, 0], atol=1e-12)
+    with pytest.raises(ValueError, match="'bad' alone"):
+        found.of("good")
+    with pytest.raises(ValueError, match="not a class"):
+        pt.shap_values(model, X, label="Bad")
+
+
+def test_a_rows_columns_are_ranked_by_the_size_of_their_parts():
+    table = {"id": [0] * 4, "job": ["a", "a", "b", "b"], "pay": [1, None, 1, None]}
+    tree = pt.grow(pt.regression(table, [0, -8, 2, -6]))
+    reasons = pt.shap_values(tree, table).ranked(3)
+    assert list(reasons) == ["pay", "job", "id"]
+    assert dict(reasons) == pytest.approx({"pay": -4, "job": 1, "id": 0})
+    assert str(reasons).splitlines() == [
+        "prediction: -6, from a mean of -3",
+        "-4  pay is missing",
+        "+1  job = 'b'",
+        "+0  id is not used",
+    ]
+    assert "job is a new level" in pt.shap_values(tree, {"job": "z", "pay": 1}).ranked().facts
+    with pytest.raises(ValueError, match="4 rows"):
+        pt.shap_values(tree, table).ranked()
+
+
+def test_ranking_explains_the_likeliest_of_several_classes_or_a_chosen_output():
+    model = forest(THREE)
+    found = pt.shap_values(model, X[:8])
+    for row, probabilities in enumerate(pt.predict_proba(model, X[:8])):
+        assert found.ranked(row).total == pytest.approx(probabilities.max())
+        assert found.ranked(row, label=0).total == pytest.approx(probabilities[0])
+    pair = forest(pt.regression(X, X[:, :2]))
+    found = pt.shap_values(pair, X[0])
+    assert found.ranked(label=1).total == pytest.approx(pt.predict(pair, X[:1])[0, 1])
+    with pytest.raises(ValueError, match="several outputs"):
+        found.ranked()

@@ -8,7 +8,6 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import TextPath
 
 import puretree as pt
-from puretree.export.notebook import display_bundle
 from tests.staircase import staircase
 
 NS = "{http://www.w3.org/2000/svg}"
@@ -31,8 +30,9 @@ def test_cards_show_names_levels_shares_and_rows():
 
 
 def test_a_shortened_threshold_keeps_the_right_side_for_its_own_value():
-    tree = pt.grow(pt.regression({"x": [0.1, 0.2]}, [1, 2]))
-    assert pt.predict(tree, {"x": [0.15]}) == 1
+    split = pt.Threshold("x0", 0.15000000000000002)
+    tree = pt.with_root(staircase(1), pt.Branch(split, pt.Leaf(1.0), pt.Leaf(2.0)))
+    assert pt.predict(tree, {"x0": [0.15]}) == 1
     assert [card[1] for card in cards(tree)[1:]] == ["≤ 0.15", "> 0.15 or missing"]
 
 
@@ -95,7 +95,7 @@ def test_text_stays_text():
     name, label = 'a<b & "c", [d]', "<script>]]>"
     tree = pt.grow(pt.classification({name: ["x\0\ud800", "é", "é"]}, [label, "&amp;", "&amp;"]))
     assert cards(tree)[1] == [name, r"'x\x00\ud800'", f"{label} (100%)", "1 row"]
-    assert "<script>" not in display_bundle(pt.combine([tree]))["text/html"]
+    assert "<script>" not in pt.combine([tree])._repr_mimebundle_()["text/html"]
 
 
 def test_one_leaf_without_numbers_can_be_drawn():
@@ -107,7 +107,22 @@ def test_one_leaf_without_numbers_can_be_drawn():
 def test_a_notebook_gets_a_drawing_or_a_summary(penguins):
     data = pt.classification(penguins, "species")
     tree = pt.grow(data)
-    assert display_bundle(tree)["image/svg+xml"] == pt.to_svg(tree)
-    for text in display_bundle(pt.gradient_boost(data, rounds=2, max_depth=1)).values():
+    assert tree._repr_mimebundle_()["image/svg+xml"] == pt.to_svg(tree)
+    for text in pt.gradient_boost(data, rounds=2, max_depth=1)._repr_mimebundle_().values():
         assert "6, with 12 leaves in all" in text
         assert "Adelie, Chinstrap, Gentoo" in text
+
+
+def test_a_small_tree_is_drawn_whole_however_deep():
+    assert len(cards(staircase(32))) == 63
+    assert len(cards(staircase(33))) == len(cards(staircase(32), max_depth=4)) == 9
+
+
+def test_a_chosen_class_colours_the_leaves_by_its_probability():
+    leaves = [pt.Leaf((1 - p, p), 100, 100) for p in (0.002, 0.01, 0.08)]
+    root = pt.Branch(pt.Threshold("x", 1), leaves[0], pt.Branch(pt.Threshold("x", 2), *leaves[1:]))
+    tree = pt.with_root(pt.grow(pt.classification({"x": [0, 1]}, ["no", "yes"])), root)
+    shown = [card[2] for card in cards(tree, label="yes")]
+    assert shown == [f"P(yes) = {p}%" for p in ("3.1", "0.20", "4.5", "1.0", "8.0")]
+    frames = ElementTree.fromstring(pt.to_svg(tree, label="yes")).findall(f"{NS}g/{NS}rect[@rx]")
+    assert len({frames[leaf].get("fill") for leaf in (1, 3, 4)}) == 3

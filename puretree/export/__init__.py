@@ -1,5 +1,1 @@
-"""A model as text, a drawing or SQL."""
-
-from puretree.export import notebook
-
-__all__ = ["notebook"]
+"""A model as text, a drawing, SQL or ONNX."""

@@ -9,7 +9,7 @@ from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.tree import Tree
 
 
-def display_bundle(model: Model, **_: object) -> dict[str, str]:
+def display_bundle(model: Model) -> dict[str, str]:
     """Text by mime type: a tree's drawing, or a short summary of an ensemble."""
     if isinstance(model, Tree):
         return {"text/plain": repr(model), "image/svg+xml": to_svg(model)}
@@ -45,7 +45,3 @@ def _facts(model: Ensemble) -> dict[str, str]:
         "features": _some([plain(feature.name) for feature in model.features]),
     }
     return {name: fact for name, fact in facts.items() if fact}
-
-
-# The method that notebooks look for. It is added here so that records need not import drawings.
-Tree._repr_mimebundle_ = Ensemble._repr_mimebundle_ = display_bundle  # type: ignore[attr-defined]

@@ -1,48 +1,71 @@
-"""The part of a tree that is shown, as a flat list for text and drawings to lay out."""
+"""The part of a tree that text and drawings show."""
 
 import attrs
-import numpy as np
 
-from puretree import checks
+from puretree import checks, trampoline
 from puretree.inspection.conditions import Condition, sides
-from puretree.inspection.wording import counted
+from puretree.inspection.wording import class_position, counted, outcome
 from puretree.records.edit import as_tree
-from puretree.records.table import LEAF, collapse, depths, right_children, subtree_ends
-from puretree.records.tree import Tree, splits
+from puretree.records.nodes import Branch, Node
+from puretree.records.schema import Label
+from puretree.records.tree import Tree
+from puretree.records.walk import fold
 
 
-@attrs.frozen
-class Item:
-    """A node, with the ``condition`` that leads to it from its parent. The root has none."""
+@attrs.frozen(eq=False, repr=False)
+class Region:
+    """A node that is shown, with the ``condition`` that leads to it. The root has none."""
 
+    node: Node
     condition: Condition | None
-    children: tuple[int, ...]
     depth: int
-    value: tuple[float, ...]
-    rows: int
-    weight: float
-    hidden: int  # the leaves below it, if the depth limit cuts it off
+    children: tuple["Region", ...] = ()
+    note: str = ""  # how many leaves lie below, if the depth limit hides them
+
+
+@attrs.frozen(eq=False, repr=False)
+class Outline:
+    """A tree's regions in preorder, and the class whose probability they show, if any."""
+
+    tree: Tree
+    regions: tuple[Region, ...]
+    label: Label | None
 
     @property
-    def note(self) -> str:
-        return f"{counted(self.hidden, 'leaf', 'leaves')} below" if self.hidden else ""
+    def root(self) -> Region:
+        return self.regions[0]
+
+    def outcome(self, region: Region) -> str:
+        return outcome(self.tree.classes, region.node.value, region.node.rows, self.label)
+
+    def line(self, region: Region) -> str:
+        """How rows get to a region, and what it predicts."""
+        return f"{region.condition or 'all rows'}: {self.outcome(region)}"
 
 
-def outline(tree: Tree, max_depth: int | None) -> list[Item]:
-    """The nodes down to ``max_depth``, in preorder."""
-    whole = as_tree(tree).table
-    depth = depths(whole.kind)
-    limit = len(whole) if max_depth is None else checks.whole("max_depth", max_depth, 0)
-    cut, shown = (depth == limit) & (whole.kind != LEAF), depth <= limit
-    hidden = cut * (subtree_ends(whole.kind) - np.arange(len(whole)) + 1) // 2
-    table = collapse(whole, cut)
-    right = right_children(table.kind).tolist()
-    columns = (depth[shown], table.value, table.rows, table.weight, hidden[shown])
-    numbers = zip(*(column.tolist() for column in columns), strict=True)
-    items, leads = [], dict[int, Condition]()
-    for i, split in enumerate(splits(attrs.evolve(tree, table=table))):
-        children = () if split is None else (i + 1, right[i])
-        leads.update(zip(children, sides(split) if split else (), strict=True))
-        level, value, rows, weight, below = next(numbers)
-        items.append(Item(leads.get(i), children, level, tuple(value), rows, weight, below))
-    return items
+def outline(tree: Tree, max_depth: int | None, label: Label | None) -> Outline:
+    """The tree down to ``max_depth``."""
+    features = {feature.name: feature for feature in as_tree(tree).features}
+    if max_depth is not None:
+        checks.whole("max_depth", max_depth, 0)
+    if label is not None:
+        class_position(tree.classes, label)
+    backwards: list[Region] = []  # right subtree, left subtree, parent: preorder in reverse
+
+    def visit(node: Node, condition: Condition | None, depth: int) -> trampoline.Recursion[Region]:
+        if not isinstance(node, Branch):
+            region = Region(node, condition, depth)
+        elif depth == max_depth:
+            leaves = fold(node, lambda leaf: 1, lambda branch, left, right: left + right)
+            note = f"{counted(leaves, 'leaf', 'leaves')} below"
+            region = Region(node, condition, depth, note=note)
+        else:
+            on_left, on_right = sides(node.split, features)
+            right = yield visit(node.right, on_right, depth + 1)
+            left = yield visit(node.left, on_left, depth + 1)
+            region = Region(node, condition, depth, (left, right))
+        backwards.append(region)
+        return region
+
+    trampoline.run(visit(tree.root, None, 0))
+    return Outline(tree, tuple(reversed(backwards)), label)

@@ -4,213 +4,233 @@ All text lies on opaque cards, so that it reads on any page. There are no style 
 which would clash with those of other drawings in a notebook.
 """
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from html import escape
 from itertools import accumulate
+from typing import Literal, NamedTuple
 
 import attrs
 import numpy as np
 
-from puretree.export.captions import ROOM, caption, shortened, width
-from puretree.export.outline import Item, outline
-from puretree.export.palette import GREY, class_hues, colours_of, positions, ramp, tint
-from puretree.inspection.conditions import Condition, narrowed
-from puretree.inspection.wording import confidence, counted, outcome, plain, rounded, values
+from puretree import checks
+from puretree.export.cards import LARGE, SMALL, Card, cards, shortened, width
+from puretree.export.outline import Outline, Region, outline
+from puretree.export.palette import GREY, Band, Key, Paint, colouring, for_drawing, tint
+from puretree.records.edit import as_tree
+from puretree.records.schema import Label
 from puretree.records.tree import Tree
 
-_HEIGHT, _PITCH, _GAP, _PAD, _MARGIN, _RIBBON = 76, 88, 56, 11, 8, 56
-_INK, _FAINT, _EDGE, _TRACK = "#1f2328", "#59636e", "#c4ccd4", "#dde2e7"
-_FONTS = "Helvetica, Arial, sans-serif"
-_Bands = list[tuple[str, float]]  # colours, each with its share
+_SMALL_TREE = 32  # a tree of at most this many leaves is drawn whole
+_DEPTH = 4  # and a larger one to this depth
+
+# Lengths, in pixels.
+_HEIGHT = 76  # of a card
+_NARROWEST = 96  # of a card's text
+_PITCH = 88  # from the top of a card to that of the one beneath it
+_GAP = 56  # between columns of cards
+_PAD = 11  # inside a card
+_MARGIN = 8
+_RIBBON = 56  # the width of one that carries all the rows
+
+_INK, _FAINT, _EDGE, _TRACK, _WHITE = "#1f2328", "#59636e", "#c4ccd4", "#dde2e7", "#ffffff"
 
 
-@attrs.frozen
-class _Card:
-    """What a node shows."""
+class _Frame(NamedTuple):
+    """Where a card lies."""
 
-    item: Item
-    name: str
-    test: str
-    remark: str
-    answer: str
-    share: str
-    tip: str
-    colour: str
-    bands: _Bands
-    filled: float  # how much of the bar the bands take
-
-    @property
-    def width(self) -> float:
-        """Bold type is measured as if it were a size larger."""
-        below = width(self.answer, 14) + width(f"{self.share}   {self.item.rows:,} rows", 11)
-        test = width(self.test, 14) + width(self.remark, 11)
-        return max(width(self.name, 11.5), test, below, 96) + 2 * _PAD
+    x: float
+    y: float
+    width: float
 
 
-def to_svg(tree: Tree, *, max_depth: int | None = 4) -> str:
-    """A drawing of the tree down to ``max_depth``. Hovering over a card gives it in full."""
-    items = outline(tree, max_depth)
-    cards = list(_cards(tree, items))
-    widths = [0] * (1 + max(item.depth for item in items))
-    for card in cards:
-        widths[card.item.depth] = max(widths[card.item.depth], round(card.width))
+class _Legend(NamedTuple):
+    markup: str
+    right: float
+    bottom: float
+
+
+def to_svg(
+    tree: Tree, *, max_depth: int | Literal["auto"] | None = "auto", label: Label | None = None
+) -> str:
+    """A drawing of the tree down to ``max_depth``. Hovering over a card gives it in full.
+
+    By default a tree of up to 32 leaves is drawn whole, and a larger one to depth 4. With a
+    ``label``, the cards show the probability of that class.
+    """
+    if isinstance(max_depth, str):
+        checks.one_of("max_depth", max_depth, ["auto"])
+        max_depth = None if as_tree(tree).n_leaves <= _SMALL_TREE else _DEPTH
+    shown = for_drawing(outline(tree, max_depth, label))
+    texts, colours = cards(shown), colouring(shown)
+
+    widths = _column_widths(texts)
     lefts = list(accumulate((w + _GAP for w in widths), initial=_MARGIN))
-    cut = max(width(item.note, 11) + 34 if item.hidden else 0 for item in items)
-    legend, reach, top = _legend(tree, items, max(lefts[-1] - _GAP + cut, 320))
-    tops = [top + _PITCH * row for row in _rows(items)]
-    parts = [legend]
-    for card, y in zip(cards, tops, strict=True):
-        depth = card.item.depth
-        children = [(cards[j], tops[j]) for j in card.item.children]
-        parts += _ribbons(items[0], lefts[depth] + widths[depth], y, children)
-        parts.append(_drawn(card, lefts[depth], y, widths[depth]))
-    w = round(max(lefts[-1] - _GAP + cut, reach) + _MARGIN)
-    h = round(max(tops) + _HEIGHT + _MARGIN)
-    return (
+    notes = max((width(r.note, SMALL) + 34 for r in shown.regions if r.note), default=0)
+    right = lefts[-1] - _GAP + notes
+    legend = _legend(colours.legend, room=max(right, 320))
+    frames = {
+        region: _Frame(lefts[region.depth], legend.bottom + _PITCH * row, widths[region.depth])
+        for region, row in _rows(shown).items()
+    }
+
+    parts = [legend.markup]
+    for region in shown.regions:
+        parts += _ribbons(region, shown.root.node.weight, frames, colours.paints)
+        parts.append(_card(region, texts[region], colours.paints[region], frames[region]))
+    w = round(max(right, legend.right) + _MARGIN)
+    h = round(max(frame.y for frame in frames.values()) + _HEIGHT + _MARGIN)
+    opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{w}" height="{h}" viewBox="0 0 {w} {h}" '
-        f'font-family="{_FONTS}" role="img" aria-label="{escape(repr(tree))}">\n'
-        + "\n".join(parts)
-        + "\n</svg>\n"
+        f'font-family="Helvetica, Arial, sans-serif" role="img" aria-label="{escape(repr(tree))}">'
     )
+    return "\n".join([opening, *parts, "</svg>", ""])
 
 
-def _cards(tree: Tree, items: list[Item]) -> Iterator[_Card]:
-    features = {feature.name: feature for feature in tree.features}
-    hues = class_hues(items)
-    colours, places = colours_of(tree, items), positions(items)
-    above: dict[int, dict[str, Condition]] = {0: {}}  # what the path to each node has settled
-    for i, item in enumerate(items):
-        colour, position, known = colours[i], places[i], above.pop(i)
-        name, test, remark = counted(tree.n_leaves, "leaf", "leaves"), "All rows", ""
-        if lead := item.condition:
-            name, known = shortened(plain(lead.feature)), narrowed(known, lead)
-            test, remark = caption(lead, known[lead.feature], features[lead.feature])
-        above |= dict.fromkeys(item.children, known)
-        tip = f"{lead or 'all rows'}: {outcome(tree.classes, item.value, item.rows)}"
-        if tree.classes is None:
-            answer, share, bands, filled = values(item.value), "", [(colour, 1.0)], position
-        else:
-            answer = plain(tree.classes[np.argmax(item.value)])
-            share = f" ({confidence(item.value)})"
-            shares = np.maximum(item.value, 0)
-            shares /= shares.sum() or 1
-            bands, filled = [(hue, shares[k]) for k, hue in hues.items()], 1.0
-            bands.append((GREY, 1 - shares[list(hues)].sum()))
-        answer = shortened(answer, ROOM - 80)
-        yield _Card(item, name, test, remark, answer, share, tip, colour, bands, filled)
+def _column_widths(texts: Mapping[Region, Card]) -> list[int]:
+    """The cards at one depth are all as wide as the widest."""
+    widest = [_NARROWEST] * (1 + max(region.depth for region in texts))
+    for region, card in texts.items():
+        widest[region.depth] = max(widest[region.depth], round(card.width))
+    return [text + 2 * _PAD for text in widest]
 
 
-def _rows(items: list[Item]) -> list[float]:
-    """Each node's row: subtrees are as close as their outlines allow, with the parent between."""
-    offsets = [0.0] * len(items)  # from the parent
-    outlines = {}  # the first and the last row at each depth of a subtree, from its root's
-    for i, item in reversed(list(enumerate(items))):
-        outlines[i] = np.zeros((1, 2))
-        if item.children:
-            upper, lower = (outlines.pop(child) for child in item.children)
-            both = min(len(upper), len(lower))
-            half = ((upper[:both, 1] - lower[:both, 0]).max() + 1) / 2
-            offsets[item.children[0]], offsets[item.children[1]] = -half, half
-            below = upper - half if len(upper) > both else lower + half
-            below[:both, 0], below[:both, 1] = upper[:both, 0] - half, lower[:both, 1] + half
-            outlines[i] = np.concatenate([outlines[i], below])
-    rows = [-float(outlines[0].min())] * len(items)
-    for i, item in enumerate(items):
-        for child in item.children:
-            rows[child] = rows[i] + offsets[child]
+@attrs.define
+class _Contour:
+    """The upper and lower edges of a subtree, as the step that each takes at each depth."""
+
+    upper: deque[float] = attrs.Factory(deque)
+    lower: deque[float] = attrs.Factory(deque)
+
+
+def _rows(shown: Outline) -> dict[Region, float]:
+    """Each region's row, by the method of Reingold and Tilford.
+
+    Two subtrees stand as close as their contours allow, and their parent midway between them.
+    """
+    contours: dict[Region, _Contour] = {}
+    reach: dict[Region, float] = {}  # from a parent's row to each child's
+    for region in reversed(shown.regions):
+        if not region.children:
+            contours[region] = _Contour()
+            continue
+        above, below = (contours.pop(child) for child in region.children)
+        closing = (a - b for a, b in zip(above.lower, below.upper, strict=False))
+        half = reach[region] = (1 + max(accumulate(closing, initial=0.0))) / 2
+        above.upper.appendleft(-half)
+        above.lower.appendleft(-half)
+        below.upper.appendleft(half)
+        below.lower.appendleft(half)
+        contours[region] = _Contour(
+            _edge(above.upper, below.upper), _edge(below.lower, above.lower)
+        )
+
+    rows = {shown.root: -min(accumulate(contours[shown.root].upper, initial=0.0))}
+    for region in shown.regions:
+        for child, direction in zip(region.children, (-1, 1), strict=False):
+            rows[child] = rows[region] + direction * reach[region]
     return rows
 
 
-def _stacked(bands: _Bands, length: float) -> Iterator[tuple[str, float, float]]:
-    """Each visible band's colour, start and length."""
-    starts = accumulate((share * length for _, share in bands), initial=0.0)
-    for (colour, share), start in zip(bands, starts, strict=False):
+def _edge(outer: deque[float], inner: deque[float]) -> deque[float]:
+    """An edge that follows ``outer`` to its end, and then ``inner``. It uses up both."""
+    if len(outer) >= len(inner):
+        return outer
+    across = sum(inner.popleft() for _ in outer) - sum(outer)
+    inner[0] += across
+    inner.extendleft(reversed(outer))
+    return inner
+
+
+def _stacked(bands: Iterable[Band], length: float) -> Iterator[tuple[str, float, float]]:
+    """Each visible band's colour, start and length, when together they are ``length`` long."""
+    start = 0.0
+    for colour, share in bands:
         if share > 1e-3:
             yield colour, start, share * length
+        start += share * length
 
 
-def _ribbons(root: Item, x: float, y: float, children: list[tuple[_Card, float]]) -> Iterator[str]:
-    sizes = [max(_RIBBON * min(c.item.weight / (root.weight or 1), 1), 2) for c, _ in children]
-    source, middle, end = y + (_HEIGHT - sum(sizes)) / 2, x + _GAP // 2, x + _GAP
-    for (child, top), size in zip(children, sizes, strict=True):
-        target = top + (_HEIGHT - size) / 2
-        lean = np.sign(target - source) * min(abs(target - source) / 60, 1) * min(size / 4 + 1, 9)
-        for colour, start, length in _stacked(child.bands, size):
-            a, b = source + start, target + start
-            # A steep ribbon would pinch, so its two sides bend at different places.
-            m, n = (middle + lean * (1 - 2 * at / size) for at in (start, start + length))
-            yield (
-                f'<path d="M{x} {a:.1f}C{m:.1f} {a:.1f} {m:.1f} {b:.1f} {end} {b:.1f}'
-                f"v{length:.1f}C{n:.1f} {b + length:.1f} {n:.1f} {a + length:.1f} "
-                f'{x} {a + length:.1f}z" fill="{colour}" fill-opacity=".9"/>'
-            )
+def _ribbons(
+    parent: Region, total: float, frames: Mapping[Region, _Frame], paints: Mapping[Region, Paint]
+) -> Iterator[str]:
+    """From a card to its children's, each as wide as its share of the ``total`` weight."""
+    shares = [min(child.node.weight / (total or 1), 1) for child in parent.children]
+    sizes = [max(_RIBBON * share, 2) for share in shares]
+    left = frames[parent].x + frames[parent].width
+    source = frames[parent].y + (_HEIGHT - sum(sizes)) / 2
+    for child, size in zip(parent.children, sizes, strict=True):
+        drop = frames[child].y + (_HEIGHT - size) / 2 - source
+        # A steep ribbon would pinch, so its two sides bend at different places.
+        lean = np.clip(drop / 60, -1, 1) * min(size / 4 + 1, 9)
+        for colour, start, length in _stacked(paints[child].bands, size):
+            top_bend = _GAP / 2 + lean * (1 - 2 * start / size)
+            bottom_bend = _GAP / 2 - lean * (1 - 2 * (start + length) / size)
+            out = f"c{top_bend:.1f} 0 {top_bend:.1f} {drop:.1f} {_GAP} {drop:.1f}"
+            back = f"c{-bottom_bend:.1f} 0 {-bottom_bend:.1f} {-drop:.1f} {-_GAP} {-drop:.1f}"
+            path = f"M{left} {source + start:.1f}{out}v{length:.1f}{back}z"
+            yield f'<path d="{path}" fill="{colour}" fill-opacity=".9"/>'
         source += size
+
+
+def _card(region: Region, card: Card, paint: Paint, frame: _Frame) -> str:
+    fill, edge = (_WHITE, _EDGE) if region.children else (tint(paint.colour), paint.colour)
+    bar = frame.width - 2 * _PAD
+    bands = _stacked(paint.bands, max(bar * paint.filled, 3))
+    parts = [
+        f"<title>{escape(card.tip)}</title>",
+        _note(region.note, frame.width) if region.note else "",
+        _box(0, 0, frame.width, _HEIGHT, fill, f' rx="8" stroke="{edge}" stroke-width="1.25"'),
+        _small(_PAD, 18, card.name),
+        _headline(34, card.test, card.remark, bold=True),
+        _box(_PAD, 42, bar, 6, _TRACK),
+        *(_box(_PAD + start, 42, length, 6, colour) for colour, start, length in bands),
+        _headline(65, card.answer, card.share, bold=not region.children),
+        _small(frame.width - _PAD, 65, card.rows, ' text-anchor="end"'),
+    ]
+    return f'<g transform="translate({frame.x} {frame.y:.1f})">{"".join(parts)}</g>'
+
+
+def _note(text: str, left: float) -> str:
+    """A tag that hangs from the right of a card."""
+    dashed, size = f' stroke="{GREY}" stroke-dasharray="3 3"', width(text, SMALL)
+    return (
+        f'<path d="M{left} {_HEIGHT // 2}h14"{dashed} stroke-width="2"/>'
+        + _box(left + 14, 27, size + 16, 22, _WHITE, f' rx="11"{dashed}')
+        + _small(left + 22 + size / 2, 42, text, ' text-anchor="middle"')
+    )
+
+
+def _legend(keys: Iterable[Key], room: float) -> _Legend:
+    """The key to the colours, in as many lines as it needs to stay within ``room``."""
+    parts: list[str] = []
+    x, y, right = float(_MARGIN + _PAD), _MARGIN, 0.0
+    for key in keys:
+        meaning = shortened(key.meaning)
+        length = width(meaning, SMALL) + 26
+        if parts and x + length > room:
+            x, y = _MARGIN + _PAD, y + 20
+        parts += _box(x, y + 9, 10, 10, key.colour, ' rx="3"'), _small(x + 15, y + 18, meaning)
+        x += length
+        right = max(right, x)
+    border = f' rx="8" stroke="{_EDGE}"'
+    panel = _box(_MARGIN, _MARGIN, right - _MARGIN, y - _MARGIN + 28, _WHITE, border)
+    return _Legend(panel + "".join(parts), right, bottom=y + 40)
 
 
 def _box(x: float, y: float, w: float, h: float, fill: str, more: str = "") -> str:
     return f'<rect x="{x:.1f}" y="{y:.1f}" width="{w:.1f}" height="{h}" fill="{fill}"{more}/>'
 
 
-def _text(x: float, y: float, text: str, more: str = "") -> str:
-    return (
-        f'<text x="{x:.1f}" y="{y:.1f}" font-size="11" fill="{_FAINT}"{more}>{escape(text)}</text>'
-    )
+def _small(x: float, y: float, text: str, more: str = "") -> str:
+    style = f'font-size="{SMALL}" fill="{_FAINT}"{more}'
+    return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(text)}</text>'
 
 
-def _headline(y: float, text: str, aside: str, bold: bool) -> str:
+def _headline(y: float, text: str, aside: str, *, bold: bool) -> str:
     weight = ' font-weight="bold"' if bold else ""
     return (
         f'<text x="{_PAD}" y="{y}" xml:space="preserve">'
-        f'<tspan font-size="13" fill="{_INK}"{weight}>{escape(text)}</tspan>'
-        f'<tspan font-size="11" fill="{_FAINT}">{escape(aside)}</tspan></text>'
+        f'<tspan font-size="{LARGE}" fill="{_INK}"{weight}>{escape(text)}</tspan>'
+        f'<tspan font-size="{SMALL}" fill="{_FAINT}">{escape(aside)}</tspan></text>'
     )
-
-
-def _drawn(card: _Card, x: float, y: float, w: float) -> str:
-    item, bar = card.item, w - 2 * _PAD
-    fill, edge = ("#ffffff", _EDGE) if item.children else (tint(card.colour), card.colour)
-    parts = [f'<g transform="translate({x} {y:.1f})"><title>{escape(card.tip)}</title>']
-    if item.hidden:
-        dashed = f' stroke="{GREY}" stroke-dasharray="3 3"'
-        parts += [
-            f'<path d="M{w} {_HEIGHT // 2}h14"{dashed} stroke-width="2"/>',
-            _box(w + 14, 27, width(item.note, 11) + 16, 22, "#ffffff", f' rx="11"{dashed}'),
-            _text(w + 22 + width(item.note, 11) / 2, 42, item.note, ' text-anchor="middle"'),
-        ]
-    parts += [
-        _box(0, 0, w, _HEIGHT, fill, f' rx="8" stroke="{edge}" stroke-width="1.25"'),
-        _text(_PAD, 18, card.name),
-        _headline(34, card.test, card.remark, True),
-        _box(_PAD, 42, bar, 6, _TRACK),
-        *(
-            _box(_PAD + start, 42, length, 6, colour)
-            for colour, start, length in _stacked(card.bands, max(bar * card.filled, 3))
-        ),
-        _headline(65, card.answer, card.share, not item.children),
-        _text(w - _PAD, 65, counted(item.rows, "row"), ' text-anchor="end"'),
-    ]
-    return "".join(parts) + "</g>"
-
-
-def _legend(tree: Tree, items: list[Item], room: float) -> tuple[str, float, float]:
-    """The key to the colours, wrapped to ``room``; how far right it reaches; and the y below it."""
-    if tree.classes is None:
-        firsts = [item.value[0] for item in items]
-        low, high = min(firsts), max(firsts)
-        steps = np.linspace(0, 1, 4) if low < high else [0.5]
-        keys = [(ramp(at), rounded(low * (1 - at) + high * at)) for at in steps]
-    else:
-        keys = [(hue, shortened(plain(tree.classes[k]))) for k, hue in class_hues(items).items()]
-        if others := len(tree.classes) - len(keys):
-            keys.append((GREY, counted(others, "other class", "other classes")))
-    parts: list[str] = []
-    x, y, reach = float(_MARGIN + _PAD), _MARGIN, 0.0
-    for colour, name in keys:
-        if parts and x + width(name, 11) + 26 > room:
-            x, y = _MARGIN + _PAD, y + 20
-        parts += _box(x, y + 9, 10, 10, colour, ' rx="3"'), _text(x + 15, y + 18, name)
-        x += width(name, 11) + 26
-        reach = max(reach, x)
-    frame = f' rx="8" stroke="{_EDGE}"'
-    panel = _box(_MARGIN, _MARGIN, reach - _MARGIN, y - _MARGIN + 28, "#ffffff", frame)
-    return panel + "".join(parts), reach, y + 40

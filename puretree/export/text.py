@@ -2,16 +2,19 @@
 
 import textwrap
 
-from puretree.export.outline import outline
-from puretree.export.palette import colours_of, tint
-from puretree.inspection.wording import outcome
+from puretree import trampoline
+from puretree.export.outline import Region, outline
+from puretree.export.palette import colouring, for_drawing, tint
+from puretree.records.schema import Label
 from puretree.records.tree import Tree
 
 _INDENTS = 25  # deeper lines give their depth as a number, so that the text stays linear in size
 
 
-def to_text(tree: Tree, *, max_depth: int | None = None) -> str:
+def to_text(tree: Tree, *, max_depth: int | None = None, label: Label | None = None) -> str:
     """A line for each node: how rows get there, and what it predicts. Thresholds are exact.
+
+    With a ``label``, each line gives the probability of that class.
 
     >>> from puretree import classification, grow
     >>> print(to_text(grow(classification({"age": [20, 30, 50, None]}, ["a", "b", "b", "a"]))))
@@ -19,40 +22,46 @@ def to_text(tree: Tree, *, max_depth: int | None = None) -> str:
     |-- age < 25 or missing: a (100%, 2 rows)
     `-- age >= 25: b (100%, 2 rows)
     """
-    items, lines = outline(tree, max_depth), []
-    margins = {0: ("", "")}  # before a node's own line, and before its descendants'
-    for i, item in enumerate(items):
-        own, below = margins.pop(i)
-        line = (
-            f"{own}{item.condition or 'all rows'}: {outcome(tree.classes, item.value, item.rows)}"
-        )
-        lines.append(f"{line} ... {item.note}" if item.hidden else line)
-        twigs = [("|-- ", "|   "), ("`-- ", "    ")]
-        if item.depth >= _INDENTS:
-            twigs = [(f"[depth {item.depth + 1}] ", "")] * 2
-        for child, (twig, stem) in zip(item.children, twigs, strict=False):
-            margins[child] = below + twig, below + stem
+    shown = outline(tree, max_depth, label)
+    lines = []
+
+    def write(region: Region, lead: str, margin: str) -> trampoline.Recursion[None]:
+        """``lead`` goes before the region's own line, and ``margin`` before those under it."""
+        note = f" ... {region.note}" if region.note else ""
+        lines.append(lead + shown.line(region) + note)
+        if region.depth >= _INDENTS:
+            for child in region.children:
+                yield write(child, f"{margin}[depth {child.depth}] ", margin)
+        elif region.children:
+            left, right = region.children
+            yield write(left, margin + "|-- ", margin + "|   ")
+            yield write(right, margin + "`-- ", margin + "    ")
+
+    trampoline.run(write(shown.root, "", ""))
     return "\n".join(lines)
 
 
-def to_dot(tree: Tree, *, max_depth: int | None = None) -> str:
+def to_dot(tree: Tree, *, max_depth: int | None = None, label: Label | None = None) -> str:
     """The tree in Graphviz's DOT language: predictions in boxes, and exact conditions on edges."""
-    items = outline(tree, max_depth)
+    shown = for_drawing(outline(tree, max_depth, label))
+    paints = colouring(shown).paints
+    number = {region: i for i, region in enumerate(shown.regions)}
     lines = [
         "digraph tree {",
         "  ordering=out;",
         '  node [shape=box, style="rounded,filled", fontname="Helvetica", penwidth=1.5];',
         '  edge [fontname="Helvetica", fontsize=11, color="#8b949e"];',
     ]
-    for i, (item, colour) in enumerate(zip(items, colours_of(tree, items), strict=True)):
-        label = _label(outcome(tree.classes, item.value, item.rows), item.note)
-        fill = "#ffffff" if item.children else tint(colour)
-        lines.append(f'  {i} [label={label}, color="{colour}", fillcolor="{fill}"];')
-        lines += [f"  {i} -> {j} [label={_label(str(items[j].condition))}];" for j in item.children]
+    for region, i in number.items():
+        text, colour = _dot_string(shown.outcome(region), region.note), paints[region].colour
+        fill = "#ffffff" if region.children else tint(colour)
+        lines.append(f'  {i} [label={text}, color="{colour}", fillcolor="{fill}"];')
+        for child in region.children:
+            lines.append(f"  {i} -> {number[child]} [label={_dot_string(str(child.condition))}];")
     return "\n".join([*lines, "}"])
 
 
-def _label(*texts: str) -> str:
+def _dot_string(*texts: str) -> str:
     """Quoted, wrapped lines. Graphviz would read entities and backslashes, so they are escaped."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     lines = [line for text in texts for line in textwrap.wrap(text, 48, break_on_hyphens=False)]

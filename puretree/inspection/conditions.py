@@ -1,10 +1,13 @@
 """``Condition``: all that some splits say about one column."""
 
+from collections.abc import Mapping
+from typing import TypeAlias
+
 import attrs
 
 from puretree.inspection.wording import plain, quoted
 from puretree.records.nodes import Split, Subset, Threshold
-from puretree.records.schema import Label, Point, in_order, to_number
+from puretree.records.schema import Feature, Label, Point, in_order, to_number
 
 
 @attrs.frozen
@@ -15,6 +18,8 @@ class Condition:
 
     >>> print(Condition("age", low=18, missing=True) & Condition("age", high=65, missing=True))
     18 <= age < 65 or missing
+    >>> print(Condition("grade", among=frozenset("AB"), order=tuple("ABCD")))
+    grade <= 'B'
     """
 
     feature: str
@@ -23,55 +28,94 @@ class Condition:
     among: frozenset[Label] | None = None
     outside: frozenset[Label] = frozenset()
     missing: bool = False
+    order: tuple[Label, ...] = attrs.field(default=(), repr=False)  # an ordered column's levels
 
     def __and__(self, other: "Condition") -> "Condition":
-        both, missing = (self, other), self.missing and other.missing
+        both = (self, other)
         low = max((c.low for c in both if c.low is not None), key=to_number, default=None)
         high = min((c.high for c in both if c.high is not None), key=to_number, default=None)
-        outside, lists = (
-            self.outside | other.outside,
-            [c.among for c in both if c.among is not None],
-        )
+        lists = [c.among for c in both if c.among is not None]
+        outside = self.outside | other.outside
+        common = Condition(self.feature, missing=self.missing and other.missing, order=self.order)
         if low is not None and high is not None and to_number(low) >= to_number(high):
-            lists = [frozenset()]
+            return attrs.evolve(common, among=frozenset())
         if lists:
-            return Condition(self.feature, among=lists[0] & lists[-1] - outside, missing=missing)
-        return Condition(self.feature, low, high, None, outside, missing)
+            return attrs.evolve(common, among=frozenset.intersection(*lists) - outside)
+        return attrs.evolve(common, low=low, high=high, outside=outside)
+
+    @property
+    def listed(self) -> tuple[Label, ...]:
+        """The levels that it allows, or else those that it rules out, in the column's order."""
+        levels = self.among or self.outside
+        return tuple(x for x in self.order if x in levels) if self.order else in_order(levels)
+
+    @property
+    def stretch(self) -> tuple[Label | None, Label | None] | None:
+        """``(after, last)`` if it says ``after < x <= last`` of ordered levels; ``None`` is open."""
+        if not (self.order and self.among):
+            return None
+        places = [i for i, level in enumerate(self.order) if level in self.among]
+        first, last = min(places), max(places)
+        if last - first + 1 != len(places):
+            return None
+        return (
+            self.order[first - 1] if first > 0 else None,
+            self.order[last] if last < len(self.order) - 1 else None,
+        )
 
     def __str__(self) -> str:
         name = plain(self.feature)
         if self.among == frozenset():
-            return f"{name} is {'missing' if self.missing else 'impossible'}"
-        if self.among or self.outside:
-            listed = [quoted(level) for level in in_order(self.among or self.outside)]
-            one, several = ("=", "in") if self.among else ("!=", "not in")
-            test = (
-                f"{one} {listed[0]}" if len(listed) == 1 else f"{several} {{{', '.join(listed)}}}"
-            )
-            text = f"{name} {test}"
-        elif self.high is not None:
-            above = "" if self.low is None else f"{plain(self.low)} <= "
-            text = f"{above}{name} < {plain(self.high)}"
-        elif self.low is not None:
-            text = f"{name} >= {plain(self.low)}"
-        else:
-            return f"{name} is {'anything' if self.missing else 'not missing'}"
-        return f"{text} or missing" if self.missing else text
+            return f"{name} is missing" if self.missing else f"{name} is impossible"
+        test = self._test_of_levels(name) if self.listed else self._test_of_bounds(name)
+        if test is None:
+            return f"{name} is anything" if self.missing else f"{name} is not missing"
+        return f"{test} or missing" if self.missing else test
+
+    def _test_of_bounds(self, name: str) -> str | None:
+        if self.high is None:
+            return None if self.low is None else f"{name} >= {plain(self.low)}"
+        if self.low is None:
+            return f"{name} < {plain(self.high)}"
+        return f"{plain(self.low)} <= {name} < {plain(self.high)}"
+
+    def _test_of_levels(self, name: str) -> str | None:
+        levels = [quoted(level) for level in self.listed]
+        if self.stretch is not None:
+            after, last = self.stretch
+            if last is None:
+                return None if after is None else f"{name} > {quoted(after)}"
+            if after is None:
+                return f"{name} <= {quoted(last)}"
+            if len(levels) > 1:
+                return f"{quoted(after)} < {name} <= {quoted(last)}"
+        if len(levels) == 1:
+            return f"{name} {'=' if self.among else '!='} {levels[0]}"
+        return f"{name} {'in' if self.among else 'not in'} {{{', '.join(levels)}}}"
 
 
-def sides(split: Split) -> tuple[Condition, Condition]:
+Known: TypeAlias = Mapping[str, Condition]  # what a path says of each column on it
+
+
+def sides(split: Split, features: Mapping[str, Feature]) -> tuple[Condition, Condition]:
     """What holds on the left of a split, and on the right."""
+    feature = features[split.feature]
+    order = feature.levels if feature.ordered else ()
+    missing_left = split.missing_left if isinstance(split, Threshold | Subset) else True
+    left = Condition(feature.name, missing=missing_left, order=order)
+    right = Condition(feature.name, missing=not missing_left, order=order)
     match split:
-        case Threshold(name, at, left):
-            return Condition(name, high=at, missing=left), Condition(name, low=at, missing=not left)
-        case Subset(name, levels, left):
-            return (
-                Condition(name, among=levels, missing=left),
-                Condition(name, outside=levels, missing=not left),
-            )
-    return Condition(split.feature, among=frozenset(), missing=True), Condition(split.feature)
+        case Threshold(threshold=at):
+            return attrs.evolve(left, high=at), attrs.evolve(right, low=at)
+        case Subset(categories=levels) if feature.ordered:  # so it has no unseen levels
+            others = frozenset(order) - levels
+            return attrs.evolve(left, among=levels), attrs.evolve(right, among=others)
+        case Subset(categories=levels):
+            return attrs.evolve(left, among=levels), attrs.evolve(right, outside=levels)
+    return attrs.evolve(left, among=frozenset()), right
 
 
-def narrowed(known: dict[str, Condition], new: Condition) -> dict[str, Condition]:
-    """What is known of each column, once ``new`` holds too."""
-    return known | {new.feature: known.get(new.feature, new) & new}
+def narrowed(known: Known, new: Condition) -> Known:
+    """What is known once ``new`` holds too."""
+    merged = known[new.feature] & new if new.feature in known else new
+    return {**known, new.feature: merged}

@@ -1,6 +1,9 @@
 """How much each column matters to a model."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import cast
 
 import attrs
 import numpy as np
@@ -10,18 +13,40 @@ from puretree.data.dataset import Dataset
 from puretree.data.rows import take
 from puretree.ensembles.bagging import check_bag, left_out
 from puretree.ensembles.samplers import Sampler, as_sampler, bootstrap
+from puretree.inspection.dependence import Probe
 from puretree.inspection.wording import plain
-from puretree.prediction.outputs import aligned
+from puretree.metrics import Metric
 from puretree.prediction.predict import as_model
-from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.tree import Tree
-from puretree.scoring import Metric, check_task, score_outputs
+from puretree.scoring import MetricLike, as_metric, check_task, score_outputs
 from puretree.values import Array
 
 
+class Ranking(Mapping[str, float]):
+    """The base of records that read as a mapping from columns to numbers."""
+
+    __slots__ = ()
+
+    @property
+    def _numbers(self) -> dict[str, float]:
+        raise NotImplementedError
+
+    def __getitem__(self, name: str) -> float:
+        return self._numbers[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._numbers)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.items()))
+
+
 @attrs.frozen(eq=False)
-class Importances(Mapping[str, float]):
+class Importances(Ranking):
     """A read-only mapping from each column to its importance, the greatest first.
 
     ``errors`` are standard errors in the same order, where several trials were averaged.
@@ -30,35 +55,29 @@ class Importances(Mapping[str, float]):
     features: tuple[str, ...]
     means: tuple[float, ...]
     errors: tuple[float, ...] | None = None
+    quantity: str = "importance"  # what the numbers measure
 
-    def __getitem__(self, name: str) -> float:
-        if name not in self.features:
-            raise KeyError(name)
-        return self.means[self.features.index(name)]
-
-    def __hash__(self) -> int:
-        return hash(frozenset(zip(self.features, self.means, strict=True)))
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.features)
-
-    def __len__(self) -> int:
-        return len(self.features)
+    @cached_property
+    def _numbers(self) -> dict[str, float]:
+        return dict(zip(self.features, self.means, strict=True))
 
     def __str__(self) -> str:
         names = [plain(name) for name in self.features]
-        width = max(map(len, names), default=0)
-        errors = [f" +- {error:.4f}" for error in self.errors or ()] or [""] * len(names)
-        lines = zip(names, self.means, errors, strict=True)
-        return "\n".join(f"{name:{width}}  {mean:7.4f}{error}" for name, mean, error in lines)
+        numbers = [f"{mean:7.4f}" for mean in self.means]
+        left, right = (max(map(len, texts), default=0) for texts in (names, numbers))
+        lines = [f"{name:{left}}  {x:>{right}}" for name, x in zip(names, numbers, strict=True)]
+        if self.errors is not None:
+            lines = [f"{line} +- {e:.4f}" for line, e in zip(lines, self.errors, strict=True)]
+        return "\n".join(lines)
 
 
-def _ranked(model: Model, means: Array, errors: Array | None = None) -> Importances:
+def _ranked(model: Model, quantity: str, means: Array, errors: Array | None = None) -> Importances:
     order = np.argsort(-means, kind="stable")
     return Importances(
-        tuple(model.features[j].name for j in order),
-        tuple(means[order].tolist()),
-        None if errors is None else tuple(errors[order].tolist()),
+        features=tuple(model.features[j].name for j in order),
+        means=tuple(means[order].tolist()),
+        errors=None if errors is None else tuple(errors[order].tolist()),
+        quantity=quantity,
     )
 
 
@@ -72,32 +91,33 @@ def gain_importance(model: Model) -> Importances:
     >>> dict(gain_importance(grow(data)))
     {'b': 0.8, 'a': 0.2}
     """
-    place = {feature.name: j for j, feature in enumerate(as_model(model).features)}
-    return _ranked(model, _shares(_gains(model, place)))
+    shares = _shares(_gains(as_model(model)))
+    in_order = [shares.get(feature.name, 0.0) for feature in model.features]
+    return _ranked(model, "share of the gain", np.array(in_order))
 
 
-def _shares(gains: Array) -> Array:
-    shares: Array = gains / (gains.sum() or 1)
-    return shares
+def _shares(gains: Mapping[str, float]) -> dict[str, float]:
+    total = sum(gains.values()) or 1
+    return {name: gain / total for name, gain in gains.items()}
 
 
-def _gains(model: Member, place: dict[str, int]) -> Array:
+def _gains(model: Member) -> Mapping[str, float]:
     """Members of a sum count by their gains, and those of a mean or a vote by their shares."""
-    total = np.zeros(len(place))
     if isinstance(model, Tree):
-        table, columns = model.table, np.array([place[f.name] for f in model.features])
-        np.add.at(
-            total, columns[table.feature], table.gain * (table.weight / (table.weight[0] or 1))
-        )
-        return total
+        table = model.table  # a forest has too many nodes to make records of
+        decreases = table.gain * (table.weight / (table.weight[0] or 1))
+        by_column = np.bincount(table.feature, weights=decreases)
+        return {model.features[j].name: float(by_column[j]) for j in by_column.nonzero()[0]}
     if not isinstance(model, Ensemble) or model.how == "stack":
         raise ValueError(
             f"{model!r:.80} is not made of trees that add up, so it has no gains by column. "
             "Use pt.permutation_importance."
         )
+    total: dict[str, float] = defaultdict(float)
     for member, weight in zip(model.members, model.weights, strict=True):
-        gains = _gains(member, place)
-        total += weight * (gains if model.how in ("sum", "join") else _shares(gains))
+        gains = _gains(member) if model.how in ("sum", "join") else _shares(_gains(member))
+        for name, gain in gains.items():
+            total[name] += weight * gain
     return total
 
 
@@ -107,65 +127,78 @@ def permutation_importance(
     *,
     out_of_bag: bool = False,
     repeats: int | None = None,
-    metric: Metric | None = None,
+    metric: MetricLike = None,
     sampler: Sampler = bootstrap,
     seed: int = 0,
     progress: checks.Progress = None,
 ) -> Importances:
-    """How far the score falls when each column is shuffled, averaged over ``repeats`` (5) trials.
+    """How much worse the score gets when each column is shuffled, over ``repeats`` (5) trials.
 
     ``data`` is held out. Or, with ``out_of_bag``, it is the training data of a bag, and each member
     is tried (once) on the rows that its ``sampler`` left out. ``metric`` is that of ``score``.
     """
     check_task(model, data)
-    sampler, seed = as_sampler(sampler), checks.whole("seed", seed, 0)
-    bagged = checks.one_of("out_of_bag", out_of_bag, (False, True))
-    repeats = (1 if bagged else 5) if repeats is None else checks.whole("repeats", repeats, 1)
-
-    def falls(member: Member, rows: Array, trials: Iterable[int], i: int) -> list[Array]:
-        held = take(data, rows)
-        return [_falls(model, member, held, metric, seeds.derive(seed, i, r)) for r in trials]
-
-    live = data.weights > 0
-    if not bagged:
-        trials = falls(model, live, checks.watched(range(repeats), progress), 0)
-        return _averaged(model, trials, [1.0] * repeats)
-    bag: Ensemble = model  # type: ignore[assignment]
-    check_bag(bag, data)
-    trials, weights = [], []
-    for i in checks.watched(range(len(bag)), progress):
-        rows = left_out(bag, data, sampler, i) & live
-        if rows.sum() > 1 and bag.weights[i]:
-            trials.append(np.mean(falls(bag[i], rows, range(repeats), i), axis=0))
-            weights.append(bag.weights[i])
-    if not trials:
-        raise ValueError(
-            f"None of the {len(bag)} members left out two rows to shuffle. "
-            "Use a sampler that leaves rows out, or pass held-out data."
-        )
-    return _averaged(model, trials, weights)
-
-
-def _falls(model: Model, member: Member, data: Dataset, metric: Metric | None, seed: int) -> Array:
-    """The member's loss of score for each of the model's columns."""
-
-    def scored(rows: Dataset) -> float:
-        values = aligned(member, model.classes, Query(rows, model.features))
-        return score_outputs(model.classes, values, data, metric)
-
-    before, order = scored(data), seeds.permutation(seed, len(data))
-    place, falls = {feature.name: j for j, feature in enumerate(data.features)}, []
-    for i, feature in enumerate(model.features):
-        codes, j = data.columns.codes.copy(), place.get(feature.name, i)  # nameless: by position
-        codes[j] = codes[j, order]
-        columns = attrs.evolve(data.columns, codes=codes)
-        falls.append(before - scored(attrs.evolve(data, columns=columns)))
-    return np.array(falls)
-
-
-def _averaged(model: Model, trials: list[Array], weights: list[float]) -> Importances:
     if not model.features:
         raise ValueError(f"{model!r} names no columns to shuffle. Combine it with a tree.")
+    judge = as_metric(metric, model.classes, data)
+    sampler, seed = as_sampler(sampler), checks.whole("seed", seed, 0)
+    checks.one_of("out_of_bag", out_of_bag, (False, True))
+    repeats = (1 if out_of_bag else 5) if repeats is None else checks.whole("repeats", repeats, 1)
+    live = data.weights > 0
+
+    if not out_of_bag:
+        shuffles = (seeds.derive(seed, 0, r) for r in checks.watched(range(repeats), progress))
+        trials = _harms(model, model, take(data, live), judge, shuffles)
+        return _averaged(model, judge, trials, [1.0] * repeats)
+
+    model = cast(Ensemble, model)
+    check_bag(model, data)
+    trials, weights = [], []
+    for i in checks.watched(range(len(model)), progress):
+        rows = left_out(model, data, sampler, i) & live
+        if rows.sum() > 1 and model.weights[i]:
+            shuffles = (seeds.derive(seed, i, r) for r in range(repeats))
+            trials.append(np.mean(_harms(model, model[i], take(data, rows), judge, shuffles), 0))
+            weights.append(model.weights[i])
+    if not trials:
+        raise ValueError(
+            f"None of the {len(model)} members left out two rows to shuffle. "
+            "Use a sampler that leaves rows out, or pass held-out data."
+        )
+    return _averaged(model, judge, trials, weights)
+
+
+def _harms(
+    model: Model, member: Member, data: Dataset, metric: Metric, shuffles: Iterable[int]
+) -> list[Array]:
+    """For the shuffle from each seed, how much worse each of the model's columns makes a member."""
+
+    def goodness(outputs: Array) -> float:
+        score = score_outputs(model.classes, outputs, data, metric)
+        if not np.isfinite(score):
+            raise ValueError(
+                f"The metric {metric.name} is {score} on these rows, or on a shuffle of them, so "
+                "its changes can't be measured. Use a metric that stays finite."
+            )
+        return score if metric.higher_is_better else -score
+
+    probe = Probe(model, member, data)
+    used = probe.columns_read()
+    before, trials = goodness(probe.unchanged()), []
+    for seed in shuffles:
+        order = seeds.permutation(seed, len(data))
+        harms = np.zeros(len(model.features))
+        harms[used] = [before - goodness(probe.shuffled(j, order)) for j in used]
+        trials.append(harms)
+    return trials
+
+
+def _averaged(
+    model: Model, metric: Metric, trials: list[Array], weights: list[float]
+) -> Importances:
+    quantity = f"{'fall' if metric.higher_is_better else 'rise'} in {metric.name} when shuffled"
     means = np.average(trials, axis=0, weights=weights)
+    if len(trials) == 1:
+        return _ranked(model, quantity, means)
     variance = np.average((trials - means) ** 2, axis=0, weights=weights)
-    return _ranked(model, means, np.sqrt(variance / (len(trials) - 1)) if trials[1:] else None)
+    return _ranked(model, quantity, means, errors=np.sqrt(variance / (len(trials) - 1)))

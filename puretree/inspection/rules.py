@@ -1,20 +1,19 @@
 """Paths through a tree as rules, with one merged condition for each column."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
 import numpy as np
 
-from puretree.inspection.conditions import Condition, narrowed, sides
-from puretree.inspection.wording import outcome
+from puretree import trampoline
+from puretree.inspection.conditions import Condition, Known, narrowed, sides
+from puretree.inspection.wording import class_position, outcome
 from puretree.prediction.predict import apply
 from puretree.records.edit import as_tree
-from puretree.records.nodes import Prediction
+from puretree.records.nodes import Branch, Node, Prediction
 from puretree.records.schema import Label
-from puretree.records.table import right_children
-from puretree.records.tree import Tree, splits
-from puretree.values import remembered
+from puretree.records.tree import Tree
 
 
 @attrs.frozen
@@ -27,6 +26,11 @@ class Rule:
     weight: float
     leaf: int  # its position in ``nodes(tree)``, as ``apply`` gives it
     classes: tuple[Label, ...] | None = attrs.field(repr=False)
+    label: Label | None = attrs.field(default=None, repr=False)  # it prints this one's probability
+
+    def __attrs_post_init__(self) -> None:
+        if self.label is not None:
+            class_position(self.classes, self.label)
 
     @property
     def prediction(self) -> Label | Prediction:
@@ -38,53 +42,67 @@ class Rule:
         if len(texts) > 1:
             texts = [f"({text})" if text.endswith(" or missing") else text for text in texts]
         premise = f"if {' and '.join(texts)} then" if texts else "always"
-        return f"{premise} {outcome(self.classes, self.value, self.rows)}"
+        return f"{premise} {outcome(self.classes, self.value, self.rows, self.label)}"
 
 
-def rules(tree: Tree) -> tuple[Rule, ...]:
+def rules(tree: Tree, *, label: Label | None = None) -> tuple[Rule, ...]:
     """A rule for each leaf, from left to right. Any row meets exactly one.
+
+    With a ``label``, each prints the probability of that class.
 
     >>> from puretree import grow, regression
     >>> print(rules(grow(regression({"age": [10, 20, 30, 40]}, [0, 1, 5, 5])))[1])
     if 15 <= age < 25 then 1 (1 row)
     """
-    return tuple(_rules(as_tree(tree), None))
+    features = {feature.name: feature for feature in as_tree(tree).features}
+    found: list[Rule] = []
+
+    def visit(node: Node, known: Known, position: int) -> trampoline.Recursion[int]:
+        """Add the rules under a node, and return the position that follows its subtree."""
+        if not isinstance(node, Branch):
+            found.append(_rule(tree, node, known, position, label))
+            return position + 1
+        left, right = sides(node.split, features)
+        middle: int = yield visit(node.left, narrowed(known, left), position + 1)
+        end: int = yield visit(node.right, narrowed(known, right), middle)
+        return end
+
+    trampoline.run(visit(tree.root, {}, 0))
+    return tuple(found)
 
 
-def explain(tree: Tree, row: Any) -> Rule:
+def explain(tree: Tree, row: Any, *, label: Label | None = None) -> Rule:
     """The rule that one row meets: a dict, a series, a list, or a table of one row."""
-    leaves = apply(tree, _as_table(row))
+    leaves = apply(as_tree(tree), as_rows(row)).tolist()
     if len(leaves) != 1:
         raise ValueError(
             f"row is a table of {len(leaves)} rows. Pass one, or match pt.apply(tree, X) "
             "with the .leaf of each of pt.rules(tree)."
         )
-    return next(_rules(tree, int(leaves[0])))
+    [position] = leaves
+    features = {feature.name: feature for feature in tree.features}
+    node = tree.root
+    known: Known = {}
+    for turn in tree.path_to(position):
+        assert isinstance(node, Branch)
+        left, right = sides(node.split, features)
+        node, side = (node.left, left) if turn == "left" else (node.right, right)
+        known = narrowed(known, side)
+    return _rule(tree, node, known, position, label)
 
 
-def _as_table(row: Any) -> Any:
-    if hasattr(row, "iloc") and row.ndim == 1:
-        row = row.to_dict()
-    if isinstance(row, Mapping | list | tuple):
-        cells = row.values() if isinstance(row, Mapping) else row
-        nested = any(np.ndim(cell) or isinstance(cell, Mapping) for cell in cells)
-        return row if nested else [row]
-    return row[None] if isinstance(row, np.ndarray) and row.ndim == 1 else row
+def _rule(tree: Tree, leaf: Node, known: Known, position: int, label: Label | None) -> Rule:
+    conditions = tuple(known.values())
+    return Rule(conditions, leaf.value, leaf.rows, leaf.weight, position, tree.classes, label)
 
 
-def _rules(tree: Tree, only: int | None) -> Iterator[Rule]:
-    """Every leaf's rule, or that of the leaf at position ``only``."""
-    table = tree.table
-    tests, right = remembered(tree, "rules", lambda: (splits(tree), right_children(table.kind)))
-    waiting: list[tuple[int, dict[str, Condition]]] = [(0, {})]
-    while waiting:
-        node, known = waiting.pop()
-        if split := tests[node]:
-            first, second = zip((node + 1, int(right[node])), sides(split), strict=True)
-            ways = [second, first] if only is None else [first if only < second[0] else second]
-            waiting += [(child, narrowed(known, side)) for child, side in ways]
-            continue
-        numbers = tuple(table.value[node].tolist())
-        value = numbers[0] if tree.classes is None and len(numbers) == 1 else numbers
-        rows, weight = int(table.rows[node]), float(table.weight[node])
-        yield Rule(tuple(known.values()), value, rows, weight, node, tree.classes)
+def as_rows(X: Any) -> Any:
+    """A table as it is, and a lone series, list or array as a table of that row."""
+    if isinstance(X, np.ndarray):
+        return X.reshape(1, -1) if X.ndim == 1 and not X.dtype.names else X
+    if hasattr(X, "iloc") and X.ndim == 1:  # a row of a pandas frame
+        return [X.to_dict()]
+    if isinstance(X, list | tuple) and X:
+        nested = any(isinstance(cell, Mapping | list | tuple) or np.ndim(cell) for cell in X)
+        return X if nested else [X]
+    return X

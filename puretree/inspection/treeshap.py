@@ -15,111 +15,145 @@ from typing import NamedTuple
 
 import numpy as np
 
-from puretree.records.table import LEAF, SUBSET, THRESHOLD, NodeTable, right_children
+from puretree.prediction.routes import directions
+from puretree.records.table import LEAF, NodeTable, right_children
 from puretree.records.tree import Tree
 from puretree.values import Array
 
 _CELLS = 2**18  # nodes times rows times points in a block: about what a cache holds
+_FEWEST_ROWS = 16  # in a block, below which NumPy's cost for each call takes over
+
+# A row's state at a node: what it did at the path's splits on the column that leads to the node.
+_FAILED_EARLIER, _FAILS_HERE, _PASSES = _STATES = range(3)
+_LEFT, _RIGHT = slice(1, None, 2), slice(2, None, 2)  # the children, in breadth-first order
+
+
+class Shares(NamedTuple):
+    parts: Array  # outputs by columns by rows
+    means: Array  # for each output
 
 
 class _Paths(NamedTuple):
-    """The nodes in breadth-first order, in which each pair of children is side by side."""
+    """The nodes in breadth-first order: the root, and then pairs of children."""
 
-    node: Array  # its position in the table
+    node: Array  # its position in preorder
     parent: Array
     levels: list[slice]  # the nodes at each depth from 1
     column: Array  # the one that its parent splits on
     previous: Array  # its nearest ancestor to be split off on that column, or else the root
     share: Array  # of its parent's weight
+    asked: Array  # for each pair of children, their parent's place among the branches in preorder
+
+
+class _Terms(NamedTuple):
+    """What a node does to the integrand, by node, state and quadrature point."""
+
+    factor: Array  # F at the node, over F at its parent
+    credit: Array  # its change to (o - z) / f, times the point's weight
+
+
+def tree_shap(tree: Tree, values: Array, matrix: Array) -> Shares:
+    """The Shapley values of a tree whose nodes, in preorder, hold ``values``."""
+    paths = _paths(tree.table)
+    terms = _terms(paths)
+    is_leaf = tree.table.kind[paths.node] == LEAF
+    reach = _products(paths.share, paths.parent, paths.levels)
+    values = values[paths.node].T * is_leaf
+    means = (values * reach).sum(axis=1)
+    values -= means[:, None]  # a constant has no Shapley values, but would add rounding error
+
+    by_column = 1 + np.argsort(paths.column[1:], kind="stable")  # every node but the root
+    columns, starts = np.unique(paths.column[by_column], return_index=True)
+    parts = np.zeros((len(values), matrix.shape[1], len(matrix)))
+    nodes, states, points = terms.factor.shape
+    step = max(_CELLS // (nodes * points), _FEWEST_ROWS)
+    for first in range(0, len(matrix), step):
+        rows = slice(first, first + step)
+        entry = states * np.arange(nodes)[:, None] + _states(tree, paths, matrix[rows])
+        factors = terms.factor.reshape(-1, points).take(entry, axis=0)
+        credits = terms.credit.reshape(-1, points).take(entry, axis=0)
+        F = _products(factors, paths.parent, paths.levels)
+        for output, value in enumerate(values):
+            below = _sums_of_leaves(F * value[:, None, None], paths)
+            integrals = np.einsum("nrp,nrp->nr", below, credits)
+            parts[output, columns, rows] = np.add.reduceat(integrals[by_column], starts)
+    return Shares(parts, means)
 
 
 def _paths(table: NodeTable) -> _Paths:
-    right, generations, levels = right_children(table.kind), [np.zeros(1, int)], [slice(0, 1)]
-    while len(above := generations[-1][table.kind[generations[-1]] != LEAF]):
-        generations.append(np.stack([above + 1, right[above]], axis=1).ravel())
-        levels.append(slice(levels[-1].stop, levels[-1].stop + 2 * len(above)))
+    is_branch, right = table.kind != LEAF, right_children(table.kind)
+    generation = np.array([0])
+    generations, levels, seen = [generation], [], 1
+    while is_branch[generation].any():
+        branches = generation[is_branch[generation]]
+        generation = np.column_stack([branches + 1, right[branches]]).ravel()
+        generations.append(generation)
+        levels.append(slice(seen, seen + len(generation)))
+        seen += len(generation)
     node = np.concatenate(generations)
-    parent = np.r_[0, np.flatnonzero(table.kind[node] != LEAF).repeat(2)]
-    column = np.r_[-1, table.feature[node[parent[1:]]]]
-    previous, unsure = parent.copy(), np.arange(len(node))
-    while len(
-        unsure := unsure[(previous[unsure] > 0) & (column[previous[unsure]] != column[unsure])]
-    ):
-        previous[unsure] = parent[previous[unsure]]
-    pairs = table.weight[node[1:]].reshape(-1, 2)
-    pairs = np.where(pairs.any(axis=1, keepdims=True), pairs, 1)  # no weights: half each
-    share = np.r_[1, (pairs / pairs.sum(axis=1, keepdims=True)).ravel()]
-    return _Paths(node, parent, levels[1:], column, previous, share)
+    parent = np.append(0, np.flatnonzero(is_branch[node]).repeat(2))
+    column = table.feature[node[parent]]
+
+    weights = table.weight[node[1:]].reshape(-1, 2)
+    weights[~weights.any(axis=1)] = 1  # children of no weight take half each
+    share = np.append(1, weights / weights.sum(axis=1, keepdims=True))
+    asked = is_branch.cumsum()[node[parent[_LEFT]]] - 1
+    return _Paths(node, parent, levels, column, _previous(parent, column), share, asked)
 
 
-def _factors(paths: _Paths) -> tuple[Array, Array, Array]:
-    """Each node's share of all the weight; and by its state and point, its factor and its credit.
+def _previous(parent: Array, column: Array) -> Array:
+    """Every node climbs until it meets the root, or an ancestor with its own column."""
+    ancestor = parent.copy()
+    climbing = np.arange(len(parent))
+    while len(climbing):
+        at = ancestor[climbing]
+        climbing = climbing[(at != 0) & (column[at] != column[climbing])]
+        ancestor[climbing] = parent[ancestor[climbing]]
+    return ancestor
 
-    The state is 0 if the row failed an earlier split on the column, 1 if it fails first at this
-    one, and 2 if it passes them all.
-    """
-    z, reach, columns = paths.share.copy(), paths.share.copy(), 1 * (paths.previous == 0)
+
+def _products(factors: Array, above: Array, levels: list[slice]) -> Array:
+    """Each node's factor, times those of the chain of nodes that ``above`` links it to."""
+    products = factors.copy()
+    for level in levels:
+        products[level] *= products.take(above[level], axis=0)
+    return products
+
+
+def _sums_of_leaves(sums: Array, paths: _Paths) -> Array:
+    """Overwrite each branch's entry with the sum of those of its leaves."""
+    for level in reversed(paths.levels):
+        children, parents = sums[level], paths.parent[level]
+        sums[parents[::2]] = children[::2] + children[1::2]
+    return sums
+
+
+def _terms(paths: _Paths) -> _Terms:
+    distinct = np.zeros(len(paths.node), int)  # the columns on the way to each node
     for level in paths.levels:
-        z[level] *= z[paths.previous[level]]
-        reach[level] *= reach[paths.parent[level]]
-        columns[level] += columns[paths.parent[level]]
-    t, w = np.polynomial.legendre.leggauss(max(columns.max() // 2, 1))  # the root counted as one
-    t, w, z = (t + 1) / 2, w / 2, z[:, None]
-    f = z + t * (1 - z)
-    f_before, gain = f[paths.previous], (1 - z) / f
-    factor, credit = np.zeros((2, len(z), 3, len(t)))
-    factor[:, 0], factor[:, 1], factor[:, 2] = (
-        paths.share[:, None],
-        z * (1 - t) / f_before,
-        f / f_before,
-    )
-    credit[:, 1], credit[:, 2] = -1 / (1 - t) - gain[paths.previous], gain - gain[paths.previous]
-    return reach, factor.reshape(-1, len(t)), (credit * w).reshape(-1, len(t))
+        distinct[level] = distinct[paths.parent[level]] + (paths.previous[level] == 0)
+    points, weights = np.polynomial.legendre.leggauss(max((distinct.max() + 1) // 2, 1))
+    t, weights = (points + 1) / 2, weights / 2  # from [-1, 1] to [0, 1]
+
+    z = _products(paths.share, paths.previous, paths.levels)[:, None]
+    f_passing, f_failing = z + t * (1 - z), z * (1 - t)
+    ratio_passing, ratio_failing = (1 - z) / f_passing, -1 / (1 - t)  # (o - z) / f
+    f_before, ratio_before = f_passing[paths.previous], ratio_passing[paths.previous]
+
+    factor, credit = np.zeros((2, len(z), len(_STATES), len(t)))
+    factor[:, _FAILED_EARLIER] = paths.share[:, None]
+    factor[:, _FAILS_HERE] = f_failing / f_before
+    factor[:, _PASSES] = f_passing / f_before
+    credit[:, _FAILS_HERE] = ratio_failing - ratio_before
+    credit[:, _PASSES] = ratio_passing - ratio_before
+    return _Terms(factor, credit * weights)
 
 
-def _goes_left(table: NodeTable, branches: Array, cells: Array) -> Array:
-    """Branches by rows, from ``cells``, which is columns by rows."""
-    x, kind = cells[table.feature[branches]], table.kind[branches]
-    left = x < np.where(kind == THRESHOLD, table.threshold[branches], -np.inf)[:, None]
-    if len(table.subsets):
-        asked = np.flatnonzero(kind == SUBSET)
-        keys = branches[asked, None] << 32 | np.fmax(x[asked], 0).astype(np.int64)
-        left[asked] = table.subsets.take(table.subsets.searchsorted(keys), mode="clip") == keys
-    return np.where(np.isnan(x), table.missing_left[branches, None], left)
-
-
-def _states(table: NodeTable, paths: _Paths, cells: Array) -> Array:
-    """Nodes by rows: where to look up each one's factor and credit."""
-    passes = np.ones((len(paths.node), cells.shape[1]), bool)
-    passes[1::2] = _goes_left(table, paths.node[paths.parent[1::2]], cells)
-    passes[2::2] = ~passes[1::2]
-    for level in paths.levels:
-        passes[level] &= passes.take(paths.previous[level], axis=0)
-    state = passes.view(np.int8) + passes.take(paths.previous, axis=0)
-    states: Array = 3 * np.arange(len(passes))[:, None] + state
-    return states
-
-
-def tree_shap(tree: Tree, values: Array, matrix: Array) -> tuple[Array, Array]:
-    """Shapley values as (outputs, columns, rows), and the mean, of leaves that hold ``values``."""
-    table, paths = tree.table, _paths(tree.table)
-    reach, factor, credit = _factors(paths)
-    values = values[paths.node].T * (table.kind[paths.node] == LEAF)
-    means = (values * reach).sum(axis=1)
-    values -= means[:, None]  # a constant has no Shapley values, but would add rounding error
-    order = np.argsort(paths.column, kind="stable")
-    columns, starts = np.unique(paths.column[order], return_index=True)
-    found = np.zeros((len(values), *matrix.shape[::-1]))
-    step = max(_CELLS // (len(reach) * factor.shape[1]), 16)
-    for rows in (slice(a, a + step) for a in range(0, len(matrix), step)):
-        states = _states(table, paths, np.ascontiguousarray(matrix[rows].T))
-        products, credits = factor.take(states, axis=0), credit.take(states, axis=0)
-        for level in paths.levels:
-            products[level] *= products.take(paths.parent[level], axis=0)
-        for k, value in enumerate(values):
-            sums = products * value[:, None, None]
-            for level in reversed(paths.levels):
-                sums[paths.parent[level][::2]] = sums[level][::2] + sums[level][1::2]
-            parts = np.einsum("nrq,nrq->nr", sums, credits)
-            found[k, columns[1:], rows] = np.add.reduceat(parts[order], starts)[1:]
-    return found, means
+def _states(tree: Tree, paths: _Paths, matrix: Array) -> Array:
+    """Nodes by rows: the row's state there."""
+    goes_there = np.ones((len(paths.node), len(matrix)), bool)
+    goes_there[_LEFT] = directions(tree, matrix)[paths.asked]
+    goes_there[_RIGHT] = ~goes_there[_LEFT]
+    passes = _products(goes_there, paths.previous, paths.levels)
+    passed_earlier = passes.take(paths.previous, axis=0)
+    return np.add(passed_earlier, passes, dtype=np.int8)

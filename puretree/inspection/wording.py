@@ -1,11 +1,16 @@
 """Names, values and predictions as short pieces of one-line text."""
 
 import datetime as dt
+import math
 
 import numpy as np
 
+from puretree import checks
+from puretree.records.labels import as_label
 from puretree.records.nodes import Prediction
 from puretree.records.schema import Label
+
+_MOST_DECIMALS = 5  # of a percentage
 
 
 def plain(value: Label) -> str:
@@ -16,7 +21,8 @@ def plain(value: Label) -> str:
     """
     match value:
         case str():
-            return value if value.strip() == value != "" and value.isprintable() else repr(value)
+            needs_no_quotes = value and value == value.strip() and value.isprintable()
+            return value if needs_no_quotes else repr(value)
         case float():
             return repr(value).removesuffix(".0")
         case dt.datetime():
@@ -39,35 +45,110 @@ def rounded(number: float, digits: int = 4) -> str:
     >>> [rounded(x) for x in (2 / 3, 123456.7, 1e-9)]
     ['0.6667', '123457', '1e-09']
     """
-    return f"{number:.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:.{digits}g}"
+    if 10 ** (digits - 1) <= abs(number) < 1e15:
+        return f"{number:.0f}"
+    return f"{number:.{digits}g}"
 
 
-def percent(share: float) -> str:
-    """A share, which shows as 100% or 0% only if it is."""
-    return ">99%" if 0.995 <= share < 1 else "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+def signed(number: float) -> str:
+    """A change, to three significant digits."""
+    return ("+" if number >= 0 else "-") + rounded(abs(number), 3)
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    """A share, which shows as 0% or 100% only if it is.
+
+    >>> [percent(x) for x in (0, 0.001, 0.5, 0.999)]
+    ['0%', '<1%', '50%', '>99%']
+    """
+    step = 0.01 / 10**decimals
+    if 0 < share <= step / 2:
+        return f"<{step:.{decimals}%}"
+    if 1 - step / 2 <= share < 1:
+        return f">{1 - step:.{decimals}%}"
+    return f"{share:.{decimals}%}"
+
+
+def probability(share: float) -> str:
+    """A share, with the decimals that tell rare events, and nearly certain ones, apart.
+
+    >>> [probability(x) for x in (0, 0.00041, 0.05, 0.3125, 0.9987, 1e-30)]
+    ['0%', '0.041%', '5.0%', '31.2%', '99.87%', '<0.00001%']
+    """
+    margin = 100 * min(share, 1 - share)
+    if margin <= 0:
+        return percent(share)
+    two_digits = 1 - math.floor(math.log10(margin))
+    return percent(share, min(max(two_digits, 1), _MOST_DECIMALS))
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def values(value: Prediction) -> str:
-    return ", ".join(map(rounded, np.ravel(value).tolist()))
+def class_position(classes: tuple[Label, ...] | None, label: Label) -> int:
+    """Where the class that a user chose stands among a model's."""
+    if classes is None:
+        raise ValueError(f"label={label!r} chooses a class, but the model has none. Leave it out.")
+    wanted = as_label(label, "label")
+    if wanted not in classes:
+        raise ValueError(
+            f"label={label!r} is not a class of the model. Pass one of {classes!r:.200}."
+        )
+    return classes.index(wanted)
 
 
-def confidence(value: Prediction) -> str:
-    """The share of the likeliest class, or its number if a custom value is not proportions."""
-    shares = np.ravel(value)
-    proportions = shares.min() >= 0 and abs(shares.sum() - 1) < 1e-6
-    return percent(shares.max()) if proportions else rounded(shares.max())
+def output_position(classes: tuple[Label, ...] | None, outputs: int, label: Label) -> int:
+    """The same, where the outputs of a regression can be chosen too, by their positions."""
+    if classes is None and outputs > 1:
+        return checks.whole("label", label, 0, outputs - 1)
+    return class_position(classes, label)
 
 
-def outcome(classes: tuple[Label, ...] | None, value: Prediction, rows: int) -> str:
-    """A node's prediction, and what it rests on.
+def quantity(scale: str, classes: tuple[Label, ...] | None, label: Label | None) -> str:
+    """What some numbers measure.
+
+    >>> quantity("log-odds", ("bad", "good"), "bad")
+    "log-odds of 'bad'"
+    """
+    if label is None:
+        return scale
+    return f"{scale} of output {label}" if classes is None else f"{scale} of {quoted(label)}"
+
+
+def are_proportions(value: Prediction) -> bool:
+    """Whether a node's numbers are class shares. A user's criterion may give it other numbers."""
+    return bool(np.min(value) >= 0 and abs(np.sum(value) - 1) < 1e-6)
+
+
+def answer(
+    classes: tuple[Label, ...] | None, value: Prediction, label: Label | None = None
+) -> tuple[str, str | None]:
+    """What a node predicts, and how sure it is of a class. A ``label`` asks about that class."""
+    numbers = np.ravel(value).tolist()
+    if classes is None:
+        return ", ".join(map(rounded, numbers)), None
+    if label is None:
+        most = max(numbers)
+        sureness = percent(most) if are_proportions(value) else rounded(most)
+        return plain(classes[numbers.index(most)]), sureness
+    position = class_position(classes, label)
+    name, number = plain(classes[position]), numbers[position]
+    if are_proportions(value):
+        return f"P({name}) = {probability(number)}", None
+    return f"{name} = {rounded(number)}", None
+
+
+def outcome(
+    classes: tuple[Label, ...] | None, value: Prediction, rows: int, label: Label | None = None
+) -> str:
+    """A node's answer, and what it rests on.
 
     >>> outcome(("no", "yes"), (0.25, 0.75), 8)
     'yes (75%, 8 rows)'
+    >>> outcome(("no", "yes"), (0.25, 0.75), 8, label="no")
+    'P(no) = 25.0% (8 rows)'
     """
-    if classes is None:
-        return f"{values(value)} ({counted(rows, 'row')})"
-    return f"{plain(classes[np.argmax(value)])} ({confidence(value)}, {counted(rows, 'row')})"
+    prediction, sureness = answer(classes, value, label)
+    grounds = counted(rows, "row") if sureness is None else f"{sureness}, {counted(rows, 'row')}"
+    return f"{prediction} ({grounds})"

@@ -1,0 +1,91 @@
+import datetime as dt
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import inspection
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LinearRegression
+
+import puretree as pt
+from puretree.sklearn import from_sklearn
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(200, 3)), columns=["a", "b", "c"])
+Y = X.a * X.b + X.c
+DATA = pt.regression(X, Y)
+TREE = pt.grow(DATA, max_depth=5)
+
+
+def test_weighted_probabilities_agree_with_scikit_learn():
+    labels, weights = np.digitize(Y, [-0.5, 0.5]), RNG.random(200)
+    theirs = RandomForestClassifier(5, random_state=0).fit(X, labels)
+    expected = inspection.partial_dependence(
+        theirs, X, ["b"], sample_weight=weights, grid_resolution=7
+    )
+    data, grid = pt.classification(X, labels, weights=weights), expected["grid_values"][0]
+    found = pt.partial_dependence(from_sklearn(theirs), data, "b", grid=grid)
+    assert found.grid.tolist() == grid.tolist()
+    np.testing.assert_allclose(found.values, expected["average"].T)
+    one = pt.partial_dependence(from_sklearn(theirs), data, 1, grid=grid, label=2)
+    assert (one.values.tolist(), one.quantity) == (found.values[:, 2].tolist(), "probability of 2")
+    with pytest.raises(ValueError, match="probability of 2 alone"):
+        one.of(0)
+
+
+def test_the_default_grid_is_the_quantiles_that_the_rows_have():
+    data = pt.regression({"x": [*range(100), 1e9, np.inf, None]}, range(103))
+    grid = pt.partial_dependence(pt.grow(data, max_depth=1), data, "x", grid=4).grid
+    assert grid.tolist() == [12, 37, 63, 88]
+    light = pt.reweight(data, np.arange(103) < 3)
+    assert pt.partial_dependence(pt.grow(data), light, "x").grid.tolist() == [0, 1, 2]
+
+
+def test_levels_dates_and_missing_values():
+    days = [dt.datetime(2024, 1, d) for d in (1, 1, 2, 2, 2)]
+    table = {"town": ["b", "a", "c", "c", None], "day": days}
+    data = pt.regression(table, [1, 2, 3, 3, 9])
+    by_town, by_day = (pt.grow(pt.select(data, [name])) for name in table)
+    found = pt.partial_dependence(by_town, table, "town")
+    assert (found.grid.tolist(), found.values.tolist()) == (["a", "b", "c"], [2, 1, 3])
+    assert pt.partial_dependence(by_town, table, "town", grid=1).grid.tolist() == ["c"]
+    assert pt.partial_dependence(by_town, data, "town", grid=[None, "b"]).values.tolist() == [9, 1]
+    found = pt.partial_dependence(by_day, data, "day")
+    assert (found.grid.tolist(), found.values.tolist()) == ([days[0], days[-1]], [1.5, 5])
+    with pytest.raises(ValueError, match="'z'"):
+        pt.partial_dependence(by_town, data, "town", grid=["z"])
+
+
+@pytest.mark.parametrize("rows", [X, X.to_numpy(), DATA])
+def test_a_member_from_another_library_sees_the_changed_column(rows):
+    line = LinearRegression().fit(X, 3 * X.a - X.b)
+    found = pt.partial_dependence(pt.combine([TREE, line]), rows, "a", grid=[0, 1])
+    own = pt.partial_dependence(TREE, rows, "a", grid=[0, 1])
+    np.testing.assert_allclose(2 * found.values - own.values, np.array([0, 3]) - X.b.mean())
+
+
+def test_the_result_is_a_value_and_the_rows_are_left_alone():
+    rows = np.ascontiguousarray(X)
+    rows.flags.writeable = False
+    found = pt.partial_dependence(TREE, rows, "a")
+    assert {pickle.loads(pickle.dumps(found))} == {found}
+    assert not (found.values.flags.writeable or found.grid.flags.writeable)
+    assert found.values.shape == found.grid.shape == (50,)
+
+
+@pytest.mark.parametrize(
+    ("rows", "column", "options", "message"),
+    [
+        (X, "d", {}, "no column 'd'"),
+        (X, "a", {"grid": []}, "grid is empty"),
+        (X, "a", {"grid": 0}, "grid=0"),
+        (X, "a", {"grid": ["high"]}, "'high'"),
+        (X, "a", {"label": "yes"}, "the model has none"),
+        (X[:0], "a", {}, "no rows"),
+        (X.assign(a=np.nan), "a", {}, "grid="),
+    ],
+)
+def test_refusals(rows, column, options, message):
+    with pytest.raises(ValueError, match=message):
+        pt.partial_dependence(TREE, rows, column, **options)
