@@ -77,3 +77,23 @@ def test_categorical_splits_are_refused():
     theirs = tree.DecisionTreeRegressor(categorical_features=[0]).fit(np.eye(3), [0, 1, 0])
     with pytest.raises(ValueError, match="categorical_features"):
         from_sklearn(theirs)
+
+
+def test_a_threshold_of_nan_sends_every_number_right():
+    """scikit-learn 1.6 to 1.8 grow such splits. Later versions still predict with them."""
+    theirs = tree.DecisionTreeClassifier().fit([[np.nan], [1], [2]], [0, 1, 1])
+    theirs.tree_.threshold[0] = np.nan
+    rows = np.array([[np.nan], [-3e38], [0], [3e38]])
+    for missing_left in (False, True):
+        theirs.tree_.missing_go_to_left[0] = missing_left
+        model = from_sklearn(theirs)
+        assert pt.predict_proba(model, rows).tolist() == theirs.predict_proba(rows).tolist()
+        assert pt.from_data(pt.to_data(model)) == model
+
+
+def test_a_forest_on_a_table_with_gaps(penguins):
+    numbers = pd.get_dummies(penguins.drop(columns="species")).astype(float)
+    theirs = ensemble.RandomForestClassifier(random_state=0).fit(numbers, penguins.species)
+    ours = from_sklearn(theirs)
+    np.testing.assert_allclose(pt.predict_proba(ours, numbers), theirs.predict_proba(numbers))
+    assert pt.from_data(pt.to_data(ours)) == ours

@@ -20,6 +20,7 @@ _FORESTS = (
     ensemble.ExtraTreesClassifier,
     ensemble.ExtraTreesRegressor,
 )
+_OUR_NAMES = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 
 
 def from_sklearn(estimator: Any) -> Model:
@@ -56,46 +57,50 @@ def _schema(estimator: Any) -> tuple[tuple[Feature, ...], tuple[Label, ...] | No
 
 
 def _strict(threshold: Array) -> Array:
-    """The ``t`` for which ``x < t`` is scikit-learn's ``float32(x) <= threshold``, for every x."""
+    """The ``t`` for which ``x < t`` is scikit-learn's ``float32(x) <= threshold``, for every x.
+
+    That is the point halfway to the next float32, or just past it if that point rounds down.
+    """
     with np.errstate(over="ignore"):
-        near = threshold.astype(np.float32)
-        below = np.where(near > threshold, np.nextafter(near, np.float32(-np.inf)), near)
-        halfway = (below.astype(float) + np.nextafter(below, np.float32(np.inf))) / 2
+        nearest = threshold.astype(np.float32)
+        below = np.where(nearest > threshold, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+        above = np.nextafter(below, np.float32(np.inf))
+        halfway = (below.astype(float) + above) / 2
         rounds_up = halfway.astype(np.float32) > below
-    strict: Array = np.where(rounds_up, halfway, np.nextafter(halfway, np.inf))
-    return strict
+    strict = np.where(rounds_up, halfway, np.nextafter(halfway, np.inf))
+    # With missing values, versions 1.6 to 1.8 can store NaN, which sends every number right.
+    return np.where(np.isnan(threshold), -np.inf, strict)
 
 
 def _preorder(left: list[int], right: list[int]) -> list[int]:
     order, waiting = [], [0]
     while waiting:
-        order.append(node := waiting.pop())
+        node = waiting.pop()
+        order.append(node)
         if left[node] >= 0:
             waiting += right[node], left[node]
     return order
 
 
 def _tree(estimator: Any, features: tuple[Feature, ...], classes: tuple[Label, ...] | None) -> Tree:
+    """From their columns to ours, since a forest has too many nodes to make records of."""
     theirs = estimator.tree_
-    left, right, weight = (
-        theirs.children_left,
-        theirs.children_right,
-        theirs.weighted_n_node_samples,
+    order = _preorder(theirs.children_left.tolist(), theirs.children_right.tolist())
+    left, right = theirs.children_left[order], theirs.children_right[order]
+    is_branch = left >= 0
+    weight = theirs.weighted_n_node_samples[order]
+    loss = theirs.impurity * theirs.weighted_n_node_samples
+    decrease = np.maximum(loss[order] - loss[left] - loss[right], 0)
+    table = NodeTable(
+        kind=np.where(is_branch, THRESHOLD, LEAF),
+        feature=np.where(is_branch, theirs.feature[order], 0),
+        threshold=np.where(is_branch, _strict(theirs.threshold[order]), 0),
+        missing_left=np.where(is_branch, theirs.missing_go_to_left[order], False),
+        value=theirs.value[order].reshape(len(order), -1),
+        rows=theirs.n_node_samples[order],
+        weight=weight,
+        gain=np.where(is_branch, decrease / weight, 0),
+        subsets=(),
     )
-    branch, loss = left >= 0, theirs.impurity * weight
-    name = {"log_loss": "entropy", "friedman_mse": "squared_error"}.get(
-        estimator.criterion, str(estimator.criterion)
-    )
-    columns = {
-        "kind": np.where(branch, THRESHOLD, LEAF),
-        "feature": branch * theirs.feature,
-        "threshold": np.where(branch, _strict(theirs.threshold), 0),
-        "missing_left": branch * theirs.missing_go_to_left,
-        "value": theirs.value.reshape(len(left), -1),
-        "rows": theirs.n_node_samples,
-        "weight": weight,
-        "gain": branch * np.maximum(loss - loss[left] - loss[right], 0) / weight,
-    }
-    order = _preorder(left.tolist(), right.tolist())
-    table = NodeTable(**{field: column[order] for field, column in columns.items()}, subsets=())
+    name = _OUR_NAMES.get(estimator.criterion, str(estimator.criterion))
     return Tree(features, classes, name, table, custom_value=name == "absolute_error")
