@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 import puretree as pt
 from properties import oracles
-from properties.problems import pick, rngs
 from puretree import strategies
 
 IMPURITIES = [pt.misclassification, pt.entropy, pt.gini]
@@ -84,7 +83,9 @@ def test_squared_error_gains_the_variance_between_the_children(sample, cut, outp
 def test_poisson_gains_the_half_deviance_that_a_split_removes(sample, cut, outputs):
     y, weights, left = np.maximum(sample[:outputs].T - 9, 0), sample[2] + 1, np.arange(8) < cut
     gain = pt.poisson.gain(sums(y, weights * left), sums(y, weights * ~left))
-    assert gain == pytest.approx(oracles.gains("poisson", y, weights, left), abs=1e-11)
+    eventless = (y[left].any(axis=0) != y[~left].any(axis=0)).any()
+    removed = -np.inf if eventless else oracles.gains("poisson", y, weights, left)
+    assert gain == pytest.approx(removed, abs=1e-11)
 
 
 @given(samples, st.integers(1, 7), st.sampled_from([0, 0.5, 30]))
@@ -116,12 +117,15 @@ def test_growth_tries_each_of_the_distinct_splits_of_a_category(levels):
     assert sum(sum(pair) == weights.sum() for pair in seen) == 2 ** (levels - 1) - 1
 
 
-@given(rngs, st.integers(2, 8))
-def test_some_best_subset_is_a_cut_in_the_order_of_the_means(rng, levels):
-    weights, share = rng.integers(1, 50, size=levels), rng.integers(7, size=levels) / 6
-    criterion = pick(rng, *IMPURITIES, pt.squared_error, pt.poisson)
+@given(
+    st.lists(st.tuples(st.integers(1, 49), st.integers(0, 6)), min_size=2, max_size=8),
+    st.sampled_from([*IMPURITIES, pt.squared_error, pt.poisson]),
+)
+def test_some_best_subset_is_a_cut_in_the_order_of_the_means(drawn, criterion):
+    levels, (weights, sixths) = len(drawn), np.transpose(drawn)
+    share = sixths / 6 + (criterion is pt.poisson)  # which forbids a child without events
     y = np.c_[1 - share, share] if criterion in IMPURITIES else 5 * share[:, None]
-    key = criterion.order(np.c_[weights, weights[:, None] * y])
+    key = (criterion.order or pt.squared_error.order)(np.c_[weights, weights[:, None] * y])
     assert key == pytest.approx(y[:, -1])
     cuts = np.argsort(np.argsort(key)) < np.arange(1, levels)[:, None]
     subsets = oracles.every_split(range(levels), categorical=True)

@@ -6,6 +6,7 @@ from functools import partial
 import attrs
 import numpy as np
 import pytest
+from sklearn.tree import DecisionTreeRegressor
 
 import puretree as pt
 
@@ -47,13 +48,20 @@ def test_split_gain_refuses_what_are_not_counts(left, right):
         pt.split_gain(pt.gini, left, right)
 
 
+@pytest.mark.parametrize("criterion", [pt.squared_error, pt.poisson, pt.newton()])
+def test_split_gain_refuses_a_criterion_that_is_not_for_class_counts(criterion):
+    with pytest.raises(ValueError, match=r"doesn't score class counts.*pt\.gain"):
+        pt.split_gain(criterion, [1, 2], [10, 20])
+
+
 def test_an_order_is_claimed_only_where_the_theorem_holds():
     assert pt.gini.order(np.array([[4.0, 1, 3]])).tolist() == [0.75]
     assert pt.gini.order(np.array([[4.0, 1, 2, 1]])) is None
     assert pt.squared_error.order(np.array([[4.0, 1, 3]])) is None
     assert pt.from_impurity(tsallis).order is None
     assert pt.from_impurity(tsallis, concave=True).concave
-    assert pt.Criterion(even).rescale and not pt.newton().rescale
+    assert pt.newton().order and not pt.newton(min_hessian=1).order and not pt.poisson.order
+    assert pt.Criterion(even).rescale and pt.newton().rescale
     assert pt.squared_error.shift_invariant and not pt.poisson.shift_invariant
 
 
@@ -73,11 +81,48 @@ def test_a_tree_keeps_a_name_and_never_takes_a_users_criterion_for_a_built_in():
     assert (repr(pt.gini), repr(pt.poisson)) == ("Impurity('gini')", "Criterion('poisson')")
 
 
-def test_poisson_refuses_a_negative_target_by_row_and_allows_a_child_of_zeros():
+def test_poisson_refuses_a_negative_target_by_row():
     with pytest.raises(ValueError, match=r"y is -0\.5 in row 1"):
         pt.grow(pt.regression([[1], [2]], [0, -0.5]), criterion=pt.poisson)
-    root = pt.grow(pt.regression([[1], [2]], [0, 2]), criterion=pt.poisson).root
-    assert root.gain == pytest.approx(np.log(2))
+
+
+def test_a_poisson_split_leaves_an_event_on_each_side():
+    root = pt.grow(pt.regression([[1], [2], [3], [4]], [0, 1, 3, 0]), criterion=pt.poisson).root
+    assert (root.left, root.right) == (pt.Leaf(0.5, 2, 2.0), pt.Leaf(1.5, 2, 2.0))
+    assert root.gain == pytest.approx((np.log(0.5) + 3 * np.log(1.5)) / 4)
+
+
+def test_an_output_without_events_does_not_stop_a_poisson_tree():
+    data = pt.regression([[1], [2], [3]], [[0, 0], [1, 0], [5, 0]])
+    predicted = pt.predict(pt.grow(data, criterion=pt.poisson), data)
+    assert predicted.tolist() == [[0.5, 0], [0.5, 0], [5, 0]]
+
+
+def test_a_poisson_tree_on_rare_counts_is_scikit_learns_and_has_positive_rates():
+    rng = np.random.default_rng(0)
+    X = rng.random((1000, 3)).astype(np.float32)
+    y = rng.poisson(0.1 * X[:, 0])
+    data = pt.regression(X, y)
+    assert pt.predict(pt.grow(data, criterion=pt.poisson), X).min() > 0
+    theirs = DecisionTreeRegressor(criterion="poisson", max_depth=3, random_state=0).fit(X, y)
+    ours = pt.grow(data, criterion=pt.poisson, max_depth=3)
+    np.testing.assert_allclose(pt.predict(ours, X), theirs.predict(X))
+
+
+def test_a_child_under_the_least_hessian_is_forbidden_whatever_the_penalty():
+    data = pt.regression([[1], [2], [3]], [[9, 0.5], [-1, 1], [-1, 4]])
+    for l2 in (0, 1):
+        roots = [pt.grow(data, criterion=pt.newton(l2, min_hessian=h)).root for h in (0.5, 1, 2)]
+        assert [root.split.threshold for root in roots[:2]] == [1.5, 2.5]
+        assert isinstance(roots[2], pt.Leaf)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e100])
+@pytest.mark.parametrize("criterion", [pt.gini, pt.entropy, pt.squared_error, pt.newton()])
+def test_proxies_are_the_same_for_very_light_and_very_heavy_rows(criterion, scale):
+    left, right = np.array([[4.0, 1, 3]]), np.array([[7.0, 5, 2]])
+    scaled = criterion.proxy(scale * left, scale * right)
+    assert scaled == pytest.approx(criterion.proxy(left, right), rel=1e-14)
 
 
 def test_a_newton_step_is_bounded_and_is_zero_without_curvature():
@@ -132,6 +177,7 @@ def test_a_criterion_that_does_not_fit_is_explained(data, criterion, words):
         (partial(pt.from_impurity, 0.5), "loss=0.5"),
         (partial(pt.newton, -0.5), "l2=-0.5"),
         (partial(pt.newton, max_step=0), "max_step=0"),
+        (partial(pt.newton, min_hessian=-1), "min_hessian=-1"),
     ],
 )
 def test_a_bad_field_is_named(make, words):

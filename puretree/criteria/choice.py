@@ -1,6 +1,7 @@
 """From what a user passes as ``criterion=`` to a ``Criterion``."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 from types import MappingProxyType
 from typing import TypeAlias
 
@@ -36,5 +37,7 @@ def as_criterion(criterion: CriterionLike, classifying: bool) -> Criterion:
 
 def stored_name(criterion: Criterion) -> str:
     """The name that a tree keeps. A user's criterion never passes for the built-in of its name."""
-    impostor = BUILT_IN.get(criterion.name, criterion) != criterion
+    namesake = BUILT_IN.get(criterion.name, criterion)
+    formulas = attrgetter("gain", "statistics", "value")
+    impostor = formulas(namesake) != formulas(criterion)
     return f"custom {criterion.name}" if impostor else criterion.name

@@ -1,13 +1,18 @@
 """Criteria for classes, each made from an impurity: a loss of the class proportions."""
 
-from collections.abc import Callable
+# NumPy types much arithmetic as Any, and a formula is clearest when it is returned as it is.
+# mypy: disable-error-code="no-any-return"
+
 from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import ArrayLike
 
 from puretree import checks
+from puretree.criteria.bound import bind, unpickles_as
 from puretree.criteria.criterion import Criterion, OfSums
+from puretree.criteria.regression import TINY, means, scaled_gaps, squared_error, weight
 from puretree.values import Array, read_only
 
 
@@ -18,51 +23,11 @@ class Impurity(Criterion):
     loss: OfSums = attrs.field(kw_only=True)
     concave: bool = attrs.field(default=False, kw_only=True)
 
-    def __call__(self, proportions: Any) -> Array:
+    def __call__(self, proportions: ArrayLike) -> Array:
         return self.loss(np.asanyarray(proportions))
 
 
-@attrs.frozen
-class _Remaining:
-    """Minus the children's loss, each weighted by its size."""
-
-    loss: OfSums
-
-    def __call__(self, left: Array, right: Array) -> Array:
-        w1, w2 = left[..., 0], right[..., 0]
-        remaining: Array = (w1 * _loss(self.loss, left) + w2 * _loss(self.loss, right)) / (w1 + w2)
-        return -remaining
-
-
-@attrs.frozen
-class _Decrease:
-    """The parent's loss less the children's."""
-
-    loss: OfSums
-
-    def __call__(self, left: Array, right: Array) -> Array:
-        decrease: Array = _loss(self.loss, left + right) + _Remaining(self.loss)(left, right)
-        return decrease
-
-
-def _loss(loss: OfSums, sums: Array) -> Array:
-    result = loss(sums[..., 1:] / sums[..., :1])
-    if np.shape(result) != sums.shape[:-1]:
-        raise ValueError(
-            f"The impurity {checks.name_of(loss)!r} returned shape {np.shape(result)} for "
-            f"proportions of shape {sums[..., 1:].shape}. Return one loss for each row: reduce "
-            "over the classes only, with axis=-1."
-        )
-    return result
-
-
-def _share_of_second_class(total: Array) -> Array | None:
-    return total[..., 2] / total[..., 0] if total.shape[-1] == 3 else None
-
-
-def from_impurity(
-    loss: Callable[[Array], Array], *, concave: bool = False, name: str | None = None
-) -> Impurity:
+def from_impurity(loss: OfSums, *, concave: bool = False, name: str | None = None) -> Impurity:
     """The criterion whose gain is the decrease in ``loss(p)``, with classes on the last axis.
 
     ``concave=True`` claims that the loss is concave, so that with two classes the best split of
@@ -70,60 +35,122 @@ def from_impurity(
     """
     checks.function("loss", loss, "of class proportions")
     return Impurity(
-        _Decrease(loss),
+        bind(_decrease, loss),
         order=_share_of_second_class if concave else None,
-        proxy=_Remaining(loss),
+        proxy=bind(_minus_remaining, loss),
         name=checks.name_of(loss) if name is None else name,
         loss=loss,
         concave=concave,
     )
 
 
-def _misclassification(p: Array) -> Any:
+def _decrease(loss: OfSums, left: Array, right: Array) -> Array:
+    """``L(parent) - (w_left L(left) + w_right L(right)) / (w_left + w_right)``"""
+    return _loss_of(loss, left + right) + _minus_remaining(loss, left, right)
+
+
+def _minus_remaining(loss: OfSums, left: Array, right: Array) -> Array:
+    """The gain without the parent's loss, which is the same for every split."""
+    remaining = weight(left) * _loss_of(loss, left) + weight(right) * _loss_of(loss, right)
+    return -remaining / (weight(left) + weight(right))
+
+
+def _loss_of(loss: OfSums, sums: Array) -> Array:
+    proportions = means(sums)
+    result = loss(proportions)
+    if np.shape(result) != proportions.shape[:-1]:
+        raise ValueError(
+            f"The impurity {checks.name_of(loss)!r} returned shape {np.shape(result)} for "
+            f"proportions of shape {proportions.shape}. Return one loss for each row: reduce "
+            "over the classes only, with axis=-1."
+        )
+    return result
+
+
+def _share_of_second_class(total: Array) -> Array | None:
+    return means(total)[..., 1] if total.shape[-1] == 3 else None
+
+
+def _misclassification(p: Array) -> Array:
+    """``1 - max(p)``"""
     return 1 - p.max(axis=-1)
 
 
-def _entropy(p: Array) -> Any:
-    return 0 - (p * np.log2(np.maximum(p, np.finfo(float).tiny))).sum(axis=-1)
+def _entropy(p: Array) -> Array:
+    """``-sum(p log2(p))``, where ``0 log 0`` is 0."""
+    return 0 - (p * np.log2(np.maximum(p, TINY))).sum(axis=-1)
 
 
-def _gini(p: Array) -> Any:
+def _gini(p: Array) -> Array:
+    """``sum(p (1 - p))``"""
     return (p * (1 - p)).sum(axis=-1)
 
 
-def _gini_by_gaps(left: Array, right: Array) -> Any:
-    """Gini's gain in fewer steps. With two classes, one's gap is the other's."""
-    w1, w2 = left[..., 0], right[..., 0]
-    if left.shape[-1] == 3:
-        gaps = (left[..., 2] / w1 - right[..., 2] / w2) ** 2 * 2
-    else:
-        gaps = ((left[..., 1:] / left[..., :1] - right[..., 1:] / right[..., :1]) ** 2).sum(axis=-1)
-    share = w1 / (w1 + w2)
-    return gaps * share * (1 - share)
+# Proxies rank cuts as the gains do. They avoid a division for each class.
 
 
-misclassification = from_impurity(_misclassification, concave=True, name="misclassification")
-entropy = from_impurity(_entropy, concave=True, name="entropy")
+def _accuracy(left: Array, right: Array) -> Array:
+    correct = left[..., 1:].max(axis=-1) + right[..., 1:].max(axis=-1)
+    return correct / (weight(left) + weight(right))
+
+
+def _log_likelihood(left: Array, right: Array) -> Array:
+    def of(child: Array) -> Array:
+        counts, per_weight = child[..., 1:], 1 / child[..., :1]
+        return (counts * np.log(np.maximum(counts * per_weight, TINY))).sum(axis=-1)
+
+    return (of(left) + of(right)) / ((weight(left) + weight(right)) * np.log(2))
+
+
+def _gini_by_gaps(left: Array, right: Array) -> Array:
+    """Gini's gain is ``p q`` times the sum of the squared gaps between the children's proportions.
+
+    With two classes, one's gap is as large as the other's.
+    """
+    gaps, pq = scaled_gaps(left, right)
+    squares = 2 * gaps[..., 1] ** 2 if gaps.shape[-1] == 2 else (gaps**2).sum(axis=-1)
+    return squares / pq
+
+
+misclassification = attrs.evolve(
+    from_impurity(_misclassification, concave=True, name="misclassification"), proxy=_accuracy
+)
+entropy = attrs.evolve(from_impurity(_entropy, concave=True, name="entropy"), proxy=_log_likelihood)
 gini = attrs.evolve(from_impurity(_gini, concave=True, name="gini"), proxy=_gini_by_gaps)
 
 
-def split_gain(impurity: Criterion | OfSums, left_counts: Any, right_counts: Any) -> Any:
+def split_gain(
+    impurity: Criterion | OfSums, left_counts: ArrayLike, right_counts: ArrayLike
+) -> Any:
     """The gain of dividing a region into children with these class counts on the last axis.
+
+    It is a float, or an array for a batch of splits.
 
     >>> split_gain(gini, [4, 0], [0, 4])
     0.5
     """
     criterion = impurity if isinstance(impurity, Criterion) else from_impurity(impurity)
+    if criterion.statistics is not None or criterion.gain is squared_error.gain:
+        raise ValueError(
+            f"{criterion!r} doesn't score class counts, which are all that split_gain is given. "
+            "Pass an impurity such as pt.gini, or use pt.gain(data, split, criterion)."
+        )
     left, right = np.asarray(left_counts, dtype=float), np.asarray(right_counts, dtype=float)
-    valid = left.ndim and left.shape == right.shape
-    if not (valid and np.isfinite([left, right]).all() and min(left.min(), right.min()) >= 0):
+    alike = left.ndim and left.shape == right.shape
+    if not (alike and np.isfinite([left, right]).all() and np.min([left, right]) >= 0):
         raise ValueError(
             f"{left_counts!r:.80} and {right_counts!r:.80} are not two sets of class counts. "
             "Give each child one finite count, not negative, for each class."
         )
-    a, b = (np.concatenate([c.sum(axis=-1, keepdims=True), c], axis=-1) for c in (left, right))
-    empty = (a[..., :1] == 0) | (b[..., :1] == 0)
-    even = np.r_[left.shape[-1], np.ones(left.shape[-1])]
-    gain = criterion.gain(np.where(empty, even, a), np.where(empty, even, b))
-    gain = np.where(empty[..., 0], 0.0, gain)  # a split with an empty child changes nothing
+    divides = left.any(axis=-1) & right.any(axis=-1)
+    gain = np.zeros(divides.shape)  # a split with an empty child changes nothing
+    if divides.any():
+        gain[divides] = criterion.gain(_with_weight(left[divides]), _with_weight(right[divides]))
     return read_only(gain) if gain.ndim else float(gain)
+
+
+def _with_weight(counts: Array) -> Array:
+    return np.column_stack([counts.sum(axis=-1), counts])
+
+
+_Decrease, _Remaining = unpickles_as(_decrease), unpickles_as(_minus_remaining)

@@ -1,58 +1,107 @@
-"""The criterion of gradient boosting: its targets are a loss's gradient and Hessian."""
+"""The criterion of gradient boosting: its targets are a loss's gradient and Hessian.
 
-from typing import Any
+A region's sums are ``(W, G, H)``: its weight, its total gradient and its total Hessian. A step
+``s`` changes its loss by about ``G s + (H + l2) s**2 / 2``. The best step is ``-G / (H + l2)``,
+and that removes ``G**2 / 2(H + l2)``.
+"""
+
+# NumPy types much arithmetic as Any, and a formula is clearest when it is returned as it is.
+# mypy: disable-error-code="no-any-return"
+
+from typing import ClassVar
 
 import attrs
 import numpy as np
 
 from puretree import checks
+from puretree.criteria.bound import bind, unpickles_as
 from puretree.criteria.criterion import Criterion
+from puretree.criteria.regression import weight
 from puretree.values import Array
 
 _FLAT = 1e-300  # stands in for a curvature of zero, where no step can be taken
 
 
-@attrs.frozen
-class _Step:
-    """On sums ``(weight, G, H)``, the step is ``-G / (H + l2)``."""
+@attrs.frozen(repr=False)
+class Newton(Criterion):
+    """A criterion made by ``newton``, with the options that it was made from."""
 
-    l2: float
-    max_step: float
+    signals: ClassVar[int | None] = 1  # the gradient; the Hessian only scales it
 
-    def __call__(self, total: Array) -> Any:
-        curvature = total[..., 2] + self.l2
-        step = np.where(curvature > 0, -total[..., 1] / np.maximum(curvature, _FLAT), 0)
-        return step.clip(-self.max_step, self.max_step)
+    l2: float = attrs.field(kw_only=True)
+    max_step: float = attrs.field(kw_only=True)
+    min_hessian: float = attrs.field(kw_only=True)
 
 
-@attrs.frozen
-class _Contrast:
-    """The gain, less a term that is the same for every split of the region."""
+def newton(l2: float = 0.0, *, max_step: float = np.inf, min_hessian: float = 0.0) -> Newton:
+    """Splits and steps that most reduce a loss's quadratic model plus ``l2 * step**2 / 2``.
 
-    l2: float
-
-    def __call__(self, left: Array, right: Array) -> Any:
-        a, b = left[..., 2] + self.l2, right[..., 2] + self.l2
-        gap = left[..., 1] / a - right[..., 1] / b
-        contrast = gap * gap * a * (b / ((a + b) * (2 * (left[..., 0] + right[..., 0]))))
-        return np.where(np.minimum(a, b) > 0, contrast, -np.inf)
-
-
-@attrs.frozen
-class _Gain:
-    """A step removes ``G**2 / 2(H + l2)``: how much more the children's do than the parent's."""
-
-    l2: float
-
-    def __call__(self, left: Array, right: Array) -> Any:
-        total, l2 = left + right, self.l2
-        gradient, curvature = total[..., 1], np.maximum(total[..., 2] + l2, _FLAT)
-        penalty = (gradient / curvature) * (gradient / (curvature + l2)) if l2 else 0
-        return _Contrast(l2)(left, right) - penalty * l2 / (2 * total[..., 0])
+    A step is cut to ``max_step``, and a child's total Hessian is at least ``min_hessian``.
+    """
+    l2 = checks.real("l2", l2, 0)
+    max_step = checks.real("max_step", max_step, 0, ends="(]")
+    min_hessian = checks.real("min_hessian", min_hessian, 0)
+    return Newton(
+        bind(_gain, l2, min_hessian),
+        _two_columns,
+        bind(_step, l2, max_step),
+        # Where the best cut of the levels is forbidden, the best subset may be no cut.
+        order=None if min_hessian else gradient_over_hessian,
+        proxy=bind(_contrast, l2, min_hessian),
+        name="newton",
+        l2=l2,
+        max_step=max_step,
+        min_hessian=min_hessian,
+    )
 
 
-def _gradient_over_hessian(total: Array) -> Any:
-    return (total[..., 1] / np.maximum(total[..., 2], _FLAT)).clip(-1e300, 1e300)
+def _gradient(sums: Array) -> Array:
+    return sums[..., 1]
+
+
+def _curvature(sums: Array, l2: float) -> Array:
+    """``H + l2``"""
+    return sums[..., 2] + l2 if l2 else sums[..., 2]
+
+
+def _step(l2: float, max_step: float, total: Array) -> Array:
+    """``-G / (H + l2)``, cut to ``max_step``."""
+    curvature = _curvature(total, l2)
+    step = np.where(curvature > 0, -_gradient(total) / np.maximum(curvature, _FLAT), 0)
+    return step.clip(-max_step, max_step)
+
+
+def _gain(l2: float, min_hessian: float, left: Array, right: Array) -> Array:
+    """``(G_left**2 / (H_left + l2) + G_right**2 / (H_right + l2) - G**2 / (H + l2)) / 2W``
+
+    Those terms can be large and nearly cancel, so the gain is found from two that don't: the
+    contrast between the children, less the cost of paying ``l2`` for two leaves in place of one.
+    """
+    contrast = _contrast(l2, min_hessian, left, right)
+    if not l2:
+        return contrast
+    total = left + right
+    gradient, curvature = _gradient(total), _curvature(total, l2)
+    second_leaf = (gradient / curvature) * (gradient / (curvature + l2)) * l2
+    return contrast - second_leaf / (2 * weight(total))
+
+
+def _contrast(l2: float, min_hessian: float, left: Array, right: Array) -> Array:
+    """``p q (a + b) (step_left - step_right)**2 / 2W``, by two divisions.
+
+    ``a`` and ``b`` are the children's curvatures, and ``p`` and ``q`` their shares of ``a + b``.
+    """
+    a, b = _curvature(left, l2), _curvature(right, l2)
+    per_curvature = 1 / (a + b)
+    p, q = a * per_curvature, b * per_curvature
+    gap = _gradient(left) * q - _gradient(right) * p
+    contrast = (gap * per_curvature) * (gap / (p * q * (2 * (weight(left) + weight(right)))))
+    return np.where(np.minimum(a, b) >= max(min_hessian + l2, _FLAT), contrast, -np.inf)
+
+
+def gradient_over_hessian(total: Array) -> Array:
+    """The order of levels in which the best subset is a cut."""
+    return (_gradient(total) / np.maximum(_curvature(total, 0), _FLAT)).clip(-1e300, 1e300)
 
 
 def _two_columns(y: Array) -> Array:
@@ -64,16 +113,5 @@ def _two_columns(y: Array) -> Array:
     return y
 
 
-def newton(l2: float = 0.0, *, max_step: float = np.inf) -> Criterion:
-    """Splits and steps that most reduce a loss's quadratic model plus ``l2 * step**2 / 2``."""
-    max_step = checks.real("max_step", max_step, 0, ends="(]")
-    l2 = checks.real("l2", l2, 0)
-    return Criterion(
-        _Gain(l2),
-        _two_columns,
-        _Step(l2, max_step),
-        order=_gradient_over_hessian,
-        proxy=_Contrast(l2),
-        rescale=False,
-        name="newton",
-    )
+_Gain, _Contrast = unpickles_as(_gain, 0.0), unpickles_as(_contrast, 0.0)
+_Step, _gradient_over_hessian = unpickles_as(_step), gradient_over_hessian

@@ -1,29 +1,58 @@
-"""Criteria for numeric targets."""
+"""Criteria for numeric targets. A region's sums are its weight, then a weighted sum an output."""
 
-from typing import Any
+# NumPy types much arithmetic as Any, and a formula is clearest when it is returned as it is.
+# mypy: disable-error-code="no-any-return"
 
 import numpy as np
 
 from puretree.criteria.criterion import Criterion
 from puretree.values import Array
 
+TINY = float(np.finfo(float).tiny)
 
-def _means(sums: Array) -> Array:
-    means: Array = sums[..., 1:] / sums[..., :1]
-    return means
+
+def weight(sums: Array) -> Array:
+    return sums[..., 0]
+
+
+def means(sums: Array) -> Array:
+    """The mean of each statistic. For classes, these are the proportions."""
+    return sums[..., 1:] / sums[..., :1]
 
 
 def _mean_of_one_output(total: Array) -> Array | None:
-    return total[..., 1] / total[..., 0] if total.shape[-1] == 2 else None
+    return means(total)[..., 0] if total.shape[-1] == 2 else None
 
 
-def _variance_between(left: Array, right: Array) -> Any:
-    """The decrease in squared error, averaged over outputs, as a difference of means."""
-    w1, w2 = left[..., 0], right[..., 0]
-    gaps = (_means(left) - _means(right)) ** 2
-    gap = gaps[..., 0] if gaps.shape[-1] == 1 else gaps.mean(axis=-1)
-    weight = w1 + w2
-    return (w1 / weight) * (w2 / weight) * gap
+def _average(by_output: Array) -> Array:
+    return by_output[..., 0] if by_output.shape[-1] == 1 else by_output.mean(axis=-1)
+
+
+def _variance_between(left: Array, right: Array) -> Array:
+    """The decrease in mean squared error: ``p q (mean_left - mean_right)**2``.
+
+    ``p`` and ``q`` are the children's shares of the weight.
+    """
+    total = weight(left) + weight(right)
+    p, q = weight(left) / total, weight(right) / total
+    return p * q * _average((means(left) - means(right)) ** 2)
+
+
+def scaled_gaps(left: Array, right: Array) -> tuple[Array, Array]:
+    """``p q (mean_left - mean_right)`` for each statistic, and ``p q``, by one division.
+
+    Proxies are built on this, since divisions take most of the time of scoring a cut. It never
+    multiplies two weights, which could leave the range of a float.
+    """
+    per_weight = 1 / (left[..., :1] + right[..., :1])
+    p, q = left[..., :1] * per_weight, right[..., :1] * per_weight
+    gaps = left[..., 1:] * (q * per_weight) - right[..., 1:] * (p * per_weight)
+    return gaps, (p * q)[..., 0]
+
+
+def _variance_by_gaps(left: Array, right: Array) -> Array:
+    gaps, pq = scaled_gaps(left, right)
+    return _average(gaps * (gaps / pq[..., None]))
 
 
 def _counts(y: Array) -> Array:
@@ -36,21 +65,33 @@ def _counts(y: Array) -> Array:
     return y
 
 
-def _deviance_removed(left: Array, right: Array) -> Any:
-    """The decrease in half the Poisson deviance, averaged over outputs; 0 log 0 is 0."""
+def _half_deviance(rate: Array, expected: Array) -> Array:
+    """``rate log(rate / expected) - (rate - expected)``, kept accurate where the two are close."""
+    excess = (rate - expected) / np.maximum(expected, TINY)
+    log_ratio = np.log1p(np.maximum(excess, 2.0**-53 - 1))
+    return expected * ((1 + excess) * log_ratio - excess)
+
+
+def _deviance_removed(left: Array, right: Array) -> Array:
+    """The decrease in half the Poisson deviance.
+
+    A split may not leave a child without events. Its rate would be 0, and the first new event
+    there would have an infinite deviance.
+    """
     total = left + right
-    mean = _means(total)
-
-    def term(child: Array) -> Any:
-        # m log(m / mean) - (m - mean), in a form that stays accurate where m is near the mean
-        excess = (_means(child) - mean) / np.maximum(mean, np.finfo(float).tiny)
-        removed = (1 + excess) * np.log1p(np.maximum(excess, 2.0**-53 - 1)) - excess
-        return child[..., :1] / total[..., :1] * mean * removed
-
-    return np.maximum((term(left) + term(right)).mean(axis=-1), 0)
+    p, q = weight(left) / weight(total), weight(right) / weight(total)
+    left_part = p * _average(_half_deviance(means(left), means(total)))
+    right_part = q * _average(_half_deviance(means(right), means(total)))
+    fewest_events = np.where(total > 0, np.minimum(left, right), 1).min(axis=-1)
+    return np.where(fewest_events > 0, np.maximum(left_part + right_part, 0), -np.inf)
 
 
 squared_error = Criterion(
-    _variance_between, order=_mean_of_one_output, shift_invariant=True, name="squared_error"
+    _variance_between,
+    order=_mean_of_one_output,
+    shift_invariant=True,
+    proxy=_variance_by_gaps,
+    name="squared_error",
 )
-poisson = Criterion(_deviance_removed, _counts, order=_mean_of_one_output, name="poisson")
+# It claims no order: where the best cut of the levels is forbidden, the best subset is no cut.
+poisson = Criterion(_deviance_removed, _counts, name="poisson")
