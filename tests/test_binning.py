@@ -33,6 +33,54 @@ def test_one_common_value_leaves_the_other_bins_to_the_rest():
     assert found[0] < 6 and len(found) >= 8
 
 
+def told_apart(x, wanted, weights=None):
+    """Whether a tree on the default bins can pick out the ``wanted`` rows."""
+    data = pt.binned(pt.classification({"x": x}, wanted, weights=weights))
+    assert data.bins.codes.max() <= 255
+    return pt.score(pt.grow(data), data) == 1
+
+
+AMOUNTS = np.random.default_rng(0).lognormal(size=30_000)
+
+
+@pytest.mark.parametrize("decimals", [10, 3])
+@pytest.mark.parametrize(
+    "special",
+    [
+        [0.0] * 60,
+        [-999.0] * 60,
+        [-999.0],
+        [-np.inf, np.inf] * 5,
+        [1.00005] * 120,
+        [1e6] * 60,
+        np.linspace(-1000, -990, 60),
+        np.repeat(np.linspace(0.50005, 3.50005, 31), 120),
+    ],
+    ids=["zero", "code", "once", "infinite", "inside", "above", "cluster", "many"],
+)
+def test_repeated_and_isolated_values_get_bins_of_their_own(special, decimals):
+    x = np.r_[special, AMOUNTS.round(decimals)]
+    assert told_apart(x, np.arange(len(x)) < len(special))
+
+
+def test_neighbouring_codes_for_missing_are_told_from_each_other():
+    x = np.r_[np.repeat([-4, -3, -2, -1], 25), AMOUNTS]
+    assert told_apart(x, np.isin(x, [-3, -1]))
+
+
+def test_zero_has_a_bin_however_ordinary_and_a_weight_counts_as_repeats():
+    x = np.arange(-500, 501).repeat(3)
+    assert told_apart(x, x == 0)
+    x, weights = np.r_[1.0, AMOUNTS], np.r_[60, np.ones(30_000)]
+    assert told_apart(x, x == 1, weights)
+
+
+@pytest.mark.parametrize("x", [AMOUNTS, AMOUNTS**-3, np.log(AMOUNTS), AMOUNTS.round(3)])
+def test_smooth_columns_keep_nearly_even_bins(x):
+    sizes = np.bincount(pt.binned(pt.regression({"x": x}, x)).bins.codes[0])[1:]
+    assert 240 <= len(sizes) <= 255 and sizes.max() < 1.4 * len(x) / 255
+
+
 @pytest.mark.parametrize(
     "learner", [pt.grow, partial(pt.random_forest, size=2), partial(pt.adaboost, rounds=3)]
 )

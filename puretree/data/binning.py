@@ -1,55 +1,116 @@
 """Coarser columns, for faster growth."""
 
+from collections.abc import Callable
+
 import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.data.columns import pack
+from puretree.data.columns import Columns, pack
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.records.schema import is_timed, threshold_between
 from puretree.values import Array
 
+_NEIGHBOURS = 17  # how many values a weight or a gap is compared with
+
 
 def binned(data: Dataset, *, max_bins: int = 255) -> Dataset:
-    """The same data, on which learners only cut between ``max_bins`` quantiles of each column.
+    """The same data, on which learners only cut between ``max_bins`` ranges of each column.
 
-    Thresholds stay in the user's units. Categories, and columns with few values, lose nothing.
+    The ranges have about equal weight, except that zero and much repeated values get their own,
+    and none spans a wide gap. Thresholds stay in the user's units. Categories, and columns with
+    few values, lose nothing.
     """
     data, max_bins = as_dataset(data), checks.whole("max_bins", max_bins, 2, 2**16 - 1)
-    columns, encoded, greatest = data.columns, [], []
-    most = max(len(feature.levels) for feature in data.features)
-    dtype = np.min_scalar_type(max(most, max_bins)) if most < 2**16 else np.dtype(np.int32)
-    weights = None if data.weights.min() == data.weights.max() else data.weights
+    weights = _in_rows(data.weights)
+    encoded, greatest = [], []
     for j, feature in enumerate(data.features):
-        values = columns.values[columns.offsets[j] : columns.offsets[j + 1]]
-        if feature.kind == "category" or len(values) <= max_bins + 1:
-            encoded.append((columns.codes[j].astype(dtype), values))
-            greatest.append(values)
-            continue
-        mass = np.bincount(columns.codes[j], weights, len(values))[1:]
-        seen = 1 + (np.flatnonzero(mass) if mass.any() else np.zeros(1, int))
-        firsts = _first_of_each_bin(mass[seen - 1], max_bins)
-        low, high = values[seen[firsts]], values[seen[np.r_[firsts[1:], len(seen)] - 1]]
-        # A value of no weight goes where a tree would send it, should it be given some later.
-        edges = 1 + np.searchsorted(
-            values[1:], threshold_between(high[:-1], low[1:], is_timed(feature.kind))
-        )
-        sizes = np.diff(np.r_[0, 1, edges, len(values)])
-        code = np.arange(len(sizes), dtype=dtype).repeat(sizes)
-        encoded.append((code.take(columns.codes[j]), np.r_[np.nan, low]))
-        greatest.append(np.r_[np.nan, high])
+        codes, values = data.columns.codes[j], _values_of(data.columns, j)
+        low = high = values
+        if feature.kind != "category" and len(values) > max_bins + 1:
+            mass = np.bincount(codes, weights, len(values))
+            bin_of_code, low, high = _bins(values[1:], mass[1:], max_bins, is_timed(feature.kind))
+            codes = bin_of_code.take(codes)
+        encoded.append((codes, low))
+        greatest.append(high)
     return attrs.evolve(data, bins=attrs.evolve(pack(encoded), greatest=np.concatenate(greatest)))
 
 
-def _first_of_each_bin(mass: Array, bins: int) -> Array:
-    """Bins of about equal mass. A value that fills several leaves the rest to the others."""
-    if len(mass) <= bins:
-        return np.arange(len(mass))
+def _in_rows(weights: Array) -> Array | None:
+    """The weights in units of a light row, or ``None`` where counting the rows will do."""
+    if weights.min() == weights.max():
+        return None
+    positive = np.sort(weights[weights > 0])
+    in_rows: Array = weights / max(positive[len(positive) // 4], 1e-200)
+    return in_rows
+
+
+def _values_of(columns: Columns, j: int) -> Array:
+    """The value of each code. The first stands for missing."""
+    return columns.values[columns.offsets[j] : columns.offsets[j + 1]]
+
+
+def _bins(values: Array, mass: Array, bins: int, timed: bool) -> tuple[Array, Array, Array]:
+    """Each code's bin, and each bin's least and greatest value. Code 0 and bin 0 are missing."""
+    seen = values
+    if not mass.all():
+        seen, mass = (values[mass > 0], mass[mass > 0]) if mass.any() else (values[:1], np.ones(1))
+    cuts = _cuts(seen, mass, bins)
+    low = np.concatenate([[np.nan, seen[0]], seen[cuts]])
+    high = np.concatenate([[np.nan], seen[cuts - 1], seen[-1:]])
+    if len(seen) < len(values):
+        # A value of no weight goes where a tree would send it, should it be given some later.
+        cuts = values.searchsorted(threshold_between(seen[cuts - 1], seen[cuts], timed))
+    sizes = np.diff(np.concatenate([[-1, 0], cuts, [len(values)]]))
+    return np.arange(len(sizes), dtype=np.int32).repeat(sizes), low, high
+
+
+def _cuts(values: Array, mass: Array, bins: int) -> Array:
+    """The position of the first value of each bin after the first."""
+    if len(values) <= bins:
+        return np.arange(1, len(values))
+    repeated = _standing_out(mass, lambda usual: 2 * usual + 8, bins // 5)  # too often for chance
+    alone = np.concatenate([np.flatnonzero(values == 0), repeated])[: bins // 5]
+    with np.errstate(over="ignore"):
+        after_gaps = 1 + _standing_out(np.diff(values), lambda usual: 50 * usual, bins // 10)
+    fixed = _inside(np.concatenate([alone, alone + 1, after_gaps]), len(values))
+    rest = mass.astype(float)
+    rest[alone] = 0
+    return _inside(np.concatenate([fixed, _even_cuts(rest, bins - len(fixed))]), len(values))
+
+
+def _inside(cuts: Array, size: int) -> Array:
+    return np.unique(cuts[(cuts > 0) & (cuts < size)])
+
+
+def _standing_out(sizes: Array, bar: Callable[[Array], Array], most: int) -> Array:
+    """The positions of up to ``most`` sizes that reach ``bar(usual)``, largest first.
+
+    The usual size is the median, both of a sample of them all and of those close by.
+    """
+    sample = sizes[:: 1 + len(sizes) // 256]
+    large = np.flatnonzero(sizes >= bar(_middle(sample)))
+    if not len(large):
+        return large
+    if len(large) > 100 * most:  # a long tail, where few will stand out from their neighbours
+        large = np.sort(large[np.argpartition(-sizes[large], 100 * most)[: 100 * most]])
+    width = min(_NEIGHBOURS, len(sizes))
+    window = (large - width // 2).clip(0, len(sizes) - width)[:, None] + np.arange(width)
+    large = large[sizes[large] >= bar(_middle(sizes[window]))]
+    return large[np.argsort(-sizes[large], kind="stable")[:most]]
+
+
+def _middle(sizes: Array) -> Array:
+    return np.sort(sizes, axis=-1)[..., sizes.shape[-1] // 2]
+
+
+def _even_cuts(mass: Array, bins: int) -> Array:
+    """Cuts into bins of about equal mass. A value that fills several leaves the rest to others."""
     for _ in range(bins):
         share = mass.sum() / bins
         if mass.max() <= 1.5 * share:
             break
         mass = np.minimum(mass, share)
     middles = mass.cumsum() - mass / 2
-    firsts = np.searchsorted(middles, mass.sum() * np.arange(bins) / bins)
-    return np.unique(firsts[firsts < len(mass)])
+    cuts: Array = middles.searchsorted(mass.sum() * np.arange(1, bins) / bins)
+    return cuts
