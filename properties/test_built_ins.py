@@ -39,7 +39,7 @@ SAMPLERS = {
     "subsample": pt.subsample(0.5),
     "everyone": pt.subsample(1.0),
     "blocks": pt.block_bootstrap(30),
-    "groups": pt.group_bootstrap([*"aabbbcddd"]),
+    "groups": pt.group_bootstrap(lambda data: data.index // 3),
 }
 
 
@@ -59,7 +59,9 @@ def test_samme():
 LOSSES = [part for part in vars(pt.losses).values() if isinstance(part, pt.Loss)]
 
 
-@pytest.mark.parametrize("loss", [*LOSSES, pt.losses.huber(2), pt.losses.quantile(0.8)], ids=repr)
+@pytest.mark.parametrize(
+    "loss", [*LOSSES, pt.losses.huber(2), pt.losses.quantile(0.8), pt.losses.tweedie(1.3)], ids=repr
+)
 def test_losses(loss):
     asked = {*laws.loss_laws(loss), laws.hessian_is_the_curvature}
     laws.check_loss(loss, laws=sorted(asked, key=repr), **search)

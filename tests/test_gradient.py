@@ -21,6 +21,8 @@ LOSSES = {
     "huber": (losses.huber(0.5), 0),
     "quantile": (losses.quantile(0.8), 0),
     "poisson": (losses.poisson, 0),
+    "tweedie": (losses.tweedie(1.3), 0),
+    "gamma": (losses.gamma, 0),
     "logistic": (losses.logistic, 2),
     "exponential": (losses.exponential, 2),
     "softmax": (losses.softmax, 3),
@@ -31,12 +33,12 @@ def case(name, rows=200, seed=0):
     """A loss, what makes its kind of data set, and ``X``, ``y`` and weights that suit it."""
     loss, classes = LOSSES[name]
     X, y, weights = table(rows, classes=classes, seed=seed)
-    y = np.exp(y / 4) if name == "poisson" else y
+    y = np.exp(y / 4) if loss.link == "log" else y
     return loss, pt.classification if classes else pt.regression, X, y, weights
 
 
 @pytest.mark.parametrize("l2", [0.0, 3.0])
-@pytest.mark.parametrize("name", ["squared", "poisson", "logistic", "softmax"])
+@pytest.mark.parametrize("name", ["squared", "poisson", "gamma", "logistic", "softmax"])
 def test_newton_losses_give_scikit_learns_histogram_boosting(name, l2):
     loss, make, X, y, weights = case(name)
     # Few enough values that neither library bins them.
@@ -47,13 +49,13 @@ def test_newton_losses_give_scikit_learns_histogram_boosting(name, l2):
         theirs = ensemble.HistGradientBoostingClassifier(**options).fit(X, y, weights)
         np.testing.assert_allclose(pt.predict_proba(model, X), theirs.predict_proba(X), atol=1e-5)
     else:
-        kind = "poisson" if name == "poisson" else "squared_error"
+        kind = "squared_error" if name == "squared" else name
         theirs = ensemble.HistGradientBoostingRegressor(kind, **options).fit(X, y, weights)
         np.testing.assert_allclose(pt.predict(model, X), theirs.predict(X), atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["absolute", "quantile"])
-def test_flat_losses_fit_the_gradient_and_then_take_each_leafs_quantile(name):
+def test_flat_losses_fit_reweighted_least_squares_and_then_take_each_leafs_quantile(name):
     loss, make, X, y, weights = case(name)
     data = make(X, y, weights=weights)
     level = 0.5 if name == "absolute" else 0.8
@@ -61,8 +63,11 @@ def test_flat_losses_fit_the_gradient_and_then_take_each_leafs_quantile(name):
     scores = np.full(200, np.quantile(y, level, weights=weights, method="inverted_cdf"))
     for tree in model:
         slope = level * (y > scores) - (1 - level) * (y < scores)
+        far = np.abs(y - scores)
+        median = np.quantile(far[far > 0], 0.5, weights=weights[far > 0], method="inverted_cdf")
+        curvature = np.where(y > scores, level, 1 - level) / np.maximum(far, median)
         theirs = DecisionTreeRegressor(max_leaf_nodes=5, min_samples_leaf=20, random_state=0)
-        leaves, step = theirs.fit(X, slope, weights).apply(X), np.zeros(200)
+        leaves, step = theirs.fit(X, slope / curvature, weights * curvature).apply(X), np.zeros(200)
         for rows in leaves == np.unique(leaves)[:, None]:
             residuals = (y - scores)[rows]
             step[rows] = np.quantile(residuals, level, weights=weights[rows], method="inverted_cdf")
@@ -123,6 +128,75 @@ def test_slicing_lazy_rounds_and_going_on_from_a_stored_model_all_agree(name):
     assert list(islice(pt.gradient_rounds(data, **options), 2)) == [whole[:1], whole[:2]]
     stored = pt.from_data(pt.to_data(whole[:1]))
     assert pt.gradient_boost(data, rounds=2, start=stored, **options) == whole
+    assert pt.gradient_boost(data, rounds=2, start=whole[:1], **options | {"loss": None}) == whole
+
+
+def test_a_model_names_its_loss_and_going_on_never_guesses_it():
+    data = dataset(50)
+    fit = partial(boost, data, rounds=1)
+    assert fit(loss=losses.quantile(0.05)).loss == "quantile(0.05)"
+    impostor = attrs.evolve(losses.absolute, name="squared")
+    mine = fit(loss=impostor)
+    with pytest.raises(ValueError, match=r"'custom squared'.* Pass that loss"):
+        fit(start=mine)
+    assert fit(start=mine, loss=impostor) == fit(loss=impostor, rounds=2)
+    for name in (None, "quantile(7)", "huber(x)", "huber"):
+        with pytest.raises(ValueError, match="Pass that loss"):
+            fit(start=attrs.evolve(mine, loss=name))
+    assert fit(start=mine, loss=losses.huber(2)).loss == "huber(2.0)"
+    with pytest.raises(ValueError, match="start has the identity link"):
+        fit(start=mine, loss=losses.poisson)
+
+
+def test_a_classifier_that_names_no_loss_goes_on_with_the_usual_one_for_its_link():
+    fit = partial(boost, dataset(50, classes=2), rounds=1)
+    for loss in (losses.logistic, losses.exponential, losses.softmax):
+        assert fit(start=attrs.evolve(fit(loss=loss), loss=None)) == fit(loss=loss, rounds=2)
+
+
+def test_going_on_with_rows_of_fewer_classes_keeps_the_models_classes():
+    X, y, _ = table(classes=3)
+    first, fewer = boost(pt.classification(X, y), rounds=1), pt.classification(X[y > 0], y[y > 0])
+    model = boost(fewer, start=first, rounds=2)
+    assert model.classes == first.classes
+    assert pt.predict_proba(model, X)[:, 0].mean() < pt.predict_proba(first, X)[:, 0].mean() - 0.1
+
+
+@pytest.mark.parametrize("metric", [None, pt.metrics.mae])
+def test_the_start_is_kept_when_no_further_round_beats_it(metric):
+    X, y, _ = table()
+    held = pt.regression(X, y)
+    start = boost(held)
+    assert boost(pt.regression(X, -y), start=start, validation=held, metric=metric) == start
+    assert len(boost(held, start=start, validation=held, metric=metric, rounds=2)) == 8
+
+
+@pytest.mark.parametrize(
+    ("classes", "ours", "theirs"),
+    [
+        (2, pt.metrics.auc, lambda y, p, **w: -metrics.roc_auc_score(y, p[:, 1], **w)),
+        (2, metrics.roc_auc_score, lambda y, p, **w: -metrics.roc_auc_score(y, p[:, 1], **w)),
+        (3, pt.metrics.accuracy, lambda y, p, **w: -metrics.accuracy_score(y, p.argmax(1), **w)),
+        (0, metrics.mean_absolute_error, metrics.mean_absolute_error),
+    ],
+)
+def test_early_stopping_by_a_metric_keeps_its_best_round(classes, ours, theirs):
+    data, held = dataset(80, classes=classes), dataset(classes=classes, seed=1, weighted=True)
+    fit = partial(boost, data, rounds=12, learning_rate=0.8, min_samples_leaf=3)
+    whole, ask = fit(), pt.predict_proba if classes else pt.predict
+    curve = [theirs(held.y, ask(whole[:n], held), sample_weight=held.weights) for n in range(1, 13)]
+    assert np.argmin(curve) != np.argmax(curve)
+    assert fit(validation=held, metric=ours, patience=12) == whole[: 1 + np.argmin(curve)]
+
+
+def test_a_metric_that_is_always_infinite_keeps_one_round_and_nan_is_refused():
+    def fit(score):
+        metric = pt.metrics.Metric(lambda y, p: score, needs="values", higher_is_better=False)
+        return boost(dataset(50), validation=dataset(50), metric=metric)
+
+    assert len(fit(np.inf)) == 1
+    with pytest.raises(ValueError, match="NaN"):
+        fit(np.nan)
 
 
 def test_going_on_with_new_data_fits_what_the_model_still_gets_wrong():
@@ -181,6 +255,15 @@ def test_several_outputs_are_boosted_side_by_side():
     np.testing.assert_allclose(pt.predict(both, X), np.column_stack(each))
 
 
+def test_named_targets_in_another_order_are_refused():
+    X, y, _ = table(50)
+    uv = attrs.evolve(pt.regression(X, np.c_[y, -y]), target_names=["u", "v"])
+    vu = attrs.evolve(pt.regression(X, np.c_[-y, y]), target_names=["v", "u"])
+    for options in ({"start": boost(uv, rounds=1)}, {"validation": uv}):
+        with pytest.raises(ValueError, match="in its order"):
+            boost(vu, **options)
+
+
 @pytest.mark.parametrize(("rows", "least"), [(4, 1), (100, 10), (400, 20)])
 def test_the_default_leaf_shrinks_for_a_small_table(rows, least):
     one_outlier = pt.regression(np.arange(rows)[:, None], np.arange(rows) == 0)
@@ -215,9 +298,8 @@ def test_one_value_or_one_class_is_predicted_back(name):
 def test_separable_classes_stay_finite_under_long_steps(name):
     loss, classes = LOSSES[name]
     data = pt.classification(np.arange(6)[:, None], np.arange(6) % classes)
-    model = boost(
-        data, loss=loss, rounds=25, learning_rate=1.0, min_samples_leaf=1, max_leaf_nodes=6
-    )
+    limits = {"min_samples_leaf": 1, "max_leaf_nodes": 6, "min_hessian": 0}
+    model = boost(data, loss=loss, rounds=25, learning_rate=1.0, **limits)
     assert pt.predict_proba(model, data) == pytest.approx(np.eye(classes)[data.y], abs=1e-6)
 
 
@@ -252,6 +334,9 @@ def broken(**parts):
         ({"rounds": 0}, "rounds=0"),
         ({"learning_rate": 0}, "learning_rate=0"),
         ({"l2": -1}, "l2=-1"),
+        ({"min_hessian": -1}, "min_hessian=-1"),
+        ({"metric": pt.metrics.rmse}, "Pass validation="),
+        ({"metric": pt.metrics.auc, "validation": dataset(10)}, "AUC needs probabilities"),
         ({"subsample": 0}, "subsample=0"),
         ({"max_bins": 1}, "max_bins=1"),
         ({"max_depth": -1}, "max_depth=-1"),
@@ -276,6 +361,7 @@ def test_bad_options_are_refused_by_name(options, message):
 
 
 def test_the_option_of_a_loss_is_checked_where_it_is_passed():
-    for make, value in [(losses.quantile, 1), (losses.quantile, 90), (losses.huber, 0)]:
+    bad = [(losses.quantile, 1), (losses.quantile, 90), (losses.huber, 0), (losses.tweedie, 2)]
+    for make, value in bad:
         with pytest.raises(ValueError, match="out of range"):
             make(value)

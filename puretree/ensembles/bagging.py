@@ -26,11 +26,6 @@ from puretree.scoring import MetricLike, score_outputs
 from puretree.values import Array, Value, floats, read_only
 
 
-def sampled(data: Dataset, counts: Array) -> Dataset:
-    """The data with its weights multiplied by a sampler's counts."""
-    return with_weights(data, data.weights * counts)
-
-
 class _Bagged(NamedTuple):
     model: Member
     seed: int  # of its sample

@@ -1,7 +1,6 @@
 """Gradient boosting: a loss gives gradients and Hessians, and the one grower fits Newton steps."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import count
 from typing import Any
 
@@ -9,25 +8,26 @@ import attrs
 import numpy as np
 
 from puretree import checks, losses, seeds
-from puretree.criteria.newton import newton
 from puretree.data.binning import binned
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.data.matrix import to_matrix
 from puretree.ensembles import samplers
-from puretree.ensembles.bagging import sampled
 from puretree.ensembles.combining import shared_features
 from puretree.ensembles.stopping import last_or_best
 from puretree.growth.grow import grow_with_leaves
 from puretree.growth.limits import limits
-from puretree.kernels.choice import expect
+from puretree.interrupts import stop_if_called_off
+from puretree.losses.built_in import loss_named, name_to_keep
 from puretree.losses.loss import Loss, best_constant, evaluate
-from puretree.prediction.outputs import outputs, raw_outputs
+from puretree.losses.newton_targets import derivatives, step_criteria
+from puretree.prediction.outputs import INVERSE_LINKS, outputs, raw_outputs
 from puretree.prediction.query import Query
 from puretree.prediction.routes import leaves_reached
-from puretree.records.ensemble import Ensemble, Member
+from puretree.records.ensemble import Ensemble, Link, Member
+from puretree.records.schema import Label
 from puretree.records.table import LEAF, subtree_ends
 from puretree.records.tree import Tree
-from puretree.scoring import check_task, class_positions
+from puretree.scoring import MetricLike, as_metric, check_task, class_positions, score_outputs
 from puretree.threads import Threads
 from puretree.values import Array
 
@@ -37,23 +37,31 @@ def gradient_boost(
     *,
     rounds: int = 100,
     loss: Loss | None = None,
+    start: Ensemble | None = None,
     validation: Dataset | None = None,
+    metric: MetricLike = None,
     patience: int = 10,
     progress: checks.Progress = None,
     **options: Any,
 ) -> Ensemble:
-    """A baseline plus ``rounds`` small trees, each a step down the ``loss``.
+    """A baseline, or the model ``start``, plus ``rounds`` small trees, each a step down ``loss``.
 
-    With ``validation`` data, it keeps the rounds up to the least loss there, and stops looking
-    ``patience`` rounds after it. ``options`` are those of ``gradient_rounds``.
+    With ``validation`` data, it keeps the rounds up to the least loss there, or the best
+    ``metric``, and stops looking ``patience`` rounds after it. ``options`` are those of
+    ``gradient_rounds``.
     """
-    loss = _as_loss(loss, as_dataset(data))
-    expect("growing", len(data) * len(data.features), checks.whole("rounds", rounds, 1))
-    models = gradient_rounds(data, loss=loss, **options)
-    held_loss = (
-        None if validation is None else _held_loss(loss, as_dataset(validation, "validation"))
-    )
-    return last_or_best(models, rounds, held_loss, patience, progress)
+    loss = _as_loss(loss, as_dataset(data), start)
+    if validation is None and metric is not None:
+        raise ValueError(
+            f"metric={checks.name_of(metric)} chooses the number of rounds, but there is no data "
+            "to measure it on. Pass validation= too; what the trees minimise is set by loss=."
+        )
+    models = gradient_rounds(data, loss=loss, start=start, **options)
+    if validation is None:
+        return last_or_best(models, rounds, None, patience, progress)
+    before = _first_model(data, loss, start)
+    held_loss = _held_loss(before, as_dataset(validation, "validation"), loss, metric)
+    return last_or_best(models, rounds, held_loss, patience, progress, start)
 
 
 def gradient_rounds(
@@ -64,7 +72,8 @@ def gradient_rounds(
     max_leaf_nodes: int | None = 31,
     min_samples_leaf: float | None = None,
     min_samples_level: int = 100,
-    l2: float = 0.0,
+    min_hessian: float | None = None,
+    l2: float | None = None,
     subsample: float = 1.0,
     max_bins: int | None = 255,
     start: Ensemble | None = None,
@@ -74,48 +83,57 @@ def gradient_rounds(
 ) -> Iterator[Ensemble]:
     """The model after each round, lazily and without end.
 
-    The loss defaults to squared, logistic or softmax. Each tree sees a ``subsample`` of the rows,
-    and each split ``max_features`` of the columns; further ``options`` are the limits of ``grow``.
-    A leaf has at least 20 rows, or a tenth of a smaller table. ``start`` is a model to go on from.
+    The loss defaults to that of ``start``, a model to go on from, or else to squared, logistic
+    or softmax. Each tree sees a ``subsample`` of the rows, and each split ``max_features`` of the
+    columns; further ``options`` are the limits of ``grow``. By default a leaf has at least 20
+    rows, or a tenth of a smaller table, and ``min_hessian`` and ``l2`` are set to suit the loss.
     ``workers`` are threads.
     """
     data = as_dataset(data)
-    loss = _as_loss(loss, data)
+    loss = _as_loss(loss, data, start)
     rate = checks.real("learning_rate", learning_rate, 0, ends="()")
-    sampler = samplers.subsample(checks.real("subsample", subsample, 0, 1, ends="(]"))
+    share = checks.real("subsample", subsample, 0, 1, ends="(]")
+    draw = samplers.drawing(samplers.subsample(share), data)
     rows = int(np.count_nonzero(data.weights))
+    if min_samples_leaf is None:
+        min_samples_leaf = min(20, max(rows // 10, 1))
     bounds = limits(
         rows,
         len(data.features),
         max_leaf_nodes=max_leaf_nodes,
-        min_samples_leaf=min(20, max(rows // 10, 1))
-        if min_samples_leaf is None
-        else min_samples_leaf,
+        min_samples_leaf=min_samples_leaf,
         min_samples_level=min_samples_level,
         **options,
     )
-    criterion, threads = newton(l2, max_step=loss.max_step), Threads(workers)
-    grow = partial(grow_with_leaves, criterion=criterion, limits=bounds, threads=threads)
-    model = _baseline(data, loss) if start is None else _resumed(start, data, loss)
-    y, seed = _targets(model, data), checks.whole("seed", seed, 0)
+    seed, threads = checks.whole("seed", seed, 0), Threads(workers)
+    model = _first_model(data, loss, start)
+    y = np.asfortranarray(_targets_for(model, data))  # each output's column in one piece
+    criteria = step_criteria(loss, y, data.weights, l2, min_hessian)
     data = data if data.bins or max_bins is None else binned(data, max_bins=max_bins)
 
     def rounds(model: Ensemble) -> Iterator[Ensemble]:
         # Growth knows the leaves of the rows that it saw; any others have to be sent down the tree.
         matrix = to_matrix(data, data.features) if subsample < 1 else None
-        total = np.zeros(y.shape) + (_without_baseline(model, data) if len(model) else 0)
-        for number in count(len(model)):
+        total = np.asfortranarray(_without_baseline(model, data))
+        for number in count((model.first_round or 0) + len(model)):
+            stop_if_called_off()
             scores, own, trees = total + model.baseline, seeds.derive(seed, number), []
-            sample = sampled(data, sampler(data, own)) if subsample < 1 else data
-            for k, targets in enumerate(_derivatives(loss, y, scores, threads)):
-                tree, leaves = grow(
-                    attrs.evolve(sample, classes=None, targets=targets), seed=seeds.derive(own, k)
+            weights = data.weights * draw(own) if subsample < 1 else data.weights
+            gradient, hessian = derivatives(loss, y, scores, weights)
+            for k, criterion in enumerate(criteria):
+                targets = np.column_stack([gradient[:, k], hessian[:, k]])
+                tree, leaves = grow_with_leaves(
+                    attrs.evolve(
+                        data, classes=None, targets=targets, weights=weights, target_names=()
+                    ),
+                    criterion=criterion,
+                    limits=bounds,
+                    seed=seeds.derive(own, k),
+                    threads=threads,
                 )
                 leaves = leaves if matrix is None else leaves_reached(tree, matrix)
                 if loss.line_search:
-                    tree = _line_search(
-                        tree, leaves, loss, y[:, [k]] - scores[:, [k]], sample.weights
-                    )
+                    tree = _line_search(tree, leaves, loss, y[:, [k]] - scores[:, [k]], weights)
                 total[:, k] += (rate * tree.table.value[:, 0]).take(leaves)
                 trees.append(tree)
             model = _extended(model, trees, rate)
@@ -124,26 +142,21 @@ def gradient_rounds(
     return rounds(model)
 
 
-def _derivatives(loss: Loss, y: Array, scores: Array, threads: Threads) -> Iterator[Array]:
-    """For each output, the Newton criterion's targets. A line search needs no curvature."""
-    parts = ("gradient",) if loss.line_search else ("gradient", "hessian")
-    gradient, *curvature = threads.map(lambda i: evaluate(loss, parts[i], y, scores), len(parts))
-    hessian = curvature[0] if curvature else np.ones(y.shape)
-    return (np.stack(pair, axis=1) for pair in zip(gradient.T, hessian.T, strict=True))
-
-
 def _extended(model: Ensemble, trees: list[Tree], rate: float) -> Ensemble:
     """The model with one more round: a tree, or a tree for each output."""
     member: Member = trees[0]
     if len(trees) > 1:
         member = Ensemble(trees[0].features, None, trees, [1.0] * len(trees), "join")
-    return attrs.evolve(model, members=(*model.members, member), weights=(*model.weights, rate))
+    return model.with_member(member, rate)
 
 
-def _as_loss(loss: Loss | None, data: Dataset) -> Loss:
-    classes = len(data.classes or ())
-    if loss is None:
-        return {0: losses.squared, 2: losses.logistic}.get(classes, losses.softmax)
+def _as_loss(loss: Loss | None, data: Dataset, start: Ensemble | None) -> Loss:
+    """The loss that was passed, or that ``start`` was trained on, or the task's default."""
+    classes = len((data if start is None else _as_start(start, data)).classes or ())
+    if loss is None and start is not None:
+        loss = _loss_of(start)
+    elif loss is None:
+        loss = {0: losses.squared, 2: losses.logistic}.get(classes, losses.softmax)
     checks.instance("loss", loss, Loss, "Pass one from pt.losses, such as pt.losses.huber(1.0).")
     fits = {"identity": not classes, "log": not classes, "softmax": classes > 0}
     if not fits.get(loss.link, classes == 2):
@@ -151,61 +164,94 @@ def _as_loss(loss: Loss | None, data: Dataset) -> Loss:
             f"{loss!r}, with its {loss.link} link, doesn't fit {data!r}. "
             "Leave loss= out for the default, or make the data for the loss's task."
         )
+    if start is not None and start.link != loss.link:
+        raise ValueError(
+            f"start has the {start.link} link, but {loss!r} has the {loss.link} link. "
+            "Pass the loss= that start was trained on."
+        )
     return loss
 
 
-def _targets(model: Ensemble, data: Dataset) -> Array:
-    """The targets as the model's link wants them."""
-    if model.classes is None:
+def _as_start(start: Ensemble, data: Dataset) -> Ensemble:
+    remedy = "Pass a model from pt.gradient_boost."
+    check_task(checks.instance("start", start, Ensemble, remedy), data)
+    if start.how != "sum":
+        raise ValueError(f"start is a {start.how}, but boosting adds to a sum. {remedy}")
+    return start
+
+
+def _loss_of(start: Ensemble) -> Loss:
+    """A model that doesn't name its loss has classes and the usual loss for its link, or none."""
+    usual = {"logit": "logistic", "softmax": "softmax", "half_logit": "exponential"}
+    loss = loss_named(start.loss or usual.get(start.link, ""))
+    if loss is None:
+        cause = f"was trained on the loss {start.loss!r}" if start.loss else "doesn't name its loss"
+        raise ValueError(f"start {cause}, and a model holds no code. Pass that loss as loss=.")
+    return loss
+
+
+def _first_model(data: Dataset, loss: Loss, start: Ensemble | None) -> Ensemble:
+    """What the first round adds to: ``start``, or the best constant."""
+    if start is not None:
+        features = shared_features([start], data.features)
+        return attrs.evolve(start, features=features, loss=name_to_keep(loss))
+    y, live = _targets(data.classes, loss.link, data), data.weights > 0
+    baseline = best_constant(loss, y[live], data.weights[live])
+    return Ensemble(
+        data.features,
+        data.classes,
+        members=(),
+        weights=(),
+        how="sum",
+        baseline=baseline,
+        link=loss.link,
+        loss=name_to_keep(loss),
+        target_names=data.target_names,
+    )
+
+
+def _targets_for(model: Ensemble, data: Dataset) -> Array:
+    y = _targets(model.classes, model.link, data)
+    if len(model.baseline) != y.shape[1]:
+        raise ValueError(
+            f"{model!r} has {len(model.baseline)} outputs, but the data has {y.shape[1]}. "
+            "Pass data with the model's targets."
+        )
+    if model.target_names and data.target_names and model.target_names != data.target_names:
+        raise ValueError(
+            f"The model predicts {model.target_names}, but the data's targets are "
+            f"{data.target_names}. Pass the model's targets, in its order."
+        )
+    return y
+
+
+def _targets(classes: tuple[Label, ...] | None, link: Link, data: Dataset) -> Array:
+    """The targets as a loss with this link wants them."""
+    if classes is None:
         y = data.targets
-        if model.link == "log" and (y < 0).any():
+        if link == "log" and (y < 0).any():
             row = int((y < 0).any(axis=1).argmax())
             raise ValueError(
                 f"y is {y[row].min()} in row {row}, but a log link predicts counts and "
                 "rates. Pass targets that are not negative, or use another loss."
             )
-    else:
-        position = class_positions(model.classes, data)
-        if position.max() == len(model.classes):
-            label = data.y[position.argmax()]
-            raise ValueError(
-                f"Row {position.argmax()} has class {label!r}, which the model lacks. "
-                "Drop such rows, or train with every class."
-            )
-        y = np.eye(len(model.classes))[position, (0 if model.link == "softmax" else 1) :]
-    if model.baseline and len(model.baseline) != y.shape[1]:
+        return y
+    position = class_positions(classes, data)
+    if position.max() == len(classes):
         raise ValueError(
-            f"{model!r} has {len(model.baseline)} outputs, but the data has {y.shape[1]}. "
-            "Pass data with the model's targets."
+            f"Row {position.argmax()} has class {data.y.tolist()[position.argmax()]!r}, which the "
+            "model lacks. Drop such rows, or train with every class."
         )
-    return y
-
-
-def _baseline(data: Dataset, loss: Loss) -> Ensemble:
-    empty, live = (
-        Ensemble(data.features, data.classes, (), (), "sum", link=loss.link),
-        data.weights > 0,
-    )
-    return attrs.evolve(
-        empty, baseline=best_constant(loss, _targets(empty, data)[live], data.weights[live])
-    )
-
-
-def _resumed(start: Ensemble, data: Dataset, loss: Loss) -> Ensemble:
-    checks.instance("start", start, Ensemble, "Pass a model from pt.gradient_boost.")
-    check_task(start, data)
-    if (start.how, start.link) != ("sum", loss.link):
-        raise ValueError(
-            f"start is a {start.how} with the {start.link} link, but {loss!r} needs a sum with "
-            f"the {loss.link} link. Pass a model from pt.gradient_boost, and its loss=."
-        )
-    return attrs.evolve(start, features=shared_features([start], data.features))
+    one_hot: Array = np.eye(len(classes))[position]
+    return one_hot if link == "softmax" else one_hot[:, 1:]
 
 
 def _without_baseline(model: Ensemble, data: Dataset) -> Array:
     """The members' sum, added up as prediction does, so that going on equals not stopping."""
-    bare = attrs.evolve(model, baseline=[0.0] * len(model.baseline))
-    return raw_outputs(bare, Query(data, model.features))
+    zeros = np.zeros((len(data), len(model.baseline)))
+    if not len(model):
+        return zeros
+    return raw_outputs(attrs.evolve(model, baseline=zeros[0]), Query(data, model.features))
 
 
 def _line_search(tree: Tree, leaves: Array, loss: Loss, residuals: Array, weights: Array) -> Tree:
@@ -222,21 +268,26 @@ def _line_search(tree: Tree, leaves: Array, loss: Loss, residuals: Array, weight
     return attrs.evolve(tree, table=attrs.evolve(table, value=value[:, None]))
 
 
-def _held_loss(loss: Loss, validation: Dataset) -> Callable[[Ensemble], float]:
-    """The loss of each model in turn, which differs from the one before by its last member."""
-    state: dict[str, Any] = {}
+def _held_loss(
+    before: Ensemble, validation: Dataset, loss: Loss, metric: MetricLike
+) -> Callable[[Ensemble], float]:
+    """The loss on ``validation`` of ``before`` and of each longer model in turn.
+
+    It keeps their scores, so that each call predicts with the new members alone.
+    """
+    query = Query(check_task(before, validation), before.features)
+    y, scores, added = _targets_for(before, validation), raw_outputs(before, query), len(before)
+    judge = None if metric is None else as_metric(metric, before.classes, validation)
 
     def held_loss(model: Ensemble) -> float:
-        if not state:
-            query = Query(check_task(model, validation), model.features)
-            state.update(
-                query=query, y=_targets(model, validation), scores=raw_outputs(model, query)
-            )
-        else:
-            state["scores"] = state["scores"] + model.weights[-1] * outputs(
-                model[-1], state["query"]
-            )
-        each = evaluate(loss, "value", state["y"], state["scores"]).sum(axis=1)
-        return float(np.average(each, weights=validation.weights))
+        nonlocal scores, added
+        for member, weight in zip(model.members[added:], model.weights[added:], strict=True):
+            scores = scores + weight * outputs(member, query)
+        added = len(model)
+        if judge is None:
+            each = evaluate(loss, "value", y, scores).sum(axis=1)
+            return float(np.average(each, weights=validation.weights))
+        score = score_outputs(model.classes, INVERSE_LINKS[model.link](scores), validation, judge)
+        return -score if judge.higher_is_better else score
 
     return held_loss

@@ -15,7 +15,7 @@ from puretree.ensembles.samplers import Sampler
 from puretree.laws.criteria import row_sums
 from puretree.laws.domains import domain
 from puretree.laws.running import Case
-from puretree.losses import Loss
+from puretree.losses import Loss, gamma
 from puretree.strategies import COUNTS, arrays, datasets
 from puretree.values import Array, floats, read_only
 
@@ -167,7 +167,8 @@ def for_loss(loss: Loss, n_classes: Classes, targets: Targets) -> list[Case]:
             f". Leave out {'n_classes' if numeric else 'targets'}=, or give the loss another link."
         )
     if numeric:
-        default = _NUMBERS["any" if loss.link == "identity" else "not negative"]
+        rates = "positive" if loss.baseline is gamma.baseline else "not negative"
+        default = _NUMBERS["any" if loss.link == "identity" else rates]
         target = _target(default if targets is None else targets)
         ys = [_matrices(target, rows) for rows in (2, 8)]
         ys = ys if loss.link == "identity" else [y.filter(lambda y: y.any(0).all()) for y in ys]

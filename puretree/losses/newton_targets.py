@@ -1,0 +1,89 @@
+"""What boosting hands the Newton criterion: each row's derivatives, and bounds on their scale."""
+
+import attrs
+import numpy as np
+
+from puretree.criteria.newton import Newton, gradient_over_hessian, newton
+from puretree.losses.averages import mean, quantile_of
+from puretree.losses.classes import PROBABILITIES
+from puretree.losses.loss import Loss, best_constant, evaluate
+from puretree.values import Array
+
+_LEAST_HESSIAN = 1e-3  # of one row or event; LightGBM and scikit-learn use the same
+_PRIOR_EVENTS = 20.0
+
+
+def derivatives(loss: Loss, y: Array, scores: Array, weights: Array) -> tuple[Array, Array]:
+    """The gradient and the Hessian that a round's trees are fitted to, shaped like the scores."""
+    for known, probabilities in PROBABILITIES:
+        if loss is known:
+            p = probabilities(scores)
+            return p - y, p * (1 - p)
+    gradient = evaluate(loss, "gradient", y, scores)
+    if loss.line_search:
+        return gradient, _secant_curvature(loss, scores - y, weights)
+    return gradient, evaluate(loss, "hessian", y, scores)
+
+
+def _secant_curvature(loss: Loss, residuals: Array, weights: Array) -> Array:
+    """``gradient / residual``, as in iteratively reweighted least squares, scaled to at most 1.
+
+    It stands in for the Hessian of a loss that is flat in places. The gradient of such a loss
+    tells only on which side a row lies, so alone it never parts the far rows from the near.
+    Residuals count as no smaller than their median, since the ratio has no bound near zero.
+    """
+    distance = np.abs(residuals)
+    median = [_positive_quantile(column, weights, 0.5) or 1.0 for column in distance.T]
+    widened = np.copysign(np.maximum(distance, median), residuals)
+    gradient = evaluate(loss, "gradient", np.zeros_like(widened), widened)
+    curvature = np.abs(gradient * (median / widened))
+    largest = curvature[weights > 0].max(axis=0)
+    scaled: Array = curvature / np.where(largest > 0, largest, 1)
+    return scaled
+
+
+def _positive_quantile(values: Array, weights: Array, level: float) -> float:
+    """A quantile of the positive values, or 0 if there are none."""
+    kept = (values > 0) & (weights > 0)
+    return quantile_of(values[kept], weights[kept], level) if kept.any() else 0.0
+
+
+def step_criteria(
+    loss: Loss, y: Array, weights: Array, l2: float | None, min_hessian: float | None
+) -> list[Newton]:
+    """The Newton criterion for each output, with defaults in the units of these rows.
+
+    For classes, the least Hessian stops the scores of separable classes from growing without end.
+    Under the log link, a leaf's step is also shrunk as if it had further events that agree with
+    the model so far, so that a chance event or two can't multiply its rate.
+    """
+    y, weights = y[weights > 0], weights[weights > 0]
+    unit = prior = np.zeros(y.shape[1])
+    if loss.link == "log":
+        unit, total = _hessians_of_events(loss, y, weights)
+        prior = np.minimum(_PRIOR_EVENTS * unit, total / 10)
+    elif loss.link != "identity":
+        unit = unit + np.median(weights)
+    criteria = (
+        newton(
+            float(own_prior) if l2 is None else l2,
+            max_step=loss.max_step,
+            min_hessian=_LEAST_HESSIAN * float(own_unit) if min_hessian is None else min_hessian,
+        )
+        for own_unit, own_prior in zip(unit, prior, strict=True)
+    )
+    # Boosting gives up two exactnesses for speed: it rounds once a tree, and cuts levels in order
+    # even where the least Hessian forbids the best of those cuts.
+    return [attrs.evolve(each, rescale=False, order=gradient_over_hessian) for each in criteria]
+
+
+def _hessians_of_events(loss: Loss, y: Array, weights: Array) -> tuple[Array, Array]:
+    """For each output, the Hessian of one event and of all of them, at the best constant.
+
+    One event is the lower quartile of the positive ``weight * y``: 1 for rare counts, whether
+    they are given as counts or as rates with their exposure as weights.
+    """
+    scores = np.tile(best_constant(loss, y, weights), (len(y), 1))
+    hessian, rate = mean(evaluate(loss, "hessian", y, scores), weights), mean(y, weights)
+    event = [_positive_quantile(weights * column, np.ones(len(y)), 0.25) for column in y.T]
+    return hessian * (event / np.where(rate > 0, rate, 1)), hessian * np.sort(weights).sum()
