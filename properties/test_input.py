@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import puretree as pt
@@ -192,7 +192,7 @@ def test_numbers_and_dates_read_from_text_never_become_categories(cells, stray):
 
 @given(
     st.lists(st.sampled_from(WORDS[:-1]), min_size=1),
-    st.sampled_from([str.upper, " {}".format, "{}\u00a0".format, len]),
+    st.sampled_from([str.upper, str.title, len]),
 )
 def test_a_column_that_matches_no_level_for_its_spelling_is_reported(words, respell):
     tree = pt.grow(pt.regression({"k": words}, range(len(words))))
@@ -203,10 +203,12 @@ def test_a_column_that_matches_no_level_for_its_spelling_is_reported(words, resp
 @FEWER
 @given(strategies.datasets(min_rows=4), st.integers(2, 4), st.integers(0, 9))
 def test_folds_hold_each_row_out_once_and_spread_each_class(data, k, seed):
+    live = np.flatnonzero(data.weights).tolist()
+    assume(len(live) >= k)
     pairs = pt.folds(data, k, seed=seed)
-    assert sorted(i for _, held in pairs for i in held.index) == list(range(len(data)))
+    assert sorted(i for _, held in pairs for i in held.index) == live
     for train, held in pairs:
-        assert sorted([*train.index, *held.index]) == list(range(len(data)))
+        assert sorted([*train.index, *held.index]) == live
         assert (held.y == data.y[held.index]).all()
     for label in data.classes or ():
         assert np.ptp([(held.y == label).sum() for _, held in pairs]) <= 1

@@ -81,10 +81,11 @@ def real(name: str, value: Any, low: float, high: float = math.inf, *, ends: str
 
 def one_of(name: str, value: T, choices: Collection[T]) -> T:
     """``value``, if it is among ``choices``."""
-    if not any(type(value) is type(choice) and value == choice for choice in choices):
-        listed = ", ".join(map(repr, choices))
-        raise ValueError(f"{name}={value!r} is not known. Pass one of {listed}.")
-    return value
+    for choice in choices:
+        if type(value) is type(choice) and value == choice:
+            return value
+    listed = ", ".join(map(repr, choices))
+    raise ValueError(f"{name}={value!r} is not known. Pass one of {listed}.")
 
 
 def known_options(function: str, given: Iterable[str], known: Collection[str]) -> None:

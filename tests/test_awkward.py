@@ -270,8 +270,8 @@ def test_columns_are_matched_by_name(learn):
         pt.predict(model, frame.drop(columns=used))
     with pytest.raises(ValueError, match="2 columns named 'a'"):
         pt.predict(model, frame[["a", "b", "a"]])
-    with pytest.raises(ValueError, match=f"'{used}' holds text"):
-        pt.predict(model, frame.assign(**{used: "4"}))
+    with pytest.raises(ValueError, match="'b' holds text"):
+        pt.predict(model, frame.assign(b="4"))
 
 
 @regressors

@@ -27,8 +27,12 @@ def feature(column, **options):
         (pd.arrays.SparseArray([0, 1]), "number", ()),
         (pd.Series([pd.NaT, pd.NaT]), "number", ()),
         (pd.Categorical([2.0, None, 1.0]), "category", (1, 2)),
-        (pd.cut([1, 9], [0, 5, 10]), "category", ("(0, 5]", "(5, 10]")),
-        (["Aa", "AA", "WD ", ""], "category", ("", "AA", "Aa", "WD ")),
+        (pd.cut([1, 9], [0, 5, 10]).as_unordered(), "category", ("(0, 5]", "(5, 10]")),
+        (["Aa", "AA", "WD ", ""], "category", ("", "AA", "Aa", "WD")),
+        (["F", " M", "M\u00a0", "M"], "category", ("F", "M")),
+        (pd.Categorical(["M ", "M"]), "category", ("M", "M ")),
+        (["4g", "2g", "3g"], "category", ("2g", "3g", "4g")),
+        (["123-45-6789", "321-54-9876"], "category", ("123-45-6789", "321-54-9876")),
         (["market 1", "market 2"], "category", ("market 1", "market 2")),
         (["18-24", "25-34", "4WD"], "category", ("18-24", "25-34", "4WD")),
         (["May", "June"], "category", ("June", "May")),
@@ -57,8 +61,16 @@ def test_a_column_gets_its_kind(column, kind, levels):
         (["1"] * 9 + ["unknown", "refused"], "numbers"),
         ([f"{i} furlongs" for i in range(100)], "numbers"),
         (["5. März 2024", "2024年1月5日", "1 days 02:00:00"], "dates"),
-        ([" a", " b"], "padded"),
-        (["F", "M", "M "], "padding"),
+        ([" a", " NA"], "padding"),
+        ([" a", " "], "padding"),
+        ([" True", " False"], "padding"),
+        ([f"{i}g" for i in range(20)], "numbers"),
+        (["2kg", "3kg"], "numbers"),
+        (pa.array([1, 2], pa.time64("ns")), "microsecond"),
+        (pl.Series([1, 2]).cast(pl.Time), "microsecond"),
+        (pd.Series([pd.Timestamp.min]), "Timestamp.min"),
+        ([pd.Timestamp.min], "Timestamp.min"),
+        (pd.Series([pd.Timedelta.min]), "earliest"),
         (["male", "MALE"], "case"),
         (["café", "cafe\u0301"], "Unicode"),
     ],
@@ -95,7 +107,15 @@ def from_text(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["\ufeff" + CLEAN, CLEAN.replace("\n", "\r\n\r\n"), CLEAN.replace("1.5", " 1.5 ")]
+    "text",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n\r\n"),
+        CLEAN.replace("1.5", " 1.5 "),
+        CLEAN.replace("red", "red "),
+        CLEAN.replace(",a\n", ", a\n"),
+        CLEAN.replace(",", ", "),
+    ],
 )
 def test_harmless_ways_to_save_a_table_give_the_clean_result(text):
     assert from_text(text) == from_text(CLEAN)
@@ -107,8 +127,6 @@ def test_harmless_ways_to_save_a_table_give_the_clean_result(text):
         (CLEAN.replace(",", ";").replace(".", ","), "'kind'.*separator"),
         (CLEAN.replace("1200", '"1,200"'), "'mass' holds numbers"),
         (CLEAN.replace("2.5", "#DIV/0!"), "'size' holds numbers.*#DIV/0!"),
-        (CLEAN.replace("red", "red "), "'colour'.*padded"),
-        (CLEAN.replace(",a\n", ", a\n"), "'kind'.*row 0.*padded"),
         (CLEAN.replace("red", "1/2/24").replace("blue", "3 Feb 2024"), "'colour' holds dates"),
         (CLEAN + ",,,\n", "'kind'.*row 3.*missing"),
         (CLEAN + CLEAN, "'size' holds numbers"),
@@ -175,7 +193,7 @@ def test_another_data_set_is_read_by_name_and_value():
     other = pt.regression({"at": days[2:], "k": ["b", "b"]}, [0, 0])
     assert pt.predict(tree, other).tolist() == pt.predict(tree, other.X).tolist() == [3, 4]
     with pytest.raises(ValueError, match="'at' holds dates with a time zone"):
-        pt.predict(pt.grow(pt.regression({"at": [1, 2]}, [1, 2])), other)
+        pt.predict(pt.grow(pt.regression({"at": [1]}, [1])), other)
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pa.table])

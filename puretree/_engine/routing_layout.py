@@ -97,13 +97,14 @@ def lay_out(trees: Sequence[Tree], features: tuple[Feature, ...]) -> Routes:
         table = tree.table
         is_leaf = table.kind == LEAF
         leaves, branches = is_leaf.nonzero()[0], (~is_leaf).nonzero()[0]
+        right = right_children(table.kind)[branches]
         column, owner, level = _translated(tree, features)
 
         # The root comes first, and then the two children of each branch in turn.
         left_child = np.arange(root + 1, root + len(table), 2, dtype=np.int64)
         place = np.full(len(table), root, np.int64)
         place[branches + 1] = left_child
-        place[right_children(table.kind)[branches]] = left_child + 1
+        place[right] = left_child + 1
 
         # No value is below -inf, as IsMissing and an empty Subset need.
         threshold = np.where(table.kind == THRESHOLD, table.threshold, -np.inf)

@@ -48,13 +48,28 @@ def accumulate(routes: Routes, terms: Terms, matrix: Array) -> Array:
 
 def directions(table: NodeTable, matrix: Array) -> Array:
     """Whether each row would go left at each branch of one tree: shape (branches, rows)."""
-    branches = np.flatnonzero(table.kind != LEAF)
+    branches = (table.kind != LEAF).nonzero()[0]
     x, kind = matrix.T[table.feature[branches]], table.kind[branches]
     left = x < np.where(kind == THRESHOLD, table.threshold[branches], -np.inf)[:, None]
     if len(table.subsets):
         asked = kind == SUBSET
         left[asked] = _is_member(table.subsets, branches[asked, None], x[asked])
     return np.where(np.isnan(x), table.missing_left[branches, None], left)
+
+
+def leaves_of_small_tree(table: NodeTable, matrix: Array) -> Array:
+    """The preorder position of each row's leaf, by asking every branch about every row."""
+    answers = list(directions(table, matrix))
+    subtrees: list[Array | int] = []  # the leaves reached in each one that still lacks its parent
+    for position, kind in reversed(list(enumerate(table.kind.tolist()))):
+        if kind == LEAF:
+            subtrees.append(position)
+        elif len(subtrees) >= 2:
+            subtrees.append(np.where(answers.pop(), subtrees.pop(), subtrees.pop()))
+    if answers or len(subtrees) != 1:
+        raise ValueError("These nodes are not one tree. Edit tree.root and use pt.with_root.")
+    [leaves] = subtrees
+    return np.full(len(matrix), leaves) if isinstance(leaves, int) else leaves
 
 
 def _route_one(routes: Routes, row: Array) -> Array:

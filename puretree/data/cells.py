@@ -2,14 +2,14 @@
 
 import contextlib
 import datetime as dt
-import itertools
-from collections import defaultdict
 from collections.abc import Sequence
+from types import NoneType
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
+from puretree.data.distinct import distinct_in_array, distinct_in_list
 from puretree.records.labels import as_label, microseconds, nanoseconds
 from puretree.records.schema import Kind, kind_of, to_number
 from puretree.values import Array
@@ -26,11 +26,15 @@ class Ordered:
 
 @attrs.frozen(eq=False)
 class Labels:
-    """Python values: row ``i`` holds ``levels[index[i]]``, and ``None`` is missing."""
+    """Python values: row ``i`` holds ``levels[index[i]]``, and ``None`` is missing.
+
+    Some row holds each of the levels, and two of them may be equal.
+    """
 
     levels: list[Any]
     index: Array
     declared: bool = False  # the column's own dtype says that it is categorical
+    order: list[Any] | None = None  # all that an ordered dtype declares, from the least
     merged: int = 0  # how many times were lost for being less than a microsecond from another
 
 
@@ -41,14 +45,12 @@ def read_cells(column: Any, name: str) -> Cells:
     """Read a list, an array or a series. ``name`` is what messages call it."""
     if isinstance(column, np.ndarray):
         return _from_array(column, name)
-    if isinstance(column, Sequence) and not isinstance(column, str | bytes):
-        return _from_objects(list(column), name)
-    if hasattr(column, "factorize"):
+    if hasattr(type(column), "factorize"):
         return _from_pandas(column, name)
-    if hasattr(column, "to_pylist"):  # an Arrow array, which narwhals takes only in chunks
-        import pyarrow
-
-        column = pyarrow.chunked_array(getattr(column, "chunks", [column]), column.type)
+    if isinstance(column, Sequence) and not isinstance(column, str | bytes):
+        return _from_list(list(column), name)
+    if hasattr(column, "to_pylist"):
+        return _from_arrow(column, name)
     if hasattr(column, "__array__") and hasattr(column, "__len__"):
         return _from_series(column, name)
     raise TypeError(f"{name} is a {type(column).__name__}. Pass a list, an array or a series.")
@@ -57,14 +59,81 @@ def read_cells(column: Any, name: str) -> Cells:
 def _from_array(array: Array, name: str) -> Cells:
     if array.ndim != 1:
         raise ValueError(f"{name} has shape {array.shape}. Pass one value for each row.")
-    missing = None
-    if isinstance(array, np.ma.MaskedArray) and array.dtype.kind in "biufMm":
+    kind, missing = array.dtype.kind, None
+    if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
+        if kind not in "biufMm":
+            return _from_list(array.tolist(), name)
         array, missing = array.data, np.ma.getmaskarray(array)
-    if array.dtype.kind in "biuf":
+    if kind in "biuf":
         return Ordered("number", array, missing)
-    if array.dtype.kind in "Mm":
-        return Ordered("datetime" if array.dtype.kind == "M" else "duration", array, missing)
-    return _from_objects(array.tolist(), name)
+    if kind in "Mm":
+        return Ordered("datetime" if kind == "M" else "duration", array, missing)
+    if kind in "OU" and len(array) and not _is_plain_number(array[0]):
+        return _labels(*distinct_in_array(array), name)
+    return _from_list(array.tolist(), name)
+
+
+def _is_plain_number(cell: Any) -> bool:
+    return type(cell) in (float, int) and cell == cell
+
+
+def _from_list(cells: list[Any], name: str) -> Cells:
+    # The first cell rules most columns out of the short cut, which then costs them nothing.
+    if cells and _is_plain_number(cells[0]):
+        types = set(map(type, cells))
+        with contextlib.suppress(OverflowError):
+            if types == {int} or types <= {float, NoneType}:
+                return Ordered("number", np.array(cells, np.int64 if int in types else float))
+    return _labels(*distinct_in_list(cells), name)
+
+
+def _from_pandas(column: Any, name: str) -> Cells:
+    """A series, an index or an extension array."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return _from_array(column.to_numpy(), name)
+    column = getattr(column, "array", column)
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return _from_arrow(column.__arrow_array__(), name)
+    if getattr(dtype, "tz", None):
+        return Ordered("instant", column.tz_convert(None).to_numpy())
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype") and column.isna().any():
+        return Ordered("number", column.to_numpy(dtype.numpy_dtype, na_value=0), column.isna())
+    if dtype.name != "category":
+        return _from_array(np.asarray(column), name)
+    used, index = _renumbered(column.codes + np.intp(1))  # a missing value has the code -1
+    cells = [None, *dtype.categories.tolist()]
+    labels = _labels([cells[i] for i in used], index, name)
+    return attrs.evolve(labels, declared=True, order=cells[1:] if dtype.ordered else None)
+
+
+def _from_arrow(column: Any, name: str) -> Cells:
+    import pyarrow
+
+    if column.type in (pyarrow.string(), pyarrow.large_string()):
+        whole_column = column.combine_chunks() if hasattr(column, "chunks") else column
+        encoded = whole_column.dictionary_encode(null_encoding="encode")
+        return Labels(encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.intp))
+    chunked = pyarrow.chunked_array(getattr(column, "chunks", [column]), column.type)
+    if not pyarrow.types.is_dictionary(column.type):
+        return _from_series(chunked, name)
+    labels = _labels(*distinct_in_list(chunked.to_pylist()), name)
+    order = _dictionary_order(chunked, name) if column.type.ordered else None
+    return attrs.evolve(labels, declared=True, order=order)
+
+
+def _dictionary_order(chunked: Any, name: str) -> list[Any]:
+    """The longest of the chunks' dictionaries, if the others keep to its order."""
+    dictionaries = [chunk.dictionary.to_pylist() for chunk in chunked.chunks]
+    longest: list[Any] = max(dictionaries, key=len, default=[])
+    for own in dictionaries:
+        members = set(own)
+        if [level for level in longest if level in members] != own:
+            raise ValueError(
+                f"{name} is ordered as {longest!r:.80} in one chunk and as {own!r:.80} in another. "
+                "Cast it to its plain type, and give the order in ordered=."
+            )
+    return [level for level in longest if level is not None]
 
 
 def _from_series(column: Any, name: str) -> Cells:
@@ -85,53 +154,40 @@ def _from_series(column: Any, name: str) -> Cells:
         return Ordered("instant", in_utc.to_numpy())
     if isinstance(dtype, nw.Datetime | nw.Duration):
         return _from_array(series.to_numpy(), name)
-    return _from_objects(series.to_list(), name, isinstance(dtype, nw.Categorical | nw.Enum))
+    labels = _labels(*distinct_in_list(series.to_list()), name)
+    if isinstance(dtype, nw.Time):  # Python's times have no nanoseconds
+        return attrs.evolve(labels, merged=series.n_unique() - len(labels.levels))
+    if isinstance(dtype, nw.Enum):
+        return attrs.evolve(labels, declared=True, order=list(dtype.categories))
+    return attrs.evolve(labels, declared=isinstance(dtype, nw.Categorical))
 
 
-def _from_pandas(column: Any, name: str) -> Cells:
-    """A series, an index or an extension array."""
-    dtype = column.dtype
-    if isinstance(dtype, np.dtype):
-        return _from_array(column.to_numpy(), name)
-    column = getattr(column, "array", column)
-    if hasattr(dtype, "pyarrow_dtype"):
-        return read_cells(column.__arrow_array__(), name)
-    if getattr(dtype, "tz", None):
-        return Ordered("instant", column.tz_convert(None).to_numpy())
-    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype") and column.isna().any():
-        return Ordered("number", column.to_numpy(dtype.numpy_dtype, na_value=0), column.isna())
-    if str(dtype) not in ("category", "str", "string"):
-        return _from_array(np.asarray(column), name)
-    index, levels = column.factorize()
-    cells = list(levels.tolist())
-    if (index < 0).any():
-        cells, index = [*cells, None], np.where(index < 0, len(cells), index)
-    return _labels(cells, index, name, declared=str(dtype) == "category")
-
-
-def _from_objects(cells: list[Any], name: str, declared: bool = False) -> Cells:
-    # The first cell rules most columns out of the short cut, which then costs them nothing.
-    if cells and type(cells[0]) in (float, int) and not declared:
-        types = set(map(type, cells))
-        with contextlib.suppress(OverflowError):
-            if types == {int} or types <= {float, type(None)}:
-                return Ordered("number", np.array(cells, np.int64 if int in types else float))
-    place: dict[Any, int] = defaultdict(itertools.count().__next__)  # numbers each new cell
-    try:
-        index = np.fromiter(map(place.__getitem__, cells), np.intp, len(cells))
-    except TypeError:  # an unhashable cell is a kind of missing value, or else is refused here
-        return _from_objects([as_label(cell, name) for cell in cells], name, declared)
-    return _labels(list(place), index, name, declared)
-
-
-def _labels(cells: Sequence[Any], index: Array, name: str, declared: bool = False) -> Labels:
+def _labels(cells: list[Any], index: Array, name: str) -> Labels:
+    if set(map(type, cells)) <= {str, NoneType}:
+        return Labels(cells, index)
     levels = [as_label(cell, name) for cell in cells]
-    times = {
+    exact_times = {
         (level, nanoseconds(cell))
         for level, cell in zip(levels, cells, strict=True)
         if isinstance(level, dt.datetime | dt.timedelta)
     }
-    return Labels(levels, index, declared, len(times) - len(dict(times)))
+    rounded_times = {level for level, _ in exact_times}
+    return Labels(levels, index, merged=len(exact_times) - len(rounded_times))
+
+
+def _renumbered(codes: Array) -> tuple[list[int], Array]:
+    """The codes that occur, and each row's position among those."""
+    occurs = np.bincount(codes) > 0
+    return occurs.nonzero()[0].tolist(), (occurs.cumsum() - 1)[codes]
+
+
+def cells_at(cells: Cells, rows: Array) -> Cells:
+    """The cells at some positions."""
+    if isinstance(cells, Ordered):
+        missing = None if cells.missing is None else cells.missing[rows]
+        return Ordered(cells.kind, cells.values[rows], missing)
+    used, index = _renumbered(cells.index[rows])
+    return attrs.evolve(cells, levels=[cells.levels[i] for i in used], index=index)
 
 
 def as_labels(cells: Cells, name: str) -> Labels:
@@ -143,7 +199,9 @@ def as_labels(cells: Cells, name: str) -> Labels:
     index = np.full(len(cells.values), len(distinct))
     index[present] = ranks
     listed = distinct.tolist() if cells.kind == "number" else list(distinct)
-    labels = _labels(listed + [None] * (len(ranks) < len(index)), index, name)
+    if len(ranks) < len(index):
+        listed.append(None)
+    labels = _labels(listed, index, name)
     if cells.kind != "instant":
         return labels
     return attrs.evolve(labels, levels=[x and x.replace(tzinfo=dt.UTC) for x in labels.levels])
@@ -151,33 +209,25 @@ def as_labels(cells: Cells, name: str) -> Labels:
 
 def kinds(cells: Cells) -> set[Kind]:
     """The kinds of value in a column; none if every cell is missing."""
-    if isinstance(cells, Labels):
-        return {kind_of(level) for level in cells.levels if level is not None}
-    return {cells.kind}
+    if isinstance(cells, Ordered):
+        return {cells.kind}
+    if set(map(type, cells.levels)) - {NoneType} == {str}:
+        return {"category"}
+    return {kind_of(level) for level in cells.levels if level is not None}
 
 
-def as_numbers(cells: Cells, name: str, *, exact: bool = False) -> Array:
-    """Ordered values as float64 with NaN for missing; if ``exact``, none may be merged."""
+def as_numbers(cells: Cells, name: str) -> Array:
+    """Ordered values as float64, with NaN for missing. It may be the caller's own array."""
     if isinstance(cells, Labels):
-        wide = [np.nan if level is None else to_number(level) for level in cells.levels]
-        numbers = _floats(wide, name)
-        if exact:
-            refuse_merged(len({x for x in wide if x == x}) + cells.merged - _count(numbers), name)
-        return numbers[cells.index]
+        numbers = [np.nan if level is None else to_number(level) for level in cells.levels]
+        return _floats(numbers, name)[cells.index]
     values, missing = cells.values, cells.missing
-    timed, long = values.dtype.kind in "Mm", values.dtype.itemsize > 8
-    if timed:
-        values = (
-            values if missing is None else np.where(missing, values.dtype.type("NaT", "D"), values)
-        )
-        numbers, missing = microseconds(values, name).astype(float), np.isnat(values)
-    else:
-        numbers = _floats(values, name) if long else values.astype(float)
-    if missing is not None:
-        numbers[missing] = np.nan
-    if exact and (timed or long or (values.dtype.kind in "iu" and (abs(numbers) >= 2**53).any())):
-        refuse_merged(len(np.unique(values[~np.isnan(numbers)])) - _count(numbers), name)
-    return numbers
+    if values.dtype.kind in "Mm":
+        if missing is not None:
+            values = np.where(missing, values.dtype.type("NaT", "D"), values)
+        values, missing = microseconds(values, name).view(np.int64), np.isnat(values)
+    floats = _floats(values, name) if values.itemsize > 8 else values.astype(float, copy=False)
+    return floats if missing is None else np.where(missing, np.nan, floats)
 
 
 def _floats(numbers: Any, name: str) -> Array:
@@ -188,15 +238,30 @@ def _floats(numbers: Any, name: str) -> Array:
         raise ValueError(f"{name} holds a number too large for float64. Rescale it.") from None
 
 
-def _count(numbers: Array) -> int:
-    return len(np.unique(numbers[~np.isnan(numbers)]))
+def count_merged(cells: Cells, numbers: Array) -> int:
+    """How many of a column's distinct values ``as_numbers`` has made equal to others."""
+    if isinstance(cells, Labels):
+        before = len({to_number(x) for x in cells.levels if x is not None}) + cells.merged
+    else:
+        before = len(np.unique(cells.values[~np.isnan(numbers)]))
+    return before - len(np.unique(numbers[~np.isnan(numbers)]))
 
 
-def refuse_merged(lost: int, name: str) -> None:
-    """Refuse a column in which ``lost`` distinct values would become equal to others."""
-    if lost:
-        raise ValueError(
-            f"{name} has {lost} values that float64 can't tell from their neighbours: integers "
-            "past 2**53, or times less than a microsecond apart. Subtract the smallest value, or "
-            "round the column. If the integers are identifiers, name it in categorical=."
-        )
+def fits_float64(cells: Ordered) -> bool:
+    """Whether the column is numbers that float64 is sure to hold exactly."""
+    values = cells.values
+    if values.dtype.kind in "iu" and values.itemsize == 8:
+        return int(values[values.argmin()]) >= -(2**53) and int(values[values.argmax()]) <= 2**53
+    return values.dtype.kind in "biuf" and values.itemsize <= 8
+
+
+def same_cells(a: Cells, b: Cells) -> bool:
+    """Whether two columns hold the same value in every row."""
+    if isinstance(a, Ordered) and isinstance(b, Ordered):
+        return a.kind == b.kind and np.array_equal(a.values, b.values)
+    a, b = as_labels(a, "a column"), as_labels(b, "a column")
+    place = {level: i for i, level in enumerate(a.levels)}
+    if place.keys() != set(b.levels):
+        return False
+    ours, theirs = (np.array([place[x] for x in c.levels])[c.index] for c in (a, b))
+    return np.array_equal(ours, theirs)

@@ -1,6 +1,7 @@
 """``Dataset``: a table, its targets and its weights, encoded once and frozen."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -8,11 +9,12 @@ import numpy as np
 
 from puretree import checks
 from puretree.data import consistency
-from puretree.data.cells import Cells, Labels, Ordered, read_cells
-from puretree.data.columns import Columns, pack
-from puretree.data.encoding import encode
-from puretree.data.tables import Table, find_column, pandas_index, read_table, refuse_reordered
-from puretree.data.targets import read_classes, read_targets, read_weights
+from puretree.data.cells import Cells, Labels, Ordered
+from puretree.data.columns import Columns
+from puretree.data.encoding import as_columns
+from puretree.data.tables import Table, column_names, pandas_index, read_table, refuse_reordered
+from puretree.data.targets import as_classes, as_targets, as_weights, repeated_rows
+from puretree.data.training import Roles, assign_roles, encode_features, refuse_target
 from puretree.records.schema import Feature, Label, from_number, label_array
 from puretree.values import Array, FrozenDict, Value, as_tuple, floats, integers, read_only
 
@@ -72,7 +74,7 @@ class Dataset(Value):
     @property
     def X(self) -> Mapping[str, Array]:
         """The columns by name. Missing is NaN among numbers and ``None`` elsewhere."""
-        return FrozenDict({f.name: self._column(j) for j, f in enumerate(self.features)})
+        return FrozenDict(_Decoded(self))
 
     @property
     def y(self) -> Array:
@@ -81,21 +83,35 @@ class Dataset(Value):
             return read_only(label_array(self.classes)[self.targets])
         return self.targets[:, 0] if self.targets.shape[1] == 1 else self.targets
 
-    def _column(self, j: int) -> Array:
-        if self.features[j].kind == "number":
-            return read_only(self.columns.decode(j))
-        labels = labels_of(self, j)
-        return read_only(np.array(labels.levels, dtype=object)[labels.index])
-
     def __repr__(self) -> str:
         task = "regression" if self.classes is None else f"{len(self.classes)} classes"
         return f"Dataset({task}, {len(self)} rows, {len(self.features)} features)"
 
 
+class _Decoded(Mapping[str, Array]):
+    """A data set's columns by name, each decoded when it is asked for."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._data = data
+        self._place = {feature.name: j for j, feature in enumerate(data.features)}
+
+    def __getitem__(self, name: str) -> Array:
+        cells = cells_of(self._data, self._place[name])
+        if isinstance(cells, Ordered):
+            return read_only(cells.values)
+        return read_only(np.array(cells.levels, dtype=object)[cells.index])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._place)
+
+    def __len__(self) -> int:
+        return len(self._place)
+
+
 _FIELDS = tuple(attrs.fields_dict(Dataset))
 
 
-def _assembled(fields: Mapping[str, Any]) -> Dataset:
+def _assembled(**fields: Any) -> Dataset:
     """A data set of read-only fields that are known to fit, without the cost of checking them."""
     data = object.__new__(Dataset)
     for name in _FIELDS:
@@ -104,7 +120,7 @@ def _assembled(fields: Mapping[str, Any]) -> Dataset:
 
 
 def _changed(data: Dataset, **changes: Any) -> Dataset:
-    return _assembled({name: getattr(data, name) for name in _FIELDS} | changes)
+    return _assembled(**{name: getattr(data, name) for name in _FIELDS} | changes)
 
 
 def with_weights(data: Dataset, weights: Array) -> Dataset:
@@ -167,15 +183,11 @@ def labels_of(data: Dataset, j: int) -> Labels:
     """Column ``j`` as the values that it was encoded from."""
     feature = data.features[j]
     used, index = np.unique(data.columns.decode(j), return_inverse=True)
-    levels = [
-        None
-        if x != x
-        else feature.levels[int(x)]
-        if feature.levels
-        else from_number(x, feature.kind)
-        for x in used.tolist()
-    ]
-    return Labels(levels, index)
+
+    def label(number: float) -> Label:
+        return feature.levels[int(number)] if feature.levels else from_number(number, feature.kind)
+
+    return Labels([None if math.isnan(x) else label(x) for x in used.tolist()], index)
 
 
 def as_dataset(data: object, name: str = "data") -> Dataset:
@@ -192,105 +204,122 @@ def as_dataset(data: object, name: str = "data") -> Dataset:
 def refuse_out_of_order(name: str, values: Any, data: Dataset) -> None:
     """Refuse a pandas series whose index names the rows of ``data`` in another order."""
     theirs = pandas_index(values)
-    if theirs is not None and data.source.pandas_index is not None:
-        refuse_reordered({"data": data.source.pandas_index[data.index], name: theirs})
+    if theirs is not None:
+        refuse_reordered({"data": _pandas_index(data), name: theirs})
+
+
+def _pandas_index(data: Dataset) -> Any:
+    of_table = data.source.pandas_index
+    return None if of_table is None else of_table[data.index]
 
 
 def classification(
-    X: Any, y: Any, *, weights: Any = None, categorical: Iterable[str | int] = ()
+    X: Any,
+    y: Any,
+    *,
+    weights: Any = None,
+    counts: Any = None,
+    categorical: Iterable[str | int] = (),
+    ordered: Mapping[Any, Iterable[Any]] | None = None,
 ) -> Dataset:
     """A data set whose targets are classes.
 
-    ``y`` and ``weights`` hold a value for each row, or name a column of ``X``. Text columns are
-    categorical; ``categorical`` names others that are, such as numeric codes.
+    ``y``, ``weights`` and ``counts`` hold a value for each row, or name a column of ``X``. A row
+    is repeated as often as it is counted. Text columns are categories, and ``categorical`` names
+    others that are, such as numeric codes. ``ordered`` gives the levels of columns that are cut in
+    order. If ``X`` is a data set, its columns, weights and index get the new targets.
 
     >>> classification({"size": [1, 2, None], "kind": ["a", "b", "b"]}, "kind")
     Dataset(2 classes, 3 rows, 1 features)
     """
-    table = _training_table(X)
-    labels = {y: find_column(table, y, "y names")} if isinstance(y, str) else y
-    classes, targets = read_classes(labels, table.rows)
-    return _dataset(X, table, [y], classes, targets, weights, categorical)
+    table = _as_table(X)
+    roles = assign_roles(table, y, weights, counts, several=False)
+    classes, targets = as_classes(roles.y)
+    return _dataset(X, table, roles, classes, targets, categorical, ordered)
 
 
 def regression(
-    X: Any, y: Any, *, weights: Any = None, categorical: Iterable[str | int] = ()
+    X: Any,
+    y: Any,
+    *,
+    weights: Any = None,
+    counts: Any = None,
+    categorical: Iterable[str | int] = (),
+    ordered: Mapping[Any, Iterable[Any]] | None = None,
 ) -> Dataset:
     """A data set whose targets are numbers. ``y`` may have, or name, several columns.
+
+    The other arguments are those of ``classification``.
 
     >>> regression([[1], [2], [3]], [0.5, 0.7, 0.2])
     Dataset(regression, 3 rows, 1 features)
     """
-    table = _training_table(X)
-    names = [y] if isinstance(y, str) else y
-    if isinstance(y, str) or (isinstance(y, list | tuple) and _are_names(y, table)):
-        y = {name: find_column(table, name, "y names") for name in names}
-    else:
-        names = []
-    return _dataset(X, table, names, None, read_targets(y, table.rows), weights, categorical)
+    table = _as_table(X)
+    roles = assign_roles(table, y, weights, counts, several=True)
+    return _dataset(X, table, roles, None, as_targets(roles.y), categorical, ordered)
 
 
-def _are_names(items: Any, table: Table) -> bool:
-    texts = len(items) > 0 and all(isinstance(item, str) for item in items)
-    return texts and (len(items) != table.rows or items[0] in table.columns)
-
-
-def _training_table(X: Any) -> Table:
-    if isinstance(X, Dataset):
-        return Table(dict(X.X), len(X))
-    table = read_table(X)
-    if not table.rows:
-        raise ValueError("X has no rows, so there is nothing to learn from. Pass at least one.")
-    return table
+def _as_table(X: Any) -> Table:
+    if not isinstance(X, Dataset):
+        return read_table(X)
+    return Table(_Decoded(X), len(X), pandas_index=_pandas_index(X))
 
 
 def _dataset(
     X: Any,
     table: Table,
-    targets_named: Iterable[Any],
+    roles: Roles,
     classes: tuple[Label, ...] | None,
     targets: Array,
-    weights: Any,
-    categorical: Iterable[str | int],
+    categorical: Any,
+    ordered: Any,
 ) -> Dataset:
-    taken = {name for name in (*targets_named, weights) if isinstance(name, str)}
-    if isinstance(weights, str):
-        weights = {weights: find_column(table, weights, "weights names")}
     if isinstance(X, Dataset):
-        kept = [j for j, feature in enumerate(X.features) if feature.name not in taken]
-        weights = X.weights if weights is None else floats(read_weights(weights, table.rows))
-        changes = {"classes": classes, "targets": read_only(targets), "weights": weights}
-        return _changed(columns_at(X, kept), **changes)
-    weights = read_weights(weights, table.rows)
-    declared = _declared(categorical, table)
-    encoded = [
-        encode(name, read_cells(column, f"Column {name!r}"), name in declared)
-        for name, column in table.columns.items()
-        if name not in taken
-    ]
-    if not encoded:
-        raise ValueError("X has no columns to split on. Pass at least one besides the target.")
-    features = tuple(feature for feature, _, _ in encoded)
-    columns = pack((codes, values) for _, codes, values in encoded)
-    return Dataset(
-        features,
-        classes,
-        columns,
-        targets,
-        weights,
-        np.arange(table.rows),
-        source=Source(table.rows, pandas_index(X)),
+        if roles.counts or ordered or column_names(table.columns, categorical, "categorical"):
+            raise ValueError(
+                "X is a data set, whose rows and columns are encoded already. Pass counts=, "
+                "categorical= and ordered= with the table, or with the data set's own X."
+            )
+        return _retargeted(X, roles, classes, targets)
+    weights = as_weights(roles.weights) if roles.weights else np.ones(table.rows)
+    rows = repeated_rows(roles.counts, len(roles.features)) if roles.counts else None
+    encoded = encode_features(table, roles, categorical, ordered, rows)
+    if rows is not None:
+        targets, weights = targets[rows], weights[rows]
+        if classes is not None:  # a class may be only in rows that are counted no times
+            present, positions = np.unique(targets, return_inverse=True)
+            classes, targets = tuple(classes[k] for k in present), integers(positions)
+    origin = read_only(np.arange(len(weights)))
+    return _assembled(
+        features=tuple(column.feature for column in encoded),
+        classes=classes,
+        columns=as_columns(encoded),
+        targets=read_only(targets),
+        weights=floats(weights),
+        index=origin if rows is None else read_only(rows),
+        bins=None,
+        origin=origin,
+        target_names=_target_names(roles),
+        source=Source(table.rows, table.pandas_index),
     )
 
 
-def _declared(categorical: Iterable[str | int], table: Table) -> set[str]:
-    """The names that ``categorical`` lists, by name or by position."""
-    if isinstance(categorical, str) or not isinstance(categorical, Iterable):
-        categorical = [] if categorical is None else [categorical]
-    names, declared = list(table.columns), set()
-    for key in categorical:
-        if not isinstance(key, str) and str(key) not in table.columns:
-            key = names[checks.whole("categorical", key, 0, len(names) - 1)]
-        find_column(table, str(key), "categorical names")
-        declared.add(str(key))
-    return declared
+def _retargeted(
+    data: Dataset, roles: Roles, classes: tuple[Label, ...] | None, targets: Array
+) -> Dataset:
+    place = {feature.name: j for j, feature in enumerate(data.features)}
+    for name in set(roles.y.names).intersection(roles.features):
+        refuse_target(name, cells_of(data, place[name]), roles.y)
+    if len(roles.features) < len(place):
+        data = columns_at(data, [place[name] for name in roles.features])
+    return _changed(
+        data,
+        classes=classes,
+        targets=read_only(targets),
+        weights=floats(as_weights(roles.weights)) if roles.weights else data.weights,
+        target_names=_target_names(roles),
+    )
+
+
+def _target_names(roles: Roles) -> tuple[str, ...]:
+    return roles.y.names if len(roles.y.names) > 1 else ()

@@ -1,37 +1,116 @@
-"""Deciding what kind of feature a column is, and encoding it as that."""
+"""Deciding what kind of feature each column is, and encoding it as that."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping, Set
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from puretree.data.cells import Cells, Labels, as_labels, as_numbers, kinds, refuse_merged
-from puretree.data.columns import rank
-from puretree.data.spelling import refuse_disguised
+from puretree.data.cells import (
+    Cells,
+    Labels,
+    Ordered,
+    as_labels,
+    as_numbers,
+    count_merged,
+    fits_float64,
+    kinds,
+)
+from puretree.data.columns import Columns, pack
+from puretree.data.lookup import place_of
+from puretree.data.ranking import Ranked, rank_columns
+from puretree.data.spelling import refuse_disguised, without_padding
+from puretree.records.labels import as_label
 from puretree.records.schema import KINDS, Feature, Label, in_order
 from puretree.values import Array
 
 
-def level_of(label: Any) -> Label | None:
-    """A label as a level. 2.0 is 2, since a gap is enough to make pandas turn ints to floats."""
-    return int(label) if isinstance(label, float) and label.is_integer() else label
+class Encoded(NamedTuple):
+    feature: Feature
+    values: Array  # a category's int32 codes, or any other column's numbers
 
 
-def encode(name: str, cells: Cells, categorical: bool) -> tuple[Feature, Array, Array]:
-    """A column's feature, its codes, and the value of each code."""
-    found, title = kinds(cells), f"Column {name!r}"
-    declared = categorical or (isinstance(cells, Labels) and cells.declared)
-    if declared or "category" in found:
-        labels = as_labels(cells, title)
-        seen = [level_of(label) for label in labels.levels]
-        feature = Feature(name, "category", in_order(x for x in seen if x is not None))
-        refuse_merged(labels.merged, title)
-        code = np.array([0 if x is None else feature.positions[x] + 1 for x in seen], np.int32)
-        codes = code[labels.index]
-        if not declared:
-            refuse_disguised(feature.levels, np.bincount(codes)[1:], name)
-        return feature, codes, np.r_[np.nan, : len(feature.levels)]
+def encode(name: str, cells: Cells, categorical: bool, order: Any = None) -> Encoded:
+    """A column's feature and values. ``categorical`` and ``order`` are what the user declared."""
+    title = f"Column {name!r}"
+    if isinstance(cells, Labels) and order is None and not categorical:
+        order, categorical = cells.order, cells.declared
+    if order is not None:
+        return _ordered_category(name, as_labels(cells, title), order)
+    if isinstance(cells, Ordered) and not categorical and fits_float64(cells):
+        numbers = cells.values if cells.missing is None else as_numbers(cells, title)
+        return Encoded(Feature(name), numbers)
+    found = kinds(cells)
+    if categorical or "category" in found:
+        return _category(name, as_labels(cells, title), categorical)
     if len(found) > 1:
         mixed = " and ".join(sorted(KINDS[kind] for kind in found))
         raise ValueError(f"{title} mixes {mixed}, which have no order. Convert it to one kind.")
-    codes, values = rank(as_numbers(cells, title, exact=True))
-    return Feature(name, found.pop() if len(values) > 1 else "number"), codes, values
+    numbers = as_numbers(cells, title)
+    _refuse_merged(count_merged(cells, numbers), title)
+    if np.isnan(numbers).all():
+        return Encoded(Feature(name), numbers)
+    return Encoded(Feature(name, found.pop()), numbers)
+
+
+def as_columns(encoded: Iterable[Encoded]) -> Columns:
+    """The columns side by side, with numbers replaced by their ranks."""
+    encoded = list(encoded)
+    numeric = [values for feature, values in encoded if feature.kind != "category"]
+    ranked = iter(rank_columns(numeric))
+    positions = np.arange(-1.0, max(len(feature.levels) for feature, _ in encoded))
+    positions[0] = np.nan
+    return pack(
+        Ranked(values, positions[: len(feature.levels) + 1])
+        if feature.kind == "category"
+        else next(ranked)
+        for feature, values in encoded
+    )
+
+
+def _as_level(label: Any) -> Label | None:
+    """2.0 is the level 2, since one gap is enough to make pandas turn integers into floats."""
+    return int(label) if isinstance(label, float) and label.is_integer() else label
+
+
+def _category(name: str, labels: Labels, declared: bool) -> Encoded:
+    title = f"Column {name!r}"
+    _refuse_merged(labels.merged, title)
+    seen = labels.levels if declared else without_padding(labels.levels, title)
+    if float in map(type, seen):
+        seen = list(map(_as_level, seen))
+    levels = in_order([label for label in seen if label is not None])
+    code = dict(zip((None, *levels), range(len(levels) + 1), strict=True))
+    codes = np.array([code[label] for label in seen], np.int32).take(labels.index)
+    if not declared:
+        refuse_disguised(levels, codes, name)
+    return Encoded(Feature(name, "category", levels), codes)
+
+
+def _ordered_category(name: str, labels: Labels, order: Any) -> Encoded:
+    _refuse_merged(labels.merged, f"Column {name!r}")
+    feature = Feature(name, "category", _declared_levels(name, order), ordered=True)
+    code = [0 if label is None else place_of(label, feature) + 1 for label in labels.levels]
+    return Encoded(feature, np.array(code, np.int32).take(labels.index))
+
+
+def _declared_levels(name: str, order: Any) -> list[Label]:
+    title = f"ordered[{name!r}]"
+    if isinstance(order, str | bytes | Set | Mapping) or not isinstance(order, Iterable):
+        raise TypeError(f"{title} is {order!r:.80}. Pass a list of its levels, from the least.")
+    levels = [_as_level(as_label(cell, title)) for cell in order]
+    present = [level for level in levels if level is not None]
+    if len(set(present)) < len(levels):
+        raise ValueError(
+            f"{title} is {levels!r:.80}, which repeats a level or has a missing one. "
+            "List each level once."
+        )
+    return present
+
+
+def _refuse_merged(lost: int, title: str) -> None:
+    if lost:
+        raise ValueError(
+            f"{title} has {lost} values that float64 can't tell from their neighbours: integers "
+            "past 2**53, or times less than a microsecond apart. Subtract the smallest value, or "
+            "round the column. If the integers are identifiers, name it in categorical=."
+        )

@@ -28,7 +28,7 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
     """Float64 rows: an ordered value, a level's position (one past the last if unseen), or NaN.
 
     ``X`` is a table, a data set, or one row as a dict. Named columns are matched by name, and bare
-    ones by position. A column whose name is not in ``used`` may be absent, and may be left zero.
+    ones by position. A column whose name is not in ``used`` may be absent.
     """
     if not features:  # an ensemble of users' own models, which read X for themselves
         return np.empty((len(X) if isinstance(X, Dataset) else read_rows(X).rows, 0))
@@ -38,27 +38,27 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
             return _from_dict(row, features, used)  # on a fault, the checks below say what it is
     if _is_plain(X, features):
         return np.ascontiguousarray(X, dtype=float)
-    wanted = {f.name: f for f in features if used is None or f.name in used}
+    if isinstance(X, Dataset) and X.features == features:
+        return np.stack([X.columns.decode(j) for j in range(len(features))], axis=1)
     if isinstance(X, Dataset):
         table = Table({f.name: j for j, f in enumerate(X.features)}, len(X))
     else:
         table = read_rows(X)
     if not table.rows and not table.columns:
         return np.empty((0, len(features)))
-    table = _under_our_names(table, [feature.name for feature in features])
     place = {feature.name: j for j, feature in enumerate(features)}
+    table = _under_our_names(table, list(place))
     columns = np.zeros((len(features), table.rows))
 
     def fill(name: str) -> None:
-        column, feature = _needed_column(table, name), wanted[name]
-        if not isinstance(X, Dataset):
-            columns[place[name]] = _places(read_cells(column, f"Column {name!r}"), feature)
-        elif X.features[column] == feature:
-            columns[place[name]] = X.columns.decode(column)
-        else:
-            columns[place[name]] = _places(cells_of(X, column), feature)
+        needed = used is None or name in used
+        column = _needed_column(table, name) if needed else table.columns.get(name)
+        if column is not None:
+            title = f"Column {name!r}"
+            cells = cells_of(X, column) if isinstance(X, Dataset) else read_cells(column, title)
+            columns[place[name]] = _places(cells, features[place[name]])
 
-    for_each_column(wanted, fill)
+    for_each_column(place, fill)
     return np.ascontiguousarray(columns.T)
 
 
@@ -78,16 +78,17 @@ def _from_dict(
     row: Mapping[str, Any], features: tuple[Feature, ...], used: Set[str] | None
 ) -> Array:
     """One row, without the cost of making a column of each value."""
-    places = [0.0] * len(features)
-    for j, feature in enumerate(features):
-        if used is None or feature.name in used:
-            cell = row[feature.name]
-            if feature.kind == "number" and type(cell) in (float, int):
-                places[j] = cell
-            elif type(cell) is str and cell in feature.positions:
-                places[j] = feature.positions[cell]
-            else:
-                places[j] = place_of(as_label(cell, feature.name), feature)
+    places = []
+    for feature in features:
+        name = feature.name
+        cell: Any = row[name] if used is None or name in used else row.get(name)
+        kind = type(cell)
+        if (kind is float or kind is int) and feature.kind == "number":
+            places.append(cell)
+        elif kind is str and cell in feature.positions:
+            places.append(feature.positions[cell])
+        else:
+            places.append(place_of(as_label(cell, name), feature))
     return np.array([places], dtype=float)
 
 

@@ -14,8 +14,7 @@ from puretree.data.dataset import (
     rows_at,
     with_weights,
 )
-from puretree.data.groups import group_codes as group_codes
-from puretree.data.groups import label_codes as label_codes
+from puretree.data.groups import group_codes
 from puretree.data.tables import column_names, pandas_index
 from puretree.data.targets import read_weights
 from puretree.values import Array
@@ -96,10 +95,6 @@ def deal_folds(data: Dataset, k: int, seed: int, groups: Any) -> tuple[Dataset, 
     if group is not None:
         return data, _deal_groups(data, group, np.full(k, 1 / k), seed)
     return data, place % k
-
-
-def fold_numbers(data: Dataset, k: int, seed: int, groups: Any) -> Array:
-    return deal_folds(data, k, seed, groups)[1]
 
 
 def _rows_to_deal(data: Dataset, groups: Any) -> tuple[Dataset, Array | None]:

@@ -19,7 +19,7 @@ _FAULTS_IN_FULL = 20  # in one error; any further columns are only named
 
 @attrs.frozen(eq=False)
 class Table:
-    columns: dict[str, Any]
+    columns: Mapping[str, Any]
     rows: int
     named: bool = True  # a bare array's columns are called x0, x1, ... and match by position
     pandas_index: Any = None
@@ -232,7 +232,7 @@ def refuse_reordered(indexes: Mapping[str, Any]) -> None:
     for (first, ours), (second, theirs) in itertools.combinations(known, 2):
         if len(ours) != len(theirs) or ours.equals(theirs):
             continue
-        if Counter(ours) == Counter(theirs):
+        if ours.isin(theirs).all() and Counter(ours) == Counter(theirs):
             raise ValueError(
                 f"{first} and {second} have the same pandas index in different orders, but rows "
                 f"are paired by position. Put {second} in the order of {first} with .loc, or pass "

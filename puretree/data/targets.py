@@ -1,71 +1,90 @@
-"""Reading and checking ``y`` and the weights."""
+"""Reading and checking ``y``, the weights and the counts."""
 
 from collections.abc import Mapping
 from typing import Any
 
+import attrs
 import numpy as np
 
 from puretree.data.cells import Cells, as_labels, as_numbers, kinds, read_cells
-from puretree.data.spelling import padded, refuse_twins
-from puretree.data.tables import read_table
-from puretree.records.schema import MAX_CLASSES, Label, in_order, kind_of
+from puretree.data.spelling import refuse_twins, without_padding
+from puretree.data.tables import pandas_index, read_table
+from puretree.records.schema import MAX_CLASSES, Label, in_order, kind_of, unpadded
 from puretree.values import Array
 
 # Past these, a squared error or a weighted sum would overflow float64.
 MAX_TARGET = 1e150
 MAX_WEIGHT = 1e100
 
+# Past either, ``counts=`` would make a table that takes gigabytes to hold.
+MAX_COUNTED_ROWS = 10**7
+MAX_COUNTED_CELLS = 2 * 10**8
 
-def _columns(y: Any, rows: int, role: str) -> dict[str, Cells]:
-    """Each column, under the title that messages give it."""
-    nested = isinstance(y, list | tuple) and y and np.ndim(y[0]) > 0
-    columns = {role: y}
-    if nested or isinstance(y, Mapping) or len(getattr(y, "shape", ())) > 1:
-        table = read_table(y, role)
+
+@attrs.frozen(eq=False)
+class Argument:
+    """The columns of ``y``, ``weights`` or ``counts``, under the titles that messages give them."""
+
+    role: str
+    cells: dict[str, Cells]
+    names: tuple[str, ...]  # of the columns, if they have names
+    pandas_index: Any
+
+    def only_column(self) -> tuple[str, Cells]:
+        if len(self.cells) != 1:
+            raise ValueError(
+                f"{self.role} has {len(self.cells)} columns. Pass one value for each row."
+            )
+        return next(iter(self.cells.items()))
+
+
+def read_argument(role: str, values: Any, rows: int) -> Argument:
+    """One column or several, with a value for each row."""
+    nested = isinstance(values, list | tuple) and values and np.ndim(values[0]) > 0
+    if nested or isinstance(values, Mapping) or len(getattr(values, "shape", ())) > 1:
+        table = read_table(values, role)
         keys = map(repr, table.columns) if table.named else range(len(table.columns))
         titles = [f"{role} (column {key})" for key in keys]
-        columns = dict(zip(titles, table.columns.values(), strict=True))
-    cells = {title: read_cells(column, title) for title, column in columns.items()}
-    length = len(next(iter(columns.values()), ()))
+        cells = dict(zip(titles, map(read_cells, table.columns.values(), titles), strict=True))
+        names, index = tuple(table.columns) if table.named else (), table.pandas_index
+        length = table.rows
+    else:
+        cells, name = {role: read_cells(values, role)}, getattr(values, "name", None)
+        names, index = () if name is None else (unpadded(str(name)),), pandas_index(values)
+        length = len(values)
     if length != rows:
         raise ValueError(f"{role} has {length} values for {rows} rows. Give one for each row.")
-    return cells
+    return Argument(role, cells, names, index)
 
 
-def _column(y: Any, rows: int, role: str) -> tuple[str, Cells]:
-    columns = _columns(y, rows, role)
-    if len(columns) != 1:
-        raise ValueError(f"{role} has {len(columns)} columns. Pass one value for each row.")
-    return columns.popitem()
-
-
-def read_classes(y: Any, rows: int) -> tuple[tuple[Label, ...], Array]:
+def as_classes(y: Argument) -> tuple[tuple[Label, ...], Array]:
     """The sorted classes, and each row's position among them."""
-    title, cells = _column(y, rows, "y")
+    title, cells = y.only_column()
     labels = as_labels(cells, title)
     causes = [_not_a_class(label) for label in labels.levels]
     if any(causes):
         row = int(np.array(list(map(bool, causes)))[labels.index].argmax())
         bad = labels.index[row]
         raise ValueError(f"{title} is {labels.levels[bad]!r} in row {row}, {causes[bad]}")
-    if len(labels.levels) > MAX_CLASSES:
+    seen = without_padding(labels.levels, title)
+    classes = in_order(seen)
+    if len(classes) > MAX_CLASSES:
         raise ValueError(
-            f"{title} has {len(labels.levels)} classes, more than the limit of {MAX_CLASSES}. "
+            f"{title} has {len(classes)} classes, more than the limit of {MAX_CLASSES}. "
             "For a numeric target use pt.regression; otherwise merge rare classes."
         )
-    classes = in_order(labels.levels)
-    place = {label: i for i, label in enumerate(classes)}
     if not labels.declared:
         refuse_twins(classes, title, "or give it a categorical dtype to keep them apart")
-    return classes, np.array([place[x] for x in labels.levels], np.int32)[labels.index]
+    place = {label: i for i, label in enumerate(classes)}
+    return classes, np.array([place[label] for label in seen], np.int32).take(labels.index)
 
 
 def _not_a_class(label: Label | None) -> str:
-    if label is None or label == "":
+    if label is None or (isinstance(label, str) and not unpadded(label)):
         return "a missing label (None, NaN or blank). Drop or label that row."
     if isinstance(label, float) and not label.is_integer():
         return "which is not a class label. For a numeric target use pt.regression."
-    return "which is padded with spaces. Strip the labels." if padded(label) else ""
+    return ""
 
 
 def _numbers(columns: dict[str, Cells], least: float, most: float) -> Array:
@@ -100,17 +119,37 @@ def _refuse_other_kinds(cells: Cells, title: str) -> None:
         )
 
 
-def read_targets(y: Any, rows: int) -> Array:
+def as_targets(y: Argument) -> Array:
     """Finite targets, of shape (rows, outputs)."""
-    return _numbers(_columns(y, rows, "y"), -MAX_TARGET, MAX_TARGET)
+    return _numbers(y.cells, -MAX_TARGET, MAX_TARGET)
 
 
-def read_weights(weights: Any, rows: int) -> Array:
+def as_weights(weights: Argument) -> Array:
     """Finite weights that are not negative and not all zero."""
-    if weights is None:
-        return np.ones(rows)
-    title, cells = _column(weights, rows, "weights")
+    title, cells = weights.only_column()
     numbers = _numbers({title: cells}, 0, MAX_WEIGHT)[:, 0]
     if not numbers.any():
         raise ValueError(f"{title} is zero in row 0 and in all others. Make at least one positive.")
     return numbers
+
+
+def read_weights(weights: Any, rows: int) -> Array:
+    return np.ones(rows) if weights is None else as_weights(read_argument("weights", weights, rows))
+
+
+def repeated_rows(counts: Argument, columns: int) -> Array:
+    """Each row's position, as many times as it is counted."""
+    numbers = as_weights(counts)
+    fractional = np.flatnonzero(numbers % 1)
+    if len(fractional):
+        raise ValueError(
+            f"counts is {numbers[fractional[0]]} in row {fractional[0]}, which is not a whole "
+            "number. Pass it as weights= instead."
+        )
+    most = min(MAX_COUNTED_ROWS, MAX_COUNTED_CELLS // columns)
+    if numbers.sum() > most:
+        raise ValueError(
+            f"counts adds up to {numbers.sum():,.0f} rows, more than the limit of {most:,} for "
+            f"{columns} columns. Divide and round the counts, or pass them as weights=."
+        )
+    return np.arange(len(numbers)).repeat(numbers.astype(np.intp))

@@ -8,18 +8,9 @@ from puretree.data.cells import Labels, read_cells
 from puretree.data.dataset import Dataset
 from puretree.data.matrix import matching_columns
 from puretree.data.tables import Table, is_one_row, pandas_index, read_rows
-from puretree.records.ensemble import Ensemble, Member
+from puretree.records.ensemble import classes_of
 from puretree.records.schema import Feature, Label, is_padded, unpadded
-from puretree.records.tree import Tree
 from puretree.values import Array
-
-
-def classes_of(model: Member) -> tuple[Label, ...] | None:
-    """A model's classes in the order of its probabilities, or ``None`` for regression."""
-    if isinstance(model, Tree | Ensemble):
-        return model.classes
-    classes = getattr(model, "classes_", None)
-    return None if classes is None else tuple(np.asarray(classes).tolist())
 
 
 def foreign_outputs(model: Any, X: Any, features: tuple[Feature, ...], rows: int) -> Array:

@@ -5,11 +5,11 @@ from types import MappingProxyType
 
 import numpy as np
 
-from puretree.prediction.foreign import classes_of, foreign_outputs
+from puretree.prediction.foreign import foreign_outputs
 from puretree.prediction.plans import as_votes, routes_of, spread, terms_of
 from puretree.prediction.query import Query
 from puretree.prediction.routes import leaves_reached, sum_over_trees
-from puretree.records.ensemble import Ensemble, Link, Member, Model
+from puretree.records.ensemble import Ensemble, Link, Member, Model, classes_of
 from puretree.records.schema import Feature, Label
 from puretree.records.tree import Tree
 from puretree.values import Array

@@ -47,16 +47,8 @@ def parts_of(model: Member) -> Iterator[Member]:
         yield model
 
 
-@_once_a_model
 def used_features(model: Model) -> frozenset[str]:
-    """The names of the columns that some split uses. A user's own model may use any."""
-    names: set[str] = set()
-    for part in parts_of(model):
-        if not isinstance(part, Tree):
-            return frozenset(feature.name for feature in model.features)
-        columns = np.bincount(part.table.feature[part.table.kind != LEAF]).nonzero()[0]
-        names.update(part.features[j].name for j in columns.tolist())
-    return frozenset(names)
+    return model.columns_used
 
 
 @_once_a_model
@@ -81,7 +73,7 @@ def terms_of(model: Ensemble) -> Terms | None:
     if len(sizes) != 1 or len(outputs) != 1:
         return None
     [size], [width] = sizes, outputs
-    if votes and size > 1:
+    if not model.features or (votes and size > 1):
         return None
     return Terms(
         values=np.concatenate(values),

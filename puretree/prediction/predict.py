@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from puretree.prediction.outputs import outputs, raw_outputs
-from puretree.prediction.plans import class_labels, parts_of, used_features
+from puretree.prediction.plans import class_labels, parts_of
 from puretree.prediction.query import Query
-from puretree.prediction.routes import leaves_in_each_tree
+from puretree.prediction.routes import leaves_in_each_tree, leaves_reached
 from puretree.records.ensemble import Ensemble, Model
 from puretree.records.schema import Label, label_array
 from puretree.records.tree import Tree
@@ -25,8 +25,8 @@ def as_model(model: object) -> Model:
 
 
 def query_for(model: Model, X: Any, workers: int = 1) -> Query:
-    """The rows, read only in the columns that the model uses. The others may be absent."""
-    return Query(X, model.features, workers, used_features(model))
+    """The rows to predict, from which the columns that no split uses may be absent."""
+    return Query(X, model.features, workers, model.columns_used)
 
 
 def _flat(values: Array) -> Array:
@@ -83,7 +83,8 @@ def apply(model: Model, X: Any) -> Array:
                 "Apply the ensemble's trees one at a time."
             )
     matrix = query_for(model, X).matrix
+    if isinstance(model, Tree):
+        return read_only(leaves_reached(model, matrix))
     if not parts:
         return read_only(np.empty((len(matrix), 0), np.intp))
-    leaves = leaves_in_each_tree(model, matrix)
-    return read_only(leaves[0] if isinstance(model, Tree) else leaves.T)
+    return read_only(leaves_in_each_tree(model, matrix).T)

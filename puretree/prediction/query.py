@@ -17,7 +17,7 @@ from puretree.values import Array
 class Query:
     """``X`` as the user gave it, and as a matrix laid out for ``features``.
 
-    With ``used``, only the columns of those names need be read.
+    With ``used``, columns of other names may be absent.
     """
 
     def __init__(

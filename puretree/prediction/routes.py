@@ -17,6 +17,7 @@ from puretree.threads import Threads
 from puretree.values import Array
 
 _FEW_ROWS = 100  # however often they are asked for, these never lead to a wait for the compiler
+_SMALL_TREE = 7  # nodes; laying out a tree this small takes longer than asking all its branches
 _SECONDS_A_STEP = 2e-8  # for NumPy to move one row down one level
 
 
@@ -30,6 +31,8 @@ def _is_compiled(routes: Routes, rows: int) -> bool:
 
 def leaves_in_each_tree(model: Model, matrix: Array) -> Array:
     """The preorder position of each row's leaf in each of a model's trees: shape (trees, rows)."""
+    if not model.features:  # so no tree has a split
+        return np.zeros((len(routes_of(model).roots), len(matrix)), np.intp)
     routes = routes_of(model)
     if _is_compiled(routes, len(matrix)):
         from puretree._engine import routing
@@ -40,6 +43,8 @@ def leaves_in_each_tree(model: Model, matrix: Array) -> Array:
 
 def leaves_reached(tree: Tree, matrix: Array) -> Array:
     """The preorder position of each row's leaf."""
+    if tree.n_nodes <= _SMALL_TREE:
+        return routing_numpy.leaves_of_small_tree(tree.table, matrix)
     leaves: Array = leaves_in_each_tree(tree, matrix)[0]
     return leaves
 

@@ -39,6 +39,8 @@ def as_label(cell: Any, name: str) -> Label | None:
         return as_label(float(cell), name)
     if isinstance(cell, dt.date | dt.timedelta) or (isinstance(cell, dt.time) and not cell.tzinfo):
         number = to_number(cell)
+        if nanoseconds(cell):
+            _check_nanoseconds(1000 * int(number), name)
         _check_range(number, number, isinstance(cell, dt.timedelta), name)
         return cell if type(cell) is dt.date else from_number(number, kind_of(cell))
     raise TypeError(
@@ -51,9 +53,21 @@ def microseconds(times: Array, name: str) -> Array:
     """NumPy's dates or durations in the unit that models count in."""
     char, present = times.dtype.char, times[~np.isnat(times)]
     if len(present):  # through days, since a conversion to microseconds could overflow unseen
-        first, last = np.array([present.min(), present.max()]).astype(f"{char}8[D]").view(np.int64)
-        _check_range(int(first) * _DAY, (int(last) + 1) * _DAY - 1, char == "m", name)
+        extremes = np.array([present.min(), present.max()])
+        if np.datetime_data(times.dtype)[0] == "ns":
+            _check_nanoseconds(int(extremes.view(np.int64)[0]), name)
+        first, last = extremes.astype(f"{char}8[D]").view(np.int64).tolist()
+        _check_range(first * _DAY, (last + 1) * _DAY - 1, char == "m", name)
     return times.astype(f"{char}8[us]")
+
+
+def _check_nanoseconds(count: int, name: str) -> None:
+    """NumPy overflows when it rounds down a time in the first day that nanoseconds can hold."""
+    if count < -(2**63) + 1000 * _DAY:
+        raise ValueError(
+            f"{name} holds the earliest time that nanoseconds can count, such as "
+            "pd.Timestamp.min. If it stands for an unknown time, make it a missing value."
+        )
 
 
 def _check_range(first: float, last: float, duration: bool, name: str) -> None:

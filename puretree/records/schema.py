@@ -169,7 +169,8 @@ def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
         text = isinstance(label, str)
         return text, kind_of(label), str(label) if text else to_number(label)
 
-    return tuple(sorted(set(labels), key=key))
+    distinct = set(labels)
+    return tuple(sorted(distinct, key=None if set(map(type, distinct)) == {str} else key))
 
 
 def label_array(labels: tuple[Label, ...]) -> Array:

@@ -1,0 +1,109 @@
+"""Replacing each number of a column by its rank.
+
+On a small table NumPy's cost is in its calls, so columns are ranked together, a block at a time.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from puretree.values import Array
+
+_BLOCK = 2**15  # cells that stay in the cache together
+_SLOTS_A_ROW = 4  # counting whole numbers beats sorting them while they span no more than this
+
+
+class Ranked(NamedTuple):
+    codes: Array  # 0 for a missing value, and otherwise its rank from 1
+    values: Array  # what each code stands for: NaN, then the distinct values in order
+
+
+def rank_columns(columns: Sequence[Array]) -> list[Ranked]:
+    """Rank columns of one length, whose numbers float64 holds exactly.
+
+    >>> [(codes, values)] = rank_columns([np.array([0.5, np.nan, -2.0, 0.5])])
+    >>> codes.tolist(), values.tolist()
+    ([2, 0, 1, 2], [nan, -2.0, 0.5])
+    """
+    ranked: list[Ranked] = []
+    together = max(1, _BLOCK // len(columns[0])) if columns else 1
+    for start in range(0, len(columns), together):
+        ranked += _rank_block(np.array(columns[start : start + together], dtype=float))
+    return ranked
+
+
+def _rank_block(block: Array) -> list[Ranked]:
+    low, high = np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        countable = high - low <= _SLOTS_A_ROW * block.shape[1]
+    countable &= ~(np.floor(block) < block).any(axis=1)
+    if countable.all():
+        return list(_by_counting(block, low, high))
+    if not countable.any():
+        return list(_by_sorting(block))
+    counted = _by_counting(block[countable], low[countable], high[countable])
+    in_order = _by_sorting(block[~countable])
+    return [next(counted if flag else in_order) for flag in countable.tolist()]
+
+
+def _by_counting(block: Array, low: Array, high: Array) -> Iterator[Ranked]:
+    """Each column gets a slot for NaN and one for each whole number in its range."""
+    sizes = (high - low + 2).astype(np.intp)
+    ends = sizes.cumsum()
+    starts = ends - sizes
+    place = block - low[:, None]
+    slots = np.fmax(place, -1.0, out=place).astype(np.intp)  # NaN becomes -1
+    slots += starts[:, None] + 1
+    held = np.full(ends[-1], np.nan)
+    held[slots] = block
+    taken = held == held
+    taken[starts] = True
+    count = taken.cumsum(dtype=np.int32)
+    codes = count.take(slots)
+    codes -= count[starts][:, None]
+    return _split(codes, held[taken] + 0.0, count[ends - 1])
+
+
+def _by_sorting(block: Array) -> Iterator[Ranked]:
+    order, ordered = _sorted(block + 0.0)  # which makes -0.0 the same as 0.0
+    present = ordered == ordered
+    fresh = present.copy()
+    fresh[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
+    ranks = fresh.cumsum(axis=1, dtype=np.int32)
+    ends = (ranks[:, -1] + 1).cumsum()
+    values = np.full(ends[-1], np.nan)
+    is_value = np.ones(ends[-1], bool)
+    is_value[0] = is_value[ends[:-1]] = False
+    values[is_value] = ordered.compress(fresh.ravel())
+    ranks *= present
+    codes = np.empty(block.size, np.int32)
+    codes[order] = ranks
+    return _split(codes.reshape(block.shape), values, ends)
+
+
+def _sorted(block: Array) -> tuple[Array, Array]:
+    """The flat positions that sort each column, and the columns in that order, NaN at an end.
+
+    Sorting is several times faster than ``argsort``, so positions ride in the last bits of the
+    numbers. Where that mixes up close neighbours, a second sort has little left to do.
+    """
+    last_bits = (1 << block.size.bit_length()) - 1
+    bits = block.view(np.int64)
+    keys = bits >> 63 & (1 << 63) - 1  # flipping a negative number's other bits orders it as an int
+    keys ^= bits
+    keys &= ~last_bits
+    keys |= np.arange(block.size).reshape(block.shape)
+    keys.sort(axis=1)
+    keys &= last_bits
+    order = keys.astype(np.intp, copy=False)
+    ordered = block.take(order)
+    if (ordered[:, 1:] < ordered[:, :-1]).any():
+        order = np.take_along_axis(order, ordered.argsort(axis=1, kind="stable"), axis=1)
+        ordered = block.take(order)
+    return order, ordered
+
+
+def _split(codes: Array, values: Array, ends: Array) -> Iterator[Ranked]:
+    bounds = [0, *ends.tolist()]
+    return (Ranked(own, values[bounds[j] : bounds[j + 1]]) for j, own in enumerate(codes))
