@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import numpy as np
+import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
@@ -25,6 +26,9 @@ def test_quantiles_are_those_of_meinshausens_weights_in_exact_numbers(data, shar
     leaves = [pt.apply(tree, data) for tree in trees]
     tree_weights = [2 * int(shares[0]), int(shares[1]) + 2, int(shares[1]) + 2]
     found = pt.predict_quantiles(model, data, data, [float(level) for level in levels])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PURETREE_KERNELS", "numpy")
+        assert (pt.predict_quantiles(model, data, data, map(float, levels)) == found).all()
     for row in range(len(data)):
         mass = np.zeros(len(data), object)
         for leaf, share in zip(leaves, tree_weights, strict=True):

@@ -1,26 +1,29 @@
 """Ranges that a target is likely to fall in."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from puretree import checks
+from puretree._engine.loading import is_compiled
 from puretree.data.dataset import Dataset, as_dataset, rows_at
 from puretree.ensembles.bagging import was_bagged_on
 from puretree.ensembles.combining import listed
 from puretree.interrupts import stop_if_called_off
 from puretree.prediction.outputs import outputs
-from puretree.prediction.predict import apply, as_model, predict
-from puretree.prediction.query import Query
+from puretree.prediction.predict import as_model, predict, query_for
+from puretree.prediction.routes import leaves_in_each_tree
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.tree import Tree
 from puretree.scoring import check_task, wanted_outputs
 from puretree.values import Array, read_only, spans
 
 _ROUNDING = 1e-10  # a share of the weight that is this close to a level has reached it
-_NEIGHBOURS_AT_ONCE = 2**16  # bounds the memory, and keeps the work in the processor's cache
+_ROWS_AT_ONCE = 2**12  # bounds the memory, and the wait for Ctrl-C
+_SECONDS_A_ROW = 1e-4  # for NumPy to find one row's quantiles
 
 
 def predict_interval(model: Model, held: Dataset, X: Any, coverage: float = 0.9) -> Array:
@@ -43,7 +46,7 @@ def predict_interval(model: Model, held: Dataset, X: Any, coverage: float = 0.9)
             "held is the data that the model was grown on, where its errors are too small. "
             "Set rows aside before fitting, with pt.holdout."
         )
-    values = outputs(model, Query(calibration, model.features))
+    values = outputs(model, query_for(model, calibration))
     errors = np.abs(wanted_outputs(calibration, values) - values)
     margins = [_conformal_margin(column, calibration, coverage) for column in errors.T]
     predicted = predict(model, X)
@@ -74,7 +77,7 @@ def predict_quantiles(model: Model, train: Dataset, X: Any, levels: Any) -> Arra
     """The target's quantile at each of ``levels``, for each row of ``X`` (Meinshausen, 2006).
 
     Each tree of a forest shares out its weight among the rows of ``train`` that reach the same
-    leaf as the new row. A quantile is the least target with that share of the weight at or below it.
+    leaf as the new row. A quantile is the least target with that much weight at or below it.
 
     >>> from puretree import grow, regression
     >>> train = regression([[0]] * 4 + [[1]] * 2, [1, 2, 3, 4, 10, 20])
@@ -90,33 +93,63 @@ def predict_quantiles(model: Model, train: Dataset, X: Any, levels: Any) -> Arra
         )
     train = rows_at(train, train.y.argsort(kind="stable"))
     trees, shares = zip(*_trees_with_shares(model, 1.0), strict=True)
+    first_nodes = np.cumsum([0, *(tree.n_nodes for tree in trees)], dtype=np.int64)
 
-    # Nodes are numbered through the whole forest. A visit is one row of train in one tree's leaf.
-    roots = np.cumsum([0, *(tree.n_nodes for tree in trees)])
-    leaves = apply(model, X).reshape(-1, len(trees)) + roots[:-1]
-    visited = (apply(model, train).reshape(-1, len(trees)) + roots[:-1]).ravel()
-    visit_weights = _visit_weights(visited, train.weights, np.array(shares))
-    counted = np.flatnonzero(visit_weights)
-    by_leaf = _sorted_within(visited[counted], counted, len(visited))
-    leaf_sizes = np.bincount(visited[counted], minlength=roots[-1])
-    leaf_starts = leaf_sizes.cumsum() - leaf_sizes
+    def leaves_of(matrix: Array) -> Array:
+        """Shape (trees, rows), with nodes numbered through the whole forest."""
+        leaves: Array = leaves_in_each_tree(model, matrix) + first_nodes[:-1, None]
+        return leaves
 
-    sizes = leaf_sizes[leaves].sum(axis=1)
-    if not sizes.all():
-        raise ValueError(
-            f"No row of train shares a leaf with row {sizes.argmin()} of X. "
-            "Pass the data that the model was grown on."
-        )
-    quantiles = np.empty((len(leaves), len(wanted)))
-    for block in _blocks(sizes):
+    # Meinshausen's weight for a row of a leaf: its share of the leaf, times the tree's share.
+    train_leaves = leaves_of(query_for(model, train).matrix)
+    per_weight = np.zeros(first_nodes[-1])
+    for leaves, share, (first, end) in zip(
+        train_leaves, shares, pairwise(first_nodes), strict=True
+    ):
+        totals = np.bincount((leaves - first).astype(np.intp), train.weights, end - first)
+        np.divide(share, totals, out=per_weight[first:end], where=totals > 0)
+
+    matrix = query_for(model, X).matrix
+    finder = _quantile_finder
+    if is_compiled("quantiles", len(matrix) * _SECONDS_A_ROW):
+        from puretree._engine import quantiles
+
+        finder = quantiles.quantile_finder
+    find = finder(train_leaves, train.weights, per_weight, wanted - _ROUNDING)
+    rows = np.empty((len(matrix), len(wanted)), np.intp)
+    for start in range(0, len(matrix), _ROWS_AT_ONCE):
         stop_if_called_off()
-        own_leaves = leaves[block].ravel()
-        visits = by_leaf[spans(leaf_starts[own_leaves], leaf_sizes[own_leaves])]
-        row = np.arange(len(sizes[block])).repeat(sizes[block])
-        visits = _sorted_within(row, visits, len(visited))  # and so by target
-        reached = _places_of_quantiles(visit_weights[visits], sizes[block], wanted)
-        quantiles[block] = train.y[visits[reached] // len(trees)]
-    return read_only(quantiles)
+        block = slice(start, start + _ROWS_AT_ONCE)
+        leaves = leaves_of(matrix[block])
+        alone = ~per_weight[leaves].any(axis=0)
+        if alone.any():
+            raise ValueError(
+                f"No row of train shares a leaf with row {start + alone.argmax()} of X. "
+                "Pass the data that the model was grown on."
+            )
+        rows[block] = find(leaves)
+    return read_only(train.y[rows])
+
+
+def _quantile_finder(
+    train_leaves: Array, row_weights: Array, per_weight: Array, levels: Array
+) -> Callable[[Array], Array]:
+    """A function from new rows' leaves to the training row at each level, for rows in order."""
+    order = train_leaves.argsort(axis=None, kind="stable")
+    rows_by_leaf = order % len(row_weights)
+    sizes = np.bincount(train_leaves.ravel().astype(np.intp), minlength=len(per_weight))
+    starts = sizes.cumsum() - sizes
+
+    def rows_at_levels(leaves: Array) -> Array:
+        mates = rows_by_leaf[spans(starts[leaves], sizes[leaves])]
+        weights = row_weights[mates] * per_weight[leaves].repeat(sizes[leaves])
+        mates, weights = mates[weights > 0], weights[weights > 0]
+        by_target = mates.argsort()
+        running = weights[by_target].cumsum()
+        found: Array = mates[by_target[running.searchsorted(levels * running[-1])]]
+        return found
+
+    return lambda leaves: np.array([rows_at_levels(own) for own in leaves.T])
 
 
 def _rows_of_targets(model: Model, data: Dataset, name: str) -> Dataset:
@@ -142,38 +175,3 @@ def _trees_with_shares(model: Member, share: float) -> list[tuple[Tree, float]]:
         for member, weight in zip(model.members, model.weights, strict=True)
         for pair in _trees_with_shares(member, weight * per_weight)
     ]
-
-
-def _visit_weights(visited: Array, row_weights: Array, tree_shares: Array) -> Array:
-    """For each visit, its row's share of the leaf times its tree's share of the forest."""
-    weights = row_weights.repeat(len(tree_shares))
-    weights /= np.bincount(visited, weights)[visited]
-    shares: Array = weights.reshape(-1, len(tree_shares)) * tree_shares
-    return shares.ravel()
-
-
-def _sorted_within(groups: Array, items: Array, bound: int) -> Array:
-    """Whole numbers below ``bound``, in order of their group and then of their own value."""
-    bits = bound.bit_length()
-    keys = groups.astype(np.int64) << bits | items  # one sort is many times faster than lexsort
-    keys.sort()
-    ordered: Array = keys & (1 << bits) - 1
-    return ordered
-
-
-def _blocks(sizes: Array) -> list[slice]:
-    """Runs of rows whose sizes add up to about ``_NEIGHBOURS_AT_ONCE``."""
-    block = sizes.cumsum() // _NEIGHBOURS_AT_ONCE
-    starts = np.flatnonzero(np.diff(block, prepend=-1)).tolist()
-    return [slice(start, end) for start, end in pairwise([*starts, len(sizes)])]
-
-
-def _places_of_quantiles(weights: Array, sizes: Array, levels: Array) -> Array:
-    """In each run of ``sizes`` weights, the first place where each level of its total is reached."""
-    running = np.r_[0, weights.cumsum()]
-    ends = sizes.cumsum()[:, None]
-    starts = ends - sizes[:, None]
-    totals = running[ends] - running[starts]
-    places = running[1:].searchsorted(running[starts] + (levels - _ROUNDING) * totals)
-    within: Array = places.clip(starts, ends - 1)
-    return within

@@ -8,13 +8,12 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from puretree import checks, metrics, seeds
+from puretree import metrics, seeds
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.data.rows import take
 from puretree.metrics import Metric
 from puretree.prediction.outputs import outputs
-from puretree.prediction.predict import answers, as_model
-from puretree.prediction.query import Query
+from puretree.prediction.predict import answers, as_model, query_for
 from puretree.records.ensemble import Model
 from puretree.records.schema import Label, in_order, label_array
 from puretree.values import Array
@@ -33,7 +32,7 @@ def score(model: Model, data: Dataset, *, metric: MetricLike = None) -> float:
     A function is also given ``sample_weight=`` when the rows' weights differ.
     """
     check_task(model, data)
-    return score_outputs(model.classes, outputs(model, Query(data, model.features)), data, metric)
+    return score_outputs(model.classes, outputs(model, query_for(model, data)), data, metric)
 
 
 def score_outputs(
@@ -69,6 +68,11 @@ def check_task(model: Model, data: Dataset) -> Dataset:
     if (as_model(model).classes is None) != (as_dataset(data).classes is None):
         wanted = "regression" if model.classes is None else "classification"
         raise ValueError(f"{model!r} can't be judged on {data!r}. Make the data with pt.{wanted}.")
+    if model.target_names and data.target_names and model.target_names != data.target_names:
+        raise ValueError(
+            f"The model predicts {list(model.target_names)}, but the data's targets are "
+            f"{list(data.target_names)}. Make the data with the same targets, in the same order."
+        )
     return data
 
 

@@ -165,6 +165,12 @@ def test_a_function_with_no_clear_direction_has_to_say():
         as_metric(lambda y, p: p.mean(), None, dataset())
 
 
+def test_targets_in_another_order_are_refused():
+    table = {"x": [0, 1], "u": [1, 2], "v": [30, 10]}
+    with pytest.raises(ValueError, match="in the same order"):
+        pt.score(pt.bag(pt.regression(table, ["u", "v"]), size=1), pt.regression(table, ["v", "u"]))
+
+
 def test_out_of_bag_scores_probabilities():
     data = dataset(100, classes=2, weighted=True)
     found = pt.out_of_bag(pt.bag(data, size=5), data, metric=sk.roc_auc_score)
