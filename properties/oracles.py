@@ -65,7 +65,11 @@ def loss(name, y, weights):
 def gains(name, y, weights, sides):
     left, right = weights * sides, weights * ~sides
     children = left.sum(-1) * loss(name, y, left) + right.sum(-1) * loss(name, y, right)
-    return loss(name, y, weights) - children / weights.sum()
+    decrease = loss(name, y, weights) - children / weights.sum()
+    if name != "poisson":
+        return decrease
+    has_events = ((left @ y > 0) & (right @ y > 0) | (weights @ y == 0)).all(axis=-1)
+    return np.where(has_events, decrease, -np.inf)
 
 
 def every_split(column, categorical, least=1):

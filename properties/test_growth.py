@@ -43,6 +43,7 @@ def assert_takes_the_best_split(data, name, node, rows, least):
     sides = np.concatenate(
         [oracles.every_split(X[f.name][rows], f.kind == "category", least) for f in data.features]
     )
+    sides = sides[oracles.gains(name, y, weights, sides) > -np.inf]
     assert isinstance(node, pt.Branch) == bool(len(sides) and (y != y[0]).any())
     if isinstance(node, pt.Branch):
         left = np.array([oracles.goes_left(node.split, x) for x in X[node.split.feature][rows]])
@@ -71,7 +72,7 @@ def test_subsets_are_exact_to_12_levels_and_beyond_under_an_order(criterion, cla
     X = {"level": [None, *(f"c{i}" for i in range(1, levels))] * 3}
     make = pt.classification if classes else pt.regression
     data = make(X, rng.integers(classes or 9, size=3 * levels), weights=rng.random(3 * levels))
-    root = pt.grow(data, criterion=criterion, max_depth=1).root
+    root = pt.grow(data, criterion=criterion, max_depth=1, min_samples_level=1).root
     assert_takes_the_best_split(data, criterion.name, root, np.arange(len(data)), 1)
 
 

@@ -79,15 +79,11 @@ def test_with_one_column_a_split_a_tree_still_grows_in_full_and_cuts_each_at_its
             f.name: oracles.every_split(X[f.name][rows], f.kind == "category")
             for f in data.features
         }
+        best = {
+            name: oracles.gains(criterion.name, y[rows], data.weights[rows], own).max(initial=-1)
+            for name, own in sides.items()
+        }
         if isinstance(node, pt.Leaf):
-            assert (y[rows] == y[rows[0]]).all() or not any(map(len, sides.values()))
+            assert (y[rows] == y[rows[0]]).all() or max(best.values()) == -1
         else:
-            own = sides[node.split.feature]
-            best = oracles.gains(criterion.name, y[rows], data.weights[rows], own).max()
-            assert node.gain == pytest.approx(best, abs=1e-10)
-
-
-@pytest.mark.parametrize(("rows_a_level", "chosen"), [(3, {"b", "d"}), (4, {"a"})])
-def test_with_too_few_rows_a_level_only_cuts_in_sorted_order_are_tried(rows_a_level, chosen):
-    data = pt.regression({"x": [*"abcd"] * 3}, [9, 0, 8, 1] * 3, weights=[2, 1, 1, 1] * 3)
-    assert pt.grow(data, min_samples_level=rows_a_level).root.split.categories == chosen
+            assert node.gain == pytest.approx(best[node.split.feature], abs=1e-10)

@@ -1,6 +1,7 @@
 """Decision trees and their ensembles as immutable data and pure functions."""
 
 from puretree import losses, metrics, plot
+from puretree._engine.loading import compile_engine
 from puretree.criteria.criterion import Criterion
 from puretree.criteria.impurities import entropy, from_impurity, gini, misclassification, split_gain
 from puretree.criteria.newton import newton
@@ -34,6 +35,7 @@ from puretree.export.sql import to_sql
 from puretree.export.svg import to_svg
 from puretree.export.text import to_dot, to_text
 from puretree.growth.grow import grow
+from puretree.growth.planting import from_root
 from puretree.inspection.dependence import partial_dependence
 from puretree.inspection.importance import gain_importance, permutation_importance
 from puretree.inspection.rules import explain, rules
@@ -44,13 +46,15 @@ from puretree.prediction.predict import apply, decision_function, predict, predi
 from puretree.pruning.complexity import best_alpha, prune_at, pruning_path
 from puretree.pruning.refit import refit
 from puretree.pruning.validation import prune
-from puretree.records.edit import from_root, replace_at, with_root
+from puretree.records.edit import replace_at, with_root
 from puretree.records.ensemble import Ensemble
 from puretree.records.nodes import Branch, IsMissing, Leaf, Subset, Threshold
 from puretree.records.schema import Feature
 from puretree.records.tree import Tree
 from puretree.records.walk import fold, nodes
 from puretree.scoring import score
+from puretree.splitting.splits import goes_left
+from puretree.splitting.steps import best_split, branch, gain, leaf, partition
 from puretree.storage.files import load, save
 from puretree.storage.plain import FormatError
 from puretree.storage.reading import from_data
@@ -77,13 +81,16 @@ __all__ = [
     "bag",
     "balanced_bootstrap",
     "best_alpha",
+    "best_split",
     "bias_variance",
     "binned",
     "block_bootstrap",
     "boost_step",
     "bootstrap",
+    "branch",
     "classification",
     "combine",
+    "compile_engine",
     "cross_validate",
     "decision_function",
     "entropy",
@@ -93,13 +100,16 @@ __all__ = [
     "from_data",
     "from_impurity",
     "from_root",
+    "gain",
     "gain_importance",
     "gini",
+    "goes_left",
     "gradient_boost",
     "gradient_rounds",
     "group_bootstrap",
     "grow",
     "holdout",
+    "leaf",
     "load",
     "losses",
     "metrics",
@@ -109,6 +119,7 @@ __all__ = [
     "onnx_inputs",
     "out_of_bag",
     "partial_dependence",
+    "partition",
     "permutation_importance",
     "plot",
     "poisson",

@@ -19,7 +19,7 @@ def test_among_many_levels_and_classes_the_two_classes_that_matter_are_found(cla
     mix[:, -2:] *= np.c_[~marked, marked]
     x, y = levels.repeat(classes), np.tile(np.arange(classes), 18)
     data = pt.classification({"x": x}, y, weights=(mix * rng.integers(2, 4, (18, 1))).ravel())
-    split = pt.grow(data, criterion=pt.entropy, max_depth=1).root.split
+    split = pt.grow(data, criterion=pt.entropy, max_depth=1, min_samples_level=1).root.split
     assert split.categories == set(levels[marked])
 
 
@@ -37,17 +37,16 @@ def test_newton_orders_levels_by_their_step_and_not_by_their_gradient():
     step = np.tile([1.0, 3], 8) + np.arange(16) / 100
     levels = [f"c{i:02}" for i in range(16)]
     data = pt.regression({"x": levels}, np.c_[step * hessian, hessian])
-    split = pt.grow(data, criterion=pt.newton(), max_depth=1).root.split
+    split = pt.grow(data, criterion=pt.newton(), max_depth=1, min_samples_level=1).root.split
     assert split.categories == set(levels[::2])
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_thinning_a_crowd_of_tied_splits_keeps_the_winner(seed, monkeypatch):
+def test_the_winner_is_found_among_more_tied_splits_than_a_shortlist_holds(seed):
     """Misclassification gains nothing at most cuts, so they all tie."""
     rng = np.random.default_rng(seed)
-    data = pt.classification(rng.normal(size=(150, 4)), rng.random(150) < 0.1)
+    data = pt.classification(rng.normal(size=(400, 4)), rng.random(400) < 0.1)
     options = {"criterion": pt.misclassification, "max_depth": 3}
-    monkeypatch.setattr("puretree.growth.search._CHUNK", 16)
     assert pt.grow(data, **options) == reference.grow(data, **options)
 
 
@@ -101,10 +100,11 @@ def test_regions_that_look_past_their_sampled_column_stay_in_order(seed):
     assert pt.grow(data, **options) == reference.grow(data, **options)
 
 
-@pytest.mark.parametrize("criterion", [pt.squared_error, pt.newton()])
-def test_best_first_growth_joins_regions_that_were_found_at_different_times(criterion, monkeypatch):
+@pytest.mark.parametrize(
+    "criterion", [pt.squared_error, pt.newton(), attrs.evolve(pt.newton(), rescale=False)]
+)
+def test_best_first_growth_on_binned_columns(criterion):
     rng = np.random.default_rng(0)
     data = pt.binned(pt.regression(rng.random((300, 3)), rng.random((300, 2)) + 1), max_bins=32)
     options = {"criterion": criterion, "max_leaf_nodes": 25}
-    monkeypatch.setattr("puretree.growth.frontier._CHEAP_ROWS", 0)
     assert pt.grow(data, **options) == reference.grow(data, **options)

@@ -66,7 +66,9 @@ def test_growth_finds_rparts_tree(rpart):
     def grown(rows, depth):
         limits = {"min_samples_split": rpart["minsplit"], "min_samples_leaf": rpart["minbucket"]}
         data = pt.take(make(frame, target), rows.index)
-        return pt.grow(data, max_depth=rpart["maxdepth"] - depth, **limits).root
+        return pt.grow(
+            data, max_depth=rpart["maxdepth"] - depth, min_samples_level=1, **limits
+        ).root
 
     def compare(node, number, rows):
         size, value, *rule = theirs.pop(number)

@@ -14,7 +14,7 @@ Function: TypeAlias = Callable[..., Any]
 F = TypeVar("F", bound=Function)
 
 # Without the runtime a kernel can't allocate, and a view of an array costs no reference count.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 # numba notices a change only in a kernel's own file, so each cache file is named for them all.
 # That covers everything in a kernel as long as it takes no constant from outside this package.
@@ -26,19 +26,19 @@ class Kernel:
     """A function that Python calls, compiled for one signature. Call ``load`` before ``run``."""
 
     def __init__(self, function: Function, arguments: tuple[Any, ...]) -> None:
-        self._name = function.__qualname__ = f"{function.__name__}_{_DIGEST}"
-        self._arguments = arguments
+        self.name = function.__qualname__ = f"{function.__name__}_{_DIGEST}"
+        self.arguments = arguments
         try:
-            self.run = numba.njit(cache=True, **_OPTIONS)(function)
+            self.run = numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)
         except RuntimeError:  # neither the install nor the user's cache folder can be written to
-            self.run = numba.njit(**_OPTIONS)(function)
+            self.run = numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)
 
     def is_cached(self) -> bool:
         folder = self.run.stats.cache_path
-        return folder is not None and any(Path(folder).glob(f"*{self._name}*.nbc"))
+        return folder is not None and any(Path(folder).glob(f"*{self.name}*.nbc"))
 
     def load(self) -> None:
-        self.run.compile(self._arguments)
+        self.run.compile(self.arguments)
         self.run.disable_compile()
 
 
@@ -49,7 +49,7 @@ def kernel(*arguments: Any) -> Callable[[Function], Kernel]:
 
 def helper(function: F) -> F:
     """Compile a function that only kernels call."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(F, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function))
 
 
 def _prefetch(_: Any, array: Any, at: Any) -> Any:

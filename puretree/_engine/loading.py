@@ -15,7 +15,8 @@ from puretree import checks
 if TYPE_CHECKING:
     from puretree._engine.jit import Kernel
 
-Task: TypeAlias = Literal["growing", "routing"]  # each is a module here that lists its KERNELS
+# Each is a module here that lists its KERNELS.
+Task: TypeAlias = Literal["growing", "routing"]
 
 _WORTH_LOADING = 0.5  # seconds of NumPy, over all jobs so far
 _WORTH_COMPILING = 10.0  # the same, where nothing is cached
@@ -26,7 +27,10 @@ _loaded: set[Task] = set()
 
 
 def is_compiled(task: Task, seconds: float) -> bool:
-    """Whether to use the kernels for a job that would take about this long in NumPy."""
+    """Whether to use the kernels for a job that would take about this long in NumPy.
+
+    A job of 0 seconds uses them only if they are loaded.
+    """
     forced = os.environ.get("PURETREE_KERNELS", "")
     if forced:
         if checks.one_of("PURETREE_KERNELS", forced, ("numpy", "numba")) == "numpy":
@@ -35,7 +39,7 @@ def is_compiled(task: Task, seconds: float) -> bool:
     if task in _loaded:
         return True
     _spent[task] += seconds
-    if _spent[task] < _WORTH_LOADING or not _numba_imports():
+    if not seconds or _spent[task] < _WORTH_LOADING or not _numba_imports():
         return False
     if seconds >= _LARGE_JOB or _spent[task] >= _WORTH_COMPILING or _is_cached(task):
         _load(task)

@@ -1,7 +1,7 @@
 """``Criterion``: how to score a split, as a record of pure functions on weighted sums."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import attrs
 import numpy as np
@@ -51,6 +51,9 @@ class Criterion:
     rescale: bool = attrs.field(default=True, kw_only=True)
     name: str = attrs.field(kw_only=True, validator=attrs.validators.instance_of(str))
 
+    # How many leading statistics say whether levels differ, if not all: a Hessian doesn't.
+    signals: ClassVar[int | None] = None
+
     @name.default
     def _name_of_gain(self) -> str:
         return checks.name_of(self.gain)
@@ -83,10 +86,12 @@ def answer(criterion: Criterion, part: str, *sums: Array, ndim: int = 1) -> Arra
 
 def checked(criterion: Criterion, part: str, *sums: Array, ndim: int = 1) -> Array:
     """``finite`` in one fixed memory layout, since the last bit of a sum depends on the layout."""
-    rows = len(sums[0])
-    # NumPy would add up a lone row in another order, so it goes twice.
-    batch = [np.array(s.repeat(2, axis=0) if rows == 1 else s, order="F") for s in sums]
-    return finite(criterion, part, *batch, ndim=ndim)[:rows]
+    return finite(criterion, part, *map(in_fixed_layout, sums), ndim=ndim)[: len(sums[0])]
+
+
+def in_fixed_layout(sums: Array) -> Array:
+    """A copy, column by column. NumPy would add up a lone row in another order, so it goes twice."""
+    return np.array(sums.repeat(2, axis=0) if len(sums) == 1 else sums, order="F")
 
 
 def finite(criterion: Criterion, part: str, *sums: Array, ndim: int = 1) -> Array:

@@ -1,5 +1,6 @@
 """Gradient boosting: a loss gives gradients and Hessians, and the one grower fits Newton steps."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any
@@ -7,27 +8,28 @@ from typing import Any
 import attrs
 import numpy as np
 
-from puretree import checks, losses, seeds
+from puretree import checks, losses, seeds, trampoline
+from puretree.criteria.choice import as_criterion
 from puretree.data.binning import binned
 from puretree.data.dataset import Dataset, as_dataset
-from puretree.data.matrix import to_matrix
 from puretree.ensembles import samplers
 from puretree.ensembles.combining import shared_features
 from puretree.ensembles.stopping import last_or_best
-from puretree.growth.grow import grow_with_leaves
-from puretree.growth.limits import limits
+from puretree.growth.grow import StepGrower
 from puretree.interrupts import stop_if_called_off
 from puretree.losses.built_in import loss_named, name_to_keep
 from puretree.losses.loss import Loss, best_constant, evaluate
 from puretree.losses.newton_targets import derivatives, step_criteria
 from puretree.prediction.outputs import INVERSE_LINKS, outputs, raw_outputs
 from puretree.prediction.query import Query
-from puretree.prediction.routes import leaves_reached
+from puretree.records.edit import with_root
 from puretree.records.ensemble import Ensemble, Link, Member
+from puretree.records.nodes import Branch, Leaf, Node
 from puretree.records.schema import Label
-from puretree.records.table import LEAF, subtree_ends
 from puretree.records.tree import Tree
 from puretree.scoring import MetricLike, as_metric, check_task, class_positions, score_outputs
+from puretree.splitting.limits import DEFAULTS
+from puretree.splitting.monotone import Monotone, constrained, directions_of
 from puretree.threads import Threads
 from puretree.values import Array
 
@@ -71,7 +73,8 @@ def gradient_rounds(
     learning_rate: float = 0.1,
     max_leaf_nodes: int | None = 31,
     min_samples_leaf: float | None = None,
-    min_samples_level: int = 100,
+    min_samples_level: int | None = None,
+    monotone: Monotone = None,
     min_hessian: float | None = None,
     l2: float | None = None,
     subsample: float = 1.0,
@@ -97,49 +100,61 @@ def gradient_rounds(
     rows = int(np.count_nonzero(data.weights))
     if min_samples_leaf is None:
         min_samples_leaf = min(20, max(rows // 10, 1))
-    bounds = limits(
-        rows,
-        len(data.features),
-        max_leaf_nodes=max_leaf_nodes,
-        min_samples_leaf=min_samples_leaf,
-        min_samples_level=min_samples_level,
-        **options,
-    )
+    checks.known_options("Gradient boosting", options, _OPTIONS)
+    options |= {
+        "max_leaf_nodes": max_leaf_nodes,
+        "min_samples_leaf": min_samples_leaf,
+        "min_samples_level": min_samples_level,
+        "monotone": monotone,
+    }
+    directions = _directions(monotone, data, loss)
     seed, threads = checks.whole("seed", seed, 0), Threads(workers)
     model = _first_model(data, loss, start)
     y = np.asfortranarray(_targets_for(model, data))  # each output's column in one piece
     criteria = step_criteria(loss, y, data.weights, l2, min_hessian)
     data = data if data.bins or max_bins is None else binned(data, max_bins=max_bins)
 
+    # Outputs mostly share their criterion, and so a grower.
+    distinct = {
+        criterion: StepGrower(data, criterion, _USUAL_ROUNDS, threads, **options)
+        for criterion in set(criteria)
+    }
+    growers = [distinct[criterion] for criterion in criteria]
+
     def rounds(model: Ensemble) -> Iterator[Ensemble]:
-        # Growth knows the leaves of the rows that it saw; any others have to be sent down the tree.
-        matrix = to_matrix(data, data.features) if subsample < 1 else None
         total = np.asfortranarray(_without_baseline(model, data))
         for number in count((model.first_round or 0) + len(model)):
             stop_if_called_off()
             scores, own, trees = total + model.baseline, seeds.derive(seed, number), []
             weights = data.weights * draw(own) if subsample < 1 else data.weights
             gradient, hessian = derivatives(loss, y, scores, weights)
-            for k, criterion in enumerate(criteria):
-                targets = np.column_stack([gradient[:, k], hessian[:, k]])
-                tree, leaves = grow_with_leaves(
-                    attrs.evolve(
-                        data, classes=None, targets=targets, weights=weights, target_names=()
-                    ),
-                    criterion=criterion,
-                    limits=bounds,
-                    seed=seeds.derive(own, k),
-                    threads=threads,
+            for k, grower in enumerate(growers):
+                tree, leaves = grower.step(
+                    gradient[:, k], hessian[:, k], weights, seeds.derive(own, k)
                 )
-                leaves = leaves if matrix is None else leaves_reached(tree, matrix)
                 if loss.line_search:
                     tree = _line_search(tree, leaves, loss, y[:, [k]] - scores[:, [k]], weights)
+                    tree = (
+                        with_root(tree, trampoline.run(constrained(tree.root, directions)))
+                        if directions
+                        else tree
+                    )
                 total[:, k] += (rate * tree.table.value[:, 0]).take(leaves)
                 trees.append(tree)
             model = _extended(model, trees, rate)
             yield model
 
     return rounds(model)
+
+
+_USUAL_ROUNDS = 100  # for judging whether the engine is worth loading
+_OPTIONS = frozenset(
+    [
+        *inspect.signature(gradient_boost).parameters,
+        *inspect.signature(gradient_rounds).parameters,
+        *DEFAULTS,
+    ]
+) - {"data", "options"}
 
 
 def _extended(model: Ensemble, trees: list[Tree], rate: float) -> Ensemble:
@@ -254,18 +269,32 @@ def _without_baseline(model: Ensemble, data: Dataset) -> Array:
     return raw_outputs(attrs.evolve(model, baseline=zeros[0]), Query(data, model.features))
 
 
+def _directions(monotone: Monotone, data: Dataset, loss: Loss) -> dict[str, int]:
+    """The constraints, if the model has one score for them to act on."""
+    directions = directions_of(monotone, data, as_criterion(None, data.classes is not None))
+    if directions and loss.link == "softmax":
+        raise ValueError(
+            f"monotone needs one score, but {loss!r} has one for each class. "
+            "With two classes, use pt.losses.logistic, which is the default."
+        )
+    return directions
+
+
 def _line_search(tree: Tree, leaves: Array, loss: Loss, residuals: Array, weights: Array) -> Tree:
     """Give each leaf the best constant for its residuals, and each branch its leaves' mean."""
     live = np.flatnonzero(weights)
-    rows = live[np.argsort(leaves[live], kind="stable")]
-    table, value = tree.table, np.zeros(tree.n_nodes)
-    nodes = np.flatnonzero(table.kind == LEAF)
-    for node, own in zip(nodes, np.split(rows, table.rows[nodes].cumsum()[:-1]), strict=True):
-        value[node] = best_constant(loss, residuals[own], weights[own])[0]
-    before = np.r_[0, (value * table.weight).cumsum()]
-    pooled = (before[subtree_ends(table.kind)] - before[:-1]) / table.weight
-    value = np.where(table.kind == LEAF, value, pooled)
-    return attrs.evolve(tree, table=attrs.evolve(table, value=value[:, None]))
+    by_leaf = live[np.argsort(leaves[live].astype(np.min_scalar_type(tree.n_nodes)), kind="stable")]
+
+    def searched(node: Node, rows: Array) -> trampoline.Recursion[Node]:
+        if isinstance(node, Leaf):
+            best = best_constant(loss, residuals[rows], weights[rows])[0]
+            return Leaf(best, node.rows, node.weight)
+        left = yield searched(node.left, rows[: node.left.rows])
+        right = yield searched(node.right, rows[node.left.rows :])
+        mean = left.value * (left.weight / node.weight) + right.value * (right.weight / node.weight)
+        return Branch(node.split, left, right, mean, node.rows, node.weight, node.gain)
+
+    return with_root(tree, trampoline.run(searched(tree.root, by_leaf)))
 
 
 def _held_loss(

@@ -1,29 +1,27 @@
-"""``grow``: greedy, top-down and recursive, a batch of regions at a time."""
+"""``grow``: the tree of ``reference.py``, from the engine wherever that is worth loading."""
 
-from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
-from puretree import trampoline
+from puretree import checks, reference
+from puretree._engine.loading import is_compiled
 from puretree.criteria.choice import CriterionLike, as_criterion, stored_name
 from puretree.criteria.criterion import Criterion
-from puretree.data.dataset import Dataset, as_dataset
-from puretree.growth.assembly import assemble, leaf_of_each_row, name
-from puretree.growth.chance import root_key
-from puretree.growth.frontier import Frontier, Name, advance
-from puretree.growth.job import Job, Regions, select
-from puretree.growth.limits import Limits, MaxFeatures, limits
-from puretree.growth.step import Nodes, Splits, carries, children, examine
-from puretree.growth.sums import Sums, start, statistics_of
-from puretree.kernels.choice import kernels_for
-from puretree.records.table import NodeTable
+from puretree.data.dataset import Dataset, as_dataset, with_weights
+from puretree.data.matrix import to_matrix
+from puretree.prediction.routes import leaves_reached
 from puretree.records.tree import Tree
+from puretree.splitting.limits import Limits, MaxFeatures, limits
+from puretree.splitting.monotone import Monotone, directions_of
 from puretree.threads import ONE_THREAD, Threads
 from puretree.values import Array
 
-Found = list[tuple[Nodes, Splits, list[Name]]]
+if TYPE_CHECKING:
+    from puretree._engine.grower import Engine
+    from puretree._engine.plan import Plan
 
 
 def grow(
@@ -35,28 +33,29 @@ def grow(
     max_leaf_nodes: int | None = None,
     min_samples_leaf: float = 1,
     min_samples_split: float = 2,
-    min_samples_level: int = 1,
+    min_samples_level: int | None = None,
     min_impurity_decrease: float = 0.0,
     max_features: MaxFeatures = None,
+    monotone: Monotone = None,
     seed: int = 0,
+    **unknown: None,
 ) -> Tree:
     """Grow a tree by splitting each region where ``criterion`` gains most.
 
     The criterion defaults to Gini or squared error, and the limits mean what they do in
-    scikit-learn. With a limit on nodes or leaves, growth is best-first. A region with fewer than
-    ``min_samples_level`` rows for each level of a category only cuts those levels in their sorted
-    order, which overfits less than a free choice of subset. ``seed`` matters only with
+    scikit-learn. With a limit on nodes or leaves, growth is best-first. The gain of a column with
+    more than 12 levels is discounted for what noise could give, except in a region that has
+    ``min_samples_level`` rows for each level. ``monotone`` maps columns to 1 or -1, for a
+    prediction that never falls, or never rises, as they do. ``seed`` matters only with
     ``max_features``.
 
     >>> from puretree import classification
     >>> grow(classification([[1], [2], [3], [4]], ["a", "a", "b", "b"])).root.split
     Threshold(feature='x0', threshold=2.5, missing_left=False)
     """
-    data = as_dataset(data)
-    criterion = as_criterion(criterion, data.classes is not None)
-    bounds = limits(
-        int(np.count_nonzero(data.weights)),
-        len(data.features),
+    one = Grower(
+        data,
+        criterion=criterion,
         max_depth=max_depth,
         max_nodes=max_nodes,
         max_leaf_nodes=max_leaf_nodes,
@@ -65,80 +64,115 @@ def grow(
         min_samples_level=min_samples_level,
         min_impurity_decrease=min_impurity_decrease,
         max_features=max_features,
+        monotone=monotone,
+        **unknown,
     )
-    return _tree(data, criterion, bounds, seed, ONE_THREAD, keeps_rows=False)[0]
+    return one(data.weights, checks.whole("seed", seed, 0))
 
 
-def grower(
-    data: Dataset, *, criterion: CriterionLike = None, trees: int = 1, **options: Any
-) -> Callable[[Array, int], Tree]:
-    """``grow`` on these rows as a function of their weights and a seed, for ``trees`` calls."""
-    limits(len(data), len(data.features), **options)
-    return lambda weights, seed: grow(
-        attrs.evolve(data, weights=weights), criterion=criterion, seed=seed, **options
-    )
+class Grower:
+    """``grow`` on fixed rows, as a function of their weights and a seed. Threads may share it.
+
+    It checks, traces and allocates once for about ``trees`` calls. A row that has no weight in
+    ``data`` must be given none.
+    """
+
+    def __init__(
+        self, data: Dataset, *, criterion: CriterionLike = None, trees: int = 1, **options: Any
+    ) -> None:
+        self._data, self._options = as_dataset(data), options
+        self._criterion = as_criterion(criterion, data.classes is not None)
+        self._limits = limits(int(np.count_nonzero(data.weights)), len(data.features), **options)
+        self._directions = directions_of(options.get("monotone"), data, self._criterion)
+        self._name = stored_name(self._criterion)
+        sizes = options.get("min_samples_leaf"), options.get("min_samples_split")
+        self._has_fractions = any(isinstance(size, float) for size in sizes)
+        self._seconds = _seconds_in_numpy(data, self._limits)
+        self._trees = trees
+        self._plan: Plan | None = None
+        self._idle: list[Engine] = []
+
+    def __call__(self, weights: Array, seed: int) -> Tree:
+        if not self._uses_engine():
+            return self._by_definition(with_weights(self._data, weights), seed)
+        engine = self._engine()
+        tree = self._by_engine(engine, weights, seed)
+        self._idle.append(engine)  # not after an error, which leaves it in no state to go on
+        return tree
+
+    def _uses_engine(self) -> bool:
+        """The first call speaks for all the trees to come."""
+        trees, self._trees = self._trees, 1
+        return bool(self._idle) or is_compiled("growing", trees * self._seconds)
+
+    def _by_definition(self, data: Dataset, seed: int) -> Tree:
+        return reference.grow(data, criterion=self._criterion, seed=seed, **self._options)
+
+    def _engine(self, threads: Threads = ONE_THREAD, finds_leaves: bool = False) -> "Engine":
+        try:
+            return self._idle.pop()
+        except IndexError:
+            from puretree._engine.grower import Engine  # these import numba
+            from puretree._engine.plan import plan_for
+
+            if self._plan is None:
+                self._plan = plan_for(self._data, self._criterion, self._limits, self._directions)
+            return Engine(self._plan, self._limits, threads, finds_leaves)
+
+    def _by_engine(self, engine: "Engine", weights: Array, seed: int) -> Tree:
+        data, limit = self._data, self._limits
+        if self._has_fractions:
+            limit = limits(int(np.count_nonzero(weights)), len(data.features), **self._options)
+        table = engine.grow(weights, limit, seed)
+        custom_value = self._criterion.value is not None
+        return Tree(data.features, data.classes, self._name, table, custom_value, data.target_names)
 
 
-def grow_with_leaves(
-    data: Dataset, *, criterion: Criterion, limits: Limits, seed: int, threads: Threads
-) -> tuple[Tree, Array]:
-    """``grow`` for boosting: also the leaf of each row of positive weight, which growth knows."""
-    tree, batches = _tree(data, criterion, limits, seed, threads, keeps_rows=True)
-    return tree, leaf_of_each_row(tree.table, batches, len(data))
+class StepGrower(Grower):
+    """Regression trees on fixed rows whose targets change for each tree, as in boosting."""
 
-
-def _tree(
-    data: Dataset,
-    criterion: Criterion,
-    limits: Limits,
-    seed: int,
-    threads: Threads,
-    keeps_rows: bool,
-) -> tuple[Tree, list[Nodes]]:
-    rows, zero = np.flatnonzero(data.weights > 0).astype(np.int32), np.zeros(1, np.int64)
-    root = Regions(rows, zero + len(rows), zero, zero, root_key(seed))
-    kernels = kernels_for("growing", len(rows) * len(data.features))
-    statistics, sums = start(statistics_of(data, criterion, kernels), rows)
-    job = Job(data, statistics, limits, sums.weight[0], threads, keeps_rows)
-    frontier = None if limits.leaves is None else Frontier(limits.leaves - 1)
-    found = trampoline.run(_grow(job, root, frontier, sums))
-    taken = np.array([n for _, _, names in found for n in names], np.int64).reshape(-1, 2)
-    table = assemble(job, [batch[:2] for batch in found], frontier and name(*taken.T))
-    return finished(data, criterion, table), [nodes for nodes, _, _ in found]
-
-
-def _grow(
-    job: Job, regions: Regions, frontier: Frontier | None, sums: Sums | None = None
-) -> trampoline.Recursion[Found]:
-    """The nodes of these regions and of everything under them."""
-    nodes, level, splits = examine(job, regions, sums)
-    taken: list[Name] = []
-    if frontier is not None:
-        taken, frontier, batches = advance(frontier, regions, level, splits)
-    else:
-        batches = _halves(job, children(level, splits.split)) if len(splits.gain) else []
-    del regions, level, sums  # a deep tree must not hold the rows of every level at once
-    found: Found = [(nodes, splits, taken)]
-    while batches:
-        found += yield _grow(job, batches.pop(), frontier)
-    return found
-
-
-def _halves(job: Job, regions: Regions) -> list[Regions]:
-    """A batch too large to keep sorted goes on as two, which soon won't be."""
-    if not len(job.carried) or carries(job, regions):
-        return [regions]
-    first = np.arange(len(regions.sizes)) < len(regions.sizes) // 2
-    return [select(regions, first), select(regions, ~first)]
-
-
-def finished(data: Dataset, criterion: Criterion, table: NodeTable) -> Tree:
-    """The tree with these nodes, which must have a value that ``predict`` can use."""
-    if data.classes is not None and table.value.shape[1] != len(data.classes):
-        raise ValueError(
-            f"The value of criterion {criterion.name!r} has {table.value.shape[1]} numbers, but "
-            f"there are {len(data.classes)} classes. Return one for each class, the highest for "
-            "the class to predict, or make the data with pt.regression."
+    def __init__(
+        self, data: Dataset, criterion: Criterion, trees: int, threads: Threads, **options: Any
+    ) -> None:
+        super().__init__(
+            _with_targets(data, np.ones((len(data), 2))),
+            criterion=criterion,
+            trees=trees,
+            **options,
         )
-    custom_value = criterion.value is not None
-    return Tree(data.features, data.classes, stored_name(criterion), table, custom_value)
+        self._threads = threads
+
+    def step(
+        self, gradient: Array, hessian: Array, weights: Array, seed: int
+    ) -> tuple[Tree, Array]:
+        """The tree, and each row's leaf in it until the next call. The targets must be finite."""
+        if not self._uses_engine():
+            data = _with_targets(self._data, np.column_stack([gradient, hessian]))
+            tree = self._by_definition(with_weights(data, weights), seed)
+            return tree, leaves_reached(tree, self._matrix)
+        engine = self._engine(self._threads, finds_leaves=True)
+        engine.set_statistics(gradient, hessian)
+        tree = self._by_engine(engine, weights, seed)
+        self._idle.append(engine)
+        leaves = engine.leaves()
+        return tree, leaves_reached(tree, self._matrix) if leaves is None else leaves
+
+    @cached_property
+    def _matrix(self) -> Array:
+        return to_matrix(self._data, self._data.features)
+
+
+def _with_targets(data: Dataset, targets: Array) -> Dataset:
+    return attrs.evolve(data, classes=None, targets=targets, target_names=())
+
+
+def _seconds_in_numpy(data: Dataset, limit: Limits) -> float:
+    """Roughly how long ``reference.grow`` takes: a cost for each node, and one for each cell."""
+    rows, columns = len(data), limit.features or len(data.features)
+    natural = rows // (limit.split_rows - 1) // (1 if data.classes is None else 8)
+    splits = min(natural, limit.leaves or rows, 2 ** min(limit.depth, 31)) + 1
+    cells = rows * columns * splits.bit_length() * len(data.classes or "1")
+    return splits * (1e-3 + 1.5e-4 * columns) + 1e-7 * cells
+
+
+grower = Grower

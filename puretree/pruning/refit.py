@@ -3,61 +3,70 @@
 import attrs
 import numpy as np
 
-from puretree.criteria.choice import BUILT_IN, CriterionLike, as_criterion
-from puretree.criteria.criterion import checked
-from puretree.data.dataset import Dataset, as_dataset
-from puretree.growth.grow import finished
-from puretree.growth.sums import region_totals, start, statistics_of, summarise, tolerance
-from puretree.kernels.choice import kernels_for
-from puretree.prediction.routes import rows_by_node
+from puretree import trampoline
+from puretree.criteria.choice import BUILT_IN, CriterionLike, as_criterion, stored_name
+from puretree.criteria.criterion import Criterion
+from puretree.data.dataset import Dataset, as_dataset, columns_at, rows_at
+from puretree.pruning.held_out import send_down
 from puretree.records.edit import as_tree
+from puretree.records.nodes import Branch, Leaf, Node, Prediction
 from puretree.records.schema import in_order
-from puretree.records.table import LEAF, generations, right_children
+from puretree.records.tabulation import tabulate
 from puretree.records.tree import Tree
 from puretree.scoring import class_positions
-from puretree.values import spans
+from puretree.splitting.monotone import Monotone, constrained, directions_of
+from puretree.splitting.region import for_whole_tree, region_of
 
 
-def refit(tree: Tree, data: Dataset, *, criterion: CriterionLike = None) -> Tree:
+def refit(
+    tree: Tree, data: Dataset, *, criterion: CriterionLike = None, monotone: Monotone = None
+) -> Tree:
     """The tree's splits with the values, rows, weights and gains of ``data``.
 
-    A node that no row reaches takes its parent's value.
+    A node that no row reaches takes its parent's value, and a split that the criterion forbids on
+    these rows becomes a leaf. ``monotone`` bounds the new values as ``grow`` does.
     """
-    tree, data = as_tree(tree), as_dataset(data)
+    data = _with_classes_of(as_tree(tree), as_dataset(data))
+    criterion = _criterion_for(tree, data, criterion)
+    scoring, reaching = for_whole_tree(data, criterion), send_down(tree, data).rows
+    targets = columns_at(data, [0])  # the rows are routed already, so their columns can go
+
+    def renewed(node: Node, inherited: Prediction) -> trampoline.Recursion[Node]:
+        rows = reaching(node)  # the left child's come first
+        region = region_of(rows_at(targets, rows), scoring) if len(rows) else None
+        own = region.leaf if region else Leaf(inherited)
+        if isinstance(node, Leaf):
+            return own
+        gain = region.gain_of(np.arange(len(rows)) < len(reaching(node.left))) if region else 0.0
+        if gain == -np.inf:
+            return own
+        left = yield renewed(node.left, own.value)
+        right = yield renewed(node.right, own.value)
+        return Branch(node.split, left, right, own.value, own.rows, own.weight, gain)
+
+    root = trampoline.run(renewed(tree.root, tree.root.value))
+    if directions := directions_of(monotone, data, criterion):
+        root = trampoline.run(constrained(root, directions))
+    table = tabulate(root, tree.features, np.size(root.value), proportions=False)
+    custom_value, name = criterion.value is not None, stored_name(criterion)
+    return Tree(tree.features, data.classes, name, table, custom_value, data.target_names)
+
+
+def _with_classes_of(tree: Tree, data: Dataset) -> Dataset:
+    """The data, with any classes that only the tree has."""
+    if tree.classes is None or data.classes is None or tree.classes == data.classes:
+        return data
+    class_positions(tree.classes, data)  # refuses labels that are written another way
+    classes = in_order([*tree.classes, *data.classes])
+    return attrs.evolve(data, classes=classes, targets=class_positions(classes, data))
+
+
+def _criterion_for(tree: Tree, data: Dataset, criterion: CriterionLike) -> Criterion:
     if criterion is None and (tree.classes is None) == (data.classes is None):
         if tree.criterion not in BUILT_IN:
             raise ValueError(
                 f"The tree was grown with {tree.criterion!r}, and keeps only that name. "
                 "Pass the criterion itself as criterion=."
             )
-        criterion = BUILT_IN[tree.criterion]
-    criterion = as_criterion(criterion, data.classes is not None)
-    ordered, starts, sizes = rows_by_node(tree, data)
-    if tree.classes and data.classes:
-        class_positions(tree.classes, data)
-        classes = in_order([*tree.classes, *data.classes])
-        data = attrs.evolve(data, classes=classes, targets=class_positions(classes, data))
-    kernels = kernels_for("growing", len(data))
-    statistics, root = start(statistics_of(data, criterion, kernels), np.sort(ordered))
-    kind, right = tree.table.kind, right_children(tree.table.kind)
-    value = np.zeros((len(kind), root.value.shape[1]))
-    weight, gain = np.zeros((2, len(kind)))
-    for generation in generations(kind):
-        if len(nodes := generation[sizes[generation] > 0]):
-            rows, size = ordered[spans(starts[nodes], sizes[nodes])], sizes[nodes]
-            totals = statistics.fixed and region_totals(kernels, statistics.fixed, size, rows)
-            sums = summarise(statistics, rows, size, totals)
-            value[nodes], weight[nodes] = sums.value, sums.weight
-            lefts = sizes.take(nodes + 1, mode="clip")
-            if len(cut := np.flatnonzero((kind[nodes] != LEAF) & (lefts > 0) & (lefts < size))):
-                at = sums.at[spans((size.cumsum() - size)[cut], lefts[cut])]
-                left = region_totals(kernels, sums.amounts, lefts[cut], at)
-                sides = statistics.seen(left), statistics.seen(sums.totals[cut] - left)
-                found = checked(criterion, "gain", *sides)
-                gain[nodes[cut]] = np.where(
-                    np.abs(found) > tolerance(found, sums.unit[cut]), found, 0
-                )
-        parents = generation[kind[generation] != LEAF]
-        value[parents + 1] = value[right[parents]] = value[parents]
-    table = attrs.evolve(tree.table, value=value, rows=sizes, weight=weight, gain=gain)
-    return attrs.evolve(finished(data, criterion, table), features=tree.features)
+        return BUILT_IN[tree.criterion]
+    return as_criterion(criterion, data.classes is not None)

@@ -1,0 +1,116 @@
+"""The engine as the rest of the library sees it: from weights and a seed to a tree's nodes."""
+
+import ctypes
+
+import numpy as np
+
+from puretree._engine import state
+from puretree._engine.plan import Plan
+from puretree._engine.requests import Runner
+from puretree._engine.state import FIRST, LEAF, WEIGHT, Node
+from puretree._engine.workspace import Workspace
+from puretree.criteria.criterion import checked
+from puretree.records.table import NodeTable
+from puretree.splitting.chance import root_key
+from puretree.splitting.limits import Limits
+from puretree.splitting.region import custom_values, without_noise
+from puretree.threads import ONE_THREAD, Threads
+from puretree.values import Array
+
+_LARGE_GAIN = Node.large_gain.offset // 8  # type: ignore[attr-defined]
+_TOTAL, _LEFT, _CENTRE, _PRECISE = range(4)  # a node's numbers
+
+
+class Engine:
+    """Grows one tree at a time, in memory that it reuses. Each thread needs its own."""
+
+    def __init__(
+        self, plan: Plan, limits: Limits, threads: Threads = ONE_THREAD, finds_leaves: bool = False
+    ) -> None:
+        self._plan, self._space = plan, Workspace(plan, limits, threads.count, finds_leaves)
+        self._runner = Runner(self._space, threads)
+        self._weights = self._space.view("weights")
+        self._leaves = self._space.view("out_leaf", np.int64)
+        self._space.job.value_from_height = self._value_is_height()
+        self._out: _Outputs | None = None
+
+    def set_statistics(self, *columns: Array) -> None:
+        """Replace the rows' statistics with other finite ones."""
+        for k, column in zip(range(self._plan.width), columns, strict=True):
+            self._space.inputs[:, FIRST + k] = column
+
+    def grow(self, weights: Array, limits: Limits, seed: int) -> NodeTable:
+        """Only the limits on rows may differ from those that the engine was made for."""
+        space, job = self._space, self._space.job
+        self._weights[:] = weights
+        space.set_limits(limits)
+        job.seed = root_key(seed)  # ctypes wraps it to a signed number
+        self._runner.run()
+        if job.stopped:
+            raise ValueError("Every row has weight zero. Keep a row of positive weight.")
+        return self._table()
+
+    def leaves(self) -> Array | None:
+        """Where in the last table each row ended up; ``None`` if some had no weight."""
+        job = self._space.job
+        return self._leaves if job.live == job.size else None
+
+    def _value_is_height(self) -> bool:
+        """Whether the criterion's own value is one number, which the kernel then works out."""
+        plan, job = self._plan, self._space.job
+        if plan.criterion.value is None:
+            return False
+        return bool(job.monotone) or (plan.programs.value_is_a_number and not plan.data.classes)
+
+    def _table(self) -> NodeTable:
+        job = self._space.job
+        if self._out is None or self._out.room != (job.room_for_nodes, job.room_for_levels):
+            self._out = _Outputs(self._space)
+        out, count = self._out, job.n_nodes
+        value, gain = out.value[:count], out.gain[:count]
+        if not job.n_means and not (job.value_from_height and np.isfinite(value).all()):
+            totals = self._numbers(out.number[:count], _PRECISE)
+            value = custom_values(self._plan.data, self._plan.criterion, totals)
+        if count > 1 and not self._plan.programs.parts[state.GAIN].exact:
+            branches = np.flatnonzero(out.kind[:count] != LEAF)
+            gain[branches] = self._gains(out.number[branches])
+        return NodeTable(
+            out.kind[:count],
+            out.feature[:count],
+            out.threshold[:count],
+            out.missing_left[:count],
+            value,
+            out.rows[:count],
+            out.weight[:count],
+            gain,
+            out.subsets[: job.n_levels],
+        )
+
+    def _numbers(self, nodes: Array, which: int) -> Array:
+        numbers = self._space.view("numbers").reshape(-1, 4, self._space.job.room)
+        sums: Array = numbers[nodes, which, WEIGHT : FIRST + self._plan.width]
+        return sums
+
+    def _gains(self, nodes: Array) -> Array:
+        """The gains as NumPy rounds them, so that the tree equals the definition's to the bit."""
+        left, total = self._numbers(nodes, _LEFT), self._numbers(nodes, _TOTAL)
+        fields = self._space.view("nodes").reshape(-1, ctypes.sizeof(Node) // 8)
+        gains = checked(self._plan.criterion, "gain", left, total - left)
+        return without_noise(gains, fields[nodes, _LARGE_GAIN])
+
+
+class _Outputs:
+    """Typed views of the kernel's output, which last until it asks for more room."""
+
+    def __init__(self, space: Workspace) -> None:
+        self.room = space.job.room_for_nodes, space.job.room_for_levels
+        self.number = space.view("out_number", np.int32)
+        self.kind = space.view("out_kind", np.int8)
+        self.feature = space.view("out_feature", np.int32)
+        self.threshold = space.view("out_threshold")
+        self.missing_left = space.view("out_missing_left", np.bool_)
+        self.value = space.view("out_value").reshape(len(self.kind), -1)
+        self.rows = space.view("out_rows", np.int32)
+        self.weight = space.view("out_weight")
+        self.gain = space.view("out_gain")
+        self.subsets = space.view("out_subsets", np.int64)

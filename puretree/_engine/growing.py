@@ -1,0 +1,229 @@
+"""A whole tree in one call: the recursion of ``reference.py``, depth-first or best-first."""
+
+import numpy as np
+from numba import types
+
+from puretree._engine.dividing import carry, divide
+from puretree._engine.histograms import count_rows, hand_down, histogram_in, keep_for_root, release
+from puretree._engine.jit import helper, kernel
+from puretree._engine.machine import ask, run, spend
+from puretree._engine.ordering import sort_rows
+from puretree._engine.routines import ROUTINES, routine
+from puretree._engine.search import CLOSE, mix, search
+from puretree._engine.state import FIRST, IS_MISSING, LEAF, MORE_NODES, ROWS, WEIGHT, Job, Node
+from puretree._engine.structs import at_address
+from puretree._engine.summing import (
+    centre_of,
+    left_of,
+    may_split,
+    precise_of,
+    summarise,
+    total_of,
+)
+
+_job_at = at_address(Job)
+_LEAST = 5e-324  # ranks a decrease of zero above an empty place
+
+
+@helper
+def _new_node(job: Job, start: int, end: int, depth: int, key: int) -> Node:
+    node = job.nodes[job.n_nodes]
+    node.number, node.start, node.end, node.depth, node.key = job.n_nodes, start, end, depth, key
+    node.kind, node.column, node.place, node.histogram = LEAF, 0, -1, -1
+    node.missing_left, node.threshold, node.gain = False, 0.0, 0.0
+    node.first_level = node.last_level = 0
+    node.low, node.high = -np.inf, np.inf
+    job.n_nodes += 1
+    return node
+
+
+@helper
+def _root(job: Job) -> tuple[Node, bool]:
+    """Start a tree. Also say whether any column is carried."""
+    rows, weights, inputs, stride, live = job.rows, job.weights, job.inputs, job.stride, 0
+    for row in range(job.size):
+        rows[live], inputs[row * stride] = row, weights[row]
+        live += weights[row] > 0
+    job.live, job.n_nodes, job.n_levels = live, 0, 0
+    job.repeats = job.rounded_once = False
+    root, carries = _new_node(job, 0, live, 0, job.seed), False
+    if not live:
+        job.stopped = True
+        return root, carries
+    summarise(job, root)
+    for j in range(job.n_columns):
+        column = job.columns[j]
+        column.constant_start = column.constant_end = 0
+        if column.carried and not job.stopped:
+            sort_rows(job, root, column, column.keys)
+            spend(job, live)
+            carries = True
+    keep_for_root(job, root)
+    return root, carries
+
+
+@routine
+def _height(job: Job, node: Node) -> float:
+    precise = precise_of(job, node)
+    if job.n_means:
+        return precise[job.first_mean + job.n_means - 1]
+    for k in range(1 + job.width):
+        job.right[k * job.pitch] = precise[WEIGHT + k]
+    return run(job, job.height, 1)[0]
+
+
+@helper
+def _bound(job: Job, node: Node, left: Node, right: Node) -> None:
+    left.low, left.high, right.low, right.high = node.low, node.high, node.low, node.high
+    direction = job.columns[node.column].direction
+    if direction and node.kind != IS_MISSING:
+        first = min(max(_height(job, left), node.low), node.high)
+        second = min(max(_height(job, right), node.low), node.high)
+        lower, upper = (left, right) if direction > 0 else (right, left)
+        lower.high = upper.low = min(max(first / 2 + second / 2, node.low), node.high)
+
+
+@routine
+def _split(job: Job, node: Node, carries: bool, goes_on: bool) -> None:
+    """Take the node's split, and make its children. Unless growth ``goes_on``, they are leaves."""
+    middle = divide(job, node, carries)
+    if job.stopped:  # the rows may not have been divided as the search meant
+        return
+    node.left = job.n_nodes
+    left = _new_node(job, node.start, middle, node.depth + 1, mix(node.key, 0))
+    right = _new_node(job, middle, node.end, node.depth + 1, mix(node.key, 1))
+    if job.rounded_once:
+        total, sums, centre = total_of(job, node), left_of(job, node), centre_of(job, node)
+        sums[ROWS] = middle - node.start
+        for k in range(FIRST + job.width):
+            total_of(job, left)[k], total_of(job, right)[k] = sums[k], total[k] - sums[k]
+            centre_of(job, left)[k] = centre_of(job, right)[k] = centre[k]
+        left.large_gain = right.large_gain = node.large_gain
+    summarise(job, right)
+    summarise(job, left)  # last, so that it is still in the cache when it is searched
+    if job.monotone:
+        _bound(job, node, left, right)
+    if goes_on:
+        hand_down(job, node, left, right)
+        if carries and (may_split(job, left) or may_split(job, right)):
+            carry(job, node, middle)
+
+
+@helper
+def _decrease(job: Job, node: Node) -> float:
+    return node.gain * (precise_of(job, node)[WEIGHT] / precise_of(job, job.nodes[0])[WEIGHT])
+
+
+@helper
+def _has_split(job: Job, node: Node) -> bool:
+    if may_split(job, node):
+        search(job, node)
+    found = node.place >= 0
+    if found and job.min_decrease:
+        found = _decrease(job, node) >= job.min_decrease * (1 - CLOSE)
+    if not found:
+        release(job, node)
+    return found
+
+
+@routine
+def _rank(job: Job, node: Node, decrease: float) -> None:
+    """Enter a leaf in the tournament, or with a decrease of 0 take it out."""
+    ranking, at = job.ranking, job.ranking_size + node.start
+    ranking[at], job.node_at[node.start] = decrease, node.number
+    while at > 1:
+        at >>= 1
+        ranking[at] = max(ranking[2 * at], ranking[2 * at + 1])
+
+
+@helper
+def _leftmost_of_the_best(job: Job) -> int:
+    ranking, at = job.ranking, 1
+    least = ranking[1] * (1 - CLOSE)
+    while at < job.ranking_size:
+        at = 2 * at + (ranking[2 * at] < least)
+    return job.node_at[at - job.ranking_size]
+
+
+@helper
+def _grow(job: Job) -> None:
+    root, carries = _root(job)
+    job.waiting[0], waiting, best_first = root.number, 1, job.max_leaves > 0
+    most_nodes = 2 * job.max_leaves - 1 if best_first else 2 * job.live
+    while job.n_nodes < most_nodes and not job.stopped:
+        if job.n_nodes + 2 > job.room_for_nodes:
+            ask(job, MORE_NODES)  # which moves the nodes, so none is held across it
+            continue
+        if waiting:
+            waiting -= 1
+            node = job.nodes[job.waiting[waiting]]
+            if not _has_split(job, node) or job.stopped:
+                continue
+            if best_first:
+                _rank(job, node, max(_decrease(job, node), _LEAST))
+                continue
+        elif best_first and job.ranking[1] > 0:
+            node = job.nodes[_leftmost_of_the_best(job)]
+            _rank(job, node, 0.0)
+        else:
+            break
+        _split(job, node, carries, job.n_nodes + 2 < most_nodes)
+        job.waiting[waiting], job.waiting[waiting + 1] = node.left + 1, node.left
+        waiting += 2
+    for number in range(job.n_nodes if best_first else 0):
+        _rank(job, job.nodes[number], 0.0)
+
+
+@helper
+def _write_node(job: Job, node: Node, at: int) -> None:
+    is_leaf, precise = node.kind == LEAF, precise_of(job, node)
+    job.out_number[at], job.out_kind[at] = node.number, node.kind
+    job.out_feature[at] = 0 if is_leaf else node.column
+    job.out_gain[at] = 0.0 if is_leaf else node.gain
+    job.out_threshold[at], job.out_missing_left[at] = node.threshold, node.missing_left
+    job.out_rows[at], job.out_weight[at] = node.end - node.start, precise[WEIGHT]
+    for k in range(job.n_means):
+        job.out_value[at * job.n_means + k] = precise[job.first_mean + k]
+    if job.value_from_height:
+        job.out_value[at] = _height(job, node)
+    if job.monotone:
+        last = job.out_value + ((at + 1) * max(job.n_means, 1) - 1)
+        height = min(max(last[0], node.low), node.high)
+        if height != last[0] and job.n_means == 2:
+            last[-1] = 1 - height
+        last[0] = height
+    rows, leaves = job.rows, job.out_leaf
+    for i in range(node.start, node.end if is_leaf and job.finds_leaves else node.start):
+        leaves[rows[i]] = at
+
+
+@routine
+def _write_in_preorder(job: Job) -> None:
+    job.waiting[0], waiting, keys = 0, 1, 0
+    for at in range(job.n_nodes):
+        waiting -= 1
+        node = job.nodes[job.waiting[waiting]]
+        _write_node(job, node, at)
+        for k in range(node.first_level, node.last_level):
+            job.out_subsets[keys] = at << 32 | job.levels[k]
+            keys += 1
+        if node.kind != LEAF:
+            job.waiting[waiting], job.waiting[waiting + 1] = node.left + 1, node.left
+            waiting += 2
+
+
+@kernel(types.int64)
+def grow_tree(address: int) -> None:
+    job = _job_at(address)
+    _grow(job)
+    if not job.stopped:
+        _write_in_preorder(job)
+
+
+@kernel(types.int64, types.int64, types.int64, types.int64)
+def count_part(address: int, start: int, end: int, slot: int) -> None:
+    job = _job_at(address)
+    count_rows(job, start, end, histogram_in(job, slot))
+
+
+KERNELS = (*ROUTINES, grow_tree, count_part)

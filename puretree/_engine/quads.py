@@ -1,0 +1,121 @@
+"""``Quad``: four doubles that the processor works on at once.
+
+The compiler vectorises a plain loop only after checks that cost more than a short loop saves, and
+most regions of a tree are small.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing import templates
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+from puretree._engine.structs import Pointer
+
+_VECTOR = ir.VectorType(ir.DoubleType(), 4)
+_WORD = ir.IntType(32)
+
+
+class Quad(Protocol):
+    def __add__(self, other: "Quad", /) -> "Quad": ...
+    def __sub__(self, other: "Quad", /) -> "Quad": ...
+    def __mul__(self, other: "Quad", /) -> "Quad": ...
+    def __truediv__(self, other: "Quad", /) -> "Quad": ...
+
+
+class QuadType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("Quad")
+
+
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, quad: QuadType) -> None:
+        super().__init__(manager, quad, _VECTOR)
+
+
+register_model(QuadType)(_Model)
+_QUAD = QuadType()
+
+
+def _operator(function: Any, instruction: str) -> None:
+    class Typing(templates.ConcreteTemplate):  # type: ignore[misc]
+        cases = (_QUAD(_QUAD, _QUAD),)
+
+    templates.infer_global(function)(Typing)
+    lower_builtin(function, QuadType, QuadType)(
+        lambda context, builder, signature, pair: getattr(builder, instruction)(*pair)
+    )
+
+
+_operator(operator.add, "fadd")
+_operator(operator.sub, "fsub")
+_operator(operator.mul, "fmul")
+_operator(operator.truediv, "fdiv")
+
+
+def _generated(emit: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda context, builder, signature, arguments: emit(builder, *arguments)
+
+
+def _as_vector(builder: Any, pointer: Any) -> Any:
+    return builder.bitcast(pointer, _VECTOR.as_pointer())
+
+
+def _load(_: Any, pointer: Any) -> Any:
+    return _QUAD(pointer), _generated(lambda b, at: b.load(_as_vector(b, at), align=8))
+
+
+def _store(_: Any, pointer: Any, quad: Any) -> Any:
+    def emit(builder: Any, at: Any, value: Any) -> None:
+        builder.store(value, _as_vector(builder, at), align=8)
+
+    return types.void(pointer, _QUAD), _generated(emit)
+
+
+def _repeat(_: Any, number: Any) -> Any:
+    def emit(builder: Any, x: Any) -> Any:
+        first = builder.insert_element(_VECTOR(None), x, _WORD(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_WORD, 4)(None))
+
+    return _QUAD(types.float64), _generated(emit)
+
+
+def _lane(_: Any, quad: Any, which: Any) -> Any:
+    return types.float64(_QUAD, types.int64), _generated(lambda b, x, at: b.extract_element(x, at))
+
+
+def _with_lane(_: Any, quad: Any, which: Any, number: Any) -> Any:
+    signature = _QUAD(_QUAD, types.int64, types.float64)
+    return signature, _generated(lambda b, x, at, value: b.insert_element(x, value, at))
+
+
+def _rint(_: Any, quad: Any) -> Any:
+    def emit(builder: Any, x: Any) -> Any:
+        shape = ir.FunctionType(_VECTOR, [_VECTOR])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.rint.v4f64")
+        return builder.call(function, [x])
+
+    return _QUAD(_QUAD), _generated(emit)
+
+
+def _selection(comparison: str) -> Any:
+    def emit(builder: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(comparison, a, b), yes, no)
+
+    return intrinsic(lambda _, a, b, yes, no: (_QUAD(*[_QUAD] * 4), _generated(emit)))
+
+
+load: Callable[[Pointer[float]], Quad] = intrinsic(_load)
+store: Callable[[Pointer[float], Quad], None] = intrinsic(_store)
+repeat: Callable[[float], Quad] = intrinsic(_repeat)
+lane: Callable[[Quad, int], float] = intrinsic(_lane)
+with_lane: Callable[[Quad, int, float], Quad] = intrinsic(_with_lane)
+rint: Callable[[Quad], Quad] = intrinsic(_rint)
+# Each takes (a, b, yes, no). A comparison with NaN is false.
+if_less: Callable[[Quad, Quad, Quad, Quad], Quad] = _selection("<")
+if_at_most: Callable[[Quad, Quad, Quad, Quad], Quad] = _selection("<=")
+if_equal: Callable[[Quad, Quad, Quad, Quad], Quad] = _selection("==")

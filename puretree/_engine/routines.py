@@ -1,0 +1,38 @@
+"""Routines: functions that are compiled and cached one by one, and call each other by name.
+
+numba copies a helper into each of its callers and optimises it there again, which for a deep graph
+of calls takes minutes. A routine is optimised once.
+"""
+
+from typing import cast, get_type_hints
+
+import numba
+from llvmlite import binding
+from numba import types
+
+from puretree._engine.jit import OPTIONS, F, Function, Kernel
+from puretree._engine.structs import numba_type
+
+
+class Routine(Kernel):
+    """Its annotations are its signature."""
+
+    def __init__(self, function: Function) -> None:
+        hints = get_type_hints(function, include_extras=True)
+        returns = hints.pop("return")
+        result = types.void if returns is type(None) else numba_type(returns)
+        super().__init__(function, tuple(map(numba_type, hints.values())))
+        self.external = types.ExternalFunction(f"puretree_{self.name}", result(*self.arguments))
+
+    def load(self) -> None:
+        caches = self.run.stats.cache_path is not None
+        self._compiled = numba.cfunc(self.external.sig, cache=caches, **OPTIONS)(self.run.py_func)
+        binding.add_symbol(self.external.symbol, self._compiled.address)
+
+
+ROUTINES: list[Routine] = []  # as they were declared, so each comes after those that it calls
+
+
+def routine(function: F) -> F:
+    ROUTINES.append(Routine(function))
+    return cast(F, ROUTINES[-1].external)

@@ -1,1 +1,0 @@
-"""The kernels in numba. Nothing outside this package imports it."""

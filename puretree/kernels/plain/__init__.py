@@ -1,1 +1,0 @@
-"""The kernels in NumPy: the definitions that their compiled twins are tested against."""

@@ -1,0 +1,131 @@
+"""The ways to divide a region by one column.
+
+Rows with the same value always stay together, so the rows are first added up into *groups*, one
+for each value. A candidate split then sends some of the groups left.
+"""
+
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from puretree.criteria.criterion import Criterion, checked
+from puretree.splitting.region import Region
+from puretree.values import Array
+
+MOST_LEVELS = 12  # up to this many, every subset can be tried
+MOST_ORDERS = 8
+
+
+@attrs.frozen(eq=False)
+class Groups:
+    """The values of a column that occur in a region, in order. Missing has code 0."""
+
+    column: int
+    codes: Array
+    rows: Array  # how many rows each group has
+    sums: Array
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def has_missing(self) -> bool:
+        return bool(self.codes[0] == 0)
+
+
+@attrs.frozen(eq=False)
+class Candidates:
+    """Splits of some groups. Of two that tie in every way, the earlier wins."""
+
+    left_sums: Array
+    left_rows: Array
+    sends_left: Callable[[int], Array]  # for one of the splits, a boolean for each group
+    compares_values: Array  # whether the left child has lower values, and not just missing ones
+
+
+def groups_of(region: Region, column: int) -> Groups:
+    columns = region.data.bins or region.data.columns
+    cells = columns.codes[column, region.rows]
+    order = np.argsort(cells)
+    codes, starts, rows = np.unique(cells[order], return_index=True, return_counts=True)
+    return Groups(column, codes, rows, np.add.reduceat(region.terms[order], starts))
+
+
+def thresholds(groups: Groups) -> Candidates:
+    """Each cut from low to high: with missing values on the right, and then on the left."""
+    last = np.arange(len(groups) - 1)  # the last group on the left
+    drops_missing = np.zeros(len(last), bool)
+    if groups.has_missing:
+        last, drops_missing = last.repeat(2), np.tile([True, False], len(last))
+
+    def sends_left(split: int) -> Array:
+        left = np.arange(len(groups)) <= last[split]
+        left[0] = not drops_missing[split]
+        return left
+
+    return Candidates(
+        groups.sums.cumsum(axis=0)[last] - np.outer(drops_missing, groups.sums[0]),
+        groups.rows.cumsum()[last] - drops_missing * groups.rows[0],
+        sends_left,
+        groups.codes[last] > 0,
+    )
+
+
+def subsets(groups: Groups, criterion: Criterion, min_rows: int) -> Candidates:
+    """Cuts in an order that is known to hold the best subset, or all subsets, or a guess."""
+    if len(groups) <= 2:
+        return _every_subset(groups)
+    key = claimed_order(criterion, groups.sums)
+    # A limit on rows may rule out the best cut, and then the next best need not be a cut.
+    if key is not None and groups.rows.min() >= min_rows:
+        return _cuts_in_orders(groups, [key])
+    if len(groups) <= MOST_LEVELS:
+        return _every_subset(groups)
+    return _cuts_in_orders(groups, _likely_orders(groups) if key is None else [key])
+
+
+def claimed_order(criterion: Criterion, sums: Array) -> Array | None:
+    """The criterion's key for each of these levels, if it claims to have one."""
+    with np.errstate(all="ignore"):
+        claimed = criterion.order is not None and criterion.order(sums[:2]) is not None
+    return checked(criterion, "order", sums) if claimed else None
+
+
+def _every_subset(groups: Groups) -> Candidates:
+    """The 2**(q - 1) - 1 subsets without the last of q groups, each one group from the next."""
+    counter = np.arange(1, 2 ** (len(groups) - 1))
+    gray_code = counter ^ (counter // 2)
+    members = gray_code[:, None] // 2 ** np.arange(len(groups)) % 2 == 1
+    return Candidates(
+        members @ groups.sums,
+        members @ groups.rows,
+        lambda split: members[split],
+        np.zeros(len(members), bool),
+    )
+
+
+def _cuts_in_orders(groups: Groups, keys: list[Array]) -> Candidates:
+    """Every cut of the groups, sorted by each key in turn."""
+    orders = [np.argsort(key, kind="stable") for key in keys]
+
+    def sends_left(split: int) -> Array:
+        which, last = divmod(split, len(groups) - 1)
+        return np.isin(np.arange(len(groups)), orders[which][: last + 1])
+
+    return Candidates(
+        np.concatenate([groups.sums[order].cumsum(axis=0)[:-1] for order in orders]),
+        np.concatenate([groups.rows[order].cumsum()[:-1] for order in orders]),
+        sends_left,
+        np.zeros(len(orders) * (len(groups) - 1), bool),
+    )
+
+
+def _likely_orders(groups: Groups) -> list[Array]:
+    """The means of each statistic; of many, those that stray most between the groups."""
+    weights, total = groups.sums[:, :1], groups.sums.sum(axis=0)
+    means = groups.sums[:, 1:] / weights
+    if means.shape[1] <= MOST_ORDERS:
+        return list(means.T)
+    strays = (np.abs(means - total[1:] / total[0]) * weights).cumsum(axis=0)[-1]
+    return list(means.T[np.argsort(-strays, kind="stable")[:MOST_ORDERS]])

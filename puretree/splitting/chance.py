@@ -1,0 +1,35 @@
+"""The columns that a region draws. Its *key* depends only on the seed and its path."""
+
+from collections.abc import Iterator
+
+_KEYS = 2**64
+
+
+def root_key(seed: int) -> int:
+    return _mix(seed % _KEYS, 0)
+
+
+def child_keys(key: int) -> tuple[int, int]:
+    return _mix(key, 0), _mix(key, 1)
+
+
+def column_samples(key: int, columns: int, size: int | None) -> Iterator[list[int]]:
+    """The columns in random order, ``size`` at a time; or with no size, all of them in order."""
+    order = list(range(columns))
+    if size is None:
+        yield order
+        return
+    for first in range(0, columns, size):
+        for slot in range(first, min(first + size, columns)):  # Fisher and Yates's shuffle
+            uniform = _mix(key, 2 + slot) // 2**32
+            pick = slot + uniform * (columns - slot) // 2**32
+            order[slot], order[pick] = order[pick], order[slot]
+        yield order[first : first + size]
+
+
+def _mix(key: int, step: int) -> int:
+    """Output number ``step`` of the SplitMix64 generator that starts at ``key``."""
+    z = (key + (step + 1) * 0x9E3779B97F4A7C15) % _KEYS
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % _KEYS
+    z = (z ^ z >> 27) * 0x94D049BB133111EB % _KEYS
+    return z ^ z >> 31
