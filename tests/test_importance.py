@@ -120,3 +120,9 @@ def test_a_metric_that_is_not_finite_is_refused():
     data = pt.regression({"x": [0, 0, 1, 1] * 5}, [0, 0, 2, 3] * 5)
     with pytest.raises(ValueError, match="deviance is inf"):
         pt.permutation_importance(pt.grow(data), data, metric=pt.metrics.poisson_deviance)
+
+
+def test_a_split_written_by_hand_has_no_gain():
+    added = pt.Branch(pt.Threshold("noise", 0), pt.Leaf(0, 5, 5), pt.Leaf(1, 5, 5))
+    tree = pt.replace_at(pt.grow(DATA, max_depth=1), ["left"], added)
+    assert pt.gain_importance(tree) == {"strong": 1, "weak": 0, "noise": 0}

@@ -51,7 +51,7 @@ class Condition:
 
     @property
     def stretch(self) -> tuple[Label | None, Label | None] | None:
-        """``(after, last)`` if it says ``after < x <= last`` of ordered levels; ``None`` is open."""
+        """``(after, last)`` if it says ``after < x <= last`` of levels. ``None`` sets no bound."""
         if not (self.order and self.among):
             return None
         places = [i for i, level in enumerate(self.order) if level in self.among]

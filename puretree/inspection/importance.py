@@ -105,7 +105,8 @@ def _gains(model: Member) -> Mapping[str, float]:
     """Members of a sum count by their gains, and those of a mean or a vote by their shares."""
     if isinstance(model, Tree):
         table = model.table  # a forest has too many nodes to make records of
-        decreases = table.gain * (table.weight / (table.weight[0] or 1))
+        gains = np.nan_to_num(table.gain)  # a split written by hand made none in training
+        decreases = gains * (table.weight / (table.weight[0] or 1))
         by_column = np.bincount(table.feature, weights=decreases)
         return {model.features[j].name: float(by_column[j]) for j in by_column.nonzero()[0]}
     if not isinstance(model, Ensemble) or model.how == "stack":

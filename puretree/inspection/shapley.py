@@ -269,13 +269,11 @@ def _slots(model: Ensemble) -> Iterator[slice | list[int]]:
 
 def _width(model: Member) -> int:
     """How many numbers the model gives for a row, before any link."""
-    if isinstance(model, Tree):
-        return model.outputs
-    if not isinstance(model, Ensemble):
+    if isinstance(model, Ensemble) and model.how == "sum":
+        return len(model.baseline)
+    if not isinstance(model, Tree | Ensemble) or model.outputs is None:
         raise _not_additive(model)
-    if model.how == "join":
-        return sum(map(_width, model.members))
-    return len(model.baseline) or len(model.classes or ()) or _width(model.members[0])
+    return model.outputs
 
 
 def _not_additive(model: Member) -> ValueError:
