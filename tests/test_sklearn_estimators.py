@@ -2,12 +2,15 @@ import pickle
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeRegressor
+from sklearn.utils.class_weight import compute_class_weight, compute_sample_weight
 from sklearn.utils.estimator_checks import check_estimator
 
 import puretree as pt
@@ -84,3 +87,136 @@ def test_polars_frames_and_mixed_lists(penguins):
     expected = clone(estimator).fit(X, y).predict(X).tolist()
     for table in (pl.from_pandas(X), X.to_numpy().tolist()):
         assert clone(estimator).fit(table, pl.from_pandas(y)).predict(table).tolist() == expected
+
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame({"up": RNG.normal(size=300), "down": RNG.normal(size=300)})
+AMOUNT = (X.up - X.down + RNG.normal(size=300)).to_numpy()
+RARE = np.where(AMOUNT > 2, "bad", "good")
+CLASSIFIERS = [kind for kind in LEARNERS if "class_weight" in kind().get_params()]
+
+
+@pytest.mark.parametrize("kind", [sk.TreeClassifier, sk.TreeRegressor])
+def test_masked_cells_are_missing_and_masked_targets_are_refused(kind):
+    cells, y = np.ma.array([[1.0], [1], [1], [1]], mask=[0, 0, 1, 1]), [0, 0, 1, 1]
+    assert kind().fit(cells, y).predict(cells).tolist() == y
+    with pytest.raises(ValueError, match="row 2"):
+        kind().fit(cells, np.ma.array(y, mask=[0, 0, 1, 0]))
+    with pytest.raises(ValueError, match="row 2"):
+        kind().fit(cells, y, np.ma.array([1.0] * 4, mask=[0, 0, 1, 0]))
+
+
+def test_series_in_another_order_than_the_frame_are_refused():
+    y = pd.Series(AMOUNT)
+    for rest in [(y[::-1],), (y, y.abs()[::-1])]:
+        with pytest.raises(ValueError, match="order"):
+            sk.TreeRegressor().fit(X, *rest)
+
+
+def test_a_fit_that_fails_leaves_the_earlier_one_whole():
+    fitted = sk.TreeClassifier(max_depth=2).fit(X, RARE)
+    before, predicted = dict(vars(fitted)), fitted.predict(X).tolist()
+    with pytest.raises(ValueError, match="weights"):
+        fitted.fit(np.eye(3), ["p", "q", "r"], [1, -1, 1])
+    assert all(vars(fitted)[name] is value for name, value in before.items())
+    assert fitted.predict(X).tolist() == predicted
+    assert not hasattr(fitted.fit(np.eye(3), ["p", "q", "r"]), "feature_names_in_")
+
+
+@pytest.mark.parametrize("kind", [sk.ForestRegressor, sk.GradientBoostRegressor])
+def test_negative_n_jobs_count_back_from_the_cores(kind):
+    expected = few(kind).fit(X, AMOUNT).model_
+    for n_jobs in (-2, -1000):
+        assert few(kind).set_params(n_jobs=n_jobs).fit(X, AMOUNT).model_ == expected
+
+
+def test_one_sample_weight_stands_for_every_row():
+    assert sk.TreeRegressor(max_depth=1).fit(X, AMOUNT, 2.5).model_.root.weight == 750
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.parametrize("class_weight", ["balanced", {"bad": 9}])
+def test_class_weights_multiply_sample_weights_as_in_scikit_learn(kind, class_weight):
+    own = np.arange(300) % 3 + 1
+    weighted = few(kind).set_params(class_weight=class_weight).fit(X, RARE, own)
+    expected = few(kind).fit(X, RARE, own * compute_sample_weight(class_weight, RARE))
+    assert weighted.model_ == expected.model_ != few(kind).fit(X, RARE, own).model_
+
+
+@pytest.mark.parametrize("fraction", [0.02, 0.1])
+def test_a_least_share_of_the_weight_in_a_leaf_gives_scikit_learns_tree(fraction):
+    weights = np.arange(300) % 7 + 0.37
+    ours = sk.TreeRegressor(min_weight_fraction_leaf=fraction).fit(X, AMOUNT, weights)
+    theirs = DecisionTreeRegressor(min_weight_fraction_leaf=fraction).fit(X, AMOUNT, weights)
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X))
+    assert ours.model_.criterion == "squared_error"
+
+
+def test_a_class_weight_for_no_class_is_refused():
+    with pytest.raises(ValueError, match="class_weight"):
+        sk.TreeClassifier(class_weight={"Bad": 9}).fit(X, RARE)
+
+
+def test_ordered_levels_are_cut_in_their_order():
+    grades, ordered = pd.DataFrame({"g": ["low", "mid", "high"]}), {"g": ["low", "mid", "high"]}
+    fitted = sk.TreeRegressor(ordered=ordered, max_depth=1).fit(grades, [0, 9, 1])
+    assert fitted.model_.root.split.categories == {"low"}
+
+
+@pytest.mark.parametrize("kind", [kind for kind in LEARNERS if kind is not sk.AdaBoostClassifier])
+@pytest.mark.parametrize("form", [[1, -1], np.array([1.0, -1.0]), {"down": -1, "up": 1}])
+def test_monotonic_cst_holds_in_scikit_learns_forms(kind, form):
+    y = AMOUNT > 0 if kind in CLASSIFIERS else AMOUNT
+    steps = np.linspace(-3, 3, 30)
+    grid = pd.DataFrame({"up": steps.repeat(30), "down": np.tile(steps, 30)})
+
+    def obeys(estimator):
+        estimator.fit(X, y)
+        answers = (
+            estimator.predict_proba(grid)[:, 1] if y.dtype == bool else estimator.predict(grid)
+        )
+        surface = answers.reshape(30, 30)
+        rises, falls = np.diff(surface, axis=0), -np.diff(surface, axis=1)
+        return min(rises.min(), falls.min()) > -1e-12 and min(rises.max(), falls.max()) > 0
+
+    assert obeys(few(kind).set_params(monotonic_cst=form))
+
+
+def test_zeros_in_monotonic_cst_leave_a_column_free():
+    free = sk.TreeRegressor().fit(X, AMOUNT).model_
+    for form in ([0, 0], {"up": 0}):
+        assert sk.TreeRegressor(monotonic_cst=form).fit(X, AMOUNT).model_ == free
+
+
+@pytest.mark.parametrize("form", [[1], [1, 2], "up", {"side": 1}, {"up": 2}])
+def test_a_wrong_monotonic_cst_is_refused(form):
+    with pytest.raises(ValueError, match="monoton"):
+        sk.TreeRegressor(monotonic_cst=form).fit(X, AMOUNT)
+
+
+def test_early_stopping_holds_out_rows_of_its_own():
+    train, held = pt.holdout(pt.regression(X, AMOUNT), 0.3, seed=5)
+    expected = pt.gradient_boost(train, validation=held, patience=3, seed=5)
+    options = {"validation_fraction": 0.3, "n_iter_no_change": 3, "random_state": 5}
+    for switch in (True, None):
+        fitted = sk.GradientBoostRegressor(early_stopping=switch, **options).fit(X, AMOUNT)
+        assert fitted.model_ == expected
+        assert fitted.n_iter_ == len(expected) < 100
+    for switch in (False, "auto"):
+        fitted = sk.GradientBoostRegressor(early_stopping=switch, **options).fit(X, AMOUNT)
+        assert fitted.n_iter_ == 100
+
+
+def test_early_stopping_on_given_rows_by_a_metric_with_the_training_class_weights():
+    weights = compute_class_weight("balanced", classes=np.unique(RARE), y=RARE[:200])
+    data = pt.classification(X, RARE, weights=np.where(RARE == "bad", *weights))
+    train, held = pt.take(data, slice(200)), pt.take(data, slice(200, None))
+    estimator = sk.GradientBoostClassifier(metric=pt.metrics.brier, class_weight="balanced")
+    estimator.fit(X[:200], RARE[:200], X_val=X[200:], y_val=RARE[200:])
+    expected = pt.gradient_boost(train, validation=held, metric=pt.metrics.brier)
+    assert estimator.n_iter_ == len(expected) < 100
+    assert estimator.predict_proba(X).tolist() == pt.predict_proba(expected, X).tolist()
+    with pytest.raises(ValueError, match="both X_val and y_val"):
+        estimator.fit(X, RARE, X_val=X)
+    with pytest.raises(ValueError, match="early_stopping=False"):
+        estimator.set_params(early_stopping=False).fit(X, RARE, X_val=X, y_val=RARE)

@@ -13,7 +13,7 @@ from puretree.data.matrix import matching_columns, to_matrix
 from puretree.data.tables import Table, read_rows
 from puretree.inspection.wording import output_position, quantity
 from puretree.prediction.outputs import aligned
-from puretree.prediction.plans import parts_of, used_features
+from puretree.prediction.plans import parts_of
 from puretree.prediction.predict import as_model
 from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member, Model
@@ -42,7 +42,7 @@ class Probe:
         if self._table is not None:
             return list(range(len(features)))
         assert isinstance(self._member, Tree | Ensemble)
-        names = used_features(self._member)
+        names = self._member.columns_used
         return [j for j, feature in enumerate(features) if feature.name in names]
 
     def unchanged(self) -> Array:

@@ -12,7 +12,6 @@ from puretree.inspection.importance import Ranking
 from puretree.inspection.rules import as_rows
 from puretree.inspection.treeshap import Shares, tree_shap
 from puretree.inspection.wording import output_position, plain, quantity, quoted, rounded, signed
-from puretree.prediction.plans import used_features
 from puretree.prediction.predict import as_model, query_for
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.schema import Feature, Label, from_number
@@ -186,8 +185,7 @@ def shap_values(
             parts[target, columns] += spread[source, target] * own.parts[source]
         baseline += own.means @ spread
 
-    split_on = used_features(model)
-    used = tuple(feature for feature in model.features if feature.name in split_on)
+    used = tuple(feature for feature in model.features if feature.name in model.columns_used)
     is_sum = isinstance(model, Ensemble) and model.how == "sum"
     single = width == 1 and (model.classes is None or is_sum)
     found = ShapValues(

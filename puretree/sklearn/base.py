@@ -1,56 +1,89 @@
 """scikit-learn's conventions, around any function from a data set to a model."""
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from puretree.data.dataset import Dataset, classification, regression
+from puretree.data.dataset import Dataset, classification, refuse_out_of_order, regression
+from puretree.data.rows import reweight
 from puretree.inspection.importance import gain_importance
 from puretree.prediction.predict import predict, predict_proba
 from puretree.records.ensemble import Model
 from puretree.values import Array
 
+ClassWeight: TypeAlias = Mapping[Any, float] | str | None
+
+
+class Rows(NamedTuple):
+    """Rows as ``fit`` is given them."""
+
+    X: Any
+    y: Any
+    sample_weight: Any
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Estimator(BaseEstimator):  # type: ignore[misc]
-    """Its fields are the parameters, and ``fit`` leaves a plain puretree model in ``model_``."""
+    """Its fields are the parameters, and ``fit`` leaves a plain puretree model in ``model_``.
+
+    A field's default is an attribute of the class, so a pickle that lacks the field still has it.
+    """
 
     categorical: Iterable[str | int] = ()
+    ordered: Mapping[str | int, Iterable[Any]] | None = None
     random_state: Any = 0
 
-    def _data(self, X: Any, y: Any, weights: Any) -> Dataset:
+    def _data(self, rows: Rows, *, training: bool) -> Dataset:
         raise NotImplementedError
 
-    def _learn(self, data: Dataset, **options: Any) -> Model:
+    def _learn(self, data: Dataset, validation: Dataset | None, seed: int) -> Model:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table, which may hold text, dates and missing values."""
-        if y is None:
+        return self._fit(Rows(X, y, sample_weight))
+
+    def _fit(self, rows: Rows, held: Rows | None = None) -> Self:
+        """A copy does the work, so that an error leaves an earlier fit whole."""
+        if rows.y is None:
             raise ValueError(f"{self!r} requires y to be passed, but the target y is None.")
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        data = self._data(self._table(X, reset=True), y, weights)
-        options = self.get_params(deep=False)
-        seed = options.pop("random_state")
+        seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
-        del options["categorical"]
-        self.model_ = self._learn(data, seed=seed, **options)
+        fitted = copy.copy(self)
+        data = fitted._data(rows, training=True)
+        validation = None if held is None else fitted._data(held, training=False)
+        fitted.model_ = fitted._learn(data, validation, seed)
+        self.__dict__ = fitted.__dict__
         return self
+
+    def _encoded(self, make: Callable[..., Dataset], rows: Rows, y: Any, training: bool) -> Dataset:
+        """The data set of ``rows``, whose targets scikit-learn's checks have turned into ``y``."""
+        if np.ma.is_masked(rows.y):
+            y = np.ma.array(y, mask=np.ma.getmaskarray(rows.y).reshape(y.shape))
+        weights = None if rows.sample_weight is None else np.asanyarray(rows.sample_weight)
+        if weights is not None and weights.ndim == 0:
+            weights = weights.repeat(len(y))
+        X = self._table(rows.X, reset=training)
+        data = make(X, y, weights=weights, categorical=self.categorical, ordered=self.ordered)
+        refuse_out_of_order("y", rows.y, data)
+        refuse_out_of_order("sample_weight", rows.sample_weight, data)
+        return data
 
     def _table(self, X: Any, *, reset: bool = False) -> Any:
         """A frame as it is, and anything else as an array, once its columns have been checked."""
-        if not reset:
-            check_is_fitted(self)
         if not hasattr(X, "columns"):
             cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
-            X = check_array(cells, dtype=None, ensure_all_finite=False, estimator=self)
+            array = check_array(cells, dtype=None, ensure_all_finite=False, estimator=self)
+            X = X if np.ma.is_masked(X) else array  # which has lost the mask
         validate_data(self, X, reset=reset, skip_check_array=True)
         return X
 
@@ -71,32 +104,50 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
-    def _data(self, X: Any, y: Any, weights: Any) -> Dataset:
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+    class_weight: ClassWeight = None  # a parameter of those that list it as a field
+
+    def _data(self, rows: Rows, *, training: bool) -> Dataset:
+        y = check_array(rows.y, ensure_2d=False, dtype=None, input_name="y")
+        y = column_or_1d(y, warn=True)
         check_classification_targets(y)
-        self.classes_ = np.unique(y)
-        return classification(X, y, weights=weights, categorical=self.categorical)
+        data = self._encoded(classification, rows, y, training)
+        _, first_rows = np.unique(data.targets, return_index=True)
+        labels = y[first_rows]  # the data's classes, in the dtype of y
+        if training:
+            self.classes_ = labels
+            self._class_weights = self._weight_of_each_class(labels[data.targets])
+        if self.class_weight is None:
+            return data
+        factors = np.array([self._class_weights.get(label, 1.0) for label in labels])
+        return reweight(data, data.weights * factors[data.targets])
+
+    def _weight_of_each_class(self, y: Array) -> dict[Any, float]:
+        # A bootstrap draws rows in proportion to their weights, so it balances each subsample too.
+        rule = "balanced" if self.class_weight == "balanced_subsample" else self.class_weight
+        weights = compute_class_weight(rule, classes=self.classes_, y=y)
+        return dict(zip(self.classes_, weights, strict=True))
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's probabilities, in the order of ``classes_``."""
-        table = self._table(X)
-        return predict_proba(self.model_, table).copy()
+        check_is_fitted(self)
+        return predict_proba(self.model_, self._table(X)).copy()
 
     def predict(self, X: Any) -> Array:
         """Each row's class."""
-        best: Array = self.predict_proba(X).argmax(axis=1)
-        return self.classes_.take(best)
+        best = self.predict_proba(X).argmax(axis=1)
+        labels: Array = self.classes_.take(best)
+        return labels
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
-    def _data(self, X: Any, y: Any, weights: Any) -> Dataset:
-        y = check_array(y, ensure_2d=False, input_name="y")
-        return regression(X, y, weights=weights, categorical=self.categorical)
+    def _data(self, rows: Rows, *, training: bool) -> Dataset:
+        y = check_array(rows.y, ensure_2d=False, input_name="y")
+        return self._encoded(regression, rows, y, training)
 
     def predict(self, X: Any) -> Array:
         """Each row's value or values."""
-        table = self._table(X)
-        return predict(self.model_, table).copy()
+        check_is_fitted(self)
+        return predict(self.model_, self._table(X)).copy()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
