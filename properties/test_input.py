@@ -4,6 +4,7 @@ import datetime as dt
 import io
 from functools import partial
 
+import attrs
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -222,3 +223,61 @@ def test_no_group_is_divided(more, fraction, seed):
     for train, held in pairs:
         assert set(groups[train.index]).isdisjoint(groups[held.index])
         assert len(train) + len(held) == len(data)
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 11), st.booleans()), max_size=30),
+    st.booleans(),
+    st.integers(0, 9),
+)
+def test_no_row_or_group_is_on_both_sides_of_any_split(more, grouped, seed):
+    rows, live = np.array([(0, True), (4, True), (8, True), *more]).T
+    group = np.arange(12) // 2 if grouped else np.arange(12)
+    table = pt.classification(np.arange(12)[:, None], np.arange(12) % 3)
+    data = pt.reweight(pt.take(table, rows), live)
+    options = {"seed": seed, "groups": (lambda data: group[data.index]) if grouped else None}
+    for train, held in (pt.holdout(data, **options), *pt.folds(data, 3, **options)):
+        assert set(group[train.index]).isdisjoint(group[held.index])
+        assert sorted([*train.index, *held.index]) == sorted(rows[live > 0])
+
+
+@given(tables(), st.data())
+def test_counts_give_the_data_set_of_the_repeated_rows(example, data):
+    table, y = example
+    counts = data.draw(st.lists(st.integers(0, 3), min_size=len(y), max_size=len(y)).filter(any))
+    rows = np.arange(len(y)).repeat(counts)
+    repeated = {name: [column[i] for i in rows] for name, column in table.items()}
+    expected = pt.classification(repeated, np.array(y)[rows])
+    counted = pt.classification(table, y, counts=counts)
+    assert attrs.evolve(counted, index=expected.index, source=expected.source) == expected
+
+
+CLOSE = st.sampled_from([1.0, np.nextafter(1, 2), np.nextafter(1, 0), -0.0, 0.0, -np.nan, np.inf])
+WHOLE = st.sampled_from([0, 2**53, -(2**60)]).flatmap(lambda at: st.integers(at - 9, at + 9))
+
+
+@given(
+    st.lists(
+        st.sampled_from([st.floats(), CLOSE, WHOLE.map(float), st.integers(-3, 9)]),
+        min_size=1,
+        max_size=4,
+    ),
+    st.integers(1, 9),
+    st.data(),
+)
+def test_a_code_is_the_rank_of_its_value(kinds, rows, data):
+    columns = [data.draw(st.lists(k | st.none(), min_size=rows, max_size=rows)) for k in kinds]
+    X = np.array(columns, float).T
+    encoded = pt.regression(X, range(rows))
+    for column, codes, decoded in zip(X.T, encoded.columns.codes, encoded.X.values(), strict=True):
+        distinct = sorted(x for x in set(column) if x == x)
+        assert codes.tolist() == [distinct.index(x) + 1 if x == x else 0 for x in column]
+        assert np.array_equal(decoded, column, equal_nan=True)
+
+
+@given(
+    st.lists(st.text("abc", max_size=4), min_size=1, max_size=200), st.sampled_from([object, str])
+)
+def test_text_in_an_array_comes_back_as_it_went_in(texts, dtype):
+    data = pt.regression({"k": np.array(texts, dtype)[::-1]}, range(len(texts)))
+    assert data.X["k"].tolist() == texts[::-1]

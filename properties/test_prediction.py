@@ -1,11 +1,21 @@
 """A tree is a partition, and prediction is one walk down it."""
 
+import datetime as dt
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
 import numpy as np
+import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 import puretree as pt
 from properties import oracles
 from properties.problems import any_problem, half, problems
+from puretree import strategies
+from puretree._engine import routing, routing_numpy
+from puretree.data.matrix import to_matrix
+from puretree.prediction.plans import parts_of, routes_of, terms_of
 
 
 @half
@@ -49,3 +59,69 @@ def test_an_increasing_transform_of_a_column_leaves_the_partition_unchanged(prob
     bent = make(X, data.y, weights=data.weights)
     before, after = (pt.apply(pt.grow(d, criterion=criterion), d) for d in (data, bent))
     assert np.array_equal(before[data.weights > 0], after[data.weights > 0])
+
+
+def stairs(column, **options):
+    """A tree that tells the values apart, and a second column that it has no use for."""
+    table = {"k": column, "idle": [1] * len(column)}
+    return pt.grow(pt.regression(table, range(len(column)), **options))
+
+
+EARLY = dt.datetime(2024, 10, 27, 2, 30, tzinfo=ZoneInfo("Europe/Berlin"))
+DAY = dt.date(2024, 1, 1)
+MODELS = [
+    stairs(["yes", "no", None]),
+    stairs(["A1", "123", "yes ", " yes"], categorical="k"),
+    stairs([0.1, 1, 2], categorical="k"),
+    stairs([DAY, dt.date(2025, 1, 1)], categorical="k"),
+    stairs(["no", "yes"], ordered={"k": ["no", "maybe", "yes"]}),
+    stairs([0.1, 1, 2, None]),
+    stairs([DAY, dt.date(2025, 1, 1), None]),
+    stairs([EARLY, EARLY.replace(fold=1)]),
+]
+VALUES = ["yes", "Yes", " yes", "no", "maybe", "new", "", " ", "123", "1", 123, 1, 1.0, 2, True]
+VALUES += [0.1, np.float32(0.1), np.int8(2), Decimal(2), 10**400, np.inf, np.nan, None, b"1"]
+VALUES += [DAY, "2024-01-01", "2025-01-01", np.datetime64("2025"), EARLY, EARLY.replace(fold=1)]
+ROWS = [{"k": value} for value in VALUES] + [{"idle": 1}, {"k": None, "idle": "text"}]
+
+
+def verdict(model, X):
+    try:
+        return pt.predict(model, X).tolist()
+    except (TypeError, ValueError):
+        return None
+
+
+@half
+@pytest.mark.parametrize("model", MODELS)
+@given(st.sampled_from(ROWS), st.data())
+def test_a_batch_is_its_rows_one_at_a_time_errors_included(model, row, data):
+    accepted = [other for other in ROWS if verdict(model, other) is not None]
+    rows = data.draw(st.permutations([row, *data.draw(st.lists(st.sampled_from(accepted)))]))
+    alone = [verdict(model, row) for row in rows]
+    expected = None if None in alone else [answer for [answer] in alone]
+    assert verdict(model, rows) == expected
+    if all(row.keys() == {"k"} for row in rows):
+        assert verdict(model, {"k": [row["k"] for row in rows]}) == expected
+
+
+@half
+@given(strategies.datasets(), st.booleans())
+def test_every_router_gives_the_same_bits(data, boosted):
+    if boosted and len(set(data.targets[data.weights > 0].ravel())) > 1:
+        model = pt.gradient_boost(data, rounds=3, min_samples_leaf=1)
+    else:
+        model = pt.random_forest(data, size=3)
+    routes, terms, matrix = routes_of(model), terms_of(model), to_matrix(data, data.features)
+    leaves, sums = (
+        routing_numpy.route(routes, matrix),
+        routing_numpy.accumulate(routes, terms, matrix),
+    )
+    for i in range(len(matrix)):
+        assert np.array_equal(routing_numpy.route(routes, matrix[[i]]), leaves[:, [i]])
+        assert np.array_equal(routing_numpy.accumulate(routes, terms, matrix[[i]]), sums[[i]])
+    pt.compile_engine()
+    assert np.array_equal(routing.route(routes, matrix), leaves)
+    assert np.array_equal(routing.accumulate(routes, terms, matrix), sums)
+    each = [pt.apply(tree, data) for tree in parts_of(model)]
+    assert np.array_equal(routes.positions[leaves], each)

@@ -102,7 +102,7 @@ def known_options(function: str, given: Iterable[str], known: Collection[str]) -
             advice = f"Pass {_OF_THE_DATA[name]} to pt.classification or pt.regression."
         else:
             advice = f"Its options are {', '.join(sorted(known))}."
-        raise TypeError(f"{function} has no option {name}=. {advice}")
+        raise TypeError(f"There is no option {name!r} for {function}. {advice}")
 
 
 def instance(name: str, value: Any, kind: type[T], remedy: str) -> T:

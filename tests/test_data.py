@@ -227,3 +227,29 @@ def test_take_and_reweight():
     for rows in ([4], [], [True], 1.5):
         with pytest.raises(ValueError, match=r"^rows"):
             pt.take(data, rows)
+
+
+def test_a_padded_file_gives_the_clean_model_which_reads_both(penguins):
+    clean = penguins.dropna().to_csv(index=False)
+    frames = [pd.read_csv(io.StringIO(text)) for text in (clean, clean.replace(",", ", "))]
+    [tree] = {pt.grow(pt.classification(frame, "sex")) for frame in frames}
+    assert tree == pt.grow(pt.classification(frames[1], " sex"))
+    for X in (*frames, frames[1].to_dict("records")):
+        assert pt.predict(tree, X).tolist() == frames[0]["sex"].tolist()
+
+
+def test_one_error_names_every_faulty_column():
+    X = {"price": ["$1", "$2"], "fine": [1, 2], "day": ["1/2/24", "1/3/24"], "raw": [b"a", b"b"]}
+    with pytest.raises(ValueError, match=r"(?s)^3 columns.*'price'.*'day'.*'raw'"):
+        pt.classification(X, [0, 1])
+    with pytest.raises(ValueError, match=r"The others are \['c20', 'c21'\]"):
+        pt.classification({f"c{j}": X["price"] for j in range(22)}, [0, 1])
+    tree = pt.grow(pt.regression({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}, range(4)))
+    with pytest.raises(ValueError, match=r"(?s)no column 'a'.*'b' holds text"):
+        pt.predict(tree, {"b": ["x"]})
+
+
+@pytest.mark.parametrize("form", ["{:04}-{}HVEG", "{}{}", "{:06}_{}"])
+def test_identifiers_are_categories(form):
+    ids = [form.format(i, "ABCDEFJNPQRSTUVWXYZ"[i % 19]) for i in range(3000)]
+    assert len(feature(ids).levels) == 3000

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import puretree as pt
+from puretree import checks
 
 X = np.arange(24).reshape(12, 2) % 7
 DATA = pt.classification(X, np.arange(12) // 3 % 2)
@@ -68,3 +69,17 @@ PARTS = {
 def test_a_faulty_part_is_named(use, faulty):
     with pytest.raises(ValueError, match=faulty.__name__):
         use(faulty)
+
+
+@pytest.mark.parametrize(
+    ("given", "advice"),
+    [
+        ("max_dept", "nearest is max_depth="),
+        ("n_estimators", "nearest is rounds="),
+        ("class_weight", "Pass weights="),
+        ("colour", "options are max_depth, rounds"),
+    ],
+)
+def test_an_unknown_option_gets_the_nearest_real_one(given, advice):
+    with pytest.raises(TypeError, match=f"no option '{given}' for boost.*{advice}"):
+        checks.known_options("boost", ["rounds", given], ["rounds", "max_depth"])

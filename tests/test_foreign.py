@@ -99,13 +99,13 @@ def test_storing_a_users_own_model_is_refused_by_name(tmp_path):
 def test_a_learner_that_refits_one_estimator_is_refused():
     shared = LinearRegression()
     with pytest.raises(ValueError, match="same estimator twice"):
-        pt.bag(DATA, learner=lambda data, seed: shared.fit(X, Y, data.weights), size=2)
+        pt.bag(DATA, learner=lambda data, seed: shared.fit(matrix(data), data.y), size=2)
 
 
 def test_a_learner_that_fits_codes_in_place_of_labels_is_refused():
     data = pt.classification(X, np.where(Y > 0, "up", "down"))
     with pytest.raises(ValueError, match=r"labels in data\.y"):
-        pt.bag(data, learner=lambda data, seed: logistic().fit(X, data.targets))
+        pt.bag(data, learner=lambda data, seed: logistic().fit(matrix(data), data.targets))
 
 
 @pytest.mark.parametrize(
@@ -123,3 +123,35 @@ def test_a_bad_answer_names_the_member(method, answer, classes):
     odd = type("Odd", (), {"predict": None, method: lambda *_: answer, "classes_": classes})
     with pytest.raises(ValueError, match=r"The member .*Odd"):
         pt.predict(pt.combine([odd()]), X[:2])
+
+
+def test_series_in_a_dict_pair_by_position():
+    line = LinearRegression().fit(FRAME, Y)
+    columns = dict(FRAME) | {"b": FRAME["b"].set_axis(range(59, -1, -1))}
+
+    class Sum:
+        def predict(self, rows):
+            return rows["a"] + rows["b"]
+
+    np.testing.assert_allclose(pt.predict(pt.combine([line]), columns), line.predict(FRAME))
+    np.testing.assert_allclose(pt.predict(pt.combine([Sum()]), columns), X[:, 0] + X[:, 1])
+
+
+@pytest.mark.parametrize("fitted_on", [X, FRAME], ids=["array", "frame"])
+def test_a_member_answers_one_row_as_a_dict_but_has_no_leaves(fitted_on):
+    model = pt.combine([pt.grow(DATA), LinearRegression().fit(fitted_on, Y)])
+    assert pt.predict(model, FORMS["records"][0]) == pytest.approx(pt.predict(model, X)[:1])
+    with pytest.raises(TypeError, match=r"LinearRegression.* is not a tree"):
+        pt.apply(model, X)
+
+
+def test_padded_text_is_not_handed_to_a_member_that_learnt_it_stripped():
+    def encoded(data, *, seed):
+        line = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LinearRegression())
+        return line.fit(pd.DataFrame(data.X), data.y)
+
+    rows = pd.DataFrame({"k": [" a", " b"] * 9})
+    with pytest.raises(ValueError, match="padded text ' a'"):
+        pt.predict(pt.bag(pt.regression(rows, [0, 1] * 9), learner=encoded, size=1), rows)
+    kept = pt.bag(pt.regression(rows, [0, 1] * 9, categorical="k"), learner=encoded, size=1)
+    assert pt.predict(kept, rows[:2]) == pytest.approx([0, 1])

@@ -7,11 +7,13 @@ import contextlib
 import datetime as dt
 import math
 import re
+from collections.abc import Mapping, Set
 
 from puretree.records.labels import as_label
 from puretree.records.schema import (
     KINDS,
     Feature,
+    Kind,
     Label,
     is_padded,
     kind_of,
@@ -20,6 +22,11 @@ from puretree.records.schema import (
     unpadded,
 )
 
+_ISO_EXAMPLES: Mapping[Kind, str] = {
+    "datetime": "2024-01-31T09:30",
+    "instant": "2024-01-31T09:30Z",
+    "time": "09:30",
+}
 # What pandas reads from a file as missing or as a boolean, unless it is padded.
 _READ_AS_VALUES = re.compile(r"|#?N/?A|n/a|<NA>|NULL|null|None|-?(NaN|nan)|(?i:true|false)")
 
@@ -30,8 +37,8 @@ def place_of(label: Label | None, feature: Feature) -> float:
         return math.nan
     if feature.kind == "category":
         return _position(label, feature)
-    if isinstance(label, str) and feature.kind != "number":
-        label = _from_iso(label, feature)
+    if isinstance(label, str) and feature.kind in _ISO_EXAMPLES:
+        label = _from_iso(label, {feature.kind})
     if kind_of(label) != feature.kind:
         raise ValueError(_other_kind(label, feature))
     try:
@@ -42,33 +49,30 @@ def place_of(label: Label | None, feature: Feature) -> float:
         ) from None
 
 
-def refuse_hidden_value(label: Label | None, title: str) -> None:
-    """Refuse text such as ``" NA"``, which would not have been text without its padding."""
-    if is_padded(label) and _READ_AS_VALUES.fullmatch(unpadded(str(label))):
+def refuse_hidden_value(text: str, title: str) -> None:
+    """Refuse padded text such as ``" NA"``, which would not have been text without its padding."""
+    if _READ_AS_VALUES.fullmatch(unpadded(text)):
         raise ValueError(
-            f"{title} holds {label!r}, whose padding may have kept it from being read as missing "
+            f"{title} holds {text!r}, whose padding may have kept it from being read as missing "
             "or as a boolean. Strip the fields as the file is read, as pandas does with "
             "skipinitialspace=True, or name the column in categorical=."
         )
 
 
-def _from_iso(text: str, feature: Feature) -> Label:
-    """The date or time that ISO 8601 text stands for, or else the text."""
-    for kind in (dt.time, dt.datetime) if feature.kind == "time" else (dt.datetime, dt.time):
-        with contextlib.suppress(TypeError, ValueError):
-            moment = as_label(kind.fromisoformat(unpadded(text)), feature.name)
-            return text if moment is None else moment
+def _from_iso(text: str, kinds: Set[Kind]) -> Label:
+    """The date or time, of one of these kinds, that ISO 8601 text stands for; or else the text."""
+    parse = dt.time.fromisoformat if "time" in kinds else dt.datetime.fromisoformat
+    with contextlib.suppress(TypeError, ValueError):
+        moment = as_label(parse(unpadded(text)), "text")
+        if moment is not None:
+            return moment
     return text
 
 
 def _other_kind(label: Label, feature: Feature) -> str:
     found = "text" if isinstance(label, str) else KINDS[kind_of(label)]
     blank = ", or on only missing values" if feature.kind == "number" else ""
-    example = {
-        "datetime": "2024-01-31T09:30",
-        "instant": "2024-01-31T09:30Z",
-        "time": "09:30",
-    }.get(feature.kind)
+    example = _ISO_EXAMPLES.get(feature.kind)
     iso = f", or to ISO 8601 text such as {example!r}" if example else ""
     return (
         f"Column {feature.name!r} holds {found} such as {label!r:.80}, but the model was trained "
@@ -80,18 +84,18 @@ def _position(label: Label, feature: Feature) -> int:
     known = feature.positions
     if label in known:
         return known[label]
-    if isinstance(label, str) and feature.level_kinds <= {"datetime", "instant", "time"}:
-        label = _from_iso(label, feature)
-    for form in (label, _same_day(label)):
-        if form in known:
-            return known[form]
+    if isinstance(label, str) and feature.level_kinds <= _ISO_EXAMPLES.keys():
+        label = _from_iso(label, feature.level_kinds)
     alike = feature.spellings.get(spelling(label), ())
+    same: list[Label]
     if isinstance(label, str):
-        padded = [x for x in alike if isinstance(x, str) and unpadded(x) == unpadded(label)]
-        if len(padded) == 1:
-            return known[padded[0]]
-        if padded:
-            raise ValueError(_misspelt(label, padded[0], feature))
+        same = [x for x in alike if isinstance(x, str) and unpadded(x) == unpadded(label)]
+    else:
+        same = [x for x in {label, _same_day(label)} if x in known]
+    if len(same) > 1:
+        raise ValueError(_misspelt(label, same[0], feature))
+    if same:
+        return known[same[0]]
     _refuse_if_a_slip(label, alike, feature)
     return len(feature.levels)
 
@@ -105,7 +109,8 @@ def _refuse_if_a_slip(label: Label, alike: tuple[Label, ...], feature: Feature) 
             raise ValueError(_misspelt(label, level, feature))
     if feature.levels and kind_of(label) not in feature.level_kinds:
         raise ValueError(_misspelt(label, feature.levels[0], feature))
-    refuse_hidden_value(label, f"Column {feature.name!r}")
+    if is_padded(label):
+        refuse_hidden_value(str(label), f"Column {feature.name!r}")
     if feature.ordered:
         raise ValueError(
             f"Column {feature.name!r} holds {label!r:.80}, which has no place in the order "

@@ -1,6 +1,7 @@
 """What a model knows of its columns and classes."""
 
 import datetime as dt
+import re
 import struct
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -30,6 +31,8 @@ KINDS: Mapping[Kind, str] = MappingProxyType(
     }
 )
 PADDING = " \t\u00a0\u202f\u200b\ufeff"  # what is stripped from both ends of text
+_BOOLEANS = {"true": "1", "false": "0"}
+_DECIMAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?")
 _EPOCH = dt.datetime(1970, 1, 1)
 _TICK = dt.timedelta(microseconds=1)
 
@@ -107,11 +110,11 @@ def spelling(label: Label) -> object:
     True
     """
     text = folded(label)
-    try:
-        number = float({"true": "1", "false": "0"}.get(text, text))
-    except ValueError:
+    digits = _BOOLEANS.get(text, text)
+    if not _DECIMAL.fullmatch(digits):
         return text
-    if not abs(number) < 2**53:
+    number = float(digits)
+    if abs(number) >= 2**53:
         return text
     return number if number.is_integer() else struct.pack("f", number)
 
@@ -119,6 +122,8 @@ def spelling(label: Label) -> object:
 def kind_of(value: object) -> Kind:
     """The kind of column that a value belongs in."""
     match value:
+        case str():
+            return "category"
         case int() | float():
             return "number"
         case dt.datetime() if value.utcoffset() is not None:
