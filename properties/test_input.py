@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import puretree as pt
 from puretree import strategies
+from puretree.data.ranking import rank_columns
 
 FEWER = settings(max_examples=settings().max_examples // 2)
 DATES = st.datetimes(dt.datetime(1900, 1, 1), dt.datetime(2200, 1, 1))
@@ -281,3 +282,23 @@ def test_a_code_is_the_rank_of_its_value(kinds, rows, data):
 def test_text_in_an_array_comes_back_as_it_went_in(texts, dtype):
     data = pt.regression({"k": np.array(texts, dtype)[::-1]}, range(len(texts)))
     assert data.X["k"].tolist() == texts[::-1]
+
+
+@FEWER
+@given(st.integers(0, 2**32), st.sampled_from([1, 7, 300, 12_000]))
+def test_long_columns_get_the_ranks_that_unique_finds(seed, rows):
+    rng = np.random.default_rng(seed)
+    odd = [0.0, -0.0, 5e-324, -5e-324, 1e308, -np.inf, np.inf, np.nan, 2.0**53, 1, 1 + 2**-52]
+    kinds = np.array(
+        [
+            rng.normal(size=rows),
+            rng.integers(-3, 4, rows),
+            rng.choice(odd, rows),
+            rng.choice([1e9, -1e9]) + rng.integers(99, size=rows) * 2.0**-23,
+        ]
+    )
+    mostly, sometimes = kinds[rng.integers(4, size=(2, 3))]
+    columns = np.where(rng.random(rows) < 0.8, mostly, sometimes)
+    for numbers, (codes, values) in zip(columns, rank_columns(list(columns)), strict=True):
+        np.testing.assert_array_equal(values, [np.nan, *np.unique(numbers[~np.isnan(numbers)])])
+        np.testing.assert_array_equal(values[codes], numbers)

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import puretree as pt
+from puretree.data.matrix import column_for_split
 
 
 def told_apart(values, **options):
@@ -136,3 +137,11 @@ print(pt.predict(model, row)[0], pt.predict(model, [row] * 100)[0], "numba" in s
     command = [sys.executable, "-c", program, tmp_path / "m.json"]
     printed = subprocess.check_output(command, env=os.environ | {"PURETREE_KERNELS": ""}, text=True)
     assert printed.split() == ["Adelie", "Adelie", "False"]
+
+
+def test_a_lone_split_does_not_take_the_levels_that_it_lacks_for_slips():
+    feature = pt.Feature("k", "category", ["Aa"])
+    places = column_for_split({"k": ["Aa", "AA", " Aa", " NA", None]}, feature)
+    np.testing.assert_array_equal(places, [0, 1, 0, 1, np.nan])
+    with pytest.raises(ValueError, match="differ in type"):
+        column_for_split({"k": [1]}, feature)

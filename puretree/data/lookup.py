@@ -49,6 +49,19 @@ def place_of(label: Label | None, feature: Feature) -> float:
         ) from None
 
 
+def place_among_some(label: Label | None, feature: Feature) -> float:
+    """The same where ``feature`` has only some of its column's levels, as a lone split does.
+
+    A value that is spelt like one of them may then be one of the others, so it counts as unseen.
+    """
+    try:
+        return place_of(label, feature)
+    except ValueError:
+        if feature.kind != "category" or feature.level_kinds - {kind_of(label)}:
+            raise
+        return len(feature.levels)
+
+
 def refuse_hidden_value(text: str, title: str) -> None:
     """Refuse padded text such as ``" NA"``, which would not have been text without its padding."""
     if _READ_AS_VALUES.fullmatch(unpadded(text)):

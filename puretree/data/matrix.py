@@ -1,14 +1,14 @@
 """Rows to predict, laid out for a model's features."""
 
 import contextlib
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 
 from puretree.data.cells import Cells, Ordered, as_labels, as_numbers, read_cells
 from puretree.data.dataset import Dataset, cells_of
-from puretree.data.lookup import place_of
+from puretree.data.lookup import place_among_some, place_of
 from puretree.data.tables import (
     Table,
     default_names,
@@ -18,7 +18,7 @@ from puretree.data.tables import (
     read_rows,
 )
 from puretree.records.labels import as_label
-from puretree.records.schema import Feature
+from puretree.records.schema import Feature, Label
 from puretree.values import Array
 
 _PLAIN = "?efd" + np.typecodes["AllInteger"]  # dtypes that become float64 with no overflow
@@ -60,6 +60,12 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
 
     for_each_column(place, fill)
     return np.ascontiguousarray(columns.T)
+
+
+def column_for_split(X: Any, feature: Feature) -> Array:
+    """One column of a table as in ``to_matrix``, for a feature that knows only some levels."""
+    column = _needed_column(read_rows(X), feature.name, "the split names")
+    return _places(read_cells(column, f"Column {feature.name!r}"), feature, place_among_some)
 
 
 def matching_columns(table: Table, names: Sequence[str]) -> dict[str, Any]:
@@ -108,20 +114,22 @@ def _under_our_names(table: Table, names: Sequence[str]) -> Table:
     return Table(columns, table.rows, lacking={ours[name]: i for name, i in table.lacking.items()})
 
 
-def _needed_column(table: Table, name: str) -> Any:
-    name = find_name(table.columns, name, "the model needs")
+def _needed_column(table: Table, name: str, role: str = "the model needs") -> Any:
+    name = find_name(table.columns, name, role)
     if name in table.lacking:
         raise ValueError(
-            f"Row {table.lacking[name]} of X has no column {name!r}, which the model needs. "
+            f"Row {table.lacking[name]} of X has no column {name!r}, which {role}. "
             "Add that key, with None if the value is missing."
         )
     return table.columns[name]
 
 
-def _places(cells: Cells, feature: Feature) -> Array:
+def _places(
+    cells: Cells, feature: Feature, place: Callable[[Label | None, Feature], float] = place_of
+) -> Array:
     title = f"Column {feature.name!r}"
     if isinstance(cells, Ordered) and cells.kind == feature.kind:
         return as_numbers(cells, title)
     labels = as_labels(cells, title)
-    places = np.array([place_of(label, feature) for label in labels.levels], dtype=float)
+    places = np.array([place(label, feature) for label in labels.levels], dtype=float)
     return places[labels.index]

@@ -7,11 +7,8 @@ import numpy as np
 from puretree._engine import routing_numpy
 from puretree._engine.loading import is_compiled
 from puretree._engine.routing_layout import Routes, Terms
-from puretree.data.dataset import Dataset
-from puretree.data.matrix import to_matrix
 from puretree.prediction.plans import routes_of
 from puretree.records.ensemble import Model
-from puretree.records.table import subtree_ends
 from puretree.records.tree import Tree
 from puretree.threads import Threads
 from puretree.values import Array
@@ -65,12 +62,3 @@ def sum_over_trees(routes: Routes, terms: Terms, matrix: Array, threads: Threads
 def directions(tree: Tree, matrix: Array) -> Array:
     """Whether each row would go left at each branch: shape (branches in preorder, rows)."""
     return routing_numpy.directions(tree.table, matrix)
-
-
-def rows_by_node(tree: Tree, data: Dataset) -> tuple[Array, Array, Array]:
-    """The rows of positive weight in the order of their leaves, and each node's stretch of them."""
-    live = np.flatnonzero(data.weights)
-    leaves = leaves_reached(tree, to_matrix(data, tree.features))[live]
-    before = np.r_[0, np.bincount(leaves, minlength=tree.n_nodes).cumsum()]
-    sizes = before[subtree_ends(tree.table.kind)] - before[:-1]
-    return live[np.argsort(leaves)].astype(np.int32), before[:-1], sizes
