@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+import attrs
 import numpy as np
 
 import puretree as pt
@@ -32,7 +33,9 @@ def workloads():
         yield "tree", pt.grow(noisy(5000 * scale))
     for name, model, copies in (("forest", forest, 10), ("boosted", boosted, 50)):
         for scale in (1, 10):
-            yield name, sum([model] * (copies * scale - 1), model)
+            times = copies * scale
+            members, weights = model.members * times, model.weights * times
+            yield name, attrs.evolve(model, members=members, weights=weights, sampling=None)
 
 
 def measure(action, path, pickled):

@@ -3,10 +3,27 @@
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 import puretree as pt
 from properties import oracles
-from properties.problems import BUILT_IN, problems
+from puretree import strategies
+
+
+def problems(min_rows):
+    """``(data, criterion)``. Targets stay near 1 in size, as the oracles' tolerances assume."""
+    options = {"min_rows": min_rows, "max_rows": 60, "max_levels": 8, "extreme": False}
+    impurities = st.sampled_from([pt.gini, pt.entropy, pt.misclassification])
+    classes = strategies.datasets("classification", **options)
+    many_classes = strategies.datasets(n_classes=11, **options)
+    numbers = strategies.datasets("regression", **options)
+    counts = strategies.datasets(targets=st.integers(0, 5), **options)
+    return st.one_of(
+        st.tuples(classes, impurities),
+        st.tuples(many_classes, impurities),
+        st.tuples(numbers, st.just(pt.squared_error)),
+        st.tuples(counts, st.just(pt.poisson)),
+    )
 
 
 def held_loss(root, held):
@@ -20,7 +37,9 @@ def held_loss(root, held):
 
 
 def halves(data):
-    return pt.take(data, slice(0, None, 2)), pt.take(data, [0, *range(1, len(data), 2)])
+    """Every other row, and the rest. Both have the heaviest row, so that neither is weightless."""
+    heaviest = int(data.weights.argmax())
+    return (pt.take(data, [heaviest, *range(first, len(data), 2)]) for first in (0, 1))
 
 
 def smallest_of_the_best(prunings, costs):
@@ -28,7 +47,7 @@ def smallest_of_the_best(prunings, costs):
     return min(best, key=lambda pruning: len(oracles.leaves(pruning)))
 
 
-@given(problems(BUILT_IN))
+@given(problems(min_rows=8))
 def test_prune_never_raises_the_validation_loss_and_has_nothing_to_add(problem):
     train, held = halves(problem[0])
     tree = pt.grow(train, criterion=problem[1])
@@ -37,7 +56,7 @@ def test_prune_never_raises_the_validation_loss_and_has_nothing_to_add(problem):
     assert pt.prune(pruned, held) == pruned
 
 
-@given(problems(BUILT_IN, rows=(30, 60)))
+@given(problems(min_rows=30))
 def test_prune_is_the_smallest_pruning_that_no_other_beats(problem):
     train, held = halves(problem[0])
     tree = pt.grow(train, criterion=problem[1], max_leaf_nodes=7)
@@ -46,9 +65,9 @@ def test_prune_is_the_smallest_pruning_that_no_other_beats(problem):
     assert pt.prune(tree, held).root == best
 
 
-@given(problems(BUILT_IN, rows=(12, 40)))
+@given(problems(min_rows=12))
 def test_prune_at_and_its_path_minimise_loss_plus_alpha_times_leaves(problem):
-    data, criterion, _ = problem
+    data, criterion = problem
     tree, y = pt.grow(data, criterion=criterion, max_leaf_nodes=7), oracles.targets(data)
 
     def training_loss(root):
@@ -75,3 +94,14 @@ def test_prune_at_and_its_path_minimise_loss_plus_alpha_times_leaves(problem):
     for alpha in [*steps, *(steps[1:] * 0.999), 2 * steps[-1] + 1]:
         best = smallest_of_the_best(prunings, losses + alpha * sizes)
         assert pt.prune_at(tree, alpha).root == best
+
+
+@given(strategies.trees(), st.data())
+def test_a_split_added_by_hand_anywhere_survives_alpha_zero(tree, choices):
+    leaves = [(path, node) for path, node in pt.nodes(tree) if isinstance(node, pt.Leaf)]
+    path, replaced = choices.draw(st.sampled_from(leaves))
+    children = (pt.Leaf(choices.draw(st.sampled_from(leaves))[1].value) for _ in range(2))
+    edited = pt.replace_at(tree, path, pt.Branch(pt.IsMissing("x0"), *children))
+    added = dict(pt.nodes(edited))[path]
+    assert (added.rows, added.weight) == (replaced.rows, replaced.weight)
+    assert dict(pt.nodes(pt.prune_at(edited, 0)))[path] == added

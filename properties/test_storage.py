@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 import puretree as pt
-from properties.problems import half
 from puretree import strategies
+from puretree.records.tabulation import tabulate
 
 ROOT = Path(__file__).parents[1]
 TEXTS = [path.read_bytes() for path in sorted(ROOT.glob("tests/stored/*.json"))]
@@ -23,6 +23,8 @@ MANY = settings(max_examples=8 * settings().max_examples)
 ODD = [None, True, -1, 0, 1, 2, 2**31, 10**400, 0.5, 1e308, -1e308, math.nan, math.inf, "", [], {}]
 ODD += ["mean", "vote", "join", "sum", "log", "softmax", "number", "category", "l", "sll", "x9"]
 ODD += [{"float": "-inf"}, {"date": "0001-01-01"}, {"datetime": "9999-12-31T23:59:59.999999"}]
+ODD += [2.0, {"integer": "9007199254740993"}]
+BYTES = b'0123456789-e",[]{}\0\xff'
 CELLS = {
     "number": [-math.inf, 0, 3, math.inf],
     "datetime": [dt.datetime.min, dt.datetime.max],
@@ -32,7 +34,6 @@ CELLS = {
 }
 
 
-@half
 @given(strategies.trees() | strategies.ensembles())
 def test_the_round_trip_is_exact(model):
     data = json.loads(json.dumps(pt.to_data(model), allow_nan=False))
@@ -48,23 +49,27 @@ def slots(data):
             yield from slots(data[key])
 
 
-def mutate(data, random):
+def mutate(data, draw):
     """Delete, repeat or replace one thing, often by the same field of another place or file."""
-    holder, key = random.choice(list(slots(data)))
-    others = list(slots(json.loads(random.choice(TEXTS))))
+
+    def choice(options):
+        return options[draw(st.integers(0, len(options) - 1))]
+
+    holder, key = choice(list(slots(data)))
+    others = list(slots(json.loads(choice(TEXTS))))
     alike = [other[k] for other, k in others if k == key] or [None]
-    match random.randrange(6):
-        case 0:
+    match choice(["delete", "add", "odd", "alike", "alike", "alike"]):
+        case "delete":
             del holder[key]
-        case 1 if isinstance(holder, list):
+        case "add" if isinstance(holder, list):
             holder.insert(key, json.loads(json.dumps(holder[key])))
-        case 1:
-            other, k = random.choice(others)
+        case "add":
+            other, k = choice(others)
             holder[str(k)] = other[k]
-        case 2:
-            holder[key] = json.loads(json.dumps(random.choice(ODD)))
-        case _:
-            holder[key] = random.choice(alike)
+        case "odd":
+            holder[key] = json.loads(json.dumps(choice(ODD)))
+        case "alike":
+            holder[key] = choice(alike)
 
 
 def walk(node, row):
@@ -90,7 +95,7 @@ def trees_in(model):
 
 
 def rows_for(model):
-    choices = {f.name: [None, *CELLS.get(f.kind, f.levels)] for f in model.features}
+    choices = {f.name: [None, *CELLS.get(f.kind, f.levels)] for f in model.features} or {"x": [0]}
     return [
         {
             name: cells[(i + i // 3 * j) % len(cells)]
@@ -108,7 +113,8 @@ def assert_sound(model):
     again = pt.from_data(pt.to_data(model))
     assert (again, hash(again), repr(again)) == (model, hash(model), repr(model))
     for tree in trees_in(model):
-        assert pt.with_root(tree, tree.root) == tree
+        proportions = bool(tree.classes) and not tree.custom_value
+        assert tabulate(tree.root, tree.features, tree.outputs, proportions) == tree.table
         assert pt.to_text(tree)
         rows = rows_for(tree)
         expected = np.ravel([walk(tree.root, row) for row in rows])
@@ -116,11 +122,11 @@ def assert_sound(model):
 
 
 @MANY
-@given(st.sampled_from(TEXTS), st.integers(1, 2), st.randoms(use_true_random=True))
-def test_mutated_data_is_a_sound_model_or_a_format_error(text, changes, random):
+@given(st.sampled_from(TEXTS), st.integers(1, 2), st.data())
+def test_mutated_data_is_a_sound_model_or_a_format_error(text, changes, choices):
     data = json.loads(text)
     for _ in range(changes):
-        mutate(data, random)
+        mutate(data, choices.draw)
     try:
         model = pt.from_data(data)
     except pt.FormatError as error:
@@ -130,11 +136,11 @@ def test_mutated_data_is_a_sound_model_or_a_format_error(text, changes, random):
         assert_sound(model)
 
 
-@given(st.sampled_from(TEXTS), st.booleans(), st.randoms(use_true_random=True))
-def test_a_file_with_a_changed_byte_is_too(tmp_path_factory, text, packed, random):
+@given(st.sampled_from(TEXTS), st.booleans(), st.sampled_from(BYTES), st.data())
+def test_a_file_with_a_changed_byte_is_too(tmp_path_factory, text, packed, byte, choices):
     path = tmp_path_factory.getbasetemp() / ("changed.json.gz" if packed else "changed.json")
     damaged = bytearray(gzip.compress(text, mtime=0) if packed else text)
-    damaged[random.randrange(len(damaged))] = random.choice(b'0123456789-e",[]{}\0\xff')
+    damaged[choices.draw(st.integers(0, len(damaged) - 1))] = byte
     path.write_bytes(damaged)
     model = None
     with contextlib.suppress(pt.FormatError):

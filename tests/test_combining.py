@@ -212,6 +212,8 @@ WIDE = pt.grow(pt.regression({"c": [1, 2]}, np.eye(2)))
         ({"classes": ["a"]}, r"members\[0\].classes is None"),
         ({"classes": ["a", "a"]}, "List each once"),
         ({"features": []}, r"members\[0\].features\[0\].name is 'c'"),
+        ({"features": ["c"]}, "a Feature for each column"),
+        ({"features": NUMBERS.features * 2}, "a Feature for each column, once"),
         ({"features": TEXT.features}, "kind is 'number'"),
         ({"members": [TEXT], "features": [pt.Feature("c", "category", "a")]}, "which is 'b'"),
         (

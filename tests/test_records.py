@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 import puretree as pt
-from puretree.growth.planting import from_root
 from tests.staircase import staircase
 
 X = {"n": [1, 2, 3, 4, None, 6], "k": list("aabbcc"), "d": np.arange(6).astype("M8[D]")}
@@ -182,7 +181,7 @@ def test_a_node_that_no_row_reached_stays_empty():
 
 def test_a_branch_written_by_hand_has_no_gain_and_still_equals_itself():
     node = stump(pt.IsMissing("n"))
-    tree = from_root(node, DATA)
+    tree = pt.from_root(node, DATA)
     assert np.isnan(node.gain)
     assert len({node, tree.root, pickle.loads(pickle.dumps(node))}) == 1
     assert len({tree, pickle.loads(pickle.dumps(tree)), pt.from_data(pt.to_data(tree))}) == 1
@@ -213,13 +212,13 @@ def doubled(total):
 )
 def test_from_root_gives_the_tree_that_grow_gave(data, criterion):
     tree = pt.grow(data, criterion=criterion)
-    assert from_root(tree.root, data, criterion=criterion) == tree
+    assert pt.from_root(tree.root, data, criterion=criterion) == tree
 
 
 def test_without_data_a_trees_columns_are_those_that_its_splits_name():
     late = pt.Branch(pt.Threshold("day", dt.date(2024, 1, 1)), pt.Leaf(1), pt.Leaf(2))
     blank = pt.Branch(pt.IsMissing("note"), pt.Leaf(3), pt.Leaf(4))
-    tree = from_root(pt.Branch(pt.Subset("shop", {"b", "a"}), late, blank))
+    tree = pt.from_root(pt.Branch(pt.Subset("shop", {"b", "a"}), late, blank))
     assert tree.features == (
         pt.Feature("shop", "category", ["a", "b"]),
         pt.Feature("day", "datetime"),
@@ -231,7 +230,7 @@ def test_without_data_a_trees_columns_are_those_that_its_splits_name():
 
 
 def test_a_lone_leaf_needs_no_columns():
-    tree = from_root(pt.Leaf((0.25, 0.75)), classes=np.array(["no", "yes"]))
+    tree = pt.from_root(pt.Leaf((0.25, 0.75)), classes=np.array(["no", "yes"]))
     assert pt.predict(pt.from_data(pt.to_data(tree)), X).tolist() == ["yes"] * 6
 
 
@@ -256,7 +255,7 @@ def test_a_lone_leaf_needs_no_columns():
 )
 def test_from_root_refuses_what_does_not_fit(root, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        from_root(root, **options)
+        pt.from_root(root, **options)
 
 
 def test_a_damaged_table_never_reaches_the_engine():

@@ -1,13 +1,12 @@
 """One model from several, with their columns, levels and classes matched by name."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from puretree import checks
 from puretree.data.dataset import Dataset
 from puretree.records.ensemble import Ensemble, Member, as_member, classes_of
-from puretree.records.schema import KINDS, Feature, Label, in_order
+from puretree.records.schema import KINDS, Feature, Label, folded, in_order
 from puretree.records.tree import Tree
 
 T = TypeVar("T")
@@ -76,8 +75,7 @@ def _union(each: Sequence[tuple[Label, ...]], title: str) -> tuple[Label, ...]:
     labels, known = in_order(label for own in each for label in own), set(map(frozenset, each))
     first: dict[str, Label] = {}
     for label in labels:
-        spelling = unicodedata.normalize("NFKC", str(label)).strip().casefold()
-        twin = first.setdefault(spelling, label)
+        twin = first.setdefault(folded(label), label)
         if twin is not label and not any({twin, label} <= own for own in known):
             raise ValueError(
                 f"{title} include {twin!a:.60} in one model and {label!a:.60} in another, which "

@@ -19,7 +19,7 @@ from puretree.records.edit import as_tree, with_root
 from puretree.records.nodes import Branch, Leaf, as_leaf, with_children
 from puretree.records.tree import Tree
 from puretree.records.walk import fold
-from puretree.scoring import MetricLike, as_metric
+from puretree.scoring import MetricLike, as_metric, check_task
 from puretree.values import Array
 
 _MOST_SCORED = 200  # alphas, when each takes a pass over all the held-out rows
@@ -74,6 +74,7 @@ def best_alpha(
     data, fold = deal_folds(data, k, seed, groups)
     metric = None if metric is None else as_metric(metric, data.classes, data)
     full = as_tree(learner(data, seed=seed))
+    check_task(full, data)
     loss = row_loss(full, loss, metric)
     steps = np.array([alpha for alpha, _ in pruning_path(full)])
     middles = np.sqrt(steps[:-1]) * np.sqrt(steps[1:])  # geometric, as in CART

@@ -8,12 +8,12 @@ import attrs
 import numpy as np
 
 from puretree import checks, metrics
-from puretree.data.dataset import Dataset, as_dataset
+from puretree.data.dataset import Dataset
 from puretree.prediction.predict import apply
 from puretree.records.nodes import Branch, Leaf, Node, preorder
 from puretree.records.tree import Tree
 from puretree.records.walk import fold
-from puretree.scoring import MetricLike, check_task, class_positions
+from puretree.scoring import MetricLike, class_positions
 from puretree.values import Array, spans
 
 RowLoss: TypeAlias = Callable[[Array, Array], Array]
@@ -94,9 +94,8 @@ class HeldOut:
 
 def send_down(tree: Tree, held: Dataset) -> HeldOut:
     """Where the rows of ``held`` go in ``tree``."""
-    check_task(tree, as_dataset(held, "held"))
     live = np.flatnonzero(held.weights)
-    reached = apply(tree, held)[live]
+    reached = apply(tree, held)[live].astype(np.intp)
     before = [0, *np.bincount(reached, minlength=tree.n_nodes).cumsum().tolist()]
     stretches = {
         id(node): slice(before[position], before[position + 1])

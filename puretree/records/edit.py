@@ -78,7 +78,3 @@ def _shared_out(node: Node) -> trampoline.Recursion[Node]:
     elif rows > 0 and weight > 0:
         left, right = _weighed(left, rows, weight), _weighed(right, rows, weight)
     return with_children(node, (yield _shared_out(left)), (yield _shared_out(right)))
-
-
-def from_root() -> None:
-    raise NotImplementedError

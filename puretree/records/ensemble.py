@@ -266,8 +266,6 @@ def _check_link(model: Ensemble) -> None:
                 'Drop them, or use how="sum".'
             )
         return
-    if not scores and not model.members:
-        return
     if not all(map(math.isfinite, model.baseline)):
         raise ValueError(f"baseline is {model.baseline!r:.80}. Pass finite numbers.")
     match model.link:
@@ -334,7 +332,7 @@ def _check_columns(model: Ensemble) -> None:
     for i, member in enumerate(model.members):
         if isinstance(member, (Tree, Ensemble)) and member.features is not model.features:
             sharing.setdefault(id(member.features), []).append((i, member))
-    offered = {feature.name: feature for feature in model.features} if sharing else {}
+    offered = _by_name(model.features) if sharing else {}
     for group in sharing.values():
         first, member = group[0]
         used = frozenset().union(*(each.columns_used for _, each in group))
@@ -343,6 +341,15 @@ def _check_columns(model: Ensemble) -> None:
             blank = own.kind == "number" and own.name not in used
             if not (blank and own.name in offered):
                 _check_column(own, offered.get(own.name), f"members[{first}].features[{j}]")
+
+
+def _by_name(features: tuple[Feature, ...]) -> dict[str, Feature]:
+    by_name = {each.name: each for each in features if isinstance(each, Feature)}
+    if len(by_name) < len(features):
+        raise ValueError(
+            f"features is {features!r:.80}. Pass a Feature for each column, once: data.features."
+        )
+    return by_name
 
 
 def _check_column(own: Feature, given: Feature | None, place: str) -> None:

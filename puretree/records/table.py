@@ -1,6 +1,6 @@
 """A tree's nodes as read-only columns in preorder: what a ``Tree`` holds inside."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -10,17 +10,30 @@ from puretree.values import Array, Value
 
 LEAF, THRESHOLD, SUBSET, IS_MISSING = range(4)
 MAX_ROWS = 2**31 - 1
+_ZERO = np.zeros(())
 _DAMAGED = "These columns are not the nodes of one tree. Edit tree.root and use pt.with_root."
 
 
-def _column(dtype: type) -> Callable[[Any], Array]:
-    """A converter that copies onto immutable memory. A forest calls it nine times a tree."""
-    resolved = np.dtype(dtype)
-    return lambda values: np.frombuffer(np.asarray(values, resolved).tobytes(), resolved)
+# Each converter copies onto immutable memory, in fewer steps than ``values.read_only`` takes: a
+# forest of small trees spends much of its time here.
+def _frozen(values: Any, dtype: type) -> Array:
+    return np.frombuffer(np.asarray(values, dtype).tobytes(), dtype)
 
 
-_bytes, _flags, _integers, _longs = map(_column, (np.int8, np.bool_, np.int32, np.int64))
-_ZERO = np.zeros(())
+def _bytes(values: Any) -> Array:
+    return _frozen(values, np.int8)
+
+
+def _flags(values: Any) -> Array:
+    return _frozen(values, np.bool_)
+
+
+def _integers(values: Any) -> Array:
+    return _frozen(values, np.int32)
+
+
+def _longs(values: Any) -> Array:
+    return _frozen(values, np.int64)
 
 
 def _floats(values: Any) -> Array:
@@ -104,40 +117,9 @@ def subtree_ends(kind: Array) -> Array:
     return ends
 
 
-def ancestors_among(kind: Array, marked: Array) -> Array:
-    """How many of each node's ancestors are ``marked``; with every node marked, its depth."""
-    opened = np.flatnonzero(marked)
-    size = len(kind) + 1
-    change = np.bincount(opened + 1, minlength=size)
-    change -= np.bincount(subtree_ends(kind)[opened], minlength=size)
-    return change.cumsum()[:-1]
-
-
 def depths(kind: Array) -> Array:
-    """Each node's depth; the root's is 0."""
-    return ancestors_among(kind, kind != LEAF)
-
-
-def generations(kind: Array) -> list[Array]:
-    """The nodes at each depth, from the root down."""
-    depth = depths(kind)
-    return np.split(np.argsort(depth, kind="stable"), np.bincount(depth).cumsum()[:-1])
-
-
-def collapse(table: NodeTable, cut: Array) -> NodeTable:
-    """The table with each node where ``cut`` is true made a leaf, and its descendants dropped."""
-    kept = ancestors_among(table.kind, cut) == 0
-    splits = ~cut[kept]
-    owner = table.subsets >> 32
-    subsets = (kept.cumsum() - 1)[owner] << 32 | table.subsets & 0xFFFFFFFF
-    return NodeTable(
-        kind=table.kind[kept] * splits,
-        feature=table.feature[kept] * splits,
-        threshold=np.where(splits, table.threshold[kept], 0),
-        missing_left=table.missing_left[kept] & splits,
-        value=table.value[kept],
-        rows=table.rows[kept],
-        weight=table.weight[kept],
-        gain=table.gain[kept] * splits,
-        subsets=subsets[(kept & ~cut)[owner]],
-    )
+    """Each node's depth: the number of branches whose subtrees have begun and not yet ended."""
+    branches, size = np.flatnonzero(kind != LEAF), len(kind) + 1
+    begun = np.bincount(branches + 1, minlength=size)
+    ended = np.bincount(subtree_ends(kind)[branches], minlength=size)
+    return (begun - ended).cumsum()[:-1]

@@ -37,7 +37,7 @@ def read_label(part: Part) -> Label:
         with contextlib.suppress(ValueError, OverflowError, TypeError):
             label = as_label(_untagged(part.value), part.place)  # which checks a time's range
     if label is None:
-        raise part.is_not('text, a number, a boolean or such as {"date": "2024-01-31"}')
+        raise part.is_not('text, a number, a boolean or tagged, as in {"date": "2024-01-31"}')
     return label
 
 
