@@ -4,12 +4,12 @@ import math
 import sys
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 import puretree as pt
-from puretree import checks
+from puretree import checks, seeds
 from puretree.values import Array, floats
 
 if TYPE_CHECKING:
@@ -29,9 +29,11 @@ _WEIGHTS = {
 COUNTS = (*[0] * 32, *sorted([1, 2, 3, 4] * 12), *range(5, 50), 100, 300, 1000)
 _FEW, _MANY = st.integers(0, 3), st.integers(-100, 100).map(lambda n: n / 10)
 _HUGE = sys.float_info.max
-_EXTREME_CELLS = st.sampled_from(
-    [0.0, 1.0, math.nextafter(1, 2), 2.0**53, 5e-324, -5e-324, _HUGE, -_HUGE, math.inf, -math.inf]
+_EXTREME_CELLS = (
+    *(0.0, 1.0, math.nextafter(1, 2), 2.0**53),
+    *(5e-324, -5e-324, _HUGE, -_HUGE, math.inf, -math.inf),
 )
+_MOST_ROWS_DRAWN = 30  # Hypothesis is slow to draw many cells, and has a limit
 _EXTREME_TARGETS = (
     _MANY.map(lambda y: 1e9 + y),
     _MANY.map(lambda y: 1e-100 * y),
@@ -93,12 +95,18 @@ def datasets(
     missing: bool = True,
     weights: tuple[WeightKind, ...] = ("equal", "whole", "fractional"),
     extreme: bool = True,
+    ordered: bool = False,
+    copies: bool = False,
 ) -> st.SearchStrategy[pt.Dataset]:
     """Data sets with tied, distinct and categorical columns, for either task by default.
 
     ``n_classes`` fixes the classes, though some may have no row. ``targets`` draws one row's
     regression target: a number, or a tuple of them. ``max_levels=0`` leaves categories out.
-    ``extreme`` adds infinite and adjacent cells, and targets of awkward scales.
+    ``extreme`` adds infinite and adjacent cells, and targets of awkward scales. ``ordered`` adds
+    ordered categories, and ``copies`` rows that ``take`` has repeated.
+
+    The first 30 rows are drawn cell by cell. Further rows are filled in from a drawn seed, with
+    targets that partly follow the first column, and they are the first to go in shrinking.
     """
     checks.one_of("task", task, (None, "classification", "regression"))
     classifying = task == "classification" or n_classes is not None
@@ -116,41 +124,98 @@ def datasets(
     sizes = st.integers(
         checks.whole("min_rows", min_rows, 1), checks.whole("max_rows", max_rows, min_rows)
     )
-    column = _columns(checks.whole("max_levels", max_levels, 0), missing, extreme)
+    column = _columns(
+        max_rows, checks.whole("max_levels", max_levels, 0), missing, extreme, ordered
+    )
     columns = st.lists(column, min_size=1, max_size=checks.whole("max_columns", max_columns, 1))
     numbers = [_FEW, _MANY, st.tuples(_FEW, _MANY), *(_EXTREME_TARGETS if extreme else ())]
     target = st.sampled_from(numbers if targets is None else [targets])
     kinds = (checks.one_of("weights", kind, _WEIGHTS) for kind in weights)
-    weight = st.sampled_from([st.sampled_from(_WEIGHTS[kind]) for kind in kinds])
+    weighting = st.sampled_from([_WEIGHTS[kind] for kind in kinds])
 
     @st.composite
     def tables(draw: st.DrawFn) -> pt.Dataset:
-        k = draw(classes)
-        row = st.tuples(st.integers(0, k - 1) if k else draw(target), draw(weight), *draw(columns))
-        return _dataset(draw(st.lists(row, min_size=draw(sizes), max_size=max_rows)), k)
+        k, size, weights, kinds = draw(classes), draw(sizes), draw(weighting), draw(columns)
+        row = st.builds(
+            _Row,
+            st.integers(0, k - 1) if k else draw(target),
+            st.sampled_from(weights),
+            st.tuples(*(st.sampled_from(kind.cells) for kind in kinds)),
+        )
+        fewest, most = min(size, _MOST_ROWS_DRAWN), min(max_rows, _MOST_ROWS_DRAWN)
+        rows = draw(st.lists(row, min_size=fewest, max_size=most))
+        if size > len(rows):
+            rows += _further_rows(rows, kinds, size - len(rows), draw(st.integers(0, 999)))
+        # Shrinking can seldom drop a column's cell from every row at once, but it can drop these.
+        kept = [j for j in range(len(kinds)) if draw(st.integers(0, 7))] or [0]
+        data = _dataset(rows, {j: kinds[j] for j in kept}, k)
+        return draw(_with_copies(data)) if copies else data
 
     return tables()
 
 
+class _Column(NamedTuple):
+    cells: tuple[Any, ...]  # the values that a cell may have, simplest first
+    order: tuple[str, ...] = ()  # the declared levels of an ordered category
+
+
+class _Row(NamedTuple):
+    target: Any
+    weight: float
+    cells: tuple[Any, ...]
+
+
 def _columns(
-    max_levels: int, missing: bool, extreme: bool
-) -> st.SearchStrategy[st.SearchStrategy[Any]]:
-    """A column, as the strategy of its cells."""
-    levels = [f"c{i}" for i in range(max_levels)]
-    kinds: list[st.SearchStrategy[Any]] = [_FEW, _MANY]
-    kinds += [st.sampled_from(some) for some in (levels[:3], levels) if some]
-    kinds += [_EXTREME_CELLS] if extreme else []
-    gappy = [st.tuples(kind, _FEW).map(lambda c: None if c[1] == 3 else c[0]) for kind in kinds]
+    max_rows: int, max_levels: int, missing: bool, extreme: bool, ordered: bool
+) -> st.SearchStrategy[_Column]:
+    reach = max(100, 3 * max_rows)  # so that most values differ
+    tenths = tuple(n / 10 for n in sorted(range(-reach, reach + 1), key=lambda n: abs(n - 0.25)))
+    sizes = sorted({min(size, max_levels) for size in (3, 12, max_levels)} - {0})
+    categories = [tuple(f"c{i}" for i in range(size)) for size in sizes]
+    kinds = [_Column((0, 1, 2, 3)), _Column(tenths), *map(_Column, categories)]
+    if ordered:  # in an order that sorting wouldn't give, either way round
+        kinds += [_Column(levels, levels[1::2] + levels[::2]) for levels in categories]
+    if extreme:
+        kinds.append(_Column(_EXTREME_CELLS))
+    gappy = [_Column(cells + (None,) * math.ceil(len(cells) / 3), order) for cells, order in kinds]
     return st.sampled_from(kinds + gappy if missing else kinds)
 
 
-def _dataset(rows: list[tuple[Any, ...]], n_classes: int | None) -> pt.Dataset:
-    """From rows of ``(target, weight, *cells)``."""
-    spare = [(label, 0.0, *rows[0][2:]) for label in range(n_classes or 0)]  # to name every class
-    y, w, *columns = map(list, zip(*rows, *spare, strict=True))
-    X = {f"x{j}": column for j, column in enumerate(columns)}
+def _further_rows(drawn: list[_Row], kinds: list[_Column], size: int, seed: int) -> list[_Row]:
+    """Rows with fresh cells, each with the target and the weight of a drawn row."""
+
+    def picks(stream: int, choices: int) -> Array:
+        return seeds.below(seeds.derive(seed, stream), size, choices)
+
+    positions = [picks(3 + j, len(kind.cells)) for j, kind in enumerate(kinds)]
+    cells = ([kind.cells[i] for i in own] for kind, own in zip(kinds, positions, strict=True))
+    following = positions[0] * len(drawn) // len(kinds[0].cells)
+    target_from = np.where(picks(0, 3) > 0, following, picks(1, len(drawn)))
+    weight_from = picks(2, len(drawn))
+    return [
+        _Row(drawn[t].target, drawn[w].weight, row)
+        for t, w, row in zip(target_from, weight_from, zip(*cells, strict=True), strict=True)
+    ]
+
+
+def _dataset(rows: list[_Row], kinds: dict[int, _Column], n_classes: int | None) -> pt.Dataset:
+    if not any(row.weight for row in rows):
+        rows = [rows[0]._replace(weight=1.0), *rows[1:]]
+    spare = [_Row(label, 0.0, rows[0].cells) for label in range(n_classes or 0)]  # to name each
+    y, weights, cells = zip(*rows, *spare, strict=True)
+    X = {f"x{place}": [row[j] for row in cells] for place, j in enumerate(kinds)}
+    orders = {name: kind.order for name, kind in zip(X, kinds.values(), strict=True) if kind.order}
     make = pt.classification if n_classes else pt.regression
-    return pt.take(make(X, y, weights=w if any(w) else [1.0, *w[1:]]), slice(len(rows)))
+    return pt.take(make(X, list(y), weights=weights, ordered=orders), slice(len(rows)))
+
+
+@st.composite
+def _with_copies(draw: st.DrawFn, data: pt.Dataset) -> pt.Dataset:
+    """``data`` with some of its rows replaced by copies of others."""
+    positions, row = np.arange(len(data)), st.integers(0, len(data) - 1)
+    for replaced, copied in draw(st.lists(st.tuples(row, row), max_size=len(data))):
+        positions[replaced] = copied
+    return pt.take(data, positions) if data.weights[positions].any() else data
 
 
 def _data(data: pt.Dataset | st.SearchStrategy[pt.Dataset] | None) -> st.SearchStrategy[pt.Dataset]:

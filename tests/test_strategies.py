@@ -11,7 +11,7 @@ import puretree as pt
 from puretree import strategies
 
 QUICK = settings(
-    max_examples=15,
+    max_examples=25,
     derandomize=True,
     database=None,
     deadline=None,
@@ -66,6 +66,40 @@ AWKWARD = {
 @pytest.mark.parametrize("case", AWKWARD)
 def test_data_sets_reach_awkward_cases(case):
     assert AWKWARD[case](example(strategies.datasets(), AWKWARD[case]))
+
+
+def levels_present(data):
+    return max(len(set(data.X[f.name]) - {None}) if f.levels else 0 for f in data.features)
+
+
+ON_REQUEST = {
+    "ordered": (
+        {"ordered": True},
+        lambda d: any(f.ordered and list(f.levels) != sorted(f.levels) for f in d.features),
+    ),
+    "copies": ({"copies": True}, lambda d: len(set(d.origin)) < len(d)),
+    "many levels": ({"max_levels": 40, "max_rows": 200}, lambda d: levels_present(d) > 30),
+    "many values": ({"max_rows": 3000}, lambda d: d.columns.codes.max() > 1000),
+}
+
+
+@pytest.mark.parametrize("case", ON_REQUEST)
+def test_data_sets_reach_further_cases_on_request(case):
+    options, wanted = ON_REQUEST[case]
+    assert wanted(example(strategies.datasets(**options), wanted))
+
+
+@QUICK
+@given(strategies.datasets(min_rows=500, max_rows=600, ordered=True, copies=True))
+def test_large_data_sets_obey_their_sizes(data):
+    assert 500 <= len(data) <= 600 and data.weights.any()
+
+
+@pytest.mark.parametrize("rows", [2, 100])
+def test_a_large_data_set_shrinks_to_the_fewest_rows_that_fail(rows):
+    large = strategies.datasets(max_rows=2000, max_levels=30, ordered=True, copies=True)
+    data = example(large, lambda d: len(d) >= rows, (Phase.generate, Phase.shrink))
+    assert (len(data), len(data.features), len(set(data.origin))) == (rows, 1, rows)
 
 
 @pytest.mark.parametrize("how", ["mean", "vote", "sum"])
