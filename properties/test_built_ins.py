@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import puretree as pt
 from puretree import laws
 
-search = {"examples": settings().max_examples // 3}
+search = {"examples": settings().max_examples // 2}
 DERIVATIVES = st.tuples(st.integers(-9, 9), st.sampled_from([1, 0.25, 3, 2**-10]))
 
 
@@ -17,13 +17,12 @@ DERIVATIVES = st.tuples(st.integers(-9, 9), st.sampled_from([1, 0.25, 3, 2**-10]
 def test_impurities(impurity):
     asked = [*laws.criterion_laws(impurity), laws.symmetric_in_classes, laws.zero_when_pure]
     strict = [] if impurity is pt.misclassification else [laws.strictly_concave]
-    laws.check_criterion(impurity, laws=[*asked, *strict, laws.per_unit_weight], **search)
+    laws.check_criterion(impurity, laws=[*asked, *strict], **search)
 
 
 @pytest.mark.parametrize("criterion", [pt.squared_error, pt.poisson], ids=repr)
 def test_criteria_for_numbers(criterion):
-    asked = [*laws.criterion_laws(criterion), laws.per_unit_weight]
-    laws.check_criterion(criterion, laws=asked, **search)
+    laws.check_criterion(criterion, **search)
 
 
 @pytest.mark.parametrize("law", laws.criterion_laws(pt.newton()))
@@ -46,7 +45,7 @@ SAMPLERS = {
 @pytest.mark.parametrize("name", SAMPLERS)
 def test_samplers(name):
     check = partial(laws.check_sampler, SAMPLERS[name])
-    check(examples=search["examples"] // 2)
+    check(examples=search["examples"] // 3)
     if name != "blocks":  # whose first and last rows are rarely drawn
         check(laws=laws.reaches_every_row, examples=3)
 

@@ -1,5 +1,6 @@
 """The runners: what a failure says, reports, options, and the laws that are there on request."""
 
+import inspect
 import subprocess
 import sys
 
@@ -87,7 +88,6 @@ ON_REQUEST = {
     laws.symmetric_in_classes: (laws.check_criterion, lambda p: pt.gini(p) + 1e-3 * p[..., 0]),
     laws.zero_when_pure: (laws.check_criterion, lambda p: pt.gini(p) + 1e-3),
     laws.strictly_concave: (laws.check_criterion, pt.misclassification),
-    laws.per_unit_weight: (laws.check_criterion, pt.newton(l2=1)),
     laws.reaches_every_row: (laws.check_sampler, but_the_last),
     laws.last_member_is_at_chance: (laws.check_boost_rule, HALVED),
 }
@@ -112,7 +112,7 @@ def widths_and_signs(criterion, **options):
     def watch(criterion, y):
         seen.add((y.shape[1], bool(y.min() < 0)))
 
-    laws.check_criterion(criterion, laws=watch, examples=30, **options)
+    laws.check_criterion(criterion, laws=watch, **options)
     return {width for width, _ in seen}, any(negative for _, negative in seen)
 
 
@@ -140,6 +140,28 @@ def test_a_sampler_bound_to_a_table_is_told_to_bring_it():
     assert "pass data=" in failure(laws.check_sampler, sampler)
     laws.check_sampler(sampler, data=data, examples=5)
     assert "data=data," in failure(laws.check_sampler, lambda d, _: sampler(d, 0) - 9, data=data)
+
+
+def test_a_sampler_that_fails_on_some_tables_is_not_spared_them():
+    def evenly_weighted_only(data, seed):
+        rows = np.random.default_rng(seed).choice(len(data), 50, p=data.weights / len(data))
+        return np.bincount(rows, minlength=len(data))
+
+    assert "it raised ValueError" in failure(laws.check_sampler, evenly_weighted_only)
+
+
+def test_a_slip_in_a_criterion_is_not_taken_for_declining_the_targets():
+    def slip(p):
+        return pt.gini(p) if p.shape[-1] == 2 else p.summ(axis=-1)
+
+    with pytest.raises(AttributeError, match="summ"):
+        laws.check_criterion(slip)
+
+
+def test_the_runners_show_their_names_and_options():
+    assert (laws.check_loss.__name__, laws.report_loss.__name__) == ("check_loss", "report_loss")
+    signature = inspect.signature(laws.report_sampler)
+    assert "data" in signature.parameters and signature.return_annotation is laws.Report
 
 
 @pytest.mark.parametrize(

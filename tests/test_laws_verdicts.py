@@ -131,6 +131,16 @@ BROKEN = {
         pt.Criterion(lambda a, b: between(a, b) * (1 + 1e-6 * (a[..., 0] > b[..., 0]))),
         "symmetric",
     ),
+    "Gini times the weight": (
+        CRITERION,
+        pt.Criterion(lambda a, b: pt.gini.gain(a, b) * (a + b)[..., 0]),
+        "per_unit_weight",
+    ),
+    "over the weight": (
+        CRITERION,
+        pt.Criterion(lambda a, b: between(a, b) / (a + b)[..., 0]),
+        "per_unit_weight",
+    ),
     "order, 3 classes": (
         CRITERION,
         pt.Criterion(between, order=first_mean),
@@ -219,6 +229,9 @@ VALID = {
     "costs": (CRITERION, lambda p: (p @ COSTS).min(axis=-1)),
     "squares": (CRITERION, pt.Criterion(squares, order=first_mean, shift_invariant=True)),
     "negative": (CRITERION, pt.Criterion(lambda a, b: between(a, b) - 0.1, proxy=between)),
+    "penalty": (CRITERION, pt.Criterion(lambda a, b: between(a, b) - 2 / (a + b)[..., 0])),
+    "smoothed": (CRITERION, pt.Criterion(lambda a, b: between(a + 1, b + 1))),
+    "l2": (CRITERION, pt.newton(l2=30, min_hessian=1)),
     "forbidding": (CRITERION, pt.Criterion(at_least_five, shift_invariant=True)),
     "Hellinger": (CRITERION, pt.Criterion(hellinger, order=first_mean)),
     "gain ratio": (CRITERION, pt.Criterion(gain_ratio, order=pt.gini.order)),
@@ -229,7 +242,7 @@ VALID = {
     "Bayesian": (SAMPLER, lambda data, seed: rng(seed).exponential(size=len(data))),
     "mask": (SAMPLER, lambda data, seed: (rng(seed).random(len(data)) < 0.1).tolist()),
     "everyone": (SAMPLER, lambda data, seed: np.ones(len(data))),
-    "by index": (SAMPLER, lambda data, seed: rng(seed).poisson(size=3)[GROUPS[data.index]]),
+    "by index": (SAMPLER, lambda data, seed: rng(seed).poisson(size=3)[data.index % 3]),
     "own table": (partial(SAMPLER, data=TABLE), lambda _, s: rng(s).poisson(size=3)[GROUPS]),
     "two-class form": (
         RULE,
@@ -271,10 +284,10 @@ def test_a_broken_part_is_caught_by_its_law_on_ten_seeds(name):
         with pytest.raises(AssertionError, match=blame):
             check(part, laws=[getattr(laws, law)], seed=seed, shrink=False)
     with pytest.raises(AssertionError, match=blame):  # it is a default, and no earlier law objects
-        check(part, examples=12, shrink=False)
+        check(part, examples=20, shrink=False)
 
 
 @pytest.mark.parametrize("name", VALID)
 def test_a_valid_part_is_accepted(name):
     check, part = VALID[name]
-    assert check(part, seed=list(VALID).index(name), examples=12) is None
+    assert check(part, seed=list(VALID).index(name), examples=20) is None

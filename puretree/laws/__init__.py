@@ -1,6 +1,6 @@
 """Laws that criteria, samplers, boost rules and losses must obey, and runners that test them."""
 
-from puretree.laws.boosting import (
+from puretree.laws.for_boost_rules import (
     better_has_more_say,
     last_member_is_at_chance,
     mistakes_gain_weight,
@@ -9,21 +9,7 @@ from puretree.laws.boosting import (
     say_is_a_number,
     weights_stay_valid,
 )
-from puretree.laws.checking import (
-    BOOST_RULE_LAWS,
-    SAMPLER_LAWS,
-    check_boost_rule,
-    check_criterion,
-    check_loss,
-    check_sampler,
-    criterion_laws,
-    loss_laws,
-    report_boost_rule,
-    report_criterion,
-    report_loss,
-    report_sampler,
-)
-from puretree.laws.criteria import (
+from puretree.laws.for_criteria import (
     arguments_unchanged,
     finite,
     grow_finds_the_best,
@@ -36,22 +22,41 @@ from puretree.laws.criteria import (
     statistics_are_valid,
     symmetric,
 )
-from puretree.laws.impurities import concave, strictly_concave, symmetric_in_classes, zero_when_pure
-from puretree.laws.losses import (
+from puretree.laws.for_impurities import (
+    concave,
+    strictly_concave,
+    symmetric_in_classes,
+    zero_when_pure,
+)
+from puretree.laws.for_losses import (
     baseline_is_best,
     gradient_is_the_slope,
     hessian_is_the_curvature,
     loss_is_finite,
     loss_is_pure,
 )
-from puretree.laws.running import Report, Verdict
-from puretree.laws.samplers import (
+from puretree.laws.for_samplers import (
     counts_are_not_positions,
     counts_are_valid,
     draws_some_rows,
     reaches_every_row,
     same_seed_same_sample,
     seed_matters,
+)
+from puretree.laws.runner import Report, Verdict
+from puretree.laws.suites import (
+    BOOST_RULE_LAWS,
+    SAMPLER_LAWS,
+    check_boost_rule,
+    check_criterion,
+    check_loss,
+    check_sampler,
+    criterion_laws,
+    loss_laws,
+    report_boost_rule,
+    report_criterion,
+    report_loss,
+    report_sampler,
 )
 
 __all__ = [

@@ -50,10 +50,10 @@ def rounding(function: Callable[..., Any], *batches: Array) -> float:
             moved = call(function, *nudged).reshape(_NUDGES, *answer.shape) - answer
     except ValueError:  # the part refuses inexact arguments, or doesn't answer by the row
         moved = np.zeros(1)
-    return 1e-9 * largest(answer) + 64 * largest(moved)
+    return 1e-9 * _largest(answer) + 64 * _largest(moved)
 
 
-def largest(values: Array) -> float:
+def _largest(values: Array) -> float:
     """The largest finite magnitude."""
     return float(np.abs(values[np.isfinite(values)]).max(initial=0))
 

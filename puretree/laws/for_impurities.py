@@ -7,7 +7,7 @@ from puretree.criteria.choice import CriterionLike
 from puretree.criteria.criterion import OfSums
 from puretree.criteria.impurities import Impurity
 from puretree.laws.comparing import call, close, require, rounding
-from puretree.laws.criteria import record
+from puretree.laws.for_criteria import as_record
 from puretree.values import Array
 
 _STEPS = 512
@@ -15,7 +15,7 @@ _STEPS = 512
 
 def _loss(criterion: CriterionLike) -> OfSums:
     remedy = "Ask for this law only of a function of class proportions."
-    return checks.instance("criterion", record(criterion), Impurity, remedy).loss
+    return checks.instance("criterion", as_record(criterion), Impurity, remedy).loss
 
 
 def concave(criterion: CriterionLike, p: Array, q: Array) -> None:

@@ -6,6 +6,7 @@ is not pure. Laws try every way of dividing those groups in two. ``y`` is a batc
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,12 @@ import numpy as np
 from puretree.criteria.choice import CriterionLike, as_criterion
 from puretree.criteria.criterion import Criterion, checked
 from puretree.criteria.impurities import Impurity
+from puretree.criteria.regression import means, weight
 from puretree.data.dataset import Dataset
 from puretree.growth.grow import grow
 from puretree.laws.comparing import (
     call,
     close,
-    largest,
     require,
     require_repeatable,
     require_unchanged,
@@ -28,7 +29,7 @@ from puretree.prediction.predict import apply
 from puretree.values import Array
 
 
-def record(criterion: CriterionLike) -> Criterion:
+def as_record(criterion: CriterionLike) -> Criterion:
     """A bare function is an impurity."""
     return as_criterion(criterion, classifying=True)
 
@@ -41,16 +42,17 @@ def row_sums(criterion: Criterion, y: Array) -> Array:
 
 def _subsets(size: int) -> Array:
     """One side of each of the ``2**(size - 1) - 1`` ways to divide ``size`` things in two."""
-    sides: Array = np.arange(1, 2 ** (size - 1))[:, None] >> np.arange(size) & 1 == 1
-    return sides
+    sides = [(*others, False) for others in product((False, True), repeat=size - 1) if any(others)]
+    return np.array(sides, dtype=bool).reshape(-1, size)
 
 
 def _divisions(levels: Array, sides: Array | None = None) -> tuple[Array, Array]:
+    """The sums of the left children and of the right, by default of every division."""
     sides = _subsets(len(levels)) if sides is None else sides
     return sides @ levels, ~sides @ levels
 
 
-def _key(criterion: Criterion, levels: Array) -> Array | None:
+def order_key(criterion: Criterion, levels: Array) -> Array | None:
     with np.errstate(all="ignore"):
         return None if criterion.order is None else criterion.order(levels.copy())
 
@@ -59,12 +61,11 @@ def _calls(
     criterion: CriterionLike, levels: Array, y: Array
 ) -> Iterator[tuple[str, Callable[..., Any], tuple[Array, ...]]]:
     """Each function of a criterion, with arguments that growth could give it."""
-    criterion, children = record(criterion), _divisions(levels)
+    criterion, children = as_record(criterion), _divisions(levels)
     if isinstance(criterion, Impurity):
-        sums = np.concatenate(children)
-        yield "loss", criterion.loss, (sums[:, 1:] / sums[:, :1],)
+        yield "loss", criterion.loss, (means(np.concatenate(children)),)
     parts = {"statistics": (y,), "gain": children, "proxy": children, "value": (levels,)}
-    if _key(criterion, levels) is not None:
+    if order_key(criterion, levels) is not None:
         parts["order"] = (levels,)
     for name, arguments in parts.items():
         if (function := getattr(criterion, name)) is not None:
@@ -72,19 +73,19 @@ def _calls(
 
 
 def _side_by_side(batches: tuple[Array, ...]) -> Array:
-    return np.stack(batches, axis=1) if batches[1:] else batches[0]
+    return np.stack(batches, axis=1) if len(batches) > 1 else batches[0]
 
 
 def statistics_are_valid(criterion: CriterionLike, y: Array) -> None:
     """Growth adds the statistics up, so each row needs finite ones."""
-    call(partial(row_sums, record(criterion)), y)
+    call(partial(row_sums, as_record(criterion)), y)
 
 
 def rows_are_independent(criterion: CriterionLike, levels: Array, y: Array) -> None:
     """Growth scores many splits in one batch, and none may sway another: reduce with axis=-1."""
     for name, function, batches in _calls(criterion, levels, y):
         together, rows = call(function, *batches), len(batches[0])
-        shape = together.shape[: 1 if name in ("statistics", "value") else None]
+        shape = together.shape[:1] if name in ("statistics", "value") else together.shape
         require(shape == (rows,), f"{name} gave shape {together.shape} for a batch of {rows}")
         ends = [0, -1]
         alone = np.concatenate([call(function, *(b[[row]] for b in batches)) for row in ends])
@@ -119,7 +120,7 @@ def finite(criterion: CriterionLike, levels: Array, y: Array) -> None:
 
 def symmetric(criterion: CriterionLike, levels: Array) -> None:
     """Growth scores each split one way round only, and may then swap the children."""
-    gain, (left, right) = record(criterion).gain, _divisions(levels)
+    gain, (left, right) = as_record(criterion).gain, _divisions(levels)
     a, b = call(gain, left, right), call(gain, right, left)
     complaint = "the gain of {left} and {right} is {a}, but {b} the other way round"
     require(close(a, b, rounding(gain, left, right)), complaint, left=left, right=right, a=a, b=b)
@@ -127,8 +128,8 @@ def symmetric(criterion: CriterionLike, levels: Array) -> None:
 
 def order_finds_the_best(criterion: CriterionLike, levels: Array) -> None:
     """Given an order, growth tries only its cuts of a category. Return None where it may fail."""
-    criterion = record(criterion)
-    if (key := _key(criterion, levels)) is None:
+    criterion = as_record(criterion)
+    if (key := order_key(criterion, levels)) is None:
         return
     rank = np.argsort(np.argsort(key, kind="stable"))
     cuts = rank < np.arange(1, len(levels))[:, None]
@@ -142,18 +143,18 @@ def order_finds_the_best(criterion: CriterionLike, levels: Array) -> None:
 
 def shift_invariant(criterion: CriterionLike, levels: Array, shift: float) -> None:
     """Under this claim growth centres the statistics, so the gain never sees their true level."""
-    gain, weight = record(criterion).gain, levels[:, :1]
-    added = shift * np.r_[0, np.abs(levels[:, 1:] / weight).max(axis=0)]
-    here, there = _divisions(levels), _divisions(levels + weight * added)
+    gain, added = as_record(criterion).gain, shift * np.abs(means(levels)).max(axis=0)
+    shifted = levels + np.outer(weight(levels), [0, *added])
+    here, there = _divisions(levels), _divisions(shifted)
     a, b = call(gain, *here), call(gain, *there)
-    complaint = f"adding {added[1:].tolist()} to each row's statistics turns a gain of "
+    complaint = f"adding {added.tolist()} to each row's statistics turns a gain of "
     slack = rounding(gain, *here) + rounding(gain, *there)
     require(close(a, b, slack), complaint + "{a} into {b}", a=a, b=b)
 
 
 def proxy_agrees(criterion: CriterionLike, levels: Array) -> None:
-    """Growth shortlists splits by the proxy, so one that the proxy underrates is never seen."""
-    criterion, children = record(criterion), _divisions(levels)
+    """Growth ranks splits by the proxy, so one that the proxy underrates is never taken."""
+    criterion, children = as_record(criterion), _divisions(levels)
     cheap = criterion.proxy or criterion.gain
     gain, proxy = call(criterion.gain, *children), call(cheap, *children)
     best = gain.argmax()
@@ -178,7 +179,7 @@ def _every_split(data: Dataset) -> Array:
 
 def grow_finds_the_best(criterion: CriterionLike, data: Dataset) -> None:
     """With all its shortcuts, growth must take the split that trying every one would."""
-    criterion, live = record(criterion), data.weights > 0
+    criterion, live = as_record(criterion), data.weights > 0
     stump = grow(data, criterion=criterion, max_depth=1)
     y = data.targets if data.classes is None else np.eye(len(data.classes))[data.targets]
     rows, sides = row_sums(criterion, y[live]), _every_split(data)
@@ -193,8 +194,13 @@ def grow_finds_the_best(criterion: CriterionLike, data: Dataset) -> None:
 
 
 def per_unit_weight(criterion: CriterionLike, levels: Array) -> None:
-    """Best-first growth and pruning multiply a gain by its weight, so it must not hold it too."""
-    gain, children = record(criterion).gain, _divisions(levels)
-    a, b = call(gain, *children), call(gain, *_divisions(4 * levels))
-    slack = rounding(gain, *children) + 1e-9 * largest(b)
-    require(close(a, b, slack), "four times the weight turns a gain of {a} into {b}", a=a, b=b)
+    """Best-first growth and pruning multiply a gain by its weight, so it must not hold it too.
+
+    A penalty, a prior or a least weight may hold back light regions, so heavy ones are compared.
+    """
+    gain, heavy = as_record(criterion).gain, 2.0**80 * levels
+    here, there = _divisions(heavy), _divisions(4 * heavy)
+    a, b = call(gain, *here).clip(min=0), call(gain, *there).clip(min=0)
+    slack = rounding(gain, *here) + rounding(gain, *there)
+    complaint = "in a heavy region, four times the weight turns a gain of {a} into {b}"
+    require(close(a, b, slack), complaint, a=a, b=b)
