@@ -257,10 +257,9 @@ def test_several_outputs_are_boosted_side_by_side():
 
 def test_named_targets_in_another_order_are_refused():
     X, y, _ = table(50)
-    uv = attrs.evolve(pt.regression(X, np.c_[y, -y]), target_names=["u", "v"])
-    vu = attrs.evolve(pt.regression(X, np.c_[-y, y]), target_names=["v", "u"])
+    uv, vu = pt.regression(X, {"u": y, "v": -y}), pt.regression(X, {"v": -y, "u": y})
     for options in ({"start": boost(uv, rounds=1)}, {"validation": uv}):
-        with pytest.raises(ValueError, match="in its order"):
+        with pytest.raises(ValueError, match="in the same order"):
             boost(vu, **options)
 
 
@@ -342,7 +341,7 @@ def broken(**parts):
         ({"max_depth": -1}, "max_depth=-1"),
         ({"workers": 0}, "workers=0"),
         ({"seed": -1}, "seed=-1"),
-        ({"n_estimators": 5}, "no option 'n_estimators'.*rounds="),
+        ({"n_estimators": 5}, "no option n_estimators=.*rounds="),
         ({"loss": "huber"}, "not a Loss"),
         ({"loss": losses.huber}, "not a Loss"),
         ({"loss": losses.logistic}, "doesn't fit"),

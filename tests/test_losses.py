@@ -47,6 +47,17 @@ def test_losses_are_values():
         assert hash(loss) == hash(make(parameter))
 
 
+def test_a_line_search_refuses_a_loss_that_is_not_of_the_residual():
+    percentage = pt.Loss(
+        lambda y, f: np.abs(f - y) / y,
+        lambda y, f: np.sign(f - y) / y,
+        lambda y, f: 0 * f,
+        line_search=True,
+    )
+    with pytest.raises(ValueError, match="depends on more than the score minus the target"):
+        pt.gradient_boost(pt.regression([[0], [1], [2]], [1, 5, 9]), loss=percentage)
+
+
 def test_gamma_refuses_a_zero_unless_its_row_has_no_weight():
     fit = partial(pt.gradient_boost, loss=losses.gamma, rounds=1)
     X, y = [[0], [0], [0]], [0, 2, 5]

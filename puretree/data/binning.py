@@ -6,9 +6,9 @@ import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.data.columns import Columns, pack
+from puretree.data.columns import pack, threshold_between
 from puretree.data.dataset import Dataset, as_dataset
-from puretree.records.schema import is_timed, threshold_between
+from puretree.records.schema import is_timed
 from puretree.values import Array
 
 _NEIGHBOURS = 17  # how many values a weight or a gap is compared with
@@ -25,8 +25,8 @@ def binned(data: Dataset, *, max_bins: int = 255) -> Dataset:
     weights = _in_rows(data.weights)
     encoded, greatest = [], []
     for j, feature in enumerate(data.features):
-        codes, values = data.columns.codes[j], _values_of(data.columns, j)
-        low = high = values
+        codes, values = data.columns.codes[j], data.columns.least_of(j)
+        low = high = values  # the first stands for missing
         if feature.kind != "category" and len(values) > max_bins + 1:
             mass = np.bincount(codes, weights, len(values))
             bin_of_code, low, high = _bins(values[1:], mass[1:], max_bins, is_timed(feature.kind))
@@ -43,11 +43,6 @@ def _in_rows(weights: Array) -> Array | None:
     positive = np.sort(weights[weights > 0])
     in_rows: Array = weights / max(positive[len(positive) // 4], 1e-200)
     return in_rows
-
-
-def _values_of(columns: Columns, j: int) -> Array:
-    """The value of each code. The first stands for missing."""
-    return columns.values[columns.offsets[j] : columns.offsets[j + 1]]
 
 
 def _bins(values: Array, mass: Array, bins: int, timed: bool) -> tuple[Array, Array, Array]:

@@ -58,6 +58,8 @@ def step_criteria(
     the model so far, so that a chance event or two can't multiply its rate.
     """
     y, weights = y[weights > 0], weights[weights > 0]
+    if loss.line_search:
+        _check_of_residuals(loss, y)
     unit = prior = np.zeros(y.shape[1])
     if loss.link == "log":
         unit, total = _hessians_of_events(loss, y, weights)
@@ -75,6 +77,20 @@ def step_criteria(
     # Boosting gives up two exactnesses for speed: it rounds once a tree, and cuts levels in order
     # even where the least Hessian forbids the best of those cuts.
     return [attrs.evolve(each, rescale=False, order=gradient_over_hessian) for each in criteria]
+
+
+def _check_of_residuals(loss: Loss, y: Array) -> None:
+    """A line search sees only residuals, so the loss may depend on nothing else."""
+    scores = np.roll(y, 1, axis=0)
+    in_place = evaluate(loss, "gradient", y, scores)
+    with np.errstate(all="ignore"):
+        moved = np.reshape(loss.gradient(np.zeros_like(y), scores - y), y.shape)
+    if not np.allclose(in_place, moved, rtol=0, atol=1e-6 * np.abs(in_place).max()):
+        raise ValueError(
+            f"{loss!r} has line_search=True, but it depends on more than the score minus the "
+            "target. Give it a Hessian in place of the line search, or put each row's own factor "
+            "in the data's weights."
+        )
 
 
 def _hessians_of_events(loss: Loss, y: Array, weights: Array) -> tuple[Array, Array]:
