@@ -11,12 +11,18 @@ import numpy as np
 import pytest
 
 import puretree as pt
-from tests.stored.models import HERE, answers, models, table
+from tests.stored.models import HERE, answers, models, table, version_2
 
 SCHEMA = json.loads((Path(__file__).parents[1] / "docs" / "model.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
-FILES = sorted(HERE.glob("v1-*.json"))
-NAMES = [path.stem.removeprefix("v1-") for path in FILES]
+FILES = sorted(HERE.glob("v*.json"))
+NAMES = [path.stem for path in FILES]
+
+
+def fresh(name):
+    """Today's model of the kind that a stored file holds."""
+    version, _, kind = name.partition("-")
+    return {"v1": models, "v2": version_2}[version]()[kind]
 
 
 def plain(name):
@@ -24,11 +30,13 @@ def plain(name):
 
 
 def test_every_kind_of_model_has_a_stored_file():
-    assert sorted(NAMES) == sorted(models())
+    assert set(NAMES) == {f"v1-{name}" for name in models()} | {
+        f"v2-{name}" for name in version_2()
+    }
 
 
 @pytest.mark.parametrize("path", FILES, ids=NAMES)
-def test_version_1_files_still_predict_and_are_written_the_same(path, tmp_path):
+def test_stored_files_still_predict_and_are_written_the_same(path, tmp_path):
     model, expected = pt.load(path), json.loads(path.with_suffix(".predictions").read_text())
     np.testing.assert_allclose(answers(model), expected, rtol=1e-12)
     pt.save(model, tmp_path / "again.json")
@@ -39,7 +47,7 @@ def test_version_1_files_still_predict_and_are_written_the_same(path, tmp_path):
 @pytest.mark.parametrize("suffix", [".json", ".json.gz"])
 @pytest.mark.parametrize("name", NAMES)
 def test_a_model_comes_back_equal(name, suffix, tmp_path):
-    model, path = models()[name], tmp_path / f"model{suffix}"
+    model, path = fresh(name), tmp_path / f"model{suffix}"
     pt.save(model, path)
     loaded = pt.load(path)
     assert (loaded, hash(loaded), answers(loaded)) == (model, hash(model), answers(model))
@@ -47,10 +55,16 @@ def test_a_model_comes_back_equal(name, suffix, tmp_path):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_saved_file_is_the_plain_data_and_meets_the_schema(name, tmp_path):
-    pt.save(models()[name], tmp_path / "model.json")
+    pt.save(fresh(name), tmp_path / "model.json")
     data = json.loads((tmp_path / "model.json").read_bytes(), parse_constant=pytest.fail)
-    assert data == pt.to_data(models()[name])
+    assert data == pt.to_data(fresh(name))
     VALIDATOR.validate(data)
+
+
+def test_a_resumed_model_lists_its_old_levels_once():
+    first, second, third, new = pt.to_data(version_2()["resumed-sum"])["members"]
+    assert (type(first["features"]), second["features"], third["features"]) == (list, 0, 0)
+    assert "features" not in new
 
 
 def test_the_schema_is_strict():

@@ -1,7 +1,7 @@
 """One small model of each kind, on a table with every kind of column.
 
-``python tests/stored/models.py`` writes those that have no file yet, with their predictions.
-A file that exists is never written again: it shows that old files still load.
+``python tests/stored/models.py`` writes those of ``version_2`` that have no file yet, with their
+predictions. A file that exists is never written again: it shows that old files still load.
 """
 
 import datetime as dt
@@ -80,6 +80,32 @@ def models():
     }
 
 
+@cache
+def version_2():
+    """A model for each thing that version 2 of the format added."""
+    i, X = np.arange(24), table(range(24))
+    colours = ["red", "blue", 'a "b"\n', "unused", "grün"]
+    one = pt.regression(X, i * i % 11, categorical=["code"], weights=1 + i % 3 / 2)
+    wide = pt.regression(X | {"u": i % 5, "v": i % 4}, ["u", "v"], categorical=["code"])
+    graded = pt.regression({"colour": X["colour"]}, i * 3 % 5, ordered={"colour": colours})
+    pinker = pt.regression(X | {"colour": ["pink", *X["colour"][1:]]}, one.y, categorical=["code"])
+    boost = partial(pt.gradient_boost, rounds=3, max_leaf_nodes=2, min_samples_leaf=2)
+    quantile = boost(one, loss=pt.losses.quantile(0.25))
+    return {
+        "ordered-tree": pt.grow(graded, max_depth=2),
+        "large-classes": pt.grow(
+            pt.classification({"size": X["size"]}, 2**53 + 1 + i % 2 * 2), max_depth=1
+        ),
+        "hand-written-tree": by_hand(pt.grow(one, max_depth=0)),
+        "lone-leaf": pt.from_root(pt.Leaf((0.25, 0.75)), classes=["no", "yes"]),
+        "named-targets": boost(wide, rounds=1),
+        "weighted-forest": pt.random_forest(one, size=2, max_depth=2),
+        "later-rounds": quantile[1:],
+        "skipped-rounds": quantile[::2],
+        "resumed-sum": boost(pinker, rounds=1, start=quantile),
+    }
+
+
 def answers(model):
     X = table(range(18, 30))
     numbers = pt.predict(model, X) if model.classes is None else pt.predict_proba(model, X)
@@ -87,7 +113,7 @@ def answers(model):
 
 
 if __name__ == "__main__":
-    for name, model in models().items():
-        if not (HERE / f"v1-{name}.json").exists():
-            pt.save(model, HERE / f"v1-{name}.json")
-            (HERE / f"v1-{name}.predictions").write_text(json.dumps(answers(model)) + "\n")
+    for name, model in version_2().items():
+        if not (HERE / f"v2-{name}.json").exists():
+            pt.save(model, HERE / f"v2-{name}.json")
+            (HERE / f"v2-{name}.predictions").write_text(json.dumps(answers(model)) + "\n")
