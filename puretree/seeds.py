@@ -24,12 +24,16 @@ def _stream(seed: int) -> np.random.PCG64:
 
 def uniform(seed: int, size: int) -> Array:
     """Draws from [0, 1)."""
-    return (_stream(seed).random_raw(size) >> np.uint64(11)) * 2.0**-53
+    bits = _stream(seed).random_raw(size)
+    bits >>= 11  # a double holds 53
+    return bits.view(np.int64) * 2.0**-53  # signed integers convert faster
 
 
 def below(seed: int, size: int, bound: int | Array) -> Array:
     """Draws from 0, ..., bound - 1."""
-    return (uniform(seed, size) * bound).astype(np.intp)
+    draws = uniform(seed, size)
+    draws *= bound
+    return draws.astype(np.intp)
 
 
 def permutation(seed: int, size: int) -> Array:

@@ -23,7 +23,7 @@ from puretree.growth.grow import grow
 from puretree.interrupts import stop_if_called_off
 from puretree.prediction.outputs import aligned, raw_outputs
 from puretree.prediction.query import Query
-from puretree.prediction.routes import directions, leaves_reached
+from puretree.prediction.routes import leaves_reached
 from puretree.records.ensemble import Ensemble, Member
 from puretree.records.tree import Tree
 from puretree.scoring import MetricLike, as_metric, score_outputs
@@ -76,12 +76,8 @@ def _votes(member: Member, data: Dataset, query: Query) -> Array:
     """The position in ``data.classes`` of the class that the member gives each row."""
     if not isinstance(member, Tree) or member.classes != data.classes:
         return np.asarray(aligned(member, data.classes, query).argmax(axis=1))
-    matrix = query.matrix_for(member.features)
     vote_of_node: Array = member.table.value.argmax(axis=1)
-    if member.n_nodes == 3:  # a stump's one question costs far less than setting up a walk
-        _, left_vote, right_vote = vote_of_node
-        return np.where(directions(member, matrix)[0], left_vote, right_vote)
-    return vote_of_node.take(leaves_reached(member, matrix))
+    return vote_of_node.take(leaves_reached(member, query.matrix_for(member.features)))
 
 
 def _stepping(

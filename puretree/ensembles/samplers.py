@@ -52,6 +52,9 @@ def drawing(sampler: Sampler, data: Dataset) -> Draw:
 
 
 def _drawing_rows(sampler: Sampler, data: Dataset) -> Draw:
+    if sampler is bootstrap and not np.ptp(data.weights):  # the usual case, in fewer steps
+        rows = len(data)
+        return lambda seed: np.bincount(seeds.below(seed, rows, rows), minlength=rows)
     if sampler is bootstrap:
         return _bootstrap_within(np.zeros(len(data), np.intp), data, balanced=False)
     if sampler is stratified_bootstrap or sampler is balanced_bootstrap:
