@@ -176,6 +176,12 @@ def test_by_default_a_forest_is_not_misled_by_rare_meaningless_levels():
     )
 
 
+def test_a_forest_is_monotone_where_it_is_asked_to_be():
+    data, line = dataset(), np.c_[np.linspace(-3, 3, 200), np.zeros((200, 3))]
+    free, bound = (pt.random_forest(data, size=5, monotone=m) for m in (None, {"x0": 1}))
+    assert np.diff(pt.predict(free, line)).min() < 0 <= np.diff(pt.predict(bound, line)).min()
+
+
 def test_a_forest_passes_on_its_criterion_limits_and_sampler():
     options = {"criterion": pt.entropy, "max_leaf_nodes": 3, "sampler": pt.subsample(0.4)}
     model = pt.random_forest(dataset(50, classes=3), size=2, **options)
@@ -265,8 +271,9 @@ def test_out_of_bag_refuses_what_the_model_was_not_grown_with():
         (pt.bag, {"learner": "tree"}, "^learner='tree'"),
         (pt.bag, {"learner": lambda data, seed: None}, "returned None, which is not a model"),
         (pt.bag, {"learner": lambda data, seed: pt.grow(dataset(9, classes=2))}, "for that task"),
-        (pt.random_forest, {"n_estimators": 5}, "^There is no option 'n_estimators'"),
-        (pt.random_forest, {"features": ["x0"]}, "^There is no option 'features'"),
+        (pt.random_forest, {"n_estimators": 5}, "no option n_estimators=. The nearest is size="),
+        (pt.random_forest, {"features": ["x0"]}, "^random_forest has no option features="),
+        (pt.random_forest, {"monotone": {"absent": 1}}, "^(?!In member).*absent"),
         (pt.random_forest, {"max_features": 5}, "^max_features=5"),
         (pt.random_forest, {"max_features": 0}, "^max_features=0"),
         (pt.random_forest, {"max_depth": -1}, "^max_depth=-1"),

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from puretree._engine.jit import Kernel
 
 # Each is a module here that lists its KERNELS.
-Task: TypeAlias = Literal["growing", "routing"]
+Task: TypeAlias = Literal["growing", "routing", "quantiles"]
 
 _WORTH_LOADING = 0.5  # seconds of NumPy, over all jobs so far
 _WORTH_COMPILING = 10.0  # the same, where nothing is cached

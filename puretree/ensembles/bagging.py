@@ -9,20 +9,20 @@ import attrs
 import numpy as np
 
 from puretree import checks, seeds
-from puretree.criteria.choice import CriterionLike, as_criterion
+from puretree.criteria.choice import CriterionLike
 from puretree.data.dataset import Dataset, as_dataset, with_weights
 from puretree.data.rows import take
 from puretree.ensembles.combining import Learner, as_learner, ensemble_of
 from puretree.ensembles.members import Fit, Workers, run_members
 from puretree.ensembles.samplers import Draw, Sampler, as_sampler, bootstrap, drawing
 from puretree.growth.grow import grow
-from puretree.growth.limits import MaxFeatures
 from puretree.prediction.outputs import contribution
 from puretree.prediction.predict import answers, as_model
 from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member, Sampling
 from puretree.records.schema import Label
 from puretree.scoring import MetricLike, score_outputs
+from puretree.splitting.limits import DEFAULTS, MaxFeatures
 from puretree.values import Array, Value, floats, read_only
 
 
@@ -71,7 +71,6 @@ def random_forest(
     size: int = 100,
     criterion: CriterionLike = None,
     max_features: MaxFeatures | Literal["auto"] = "auto",
-    min_samples_level: int = 50,
     sampler: Sampler = bootstrap,
     seed: int = 0,
     first: int = 0,
@@ -84,12 +83,12 @@ def random_forest(
     ``max_features="auto"`` is ``"sqrt"`` for classes and every column for regression.
     Further ``options`` are those of ``grow``, such as ``max_depth`` and ``monotone``.
     """
+    own = ["size", "criterion", "sampler", "seed", "first", "workers", "progress"]
+    checks.known_options("random_forest", options, [*own, *DEFAULTS])
     if max_features == "auto":
         max_features = None if as_dataset(data).classes is None else "sqrt"
     if max_features is None:
         max_features = 1.0  # every column too, but the seed breaks ties between them
-    options |= {"min_samples_level": min_samples_level}
-    criterion = as_criterion(criterion, as_dataset(data).classes is not None)
     tree = partial(grow, criterion=criterion, max_features=max_features, **options)
     return bag(
         data,

@@ -18,7 +18,7 @@ import numpy as np
 from puretree import checks
 from puretree.data.dataset import Dataset, rows_at, with_weights
 from puretree.ensembles.combining import Learner, learn
-from puretree.growth.grow import grow, grower
+from puretree.growth.grow import Grower, grow
 from puretree.interrupts import called_off, stop_if_called_off
 from puretree.records.ensemble import Member
 from puretree.threads import local_count
@@ -50,13 +50,13 @@ class Fit:
 
     def __init__(self, learner: Learner, data: Dataset, calls: int) -> None:
         self.learner, self.data, self.calls = learner, data, calls
-        self._grow = None
+        self._grow: Grower | None = None
         # grow skips rows of no weight by itself, so it needs no copies and is set up only once.
         if learner is grow:
             learner = partial(grow)
         if isinstance(learner, partial) and learner.func is grow and not learner.args:
             options = {name: x for name, x in learner.keywords.items() if name != "seed"}
-            self._grow = grower(data, trees=calls, **options)
+            self._grow = Grower(data, trees=calls, **options)
 
     def __call__(self, weights: Array, seed: int) -> Member:
         if self._grow is not None:
