@@ -61,53 +61,6 @@ def threshold_between(below: Array, above: Array, timed: bool) -> Array:
     return np.where((below < middle) & (middle <= above), middle, above)
 
 
-def rank(numbers: Array) -> tuple[Array, Array]:
-    """The codes of a column, and the value of each code."""
-    missing = np.isnan(numbers)
-    if not missing.any():
-        return _rank_present(numbers)
-    codes = np.zeros(len(numbers), np.int32)
-    codes[~missing], values = _rank_present(numbers[~missing])
-    return codes, values
-
-
-def _rank_present(numbers: Array) -> tuple[Array, Array]:
-    low, high = float(numbers.min(initial=np.inf)), float(numbers.max(initial=-np.inf))
-    if 0 <= high - low <= len(numbers) and low.is_integer() and (numbers == np.rint(numbers)).all():
-        steps = (numbers - low).astype(np.intp)  # whole numbers close together need no sort
-        seen = np.bincount(steps) > 0
-        return seen.cumsum(dtype=np.int32).take(steps), np.concatenate(
-            [[np.nan], low + seen.nonzero()[0]]
-        )
-    order, ordered = _sort(numbers + 0.0)
-    fresh = np.ones(len(numbers), bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=fresh[1:])
-    codes = np.empty(len(numbers), np.int32)
-    codes[order] = fresh.cumsum(dtype=np.int32)
-    return codes, np.concatenate([[np.nan], ordered.compress(fresh)])
-
-
-def _sort(numbers: Array) -> tuple[Array, Array]:
-    """The order, and the numbers in it.
-
-    Sorting is several times faster than ``argsort``, so positions ride in the last bits of the
-    numbers. Where that mixes up close neighbours, a second sort has little left to do.
-    """
-    last_bits = (1 << len(numbers).bit_length()) - 1
-    bits = numbers.view(np.int64)
-    keys = bits >> 63 & (1 << 63) - 1  # flipping a negative number's other bits orders it as an int
-    keys ^= bits
-    keys &= ~last_bits
-    keys |= np.arange(len(numbers))
-    keys.sort()
-    keys &= last_bits
-    ordered = numbers.take(keys)
-    if (ordered[1:] < ordered[:-1]).any():
-        again = ordered.argsort(kind="stable")
-        return keys.take(again), ordered.take(again)
-    return keys, ordered
-
-
 def pack(encoded: Iterable[tuple[Array, Array]]) -> Columns:
     """Join each column's codes, which have one dtype, and its values."""
     codes, values = zip(*encoded, strict=True)
