@@ -65,6 +65,12 @@ def _fill_right(job: Job, total: Doubles, count: int) -> None:
             i += 8
 
 
+@helper
+def scores_of(job: Job, node: Node, count: int) -> Doubles:
+    _fill_right(job, total_of(job, node), count)
+    return run(job, job.score if job.uses_proxy else job.gain, count)
+
+
 @routine
 def true_gains(job: Job, node: Node, count: int) -> Doubles:
     """The gains of the left sums in the registers. Python reports one that is NaN or infinite."""
@@ -88,7 +94,7 @@ def judge(job: Job, node: Node, contest: Contest) -> None:
         count = min(job.block, job.shortlisted - first)
         entries = job.shortlist + first * (1 + lanes)  # each is a score and then the left sums
         gains, spacing = entries, 1 + lanes
-        known = not (job.has_proxy or job.careful)
+        known = not (job.uses_proxy or job.careful)
         for i in range(count if known else 0):
             known &= gains[i * spacing] < np.inf
         if not known:
@@ -151,7 +157,7 @@ def _top(scores: Doubles, count: int) -> float:
 
 
 @helper
-def _floor(top: float, node: Node) -> float:
+def floor_of(top: float, node: Node) -> float:
     return max(top - _SLACK * (node.large_gain + abs(top)), _LOWEST)
 
 
@@ -176,9 +182,8 @@ def score_block(job: Job, node: Node, contest: Contest) -> None:
     job.cuts = 0
     if not count:
         return
-    _fill_right(job, total, count)
-    scores = run(job, job.score, count)
-    top, floor = _top(scores, count), _floor(contest.top_score, node)
+    scores = scores_of(job, node, count)
+    top, floor = _top(scores, count), floor_of(contest.top_score, node)
     if top >= floor and job.monotone:
         _forbid_wrong_ways(job, node, scores, count, floor)
         top = _top(scores, count)
@@ -187,7 +192,7 @@ def score_block(job: Job, node: Node, contest: Contest) -> None:
     if top == np.inf:  # no guide to the others, so they all go to be judged at once
         floor = _LOWEST
     elif top > contest.top_score:
-        floor = _floor(top, node)
+        floor = floor_of(top, node)
         if contest.top_score < floor:
             job.shortlisted = 0
         contest.top_score = top

@@ -3,10 +3,9 @@
 import numpy as np
 
 from puretree._engine.contest import true_gains
-from puretree._engine.cutting import EVERY_SUBSET, order_groups, way_to_search
+from puretree._engine.counting import find_groups
 from puretree._engine.jit import choose, helper, prefetch
 from puretree._engine.machine import ask, spend
-from puretree._engine.ordering import find_groups
 from puretree._engine.routines import routine
 from puretree._engine.search import without_noise
 from puretree._engine.state import (
@@ -23,6 +22,7 @@ from puretree._engine.state import (
     Job,
     Node,
 )
+from puretree._engine.subsets import EVERY_SUBSET, order_groups, way_to_search
 from puretree._engine.summing import left_of, total_of
 
 DECIMALS = 22
@@ -34,9 +34,11 @@ def _threshold_between(job: Job, below: float, above: float, timed: bool) -> flo
     if timed:
         middle = np.ceil(middle)
     else:
-        coarser = 0
-        for k in range(DECIMALS):
-            coarser += job.decimal_limits[k] <= size
+        coarser = 8  # about right for the numbers in most tables
+        while coarser < DECIMALS and job.decimal_limits[coarser] <= size:
+            coarser += 1
+        while coarser and job.decimal_limits[coarser - 1] > size:
+            coarser -= 1
         short = np.rint(middle * job.decimal_scales[coarser]) / job.decimal_scales[coarser]
         if abs(short - middle) <= 2.0**-51 * size and below < short <= above:
             return float(short)

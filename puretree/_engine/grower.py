@@ -1,13 +1,11 @@
 """The engine as the rest of the library sees it: from weights and a seed to a tree's nodes."""
 
-import ctypes
-
 import numpy as np
 
 from puretree._engine import state
 from puretree._engine.plan import Plan
 from puretree._engine.requests import Runner
-from puretree._engine.state import FIRST, LEAF, WEIGHT, Node
+from puretree._engine.state import FIRST, LEAF, WEIGHT
 from puretree._engine.workspace import Workspace
 from puretree.criteria.criterion import checked
 from puretree.records.table import NodeTable
@@ -17,7 +15,6 @@ from puretree.splitting.region import custom_values, without_noise
 from puretree.threads import ONE_THREAD, Threads
 from puretree.values import Array
 
-_LARGE_GAIN = Node.large_gain.offset // 8  # type: ignore[attr-defined]
 _TOTAL, _LEFT, _CENTRE, _PRECISE = range(4)  # a node's numbers
 
 
@@ -31,13 +28,13 @@ class Engine:
         self._runner = Runner(self._space, threads)
         self._weights = self._space.view("weights")
         self._leaves = self._space.view("out_leaf", np.int64)
-        self._space.job.value_from_height = self._value_is_height()
+        self._fresh = self._space.view("fresh_statistics").reshape(2, -1)
         self._out: _Outputs | None = None
 
-    def set_statistics(self, *columns: Array) -> None:
-        """Replace the rows' statistics with other finite ones."""
-        for k, column in zip(range(self._plan.width), columns, strict=True):
-            self._space.inputs[:, FIRST + k] = column
+    def set_statistics(self, gradient: Array, hessian: Array) -> None:
+        """Replace the rows' two statistics with other finite ones."""
+        self._fresh[0], self._fresh[1] = gradient, hessian
+        self._space.job.has_fresh_statistics = True
 
     def grow(self, weights: Array, limits: Limits, seed: int) -> NodeTable:
         """Only the limits on rows may differ from those that the engine was made for."""
@@ -55,25 +52,20 @@ class Engine:
         job = self._space.job
         return self._leaves if job.live == job.size else None
 
-    def _value_is_height(self) -> bool:
-        """Whether the criterion's own value is one number, which the kernel then works out."""
-        plan, job = self._plan, self._space.job
-        if plan.criterion.value is None:
-            return False
-        return bool(job.monotone) or (plan.programs.value_is_a_number and not plan.data.classes)
-
     def _table(self) -> NodeTable:
-        job = self._space.job
+        """What the kernel can't round as NumPy does is worked out here, for all nodes at once."""
+        plan, job = self._plan, self._space.job
         if self._out is None or self._out.room != (job.room_for_nodes, job.room_for_levels):
             self._out = _Outputs(self._space)
         out, count = self._out, job.n_nodes
         value, gain = out.value[:count], out.gain[:count]
-        if not job.n_means and not (job.value_from_height and np.isfinite(value).all()):
-            totals = self._numbers(out.number[:count], _PRECISE)
-            value = custom_values(self._plan.data, self._plan.criterion, totals)
-        if count > 1 and not self._plan.programs.parts[state.GAIN].exact:
+        if not job.n_means and not job.value_from_height:
+            value = custom_values(plan.data, plan.criterion, out.sums[:count, _PRECISE])
+        if count > 1 and not plan.programs.parts[state.GAIN].exact:
             branches = np.flatnonzero(out.kind[:count] != LEAF)
-            gain[branches] = self._gains(out.number[branches])
+            left, total = out.sums[branches, _LEFT], out.sums[branches, _TOTAL]
+            gains = checked(plan.criterion, "gain", left, total - left)
+            gain[branches] = without_noise(gains, out.large_gain[branches])
         return NodeTable(
             out.kind[:count],
             out.feature[:count],
@@ -86,25 +78,15 @@ class Engine:
             out.subsets[: job.n_levels],
         )
 
-    def _numbers(self, nodes: Array, which: int) -> Array:
-        numbers = self._space.view("numbers").reshape(-1, 4, self._space.job.room)
-        sums: Array = numbers[nodes, which, WEIGHT : FIRST + self._plan.width]
-        return sums
-
-    def _gains(self, nodes: Array) -> Array:
-        """The gains as NumPy rounds them, so that the tree equals the definition's to the bit."""
-        left, total = self._numbers(nodes, _LEFT), self._numbers(nodes, _TOTAL)
-        fields = self._space.view("nodes").reshape(-1, ctypes.sizeof(Node) // 8)
-        gains = checked(self._plan.criterion, "gain", left, total - left)
-        return without_noise(gains, fields[nodes, _LARGE_GAIN])
-
 
 class _Outputs:
     """Typed views of the kernel's output, which last until it asks for more room."""
 
     def __init__(self, space: Workspace) -> None:
         self.room = space.job.room_for_nodes, space.job.room_for_levels
-        self.number = space.view("out_number", np.int32)
+        numbers = space.view("out_numbers").reshape(-1, 4, space.job.room)
+        self.sums = numbers[..., WEIGHT : FIRST + space.job.width]
+        self.large_gain = space.view("out_large_gain")
         self.kind = space.view("out_kind", np.int8)
         self.feature = space.view("out_feature", np.int32)
         self.threshold = space.view("out_threshold")

@@ -5,11 +5,11 @@ from numba import types
 
 from puretree._engine.dividing import carry, divide
 from puretree._engine.histograms import count_rows, hand_down, histogram_in, keep_for_root, release
-from puretree._engine.jit import helper, kernel
+from puretree._engine.jit import as_bits, helper, kernel
 from puretree._engine.machine import ask, run, spend
-from puretree._engine.ordering import sort_rows
 from puretree._engine.routines import ROUTINES, routine
 from puretree._engine.search import CLOSE, mix, search
+from puretree._engine.sorting import sort_rows
 from puretree._engine.state import FIRST, IS_MISSING, LEAF, MORE_NODES, ROWS, WEIGHT, Job, Node
 from puretree._engine.structs import at_address
 from puretree._engine.summing import (
@@ -27,39 +27,48 @@ _LEAST = 5e-324  # ranks a decrease of zero above an empty place
 
 @helper
 def _new_node(job: Job, start: int, end: int, depth: int, key: int) -> Node:
-    node = job.nodes[job.n_nodes]
-    node.number, node.start, node.end, node.depth, node.key = job.n_nodes, start, end, depth, key
+    node = job.nodes[job.free_slot]
+    node.slot, node.start, node.end, node.depth, node.key = job.free_slot, start, end, depth, key
     node.kind, node.column, node.place, node.histogram = LEAF, 0, -1, -1
     node.missing_left, node.threshold, node.gain = False, 0.0, 0.0
     node.first_level = node.last_level = 0
     node.low, node.high = -np.inf, np.inf
+    node.precision = 0.0
     job.n_nodes += 1
+    job.free_slot += 1
     return node
 
 
-@helper
-def _root(job: Job) -> tuple[Node, bool]:
-    """Start a tree. Also say whether any column is carried."""
+@routine
+def _start(job: Job) -> bool:
+    """Make the root, and say whether any column is carried."""
     rows, weights, inputs, stride, live = job.rows, job.weights, job.inputs, job.stride, 0
+    firsts, seconds = job.fresh_statistics, job.fresh_statistics + job.size
     for row in range(job.size):
         rows[live], inputs[row * stride] = row, weights[row]
-        live += weights[row] > 0
-    job.live, job.n_nodes, job.n_levels = live, 0, 0
+        if job.has_fresh_statistics:
+            inputs[row * stride + FIRST], inputs[row * stride + FIRST + 1] = (
+                firsts[row],
+                seconds[row],
+            )
+        live += as_bits(weights[row]) > 0
+    job.live = live
+    job.n_nodes = job.free_slot = job.n_levels = job.n_written = job.n_keys_written = 0
     job.repeats = job.rounded_once = False
     root, carries = _new_node(job, 0, live, 0, job.seed), False
     if not live:
         job.stopped = True
-        return root, carries
+        return carries
     summarise(job, root)
     for j in range(job.n_columns):
         column = job.columns[j]
-        column.constant_start = column.constant_end = 0
+        column.spent_start = column.spent_end = 0
         if column.carried and not job.stopped:
             sort_rows(job, root, column, column.keys)
             spend(job, live)
             carries = True
     keep_for_root(job, root)
-    return root, carries
+    return carries
 
 
 @routine
@@ -69,7 +78,10 @@ def _height(job: Job, node: Node) -> float:
         return precise[job.first_mean + job.n_means - 1]
     for k in range(1 + job.width):
         job.right[k * job.pitch] = precise[WEIGHT + k]
-    return run(job, job.height, 1)[0]
+    if not abs(run(job, job.height, 1)[0]) < np.inf:
+        job.asked = 1
+        ask(job, job.height.request)  # which reports it
+    return job.height.result[0]
 
 
 @helper
@@ -89,9 +101,9 @@ def _split(job: Job, node: Node, carries: bool, goes_on: bool) -> None:
     middle = divide(job, node, carries)
     if job.stopped:  # the rows may not have been divided as the search meant
         return
-    node.left = job.n_nodes
-    left = _new_node(job, node.start, middle, node.depth + 1, mix(node.key, 0))
     right = _new_node(job, middle, node.end, node.depth + 1, mix(node.key, 1))
+    left = _new_node(job, node.start, middle, node.depth + 1, mix(node.key, 0))
+    node.left = left.slot
     if job.rounded_once:
         total, sums, centre = total_of(job, node), left_of(job, node), centre_of(job, node)
         sums[ROWS] = middle - node.start
@@ -114,7 +126,7 @@ def _decrease(job: Job, node: Node) -> float:
     return node.gain * (precise_of(job, node)[WEIGHT] / precise_of(job, job.nodes[0])[WEIGHT])
 
 
-@helper
+@routine
 def _has_split(job: Job, node: Node) -> bool:
     if may_split(job, node):
         search(job, node)
@@ -130,7 +142,7 @@ def _has_split(job: Job, node: Node) -> bool:
 def _rank(job: Job, node: Node, decrease: float) -> None:
     """Enter a leaf in the tournament, or with a decrease of 0 take it out."""
     ranking, at = job.ranking, job.ranking_size + node.start
-    ranking[at], job.node_at[node.start] = decrease, node.number
+    ranking[at], job.node_at[node.start] = decrease, node.slot
     while at > 1:
         at >>= 1
         ranking[at] = max(ranking[2 * at], ranking[2 * at + 1])
@@ -145,40 +157,12 @@ def _leftmost_of_the_best(job: Job) -> int:
     return job.node_at[at - job.ranking_size]
 
 
-@helper
-def _grow(job: Job) -> None:
-    root, carries = _root(job)
-    job.waiting[0], waiting, best_first = root.number, 1, job.max_leaves > 0
-    most_nodes = 2 * job.max_leaves - 1 if best_first else 2 * job.live
-    while job.n_nodes < most_nodes and not job.stopped:
-        if job.n_nodes + 2 > job.room_for_nodes:
-            ask(job, MORE_NODES)  # which moves the nodes, so none is held across it
-            continue
-        if waiting:
-            waiting -= 1
-            node = job.nodes[job.waiting[waiting]]
-            if not _has_split(job, node) or job.stopped:
-                continue
-            if best_first:
-                _rank(job, node, max(_decrease(job, node), _LEAST))
-                continue
-        elif best_first and job.ranking[1] > 0:
-            node = job.nodes[_leftmost_of_the_best(job)]
-            _rank(job, node, 0.0)
-        else:
-            break
-        _split(job, node, carries, job.n_nodes + 2 < most_nodes)
-        job.waiting[waiting], job.waiting[waiting + 1] = node.left + 1, node.left
-        waiting += 2
-    for number in range(job.n_nodes if best_first else 0):
-        _rank(job, job.nodes[number], 0.0)
-
-
-@helper
-def _write_node(job: Job, node: Node, at: int) -> None:
-    is_leaf, precise = node.kind == LEAF, precise_of(job, node)
-    job.out_number[at], job.out_kind[at] = node.number, node.kind
-    job.out_feature[at] = 0 if is_leaf else node.column
+@routine
+def _write(job: Job, node: Node) -> None:
+    """Add a node to the finished tree."""
+    at, is_leaf, precise = job.n_written, node.kind == LEAF, precise_of(job, node)
+    job.n_written += 1
+    job.out_kind[at], job.out_feature[at] = node.kind, 0 if is_leaf else node.column
     job.out_gain[at] = 0.0 if is_leaf else node.gain
     job.out_threshold[at], job.out_missing_left[at] = node.threshold, node.missing_left
     job.out_rows[at], job.out_weight[at] = node.end - node.start, precise[WEIGHT]
@@ -192,32 +176,72 @@ def _write_node(job: Job, node: Node, at: int) -> None:
         if height != last[0] and job.n_means == 2:
             last[-1] = 1 - height
         last[0] = height
+    if job.writes_numbers:
+        job.out_large_gain[at] = node.large_gain
+        for k in range(4 * job.room):
+            job.out_numbers[at * 4 * job.room + k] = total_of(job, node)[k]
+    for k in range(node.first_level, node.last_level):
+        job.out_subsets[job.n_keys_written] = at << 32 | job.levels[k]
+        job.n_keys_written += 1
     rows, leaves = job.rows, job.out_leaf
     for i in range(node.start, node.end if is_leaf and job.finds_leaves else node.start):
         leaves[rows[i]] = at
 
 
-@routine
-def _write_in_preorder(job: Job) -> None:
-    job.waiting[0], waiting, keys = 0, 1, 0
-    for at in range(job.n_nodes):
+@helper
+def _make_room(job: Job) -> None:
+    """Room for two more nodes. It may move them all, so none is held across a call."""
+    if job.n_nodes + 2 > job.room_for_nodes:
+        ask(job, MORE_NODES)
+
+
+@helper
+def _grow_best_first(job: Job, carries: bool) -> None:
+    most_nodes, searched = 2 * job.max_leaves - 1, 0
+    while job.n_nodes < most_nodes:
+        _make_room(job)
+        for slot in range(searched, job.n_nodes):
+            if _has_split(job, job.nodes[slot]):
+                _rank(job, job.nodes[slot], max(_decrease(job, job.nodes[slot]), _LEAST))
+        searched = job.n_nodes
+        if job.stopped or not job.ranking[1] > 0:
+            break
+        node = job.nodes[_leftmost_of_the_best(job)]
+        _rank(job, node, 0.0)
+        _split(job, node, carries, job.n_nodes + 2 < most_nodes)
+    for slot in range(searched):
+        if job.ranking[job.ranking_size + job.nodes[slot].start]:
+            _rank(job, job.nodes[slot], 0.0)
+
+
+@helper
+def _visit_in_preorder(job: Job, carries: bool) -> None:
+    """Write each node out. Depth-first growth splits it just before."""
+    job.waiting[0], waiting = 0, 1
+    while waiting and not job.stopped:
         waiting -= 1
-        node = job.nodes[job.waiting[waiting]]
-        _write_node(job, node, at)
-        for k in range(node.first_level, node.last_level):
-            job.out_subsets[keys] = at << 32 | job.levels[k]
-            keys += 1
+        slot = job.waiting[waiting]
+        if not job.max_leaves:
+            _make_room(job)
+            job.free_slot = slot + 1  # all the nodes above it have been written
+            if _has_split(job, job.nodes[slot]) and not job.stopped:
+                _split(job, job.nodes[slot], carries, True)
+        node = job.nodes[slot]
+        if job.stopped:
+            return
+        _write(job, node)
         if node.kind != LEAF:
-            job.waiting[waiting], job.waiting[waiting + 1] = node.left + 1, node.left
+            job.waiting[waiting], job.waiting[waiting + 1] = node.left - 1, node.left
             waiting += 2
 
 
 @kernel(types.int64)
 def grow_tree(address: int) -> None:
     job = _job_at(address)
-    _grow(job)
-    if not job.stopped:
-        _write_in_preorder(job)
+    carries = _start(job)
+    if job.max_leaves and not job.stopped:
+        _grow_best_first(job, carries)
+    _visit_in_preorder(job, carries)
 
 
 @kernel(types.int64, types.int64, types.int64, types.int64)

@@ -5,8 +5,9 @@ knows nothing of searching, so threads can share it.
 """
 
 from puretree._engine.jit import helper, prefetch
+from puretree._engine.levels import hand_down_spread
 from puretree._engine.machine import ask, spend
-from puretree._engine.quads import load, repeat, store
+from puretree._engine.quads import load, store
 from puretree._engine.routines import routine
 from puretree._engine.state import COUNT_ON_THREADS, Job, Node
 from puretree._engine.structs import Doubles
@@ -19,29 +20,39 @@ _WORTH_THREADS = 2**18  # cells
 def count_rows(job: Job, start: int, end: int, sums: Doubles) -> None:
     """The histogram of the rows at these positions."""
     rows, terms, stride = job.rows, job.root_terms, job.stride
-    width, offsets = job.n_kept_columns, job.kept_offsets
-    for at in range(0, job.histogram_size, 4):
-        store(sums + at, repeat(0.0))
-    for i in range(start, end):
-        soon = rows[i + 12]
-        prefetch(job.cells, soon * width)
-        prefetch(job.cells, soon * width + width - 1)
-        prefetch(terms, soon * stride)
-        cells, term, j = job.cells + rows[i] * width, load(terms + rows[i] * stride), 0
-        while j + 4 <= width:  # four loads before any store, or each would wait for the last
-            a, b = sums + offsets[j] + 4 * cells[j], sums + offsets[j + 1] + 4 * cells[j + 1]
-            c = sums + offsets[j + 2] + 4 * cells[j + 2]
-            d = sums + offsets[j + 3] + 4 * cells[j + 3]
-            w, x, y, z = load(a), load(b), load(c), load(d)
-            store(a, w + term)
-            store(b, x + term)
-            store(c, y + term)
-            store(d, z + term)
-            j += 4
-        while j < width:
-            a = sums + offsets[j] + 4 * cells[j]
-            store(a, load(a) + term)
-            j += 1
+    width, pages = job.n_kept_columns, job.pages
+    for at in range(job.histogram_size):
+        sums[at] = 0.0
+    for page in range(job.n_pages):
+        first, count, bins = (
+            pages[2 * page],
+            pages[2 * page + 2] - pages[2 * page],
+            sums + pages[2 * page + 1],
+        )
+        every_row = job.cells + first
+        for i in range(start, end):
+            soon = rows[i + 12]
+            prefetch(every_row, soon * width)
+            prefetch(every_row, soon * width + count - 1)
+            prefetch(terms, soon * stride)
+            cells, term, j = every_row + rows[i] * width, load(terms + rows[i] * stride), 0
+            while j + 4 <= count:  # four loads before any store, or each would wait for the last
+                a, b, c, d = (
+                    bins + cells[j],
+                    bins + cells[j + 1],
+                    bins + cells[j + 2],
+                    bins + cells[j + 3],
+                )
+                w, x, y, z = load(a), load(b), load(c), load(d)
+                store(a, w + term)
+                store(b, x + term)
+                store(c, y + term)
+                store(d, z + term)
+                j += 4
+            while j < count:
+                a = bins + cells[j]
+                store(a, load(a) + term)
+                j += 1
 
 
 @helper
@@ -62,7 +73,7 @@ def _count(job: Job, node: Node) -> None:
     node.histogram = job.free_slots[job.n_free]
     cells = (node.end - node.start) * job.n_kept_columns
     if job.threads > 1 and cells >= _WORTH_THREADS:
-        job.counted = node.number
+        job.counted = node.slot
         ask(job, COUNT_ON_THREADS)
     else:
         count_rows(job, node.start, node.end, histogram_in(job, node.histogram))
@@ -79,7 +90,7 @@ def release(job: Job, node: Node) -> None:
 
 @helper
 def keep_for_root(job: Job, root: Node) -> None:
-    job.n_free = job.n_slots if job.rounded_once else 0
+    job.n_free = job.n_histograms if job.rounded_once else 0
     for slot in range(job.n_free):
         job.free_slots[slot] = job.n_free - 1 - slot
     if job.n_free and _is_worth_keeping(job, root):
@@ -96,4 +107,5 @@ def hand_down(job: Job, parent: Node, left: Node, right: Node) -> None:
         sums, part = histogram_in(job, larger.histogram), histogram_in(job, smaller.histogram)
         for at in range(0, job.histogram_size, 4):
             store(sums + at, load(sums + at) - load(part + at))
+        hand_down_spread(job, parent, smaller, larger)
     release(job, parent)

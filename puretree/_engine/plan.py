@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import attrs
 import numpy as np
 
 from puretree._engine import state
@@ -18,9 +17,8 @@ from puretree.splitting.region import statistics_of, sums_classes, targets_of
 from puretree.values import Array
 
 MOST_LANES_OF_CLASSES = 12  # past this, adding a row to its own class beats adding to them all
-MOST_NARROW_CODES = 2**12  # what the two levels of a one-word bitmap can cover
 MOST_NARROW_LANES = 2**14  # in one histogram, so that four stay in the second cache
-MOST_KEPT_CODES = 2**13
+PAGE = 2**15  # lanes of kept histograms that are counted together, and so stay in the cache
 MOST_KEPT_LANES = 2**25  # in all the histograms that nodes keep
 CARRIED_PER_SEARCHED = 3  # carrying a column costs about this much less than sorting it afresh
 
@@ -45,7 +43,8 @@ class Plan(NamedTuple):
     width: int
     lanes: int
     has_labels: bool
-    cells: Array  # the codes of the columns with kept histograms, a row at a time
+    cells: Array  # these three are as in the job
+    pages: Array
     histogram_size: int
     originals: Array | None  # numbers that copies of a row share, if that matters
 
@@ -63,8 +62,6 @@ def plan_for(
     lanes = padded(state.FIRST + width)
     needs_targets = criterion.value is None and criterion.statistics is not None
     columns = data.bins or data.columns
-    if columns.codes.dtype != np.int32:
-        columns = attrs.evolve(columns, codes=columns.codes.astype(np.int32))
     sizes = np.diff(columns.offsets).tolist()
     # Subtraction needs one rounding for the whole tree, and pays where most columns are searched.
     searched = (limits.features or len(sizes)) / len(sizes)
@@ -73,15 +70,14 @@ def plan_for(
     column_plans, histogram_size = [], 0
     for feature, size in zip(data.features, sizes, strict=True):
         kind = _kind(feature, limits)
-        narrow = size <= MOST_NARROW_CODES and size * lanes <= MOST_NARROW_LANES
-        kept = may_keep and size <= MOST_KEPT_CODES
+        narrow = size * lanes <= MOST_NARROW_LANES
+        kept = may_keep and 4 * size <= PAGE
         carried = carries and not narrow and not kept and kind < state.LEVELS
         direction = directions.get(feature.name, 0)
         kept_at = histogram_size if kept else -1
         column_plans.append(ColumnPlan(size, kind, direction, narrow, carried, kept_at))
         histogram_size += 4 * size * kept
-    kept_codes = [columns.codes[j] for j, column in enumerate(column_plans) if column.kept_at >= 0]
-    cells = np.array(kept_codes, np.uint16).T.copy()
+    cells, pages = _paged(columns, column_plans)
     has_many = any(column.kind == state.MANY_LEVELS for column in column_plans)
     return Plan(
         data,
@@ -95,9 +91,24 @@ def plan_for(
         lanes,
         of_classes and lanes > MOST_LANES_OF_CLASSES,
         cells,
+        pages,
         histogram_size,
         _originals(data) if has_many else None,
     )
+
+
+def _paged(columns: Columns, plans: list[ColumnPlan]) -> tuple[Array, Array]:
+    """The cells and the pages of the columns that have kept histograms."""
+    kept = [
+        (codes, plan) for codes, plan in zip(columns.codes, plans, strict=True) if plan.kept_at >= 0
+    ]
+    cells, pages, start = np.empty((len(kept), columns.codes.shape[1]), np.uint16), [0, 0], 0
+    for j, (codes, plan) in enumerate(kept):
+        if plan.kept_at + 4 * plan.size > start + PAGE:
+            start = plan.kept_at
+            pages += j, start
+        cells[j] = 4 * codes + (plan.kept_at - start)
+    return cells.T.copy(), np.array([*pages, len(kept)], np.int64)
 
 
 def _kind(feature: Feature, limits: Limits) -> int:

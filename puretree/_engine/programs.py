@@ -40,7 +40,7 @@ def programs_for(criterion: Criterion, width: int, sums_classes: bool) -> Progra
 
 def _programs(criterion: Criterion, width: int, sums_classes: bool) -> Programs:
     lanes = 1 + width
-    inputs = max(lanes, 3)  # the loop for narrow sums always writes three
+    inputs = lanes | 3  # sums are written four lanes at a time, but for the number of rows
     has_order = _has_order(criterion, lanes)
     traces = _traces(criterion, lanes, has_order)
     block = _BLOCK if traces[SCORE] else max(_BLOCK, _CALLED_BACK // lanes & -8)

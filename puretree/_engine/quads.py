@@ -102,6 +102,16 @@ def _rint(_: Any, quad: Any) -> Any:
     return _QUAD(_QUAD), _generated(emit)
 
 
+def _power_of_two(_: Any, quad: Any) -> Any:
+    def emit(builder: Any, x: Any) -> Any:
+        words, least = ir.VectorType(ir.IntType(64), 4), _VECTOR([2.0**-960] * 4)
+        bits = builder.bitcast(builder.select(builder.fcmp_ordered(">", x, least), x, least), words)
+        rounded_up = builder.add(bits, words([2**52 - 1] * 4))
+        return builder.bitcast(builder.and_(rounded_up, words([-(2**52)] * 4)), _VECTOR)
+
+    return _QUAD(_QUAD), _generated(emit)
+
+
 def _selection(comparison: str) -> Any:
     def emit(builder: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
         return builder.select(builder.fcmp_ordered(comparison, a, b), yes, no)
@@ -115,6 +125,7 @@ repeat: Callable[[float], Quad] = intrinsic(_repeat)
 lane: Callable[[Quad, int], float] = intrinsic(_lane)
 with_lane: Callable[[Quad, int, float], Quad] = intrinsic(_with_lane)
 rint: Callable[[Quad], Quad] = intrinsic(_rint)
+power_of_two: Callable[[Quad], Quad] = intrinsic(_power_of_two)  # as in splitting/sums.py
 # Each takes (a, b, yes, no). A comparison with NaN is false.
 if_less: Callable[[Quad, Quad, Quad, Quad], Quad] = _selection("<")
 if_at_most: Callable[[Quad, Quad, Quad, Quad], Quad] = _selection("<=")

@@ -85,7 +85,7 @@ def _count_on_threads(space: Workspace, threads: Threads) -> None:
     """Sums are exact, so each thread may count its own share of the rows."""
     job = space.job
     node = Node.from_buffer(space.buffers["nodes"], job.counted * ctypes.sizeof(Node))
-    slots = [node.histogram, *range(job.n_slots, job.n_slots + job.threads - 1)]
+    slots = [node.histogram, *range(job.n_histograms, job.n_histograms + job.threads - 1)]
     edges = [node.start + (node.end - node.start) * k // job.threads for k in range(len(slots) + 1)]
     address = ctypes.addressof(job)
     threads.map(lambda k: count_part.run(address, edges[k], edges[k + 1], slots[k]), len(slots))

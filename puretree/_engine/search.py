@@ -3,23 +3,37 @@
 import numpy as np
 
 from puretree._engine.contest import SLOT, begin, judge, offer, score_block, tolerance
-from puretree._engine.cutting import cut_subsets, cut_thresholds
-from puretree._engine.jit import helper
-from puretree._engine.machine import spend
-from puretree._engine.ordering import (
+from puretree._engine.counting import (
+    WORD,
     count_densely,
     find_groups,
     groups_from_scratch,
     has_kept,
-    sorted_keys,
+    is_dense,
+    kept_histogram,
 )
+from puretree._engine.jit import helper
+from puretree._engine.levels import credibility
+from puretree._engine.machine import spend
 from puretree._engine.routines import routine
-from puretree._engine.state import FIRST, LEVELS, MANY_LEVELS, WEIGHT, Column, Contest, Job, Node
-from puretree._engine.structs import Doubles
-from puretree._engine.summing import fetch_terms, left_of, total_of
+from puretree._engine.sorting import sorted_keys
+from puretree._engine.state import (
+    ITEM,
+    LEVELS,
+    MANY_LEVELS,
+    ROWS,
+    WEIGHT,
+    Column,
+    Contest,
+    Job,
+    Node,
+)
+from puretree._engine.subsets import cut_subsets
+from puretree._engine.summing import fetch_terms, left_of
+from puretree._engine.thresholds import cut_groups, cut_histogram, cut_rows, write_cut
 
 CLOSE = 2.0**-30
-_ROUNDING = 1e-9
+_FEW_CELLS = 160  # in so small a node, a proxy saves less than judging its shortlist costs
 
 
 @helper
@@ -31,97 +45,79 @@ def mix(key: int, step: int) -> int:
     return int(np.int64(z ^ z >> np.uint64(31)))
 
 
-@routine
-def _variance(job: Job, node: Node, table: Doubles, stride: int, count: int) -> float:
-    total, variance = total_of(job, node), 0.0
-    for k in range(FIRST, FIRST + job.signals):
-        mean, per_weight = total[k] / total[WEIGHT], 1 / total[WEIGHT]
-        for i in range(count):
-            weight = table[i * stride + WEIGHT]
-            deviation = table[i * stride + k] / weight - mean
-            variance += weight * per_weight * (deviation * deviation)
-    return variance
+@helper
+def _is_spent(node: Node, column: Column) -> bool:
+    return column.spent_start <= node.start and node.end <= column.spent_end
 
 
 @helper
-def _spread(job: Job, node: Node) -> tuple[float, float]:
-    """The node's effective number of rows, and the variance of their statistics."""
-    total, rows, stride, copied = total_of(job, node), job.rows, job.stride, job.copied_weights
-    squares, variance, per_weight = 0.0, 0.0, 1 / total[WEIGHT]
-    for i in range(node.start, node.end if job.has_copies else node.start):
-        copied[job.originals[rows[i]]] += job.terms[i * stride + WEIGHT]
-    for i in range(node.start, node.end):
-        weight = job.terms[i * stride + WEIGHT]
-        if job.has_copies:  # the first copy takes the weight of them all
-            weight, copied[job.originals[rows[i]]] = copied[job.originals[rows[i]]], 0.0
-        squares += (weight * per_weight) ** 2
-    if job.sums_classes:
-        for k in range(FIRST, FIRST + job.signals):
-            variance += total[k] * per_weight * ((total[WEIGHT] - total[k]) * per_weight)
-    else:
-        terms = job.terms + node.start * stride
-        variance = _variance(job, node, terms, stride, node.end - node.start)
-    return 1 / squares, variance
-
-
-@helper
-def _credibility(job: Job, node: Node, q: int, n: float, total: float) -> float:
-    if n <= q * (1 + _ROUNDING):
-        return 0.0
-    between = _variance(job, node, job.groups, job.lanes, q)
-    if between <= _ROUNDING * total:
-        return 0.0
-    within = total - between if total - between > _ROUNDING * total else 0.0
-    one_over_f = (within / (n - q)) / (between / (q - 1))
-    return (1 - one_over_f) ** 4 if one_over_f < 1 - _ROUNDING else 0.0
-
-
-@helper
-def _is_constant(node: Node, column: Column) -> bool:
-    return column.constant_start <= node.start and node.end <= column.constant_end
+def _mark_spent(node: Node, column: Column) -> None:
+    column.spent_start, column.spent_end = node.start, node.end
 
 
 @helper
 def _cut_groups(job: Job, node: Node, contest: Contest, slot: int, count: int) -> None:
     column = job.columns[job.column_order[slot]]
     if count < 2:
-        column.constant_start, column.constant_end = node.start, node.end
-    elif column.kind >= LEVELS:
+        _mark_spent(node, column)
+    elif column.kind >= LEVELS and count > 2:
         cut_subsets(job, node, contest, count, slot)
+    elif column.kind >= LEVELS:  # the one subset of two levels, numbered as in a Gray code
+        if job.min_leaf_rows <= min(job.groups[ROWS], job.groups[job.lanes + ROWS]):
+            write_cut(job, node, contest, job.groups, slot << SLOT | 2)
     else:
-        cut_thresholds(job, node, contest, job.group_keys, count, False, slot)
+        cut_groups(job, node, contest, count, slot)
+
+
+@routine
+def _cut_pending(job: Job, node: Node, pending: int) -> None:
+    count_densely(job, node, pending)
+    for k in range(pending):
+        slot, bins = job.pending[k], job.scratch + k * job.scratch_size
+        column = job.columns[job.column_order[slot]]
+        if column.kind >= LEVELS or job.lanes > 4:
+            _cut_groups(job, node, job.contest, slot, groups_from_scratch(job, column, bins))
+            continue
+        if not cut_histogram(job, node, job.contest, bins, column.size, slot):
+            _mark_spent(node, column)
+        for at in range(4 * column.size):
+            bins[at] = 0.0
 
 
 @routine
 def _cut_plain_columns(job: Job, node: Node, first: int, last: int) -> bool:
     """Offer the splits of the columns in these slots. Say if one of many levels was left out."""
     size, contest, pending, left_out = node.end - node.start, job.contest, 0, False
-    for slot in range(first, last + 1):
-        if pending == 4 or (slot == last and pending):
-            count_densely(job, node, pending)
-            for k in range(pending):
-                column = job.columns[job.column_order[job.pending[k]]]
-                count = groups_from_scratch(job, column, job.scratch + k * job.scratch_size)
-                _cut_groups(job, node, contest, job.pending[k], count)
-            pending = 0
-        # All splits of two rows are the same one, so the first wins.
-        if slot == last or job.stopped or (size == 2 and job.cuts and not job.monotone):
-            break
+    for slot in range(first, last):
         column = job.columns[job.column_order[slot]]
-        if _is_constant(node, column):
+        if _is_spent(node, column):
             continue
+        # All splits of two rows are the same one, so the first wins.
+        if job.stopped or (size == 2 and job.cuts and not job.monotone):
+            break
         spend(job, size)
-        kept = has_kept(node, column)
         if column.kind == MANY_LEVELS:
             left_out = True
-        elif not kept and column.narrow and size >= max(2 * column.size, 24):
+        elif has_kept(node, column) and column.kind < LEVELS:
+            bins = kept_histogram(job, node, column)
+            if not cut_histogram(job, node, contest, bins, column.size, slot):
+                _mark_spent(node, column)
+        elif is_dense(node, column) and not has_kept(node, column):
             job.pending[pending] = slot
             pending += 1
-        elif kept or column.narrow or column.kind == LEVELS:
+            if pending == 4:
+                _cut_pending(job, node, pending)
+                pending = 0
+        elif column.kind == LEVELS or (column.narrow and column.size <= min(WORD, 8 + size)):
             _cut_groups(job, node, contest, slot, find_groups(job, node, column))
         else:
             keys = sorted_keys(job, node, column)
-            cut_thresholds(job, node, contest, keys, size, True, slot)
+            if keys[0] ^ keys[size - 1] > ITEM:
+                cut_rows(job, node, contest, keys, slot)
+            else:
+                _mark_spent(node, column)
+    if pending:
+        _cut_pending(job, node, pending)
     score_block(job, node, contest)
     judge(job, node, contest)
     return left_out
@@ -131,10 +127,9 @@ def _cut_plain_columns(job: Job, node: Node, first: int, last: int) -> bool:
 def _cut_many_levels(job: Job, node: Node, first: int, last: int) -> None:
     """Offer the best subset of each column of many levels, at its discounted rank."""
     size, contest, inner = node.end - node.start, job.contest, job.inner_contest
-    n, variance = 0.0, 0.0
     for slot in range(first, last):
         column = job.columns[job.column_order[slot]]
-        if column.kind != MANY_LEVELS or _is_constant(node, column) or job.stopped:
+        if column.kind != MANY_LEVELS or _is_spent(node, column) or job.stopped:
             continue
         count = find_groups(job, node, column)
         if count < 2 or size >= job.min_level_rows * count:
@@ -142,12 +137,8 @@ def _cut_many_levels(job: Job, node: Node, first: int, last: int) -> None:
             score_block(job, node, contest)
             judge(job, node, contest)
             continue
-        if not n and count < size:
-            if node.histogram >= 0:
-                fetch_terms(job, node)
-            n, variance = _spread(job, node)
-        credibility = _credibility(job, node, count, n, variance)
-        if not credibility:
+        trust = credibility(job, node, count)
+        if not trust:
             continue
         begin(inner)
         inner.must_repeat = True
@@ -159,7 +150,7 @@ def _cut_many_levels(job: Job, node: Node, first: int, last: int) -> None:
         if inner.place < 0:
             continue
         contest.near_miss |= inner.near_miss
-        rank = min(inner.gain, inner.gain * credibility)
+        rank = min(inner.gain, inner.gain * trust)
         if offer(job, node, contest, rank, inner.gap, inner.place):
             contest.gain = inner.gain
             for k in range(1 + job.width):
@@ -198,6 +189,8 @@ def search(job: Job, node: Node) -> None:
     order, columns = job.column_order, job.n_columns
     if job.rounded_once and (node.histogram < 0 or job.n_kept_columns < columns):
         fetch_terms(job, node)
+    cells = (node.end - node.start) * (job.sample or columns)
+    job.uses_proxy = job.has_proxy and cells > _FEW_CELLS
     for slot in range(columns if job.sample else 0):
         order[slot] = slot
     for first in range(0, columns, job.sample or columns):

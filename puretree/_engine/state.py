@@ -47,13 +47,13 @@ class Column(ctypes.Structure):
     least: Doubles  # the least and the greatest value that has each code
     greatest: Doubles
     keys: Longs
-    constant_start: int  # a stretch of positions where it is known to have one value
-    constant_end: int
+    spent_start: int  # a stretch of positions where it is known to have no cut
+    spent_end: int
 
 
 @struct
 class Node(ctypes.Structure):
-    number: int
+    slot: int  # its place in ``Job.nodes``, which depth-first growth soon uses again
     start: int
     end: int
     depth: int
@@ -61,13 +61,18 @@ class Node(ctypes.Structure):
     pure: bool
     histogram: int  # the slot of its kept histogram, or -1
     large_gain: float
+    # Its spread, for columns of many levels. The precision is 0 until that is known, and falls
+    # from 1 as subtraction wears it down.
+    squares: float
+    variance: float
+    precision: float
     low: float  # the bounds on its height
     high: float
     # The best split. The place is -1 if there is none.
     column: int
     place: int
     gain: float
-    # The split, once it is taken. The right child's number is one more than the left's.
+    # The split, once it is taken. The right child's slot is the one before the left's.
     kind: int
     left: int
     missing_left: bool
@@ -102,6 +107,8 @@ class Job(ctypes.Structure):
     n_columns: int
     columns: Pointer[Column]
     weights: Doubles
+    fresh_statistics: Doubles  # if there are any: two columns to put in the inputs
+    has_fresh_statistics: bool
     has_copies: bool
     originals: Ints  # a number for each row, which its copies share
     inputs: Doubles  # ``stride`` numbers a row: its weight, 1, its statistics, then any targets
@@ -120,6 +127,7 @@ class Job(ctypes.Structure):
     order: Program
     height: Program
     has_proxy: bool
+    uses_proxy: bool  # in the node at hand
     has_order: bool
     sums_classes: bool
     centred: bool
@@ -148,6 +156,7 @@ class Job(ctypes.Structure):
     # The nodes. ``numbers`` has a total, left sums, a centre and precise sums for each.
     nodes: Pointer[Node]
     n_nodes: int
+    free_slot: int
     room_for_nodes: int
     numbers: Doubles
     room: int  # for each of those four
@@ -178,12 +187,13 @@ class Job(ctypes.Structure):
     inner_contest: Contest
 
     # Kept histograms.
-    cells: Shorts  # the codes of the columns that they cover, a row at a time
+    cells: Shorts  # for each row and column that they cover, its bin's place in a page
     n_kept_columns: int
-    kept_offsets: Longs
+    pages: Longs  # each one's first column and where it starts, and then the number of columns
+    n_pages: int
     histograms: Doubles
     histogram_size: int
-    n_slots: int
+    n_histograms: int
     free_slots: Ints
     n_free: int
     threads: int
@@ -201,9 +211,7 @@ class Job(ctypes.Structure):
     spare_keys: Longs
     spare_rows: Ints
     moved_to: Ints
-    heads: Ints  # by code, all zero between uses; so are the two levels of the bitmap
-    bits: Longs
-    words: Longs
+    digit_places: Ints
     copied_weights: Doubles  # by original, all zero between uses
     goes_left: Bytes  # by code
     low: Doubles
@@ -213,7 +221,11 @@ class Job(ctypes.Structure):
     decimal_scales: Doubles
 
     # The finished tree, in preorder.
-    out_number: Ints
+    n_written: int
+    n_keys_written: int
+    writes_numbers: bool
+    out_numbers: Doubles
+    out_large_gain: Doubles
     out_kind: Bytes
     out_feature: Ints
     out_threshold: Doubles

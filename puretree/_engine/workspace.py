@@ -7,6 +7,7 @@ import numpy as np
 
 from puretree._engine import state
 from puretree._engine.plan import MOST_KEPT_LANES, Plan, padded
+from puretree._engine.sorting import MOST_DIGIT_BITS
 from puretree._engine.state import FIRST, WEIGHT, Column, Contest, Job, Node, Program
 from puretree.data.columns import DECIMAL_LIMITS, DECIMAL_SCALES
 from puretree.splitting.limits import Limits
@@ -38,7 +39,7 @@ class Workspace:
         self._fill_inputs()
         most_leaves = min(len(plan.data), limits.leaves or 2**31, 2 ** min(limits.depth, 31))
         self.most_nodes = 2 * most_leaves + 1
-        node_bytes = ctypes.sizeof(Node) + 40 * self.job.room
+        node_bytes = ctypes.sizeof(Node) + 72 * self.job.room
         self.make_room_for_nodes(min(self.most_nodes, 3 + FIRST_NODE_BYTES // node_bytes))
         self.make_room_for_levels(FIRST_LEVELS)
 
@@ -59,7 +60,8 @@ class Workspace:
             nodes=ctypes.sizeof(Node) * count,
             numbers=8 * 4 * job.room * count,
             waiting=4 * count,
-            out_number=4 * count,
+            out_numbers=8 * 4 * job.room * count * job.writes_numbers,
+            out_large_gain=8 * count * job.writes_numbers,
             out_kind=count,
             out_feature=4 * count,
             out_threshold=8 * count,
@@ -106,6 +108,12 @@ class Workspace:
             job.first_mean, job.n_means = plan.lanes, plan.extra_targets.shape[1]
             job.stride += padded(job.n_means)
         job.room = max(job.lanes, job.stride)
+        job.monotone = any(column.direction for column in plan.column_plans)
+        # The kernel works out a value of one number. Python does the rest, and inexact gains.
+        is_number = job.monotone or (plan.programs.value_is_a_number and not plan.data.classes)
+        job.value_from_height = criterion.value is not None and is_number
+        has_value = job.n_means or job.value_from_height
+        job.writes_numbers = not (has_value and plan.programs.parts[state.GAIN].exact)
 
     def _allocate_scratch(self, limits: Limits) -> None:
         plan, job = self.plan, self.job
@@ -114,22 +122,18 @@ class Workspace:
         grouped = [c for c in columns if c.narrow or c.kept_at >= 0 or c.kind >= state.LEVELS]
         groups = min(max((c.size for c in grouped), default=0), rows) + _LOOK_AHEAD
         narrow_codes = max((c.size for c in columns if c.narrow), default=0)
-        wide_codes = max((c.size for c in columns if not c.narrow), default=0)
         carried = sum(column.carried for column in columns)
         job.scratch_size = narrow_codes * job.lanes + 8
         job.ranking_size = 1 << job.size.bit_length() if limits.leaves else 0
         job.histogram_size = plan.histogram_size
         if plan.histogram_size:
             wanted = limits.leaves or min(limits.depth, 62) + 2
-            job.n_slots = min(wanted, job.size, MOST_KEPT_LANES // plan.histogram_size)
+            job.n_histograms = min(wanted, job.size, MOST_KEPT_LANES // plan.histogram_size)
         may_round_once = job.sums_classes or not job.rescale
         self._allocate(
             zeroed=True,
             scratch=8 * 4 * job.scratch_size,
             copied_weights=8 * job.size * job.has_copies,
-            heads=4 * wide_codes,
-            bits=8 * (most_codes // 64 + 1),
-            words=8 * (most_codes // 4096 + 1),
             ranking=8 * 2 * job.ranking_size,
         )
         self._allocate(
@@ -146,9 +150,10 @@ class Workspace:
             heights=8 * (block + 8),
             shortlist=8 * 2 * block * (FIRST + job.width),
             shortlist_places=8 * 2 * block,
-            histograms=8 * plan.histogram_size * (job.n_slots + job.threads - 1),
-            kept_offsets=8 * len(columns),
-            free_slots=4 * job.n_slots,
+            histograms=8 * plan.histogram_size * (job.n_histograms + job.threads - 1),
+            digit_places=4 * 2**MOST_DIGIT_BITS,
+            fresh_statistics=8 * 2 * job.size * job.finds_leaves,
+            free_slots=4 * job.n_histograms,
             column_order=4 * len(columns),
             pending=4 * 4,
             groups=8 * job.lanes * groups,
@@ -189,12 +194,9 @@ class Workspace:
             offset += 8 * column.size
         job.n_columns = len(described)
         job.columns = self._keep((Column * len(described))(*described))
-        job.monotone = any(column.direction for column in plan.column_plans)
         self.view("column_order", np.int32)[:] = range(len(described))
-        kept = [column.kept_at for column in plan.column_plans if column.kept_at >= 0]
-        if kept:
-            job.cells, job.n_kept_columns = address(plan.cells), len(kept)
-            self.view("kept_offsets", np.int64)[: len(kept)] = kept
+        job.cells, job.n_kept_columns = address(plan.cells), plan.cells.shape[1]
+        job.pages, job.n_pages = address(plan.pages), len(plan.pages) // 2
 
     def _describe_programs(self) -> None:
         job, programs = self.job, self.plan.programs

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from puretree import checks
 from puretree.criteria.bound import bind, unpickles_as
 from puretree.criteria.criterion import Criterion, OfSums
-from puretree.criteria.regression import TINY, means, scaled_gaps, squared_error, weight
+from puretree.criteria.regression import TINY, explained_squares, means, squared_error, weight
 from puretree.values import Array, read_only
 
 
@@ -105,11 +105,13 @@ def _log_likelihood(left: Array, right: Array) -> Array:
 def _gini_by_gaps(left: Array, right: Array) -> Array:
     """Gini's gain is ``p q`` times the sum of the squared gaps between the children's proportions.
 
-    With two classes, one's gap is as large as the other's.
+    With two classes, that is twice the variance between the children of one class.
     """
-    gaps, pq = scaled_gaps(left, right)
-    squares = 2 * gaps[..., 1] ** 2 if gaps.shape[-1] == 2 else (gaps**2).sum(axis=-1)
-    return squares / pq
+    if left.shape[-1] == 3:
+        return 2 * explained_squares(left, right)[..., 1]
+    gaps = left[..., 1:] * (1 / left[..., :1]) + right[..., 1:] * (-1 / right[..., :1])
+    total = weight(left) + weight(right)
+    return (gaps**2).sum(axis=-1) * (weight(left) / total) * (weight(right) / total)
 
 
 misclassification = attrs.evolve(

@@ -47,7 +47,7 @@ def newton(l2: float = 0.0, *, max_step: float = np.inf, min_hessian: float = 0.
         bind(_step, l2, max_step),
         # Where the best cut of the levels is forbidden, the best subset may be no cut.
         order=None if min_hessian else gradient_over_hessian,
-        proxy=bind(_contrast, l2, min_hessian),
+        proxy=bind(_removed_by_children, l2, min_hessian),
         name="newton",
         l2=l2,
         max_step=max_step,
@@ -87,16 +87,26 @@ def _gain(l2: float, min_hessian: float, left: Array, right: Array) -> Array:
 
 
 def _contrast(l2: float, min_hessian: float, left: Array, right: Array) -> Array:
-    """``p q (a + b) (step_left - step_right)**2 / 2W``, by two divisions.
-
-    ``a`` and ``b`` are the children's curvatures, and ``p`` and ``q`` their shares of ``a + b``.
-    """
+    """``(step_left - step_right)**2 a b / (a + b) / 2W``, for the curvatures ``a`` and ``b``."""
     a, b = _curvature(left, l2), _curvature(right, l2)
-    per_curvature = 1 / (a + b)
-    p, q = a * per_curvature, b * per_curvature
-    gap = _gradient(left) * q - _gradient(right) * p
-    contrast = (gap * per_curvature) * (gap / (p * q * (2 * (weight(left) + weight(right)))))
-    return np.where(np.minimum(a, b) >= max(min_hessian + l2, _FLAT), contrast, -np.inf)
+    gap = _gradient(left) / a - _gradient(right) / b
+    contrast = gap * (gap * (a / _twice_the_weight(left, right)) * (b / (a + b)))
+    return _if_curved(l2, min_hessian, np.minimum(a, b), contrast)
+
+
+def _removed_by_children(l2: float, min_hessian: float, left: Array, right: Array) -> Array:
+    """The gain without the parent's term, which is the same for every split."""
+    a, b = _curvature(left, l2), _curvature(right, l2)
+    removed = _gradient(left) * (_gradient(left) / a) + _gradient(right) * (_gradient(right) / b)
+    return _if_curved(l2, min_hessian, np.minimum(a, b), removed / _twice_the_weight(left, right))
+
+
+def _twice_the_weight(left: Array, right: Array) -> Array:
+    return 2 * (weight(left) + weight(right))
+
+
+def _if_curved(l2: float, min_hessian: float, least_curvature: Array, gain: Array) -> Array:
+    return np.where(least_curvature >= max(min_hessian + l2, _FLAT), gain, -np.inf)
 
 
 def gradient_over_hessian(total: Array) -> Array:

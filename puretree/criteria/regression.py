@@ -38,21 +38,18 @@ def _variance_between(left: Array, right: Array) -> Array:
     return p * q * _average((means(left) - means(right)) ** 2)
 
 
-def scaled_gaps(left: Array, right: Array) -> tuple[Array, Array]:
-    """``p q (mean_left - mean_right)`` for each statistic, and ``p q``, by one division.
+def explained_squares(left: Array, right: Array) -> Array:
+    """``p mean_left**2 + q mean_right**2`` for each statistic.
 
-    Proxies are built on this, since divisions take most of the time of scoring a cut. It never
-    multiplies two weights, which could leave the range of a float.
+    Less the parent's ``mean**2``, which is the same for every split, this is the variance between
+    the children. It takes fewer steps, so it serves as a proxy.
     """
-    per_weight = 1 / (left[..., :1] + right[..., :1])
-    p, q = left[..., :1] * per_weight, right[..., :1] * per_weight
-    gaps = left[..., 1:] * (q * per_weight) - right[..., 1:] * (p * per_weight)
-    return gaps, (p * q)[..., 0]
+    squares = left[..., 1:] * means(left) + right[..., 1:] * means(right)
+    return squares / (left[..., :1] + right[..., :1])
 
 
-def _variance_by_gaps(left: Array, right: Array) -> Array:
-    gaps, pq = scaled_gaps(left, right)
-    return _average(gaps * (gaps / pq[..., None]))
+def _mean_explained_squares(left: Array, right: Array) -> Array:
+    return _average(explained_squares(left, right))
 
 
 def _counts(y: Array) -> Array:
@@ -90,7 +87,7 @@ squared_error = Criterion(
     _variance_between,
     order=_mean_of_one_output,
     shift_invariant=True,
-    proxy=_variance_by_gaps,
+    proxy=_mean_explained_squares,
     name="squared_error",
 )
 # It claims no order: where the best cut of the levels is forbidden, the best subset is no cut.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import attrs
 import numpy as np
 
-from puretree.values import Array, Value, floats, longs, read_only
+from puretree.values import Array, Value, floats, integers, longs
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -15,7 +15,7 @@ class Columns(Value):
     That code stands for ``values[offsets[j] + code]``: NaN, a number, or a level's position.
     """
 
-    codes: Array = attrs.field(converter=read_only)  # int32, or narrower for bins
+    codes: Array = attrs.field(converter=integers)
     offsets: Array = attrs.field(converter=longs)
     values: Array = attrs.field(converter=floats)
     # Where codes are bins, ``values`` has the least value in each bin and this the greatest.

@@ -232,11 +232,6 @@ def _targets_for(model: Ensemble, data: Dataset) -> Array:
             f"{model!r} has {len(model.baseline)} outputs, but the data has {y.shape[1]}. "
             "Pass data with the model's targets."
         )
-    if model.target_names and data.target_names and model.target_names != data.target_names:
-        raise ValueError(
-            f"The model predicts {model.target_names}, but the data's targets are "
-            f"{data.target_names}. Pass the model's targets, in its order."
-        )
     return y
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from puretree.data.columns import threshold_between
 from puretree.data.dataset import Dataset
-from puretree.data.matrix import to_matrix
-from puretree.data.tables import column_names, find_column, read_table
+from puretree.data.matrix import column_for_split
+from puretree.data.tables import column_names
 from puretree.records.nodes import IsMissing, Split, Subset, Threshold
 from puretree.records.schema import (
     KINDS,
@@ -88,8 +88,7 @@ def _feature_for(split: Split, X: Any) -> Feature:
 def _cells(X: Any, feature: Feature) -> Array:
     if isinstance(X, Dataset):
         return X.columns.decode(column_of(X, feature.name))
-    column = find_column(read_table(X), feature.name, "the split names")
-    return to_matrix({feature.name: column}, (feature,))[:, 0]
+    return column_for_split(X, feature)
 
 
 def columns_named(data: Dataset, features: Iterable[str | int] | None) -> list[int]:
