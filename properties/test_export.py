@@ -1,45 +1,104 @@
 """What is exported says what the model does."""
 
-import sqlite3
-from contextlib import closing
+import math
 from xml.etree import ElementTree
 
-import duckdb
 import numpy as np
-import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
 import puretree as pt
 from puretree import strategies
+from tests.engines import engine, engines, onnx_session  # noqa: F401 - fixtures
+from tests.exported import has_link
 
-DUCKDB = duckdb.connect(config={"threads": 1})
-
-
-def in_both_engines(expression, data):
-    X = {name: column.tolist() for name, column in data.X.items()}
-    query = f"SELECT {expression} FROM t ORDER BY position"
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.execute(f"CREATE TABLE t (position, {', '.join(X)})")
-        rows = zip(range(len(data)), *X.values(), strict=True)
-        db.executemany(f"INSERT INTO t VALUES (?{', ?' * len(X)})", rows)
-        yield [value for (value,) in db.execute(query)]
-    DUCKDB.register("t", pa.table({"position": range(len(data)), **X}))
-    yield [value for (value,) in DUCKDB.execute(query).fetchall()]
+# ruff: noqa: F811 - a test names the fixtures that are imported above
 
 
-@given(strategies.datasets(min_rows=6), st.data())
-def test_sql_equals_predict(data, draws):
-    model = draws.draw(strategies.trees(data) | strategies.ensembles(data))
-    expected = pt.predict(model, data)
-    expression = pt.to_sql(model, output=1 if expected.ndim == 2 else None)
-    for found in in_both_engines(expression, data):
-        if getattr(model, "link", "identity") != "identity" and found != expected.tolist():
-            # Scores that differ in the last bit can have equal probabilities.
-            shares = pt.predict_proba(model, data)
-            np.testing.assert_allclose(shares[range(len(data)), found], shares.max(axis=1), 1e-14)
-        else:
-            assert found == (expected[:, 1] if expected.ndim == 2 else expected).tolist()
+def splits_of(model):
+    if isinstance(model, pt.Ensemble):
+        return [split for member in model for split in splits_of(member)]
+    return [node.split for _, node in pt.nodes(model) if isinstance(node, pt.Branch)]
+
+
+@st.composite
+def models_and_rows(draw):
+    """A model, and its training rows followed by rows that sit on its thresholds or are new."""
+    data = draw(strategies.datasets(min_rows=6))
+    model = draw(strategies.trees(data) | strategies.ensembles(data))
+    X, thresholds = {}, [split for split in splits_of(model) if isinstance(split, pt.Threshold)]
+    for feature in data.features:
+        at = [split.threshold for split in thresholds if split.feature == feature.name]
+        cells = [None, *at, *(math.nextafter(x, -math.inf) for x in at)]
+        if feature.kind == "category":
+            cells += ["unseen", *feature.levels, *(f" {level} " for level in feature.levels)]
+        more = draw(st.lists(st.sampled_from(cells), min_size=8, max_size=8))
+        X[feature.name] = data.X[feature.name].tolist() + more
+    return model, X
+
+
+def assert_same_classes(model, X, found):
+    if getattr(model, "link", None) != "softmax":
+        assert found == pt.predict(model, X).tolist()
+        return
+    # Scores that differ in the last bit can have equal probabilities, depending on exp's rounding.
+    shares = pt.predict_proba(model, X)
+    np.testing.assert_allclose(shares[range(len(found)), found], shares.max(axis=1), rtol=1e-15)
+
+
+def numbers(model, X):
+    values = (pt.predict_proba if model.classes else pt.predict)(model, X)
+    return values.reshape(len(values), -1)
+
+
+@given(models_and_rows())
+def test_sql_equals_predict(engine, case):
+    model, X = case
+    X = {name: [x if engine.holds(x) else None for x in cells] for name, cells in X.items()}
+    text = {feature.name: "TEXT" for feature in model.features if feature.kind == "category"}
+    if model.classes:
+        assert_same_classes(model, X, engine.answers(model, X, text))
+    last = model.classes[-1] if model.classes else model.outputs - 1
+    found, rtol = engine.answers(model, X, text, output=last), 1e-13 if has_link(model) else 0
+    np.testing.assert_allclose(found, numbers(model, X)[:, -1], rtol=rtol)
+
+
+@given(models_and_rows())
+def test_onnx_equals_predict(case):
+    model, X = case
+    outputs = onnx_session(model).run(None, pt.onnx_inputs(model, X))
+    if model.classes:
+        assert_same_classes(model, X, outputs[0].tolist())
+    found, rtol = outputs[-1].reshape(len(outputs[-1]), -1), 1e-13 if has_link(model) else 0
+    np.testing.assert_allclose(found, numbers(model, X), rtol=rtol)
+
+
+TEXT = st.text(st.sampled_from("aA'\"`\\%_ \t\n\u00a0é😀"), max_size=3) | st.text(
+    st.characters(codec="utf-8", exclude_characters="\0"), max_size=5
+)
+
+
+@st.composite
+def trees_of_text(draw):
+    """A tree that gives each of some texts as the class of another, and those texts."""
+    levels = draw(st.lists(TEXT, min_size=2, max_size=5, unique=True))
+    data = pt.classification(
+        {"x": levels}, [f"<{i}{x}>" for i, x in enumerate(levels)], categorical=["x"]
+    )
+    return pt.grow(data, min_samples_level=1), {"x": levels}
+
+
+@given(trees_of_text())
+def test_any_text_stays_itself_in_sql(engine, case):
+    tree, X = case
+    assert engine.answers(tree, X) == pt.predict(tree, X).tolist()
+
+
+@given(trees_of_text())
+def test_any_text_stays_itself_in_onnx(case):
+    tree, X = case
+    found = onnx_session(tree).run(["prediction"], {"x": np.array(X["x"], object)})
+    assert found[0].tolist() == pt.predict(tree, X).tolist()
 
 
 @given(

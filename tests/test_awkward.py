@@ -324,7 +324,7 @@ def test_odd_names_and_levels_stay_text(tmp_path):
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute('create table t ("a<b & ""c"", [d]")')
         db.executemany("insert into t values (?)", [[level] for level in levels])
-        assert [x for (x,) in db.execute(f"select {pt.to_sql(tree)} from t")] == Y
+        assert [x for (x,) in db.execute(f"select {pt.to_sql(tree, dialect='sqlite')} from t")] == Y
 
 
 # Ensembles

@@ -1,238 +1,482 @@
 import datetime as dt
 import math
-import sqlite3
-from functools import partial
 
 import attrs
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from sklearn.linear_model import LinearRegression
 
 import puretree as pt
 from puretree.export.cases import case
-from puretree.export.predicates import number
-from tests.engines import assert_same, in_duckdb, in_sqlite
+from puretree.export.dialects import DIALECTS
+from puretree.export.predicates import Predicate
+from puretree.export.sql import MAX_CLASSES
+from tests.engines import assert_same, engine, engines  # noqa: F401 - fixtures
+from tests.exported import (
+    AWKWARD_TEXT,
+    INF,
+    MODELS,
+    NAN,
+    NUMBERS,
+    ORDERED_COLUMNS,
+    PAIRS,
+    SUBSETS,
+    THREE,
+    THRESHOLDS,
+    ZONES_AND_DURATIONS,
+    X,
+    boost,
+    constant,
+    forest,
+    has_link,
+    model_named,
+    own_rows,
+    small,
+    stump,
+)
 from tests.staircase import staircase
 
-NAN, INF = math.nan, math.inf
-RNG = np.random.default_rng(0)
-X = {
-    "a": [None if i % 7 == 0 else x for i, x in enumerate(RNG.normal(size=60).tolist())],
-    "b": [NAN if i % 9 == 0 else x for i, x in enumerate(RNG.normal(size=60).tolist())],
-    "score10_0": RNG.choice(np.array(["p", "q", "r", "s", None]), 60).tolist(),
-}
-Y = RNG.normal(size=60)
-NUMBERS, COUNTS = pt.regression(X, Y), pt.regression(X, RNG.poisson(2, 60))
-TWO, THREE = pt.classification(X, Y > 0), pt.classification(X, RNG.choice(["u", "v", "w"], 60))
-small = partial(pt.grow, max_depth=3)
-boost = partial(pt.gradient_boost, rounds=3, min_samples_leaf=3, max_leaf_nodes=5)
-forest = partial(pt.random_forest, size=4, max_depth=4)
+# ruff: noqa: F811 - a test names the fixtures that are imported above
 
 
-def stump(column, split):
-    tree = pt.grow(pt.regression({"x": column}, range(len(column)), categorical=_levels(split)))
-    return pt.with_root(tree, pt.Branch(split, pt.Leaf(1.0), pt.Leaf(2.0)))
+def held(engine, cells):
+    return {"x": [cell for cell in cells if engine.holds(cell)]}
 
 
-def _levels(split):
-    return ["x"] if isinstance(split, pt.Subset) else []
+# Numbers and times.
 
 
-def own_rows(column, **options):
-    """A tree with a leaf for each cell."""
-    return pt.grow(pt.regression({"x": column}, range(len(column)), **options))
-
-
-@pytest.mark.parametrize("missing_left", [False, True])
-@pytest.mark.parametrize("at", [0.1 + 0.2, -0.0, 5e-324, -3e-305, 1.7e308, INF, -INF])
-def test_a_threshold_is_exact_and_nan_is_missing(at, missing_left):
+@pytest.mark.parametrize("at", THRESHOLDS)
+def test_a_threshold_is_exact_and_nan_is_missing(engine, at):
     near = [math.nextafter(at, -INF), at, math.nextafter(at, INF), -INF, INF, NAN, None]
-    assert_same(stump([0.0, 1.0], pt.Threshold("x", at, missing_left)), {"x": near})
+    for missing_left in (False, True):
+        tree = stump([0.0, 1.0], pt.Threshold("x", at, missing_left))
+        assert_same(engine, tree, held(engine, near))
 
 
-def test_literals_are_read_back_as_the_same_doubles():
-    rng = np.random.default_rng(1)
-    xs = (rng.normal(size=40_000) * 10.0 ** rng.choice([0, 0, 3, -8, 200, -305], 40_000)).tolist()
-    db = sqlite3.connect(":memory:")
-    assert [db.execute(f"SELECT {number(x)}").fetchone()[0] for x in xs] == xs
-    db.close()
-    assert in_duckdb(f"[{', '.join(map(number, xs[:500]))}]", {"x": [0]}) == [xs[:500]]
+def test_literals_are_read_back_as_the_same_doubles(engine):
+    rng, count = np.random.default_rng(1), 40_000 if engine.dialect == "sqlite" else 1000
+    xs = (rng.normal(size=count) * 10.0 ** rng.choice([0, 0, 3, -8, 200, -305], count)).tolist()
+    number = DIALECTS[engine.dialect].number
+    assert [engine.run(f"SELECT {number(x)}")[0] for x in xs] == xs
 
 
-@pytest.mark.parametrize("missing_left", [False, True])
-@pytest.mark.parametrize(
-    ("column", "left"),
-    [
-        (["it's", 'a"b', "two\nlines", "é", "'); DROP TABLE t; --", "", None], {"it's", ""}),
-        ([1.0, 2.0, 2.5, NAN, None], {1, 2.5}),
-        ([True, False, None], {True}),
-        ([dt.date(2024, 1, 1), dt.date(2024, 1, 2), None], {dt.date(2024, 1, 2)}),
-        (["a", "b", None], set()),
-    ],
-)
-def test_subsets_take_any_levels(column, left, missing_left):
-    assert_same(stump(column, pt.Subset("x", left, missing_left)), {"x": column})
+@pytest.mark.parametrize("column", ORDERED_COLUMNS)
+def test_ordered_columns_of_each_kind(engine, column):
+    splits = [pt.Threshold("x", x, True) for x in column if x is not None and x == x]
+    for tree in (own_rows(column), *(stump(column, s) for s in (pt.IsMissing("x"), *splits))):
+        assert_same(engine, tree, held(engine, column))
 
 
-def test_an_unseen_level_goes_right_and_not_with_the_missing():
+@pytest.mark.parametrize("sql_type", ["SMALLINT", "DECIMAL(6, 2)", "FLOAT(24)"])
+def test_any_numeric_type_is_compared_as_a_double(engine, sql_type):
+    for at in (0.5, 1.0, math.nextafter(1, 2)):
+        tree = stump([0, 1], pt.Threshold("x", at, True))
+        assert_same(engine, tree, {"x": [0, 1, 2, None]}, types={"x": sql_type})
+
+
+def test_times_far_from_1970_are_rounded_as_predict_rounds_them(engine):
+    at = dt.datetime(9000, 1, 1)
+    column = [at + dt.timedelta(microseconds=step) for step in range(-40, 3)]
+    assert_same(engine, stump([at], pt.Threshold("x", at)), {"x": column})
+
+
+def test_a_moment_may_be_iso_text_in_any_form(engine):
+    at = dt.datetime(2024, 3, 1, 12)
+    texts = ["2024-03-01", "2024-03-01T11:59:59.999", "2024-03-01 12:00:00", f"{at:%FT%T}.000"]
+    assert engine.answers(stump([at], pt.Threshold("x", at)), {"x": texts}) == [1, 1, 2, 2]
+
+
+@pytest.mark.parametrize("kind", [dt.date, dt.datetime])
+def test_sqlite_finds_a_date_level_in_any_iso_form(engines, kind):
+    days = [kind(2024, 1, 1), kind(2024, 1, 10)]
+    forms = ["", " 00:00", "T00:00:00", " 00:00:00.000", " 00:00:00.000000000", " 00:00:01"]
+    texts = [*(f"2024-01-01{form}" for form in forms), "2024-01-10"]
+    found = engines("sqlite").answers(stump(days, pt.Subset("x", days[:1])), {"x": texts})
+    assert found == [1, 1, 1, 1, 1, 2, 2]
+
+
+def test_duckdb_drops_nanoseconds_and_does_not_round_them(engines):
+    at = dt.datetime(2024, 3, 1, 12)
+    cells = {"x": ["2024-03-01 11:59:59.999999900", "2024-03-01 12:00:00.000000100"]}
+    tree = stump([at], pt.Threshold("x", at))
+    assert engines("duckdb").answers(tree, cells, {"x": "TIMESTAMP_NS"}) == [1, 2]
+
+
+@pytest.mark.parametrize("column", ZONES_AND_DURATIONS)
+def test_time_zones_and_durations_work_or_are_refused(engine, column):
+    for tree in (own_rows(column), own_rows(column, categorical=["x"])):
+        if engine.dialect in ("sqlite", "mysql"):
+            with pytest.raises(ValueError, match=r"Column 'x'.*dialect=\"duckdb\""):
+                pt.to_sql(tree, dialect=engine.dialect)
+        else:
+            assert_same(engine, tree, {"x": column})
+
+
+@pytest.mark.parametrize("writer", ["pyarrow", "polars"])
+@pytest.mark.parametrize("column", [[1.0, NAN, 2.0], [1.0, NAN, 1.0], [None, NAN, 1.0]])
+def test_nan_in_parquet_is_missing_though_the_statistics_leave_it_out(
+    engines, tmp_path, writer, column
+):
+    path = tmp_path / "rows.parquet"
+    if writer == "pyarrow":
+        pyarrow.parquet.write_table(pa.table({"x": column}), path)
+    else:
+        pl.DataFrame({"x": column}).write_parquet(path)
+    splits = [pt.Threshold("x", 5), pt.Threshold("x", 0, True), pt.Subset("x", {1, 2})]
+    for split in (*splits, pt.Subset("x", {7}, True), pt.IsMissing("x")):
+        tree = stump([1, 2, 7], split)
+        expected, sql = pt.predict(tree, {"x": column}).tolist(), pt.to_sql(tree, dialect="duckdb")
+        assert engines("duckdb").run(f"SELECT {sql} FROM '{path}'") == expected
+        counting = f"SELECT COUNT(*) FROM '{path}' WHERE {sql} = 1"
+        assert engines("duckdb").run(counting) == [expected.count(1)]
+
+
+# Levels and names.
+
+
+@pytest.mark.parametrize(("column", "left"), SUBSETS)
+def test_subsets_take_any_levels(engine, column, left):
+    for missing_left in (False, True):
+        assert_same(engine, stump(column, pt.Subset("x", left, missing_left)), held(engine, column))
+
+
+def test_an_unseen_level_goes_right_and_not_with_the_missing(engine):
     tree = stump(["a", "b"], pt.Subset("x", {"a"}, True))
-    for engine in (in_sqlite, in_duckdb):
-        assert engine(pt.to_sql(tree), {"x": ["a", "new", None]}) == [1, 2, 1]
+    assert engine.answers(tree, {"x": ["a", "new", None]}) == [1, 2, 1]
 
 
-@pytest.mark.parametrize(
-    "column",
-    [
-        [7.0, INF, NAN, None],
-        [True, False, None],
-        [2**53, 2**53 + 2, -1, None],
-        [dt.date(2024, 2, day) for day in (1, 2, 4, 5)] + [None],
-        [dt.datetime(987, 1, 1), dt.datetime(2024, 1, 1), None],
-        [dt.datetime(2024, 1, 1, 12, 0, 0, micro) for micro in (0, 1, 10, 199_990, 800_010)],
-        [dt.datetime(2024, 1, 1, 23, 59, s) for s in (0, 20, 40)]
-        + [dt.datetime(2024, 1, 2, 0, 0, 20)],
-        [dt.time(0), dt.time(0, 0, 1), dt.time(9), dt.time(11), None],
-    ],
-)
-def test_ordered_columns_of_each_kind(column):
-    assert_same(own_rows(column), {"x": column})
-    assert_same(stump(column, pt.IsMissing("x")), {"x": column})
-    for cell in filter(lambda cell: cell is not None and cell == cell, column):
-        assert_same(stump(column, pt.Threshold("x", cell, True)), {"x": column})
+@pytest.mark.parametrize("levels", [["a b", "c"], [" a b", " c"], ["a b", "c", " c"]])
+def test_padding_is_ignored_as_predict_ignores_it(engine, levels):
+    tree = stump(levels, pt.Subset("x", levels[:1]))
+    cells = [
+        "a b",
+        " a b",
+        "a b  ",
+        "\t a b\u00a0",
+        "\ufeffa b\u200b\u202f",
+        "a b\n.",
+        " c",
+        " new",
+    ]
+    assert pt.predict(tree, {"x": cells}).tolist() == [1, 1, 1, 1, 1, 2, 2, 2]
+    assert_same(engine, tree, {"x": cells})
 
 
-def test_sqlite_may_hold_a_moment_in_any_iso_form():
-    tree = stump([dt.datetime(2024, 1, 1)], pt.Threshold("x", dt.datetime(2024, 3, 1, 12)))
-    texts = ["2024-03-01", "2024-03-01T11:59:59.999", "2024-03-01 12:00", "2024-03-01T12:00:00.000"]
-    assert in_sqlite(pt.to_sql(tree), {"x": texts}) == [1, 1, 2, 2]
+def test_levels_of_text_and_integers_are_compared_as_text(engine):
+    tree = stump([1, 2, "3+"], pt.Subset("x", {1, "3+"}))
+    assert engine.answers(tree, {"x": ["1", "2", "3+"]}) == [1, 2, 1]
 
 
-@pytest.mark.parametrize(
-    "column",
-    [
-        [dt.datetime(2024, 1, 1, h, tzinfo=dt.timezone(dt.timedelta(hours=5))) for h in (1, 2, 3)],
-        [dt.timedelta(hours=-30), dt.timedelta(0), dt.timedelta(days=40), dt.timedelta(days=41)],
-    ],
-)
-def test_time_zones_and_durations_need_duckdb(column):
-    with pytest.raises(ValueError, match=r"Column 'x'.*dialect=\"duckdb\""):
-        pt.to_sql(own_rows(column))
-    assert_same(own_rows(column), {"x": [*column, None]}, engines=[in_duckdb], dialect="duckdb")
+@pytest.mark.parametrize("column", [[1.5, NAN, None], ["NaN", "", None], [True, None]])
+def test_a_column_of_no_known_type_is_missing_or_not(engine, column):
+    tree = pt.from_root(pt.Branch(pt.IsMissing("x"), pt.Leaf(1.0), pt.Leaf(2.0)))
+    assert_same(engine, tree, {"x": column})
 
 
-def test_names_and_classes_stay_text():
-    table = {'a<b & "c", [d] {0}': [1, 2, 3, 4], "select": ["x", "x", "y", "y"]}
-    data = pt.classification(table, ["it's", "--", "it's", "{a}\n"])
-    assert_same(pt.grow(data), table, table="t")
-    assert_same(pt.combine([pt.grow(data)]), table, table="t")
-
-
-def test_with_a_table_name_sqlite_notices_an_absent_column():
-    with pytest.raises(sqlite3.OperationalError, match="no such column"):
-        in_sqlite(pt.to_sql(own_rows([1, 2]), table="t"), {"y": [1]})
-
-
-def other_table():
-    rows = {"b": X["b"][:30], "score10_0": ["q", "z", "p"] * 10}
-    return pt.grow(pt.classification(rows, ["w", "z"] * 15), max_depth=2)
-
-
-MODELS = {
-    "forest": lambda: forest(NUMBERS),
-    "forest of two classes": lambda: forest(TWO),
-    "forest with ties": lambda: pt.random_forest(THREE, size=2),
-    "one class": lambda: forest(pt.classification(X, ["only"] * 60)),
-    "adaboost": lambda: pt.adaboost(THREE, rounds=8, learner=small),
-    "boosted": lambda: boost(NUMBERS),
-    "boosted, no rounds": lambda: boost(NUMBERS)[:0],
-    "logistic": lambda: boost(TWO),
-    "exponential": lambda: boost(TWO, loss=pt.losses.exponential),
-    "softmax": lambda: boost(THREE),
-    "different tables": lambda: pt.combine([small(THREE), other_table()], weights=[0.3, 0.7]),
-    "mean of sums": lambda: pt.combine([boost(NUMBERS), boost(NUMBERS)[:2], forest(NUMBERS)]),
-    "mean of links": lambda: pt.combine([boost(THREE), forest(THREE)], weights=[2, 1]),
-    "vote of ensembles": lambda: pt.combine(
-        [boost(THREE), forest(THREE), small(THREE)], how="vote"
-    ),
-    "stack": lambda: pt.stack(THREE, [small, forest], final=small, k=2),
-    "stack of numbers": lambda: pt.stack(NUMBERS, [small, boost], final=forest, k=2),
+TEXT_TYPES = {
+    "sqlite": ["TEXT COLLATE NOCASE", "TEXT COLLATE RTRIM"],
+    "duckdb": ["TEXT COLLATE NOCASE.NOACCENT", "ENUM ('ab', 'AB', 'áb')"],
+    "postgres": ["CHAR(5)", "VARCHAR(5)"],
+    "mysql": ["CHAR(5) CHARSET latin1", "TEXT CHARSET utf16", "VARCHAR(5) CHARSET utf8mb3"],
 }
+
+
+def test_levels_match_exactly_whatever_the_column_type_and_collation(engine):
+    column = ["ab", "AB", "áb", None]
+    for sql_type in TEXT_TYPES[engine.dialect]:
+        tree = own_rows(column, categorical=["x"])
+        assert_same(engine, tree, {"x": column}, types={"x": sql_type})
+
+
+@pytest.mark.parametrize(
+    ("dialect", "change", "restore"),
+    [
+        ("postgres", "SET standard_conforming_strings = off", "RESET standard_conforming_strings"),
+        ("mysql", "SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES'", "SET sql_mode = DEFAULT"),
+    ],
+)
+def test_text_means_the_same_under_the_other_rule_for_backslashes(
+    engines, dialect, change, restore
+):
+    engine, rows = engines(dialect), {"x": AWKWARD_TEXT}
+    data = pt.classification(rows, AWKWARD_TEXT[::-1], categorical=["x"])
+    engine.load(rows)
+    engine.run(change)
+    try:
+        found = engine.select(pt.to_sql(pt.grow(data, min_samples_level=1), dialect=dialect))
+    finally:
+        engine.run(restore)
+    assert found == AWKWARD_TEXT[::-1]
+
+
+def test_names_and_classes_stay_text(engine):
+    table = {"a<b & \"c\", [d] {0} `e` 'f' \\": [1, 2, 3, 4], "select": ["x", "x", "y", "y"]}
+    data = pt.classification(table, ["it's\\", "--", "it's\\", "{é}\n"])
+    assert_same(engine, pt.grow(data), table, table="t")
+    assert_same(engine, pt.combine([pt.grow(data)]), table, table="t")
+
+
+@pytest.mark.parametrize(
+    "classes", [[False, True], [-1, 2**62], [dt.date(2024, 1, 1), dt.date(2024, 1, 2)]]
+)
+def test_classes_keep_their_type(engine, classes):
+    tree = pt.grow(pt.classification({"x": [0, 1]}, classes))
+    as_text = engine.dialect == "sqlite" and isinstance(classes[0], dt.date)
+    assert engine.answers(tree, {"x": [0, 1]}) == (list(map(str, classes)) if as_text else classes)
+
+
+def test_columns_named_true_and_false_as_get_dummies_makes_them(engine):
+    dummies = pd.get_dummies(pd.Series([True, False, False] * 20)).rename(columns=str)
+    table = {**X, **{name: column.tolist() for name, column in dummies.items()}}
+    labels = np.random.default_rng(2).random(60) < np.where(dummies["True"], 0.8, 0.3)
+    tree = pt.grow(pt.classification(table, labels))
+    assert ") IS NOT " in pt.to_sql(tree, dialect=engine.dialect)
+    assert_same(engine, tree, table)
+
+
+def test_an_absent_column_is_the_engines_error(engine):
+    with pytest.raises(Exception, match=r"(?i)(no such|unknown|referenced) column|does not exist"):
+        engine.answers(own_rows([1, 2]), {"y": [1]})
+
+
+def test_a_column_that_no_split_uses_may_be_absent(engine):
+    tree = pt.grow(pt.regression({"x": [1, 2], "unused": [0, 0]}, [1, 2]))
+    assert engine.answers(tree, {"x": [1, 2]}) == [1, 2]
+
+
+def test_a_table_may_have_a_schema_or_a_dot_in_its_name(engine):
+    schema, model = "public" if engine.dialect == "postgres" else "main", forest(THREE)
+    assert_same(engine, model, X, table=f"{schema}.t")
+    for alias in ("a.b", "known"):
+        sql = pt.to_sql(model, dialect=engine.dialect, table=[alias])
+        query = f"SELECT {sql} FROM t AS {DIALECTS[engine.dialect].name(alias)}"
+        assert engine.run(query) == pt.predict(model, X).tolist()
+
+
+# Ensembles.
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_every_kind_of_ensemble_gives_exactly_predict(name):
-    model = MODELS[name]()
-    assert_same(model, X)
+def test_every_kind_of_model_gives_exactly_predict(engine, name):
+    model = model_named(name)
+    rtol = 1e-14 if has_link(model) else 0
     if model.classes:
-        assert_same(model, X, output=model.classes[-1], rtol=1e-12)
+        assert_same(engine, model, X)
+    for output in model.classes or range(model.outputs):
+        assert_same(engine, model, X, output=output, rtol=rtol)
 
 
-def test_a_log_link_and_several_outputs():
-    assert_same(boost(COUNTS, loss=pt.losses.poisson), X, rtol=1e-14)
+def test_several_outputs_need_a_position():
     for learner in (small, forest, boost):
-        model = learner(pt.regression(X, np.c_[Y, Y**2]))
-        assert_same(model, X, output=1)
         with pytest.raises(ValueError, match=r"output=None.*\[0, 1\]"):
-            pt.to_sql(model)
+            pt.to_sql(learner(PAIRS), dialect="sqlite")
 
 
-def test_a_tree_as_deep_as_its_rows():
-    assert_same(staircase(3000), {"x0": [*range(0, 3000, 7), None]})
+def test_a_log_link_is_bounded_as_in_predict(engine):
+    for score in (-1e4, 1e4):
+        model = pt.Ensemble(NUMBERS.features, None, [constant(score)], [1], "sum", [0], "log")
+        assert_same(engine, model, X, rtol=1e-14)
 
 
-def balanced(tree, depth, leaf):
+@pytest.mark.parametrize("name", ["forest with ties", "softmax", "stack"])
+def test_duckdb_keeps_the_order_of_the_rows_on_several_threads(engines, tmp_path, name):
+    rng, model = np.random.default_rng(3), model_named(name)
+    rows = {name: rng.normal(size=20_000) for name in X}
+    rows["known"] = rng.choice(list("pqrs"), 20_000)
+    pyarrow.parquet.write_table(pa.table(rows), tmp_path / "rows.parquet", row_group_size=2048)
+    query = f"SELECT {pt.to_sql(model, dialect='duckdb')} FROM '{tmp_path}/rows.parquet'"
+    assert engines("duckdb").run(query) == pt.predict(model, rows).tolist()
+
+
+def test_an_ensemble_with_many_classes(engine):
+    count = 40 if engine.dialect == "duckdb" else MAX_CLASSES  # DuckDB takes seconds over the most
+    shape = pt.classification({"x": range(count)}, range(count))
+    leaves = (pt.Leaf(np.eye(count)[k]) for k in (7, -1))
+    model = pt.combine([pt.from_root(pt.Branch(pt.Threshold("x", 1), *leaves), shape)])
+    assert engine.answers(model, {"x": [0, 1]}) == [7, count - 1]
+
+
+# Depth and size.
+
+
+def test_a_tree_as_deep_as_its_rows(engine):
+    assert_same(engine, staircase(3000), {"x0": [*range(0, 3000, 37), 2999, None]})
+
+
+def balanced(depth, leaf, split):
     nodes = [pt.Leaf(leaf(i)) for i in range(2**depth)]
     for level in range(depth):
         pairs = enumerate(zip(nodes[::2], nodes[1::2], strict=True))
         nodes = [
-            pt.Branch(pt.Threshold("x", (2 * i + 1) * 2**level, i % 2 == 0), *pair, pair[0].value)
+            pt.Branch(split((2 * i + 1) * 2**level, i % 2 == 0), *pair, pair[0].value)
             for i, pair in pairs
         ]
-    return pt.with_root(tree, nodes[0])
+    return nodes[0]
 
 
-def test_a_bushy_tree_past_the_room_for_nesting():
-    tree = balanced(own_rows([1, 2]), 12, float)
-    assert_same(tree, {"x": [*range(0, 4096, 7), None]}, engines=[in_sqlite])
+def test_a_bushy_tree_past_the_room_for_nesting(engines):
+    root = balanced(12, float, lambda at, missing_left: pt.Threshold("x", at, missing_left))
+    assert_same(engines("sqlite"), pt.from_root(root), {"x": [*range(0, 4096, 7), None]})
 
 
 def test_tests_are_joined_where_there_is_no_room():
-    tests = [("p", True), ("q", False), None, None, ("r", True), None, None]
-    text = " ".join(case(tests, list("..12.34"), 1).split())
-    assert text == "CASE WHEN p AND q THEN 2 WHEN p THEN 1 WHEN r THEN 3 ELSE 4 END"
+    p, q, r = (pt.IsMissing(name) for name in "pqr")
+    leaves = [pt.Leaf(value) for value in (1, 2, 3, 4)]
+    root = pt.Branch(p, pt.Branch(q, *leaves[:2]), pt.Branch(r, *leaves[2:]))
+    text = case(
+        root,
+        lambda split: Predicate(split.feature, picks_left=split != q),
+        lambda leaf: f"{leaf.value:g}",
+        room=1,
+        true="TRUE",
+    )
+    assert text == "CASE\nWHEN p AND q THEN 2\nWHEN p THEN 1\nWHEN r THEN 3\nELSE 4 END"
 
 
-@pytest.mark.parametrize("levels", [1, 2, 3])
+def day(number):
+    return dt.datetime(2024, 1, 1) + dt.timedelta(number)
+
+
+@pytest.mark.parametrize("levels", [0, 1, 2, 3])
 @pytest.mark.parametrize("how", ["mean", "vote"])
-def test_nested_ensembles_fit_sqlite_or_are_refused(levels, how):
-    shape = pt.grow(pt.classification({"x": [0, 1, 2]}, list("abc")))
-    model = balanced(shape, 10 - 2 * levels, lambda i: np.eye(3)[i % 3])
+def test_nested_ensembles_fit_sqlites_parser(engines, levels, how):
+    """Dates have the longest tests, and so take the most of the parser's stack."""
+    shape = pt.classification({"x": [day(0), day(1), day(2)]}, list("abc"))
+    root = balanced(
+        11 - 2 * levels,
+        lambda i: np.eye(3)[i % 3],
+        lambda at, missing_left: pt.Threshold("x", day(at), missing_left),
+    )
+    model = pt.from_root(root, shape)
     for _ in range(levels):
-        model = pt.combine([shape, model], weights=[1, 2], how=how)
-    assert_same(model, {"x": [*range(20), None]}, engines=[in_sqlite])
+        model = pt.combine([pt.grow(shape), model], weights=[1, 2], how=how)
+    assert_same(engines("sqlite"), model, {"x": [*map(day, range(20)), None]})
+
+
+def test_ensembles_nest_to_the_limit_and_are_refused_past_it(engine):
+    model = small(NUMBERS)
+    for _ in range(3 if engine.dialect == "sqlite" else 13):
+        model = pt.combine([small(NUMBERS, max_depth=1), model], weights=[1, 2])
+    assert_same(engine, model, X)
     with pytest.raises(ValueError, match="too deep"):
-        pt.to_sql(pt.combine([pt.combine([pt.combine([model])])]))
+        pt.to_sql(pt.combine([model]), dialect=engine.dialect)
 
 
-def test_more_members_than_an_engine_can_add_in_one_chain():
-    many = pt.combine([pt.grow(NUMBERS, max_depth=1)] * 1100, weights=RNG.random(1100))
-    assert_same(many, X, rtol=1e-12)
+def many(first, count):
+    weights = np.random.default_rng(count).random(count)
+    return pt.combine([first, *[constant(1.0)] * (count - 1)], weights=weights)
 
 
-def test_what_sql_cannot_hold_is_refused():
-    tree = own_rows(list(range(1001)))
-    wide = pt.grow(pt.classification({"x": range(201)}, range(201)))
-    refused = {
-        "limit of": pt.combine([tree] * 100),
-        "more classes": pt.combine([wide]),
-        "not made of trees": pt.combine([tree, LinearRegression().fit([[0]], [0])]),
-        "NUL": own_rows(["a\0", "b", "b"]),
-        "only in case": attrs.evolve(tree, features=(pt.Feature("x"), pt.Feature("X"))),
-    }
-    for message, model in refused.items():
-        with pytest.raises(ValueError, match=message):
-            pt.to_sql(model)
+def test_the_longest_chain_is_exact_and_a_longer_one_is_grouped(engine):
+    longest = min(DIALECTS[engine.dialect].max_terms, 2000)
+    assert_same(engine, many(small(NUMBERS), longest), X)
+    assert_same(engine, many(small(NUMBERS), 5000), X, rtol=1e-12)
+
+
+def test_500_members_nested_in_500(engine):
+    assert_same(engine, many(many(small(NUMBERS), 500), 500), X, rtol=1e-12)
+
+
+def test_the_work_for_each_split_does_not_grow_with_the_levels():
+    class Counted(tuple):
+        passes = 0
+
+        def __iter__(self):
+            Counted.passes += 1
+            return super().__iter__()
+
+    def passes(splits):
+        levels = [f"level {i}" for i in range(300)]
+        root = pt.Leaf(0.0)
+        for i in range(splits):
+            root = pt.Branch(pt.Subset("x", [levels[i]]), pt.Leaf(i + 1.0), root)
+        tree = pt.from_root(root, pt.regression({"x": levels}, range(300), categorical=["x"]))
+        assert tree.root == root
+        object.__setattr__(tree.features[0], "levels", Counted(tree.features[0].levels))
+        Counted.passes = 0
+        pt.to_sql(tree, dialect="sqlite")
+        return Counted.passes
+
+    assert 0 < passes(200) == passes(2)
+
+
+# Refusals.
+
+
+def renamed(*names):
+    return attrs.evolve(own_rows([1, 2]), features=tuple(map(pt.Feature, names)))
+
+
+def with_classes(*classes):
+    return attrs.evolve(pt.grow(pt.classification({"x": [0, 1]}, [0, 1])), classes=classes)
+
+
+def one_level(levels):
+    return stump(levels, pt.Subset("x", levels[:1]))
+
+
+REFUSED = {
+    "100,100 leaves": ("sqlite", lambda: pt.combine([own_rows(list(range(1001)))] * 100)),
+    "bytes in SQL": ("mysql", lambda: pt.combine([one_level(["a" * 10**6, "b"])] * 17)),
+    "more classes": (
+        "duckdb",
+        lambda: pt.combine(
+            [pt.grow(pt.classification({"x": range(201)}, range(201)), max_depth=1)]
+        ),
+    ),
+    "not made of trees": (
+        "postgres",
+        lambda: pt.combine([own_rows([1, 2]), LinearRegression().fit([[0]], [0])]),
+    ),
+    "1,601 outputs": (
+        "postgres",
+        lambda: pt.Ensemble(
+            NUMBERS.features, None, [constant(1.0)] * 1601, [1] * 1601, "stack", final=wide(1601)
+        ),
+    ),
+    "NUL": ("sqlite", lambda: one_level(["a\0", "b"])),
+    "'x' and 'X' differ only in case": ("duckdb", lambda: renamed("x", "X")),
+    "'é' and 'É' differ only in case": ("mysql", lambda: renamed("é", "É")),
+    "past the longest name": ("postgres", lambda: renamed("x" * 63 + "a", "x" * 63 + "b")),
+    "mixes 2.5": ("sqlite", lambda: one_level(["a", 2.5])),
+    "levels 1 and '1'": ("sqlite", lambda: one_level(["1", 1])),
+    "no type that holds 9223372036854775808": ("sqlite", lambda: one_level([2**63, 1])),
+    "no type that holds inf": ("mysql", lambda: with_classes(0.0, INF)),
+    "several types": ("postgres", lambda: with_classes(0, "a")),
+}
+
+
+def wide(columns):
+    return pt.grow(pt.regression(np.zeros((1, columns)), [0]))
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_what_an_engine_cannot_hold_is_refused(message):
+    dialect, make = REFUSED[message]
+    model = make()
+    with pytest.raises(ValueError, match=message):
+        pt.to_sql(model, dialect=dialect)
+
+
+def test_postgres_tells_names_apart_by_case(engines):
+    table = {"x": [1, 2, 1, 2], "X": [1, 1, 2, 2]}
+    assert_same(engines("postgres"), pt.grow(pt.regression(table, range(4))), table)
+
+
+def test_bad_options_are_refused():
+    tree = small(THREE)
+    with pytest.raises(TypeError, match="dialect"):
+        pt.to_sql(tree)
+    with pytest.raises(ValueError, match=r"dialect='portable'.*'postgres', 'mysql'"):
+        pt.to_sql(tree, dialect="portable")
     with pytest.raises(ValueError, match=r"output='z'.*'u', 'v', 'w'"):
-        pt.to_sql(small(THREE), output="z")
-    with pytest.raises(ValueError, match="dialect='mysql'"):
-        pt.to_sql(tree, dialect="mysql")
+        pt.to_sql(tree, dialect="sqlite", output="z")
+    with pytest.raises(ValueError, match=r"table='main\.' has an empty part"):
+        pt.to_sql(tree, dialect="sqlite", table="main.")
+    with pytest.raises(TypeError, match="table=3"):
+        pt.to_sql(tree, dialect="sqlite", table=3)

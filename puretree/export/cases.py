@@ -5,40 +5,61 @@ goes on in its parent's list of ``WHEN``s, and only the other one nests. A tree 
 leaves to nest ``n`` levels, and past the room that there is, tests are joined by ``AND`` instead.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
 
-Test: TypeAlias = tuple[str, bool]  # a predicate, and whether it picks the left child
+import attrs
+
+from puretree.export.predicates import Predicate
+from puretree.records.nodes import Branch, Leaf, Node, Split
+from puretree.records.walk import fold
 
 
-class _Case(NamedTuple):
-    nesting: int
-    whens: list[tuple[str, str]]  # each test with its result, the last first
+class _When(NamedTuple):
+    test: str
+    result: str
+
+
+@attrs.define
+class _Case:
+    """The expression for a subtree. Its parent adds to it, since copying would be quadratic."""
+
     otherwise: str
+    whens: deque[_When] = attrs.Factory(deque)
+    nesting: int = 0
+
+    def tangle(self) -> tuple[int, int]:
+        return self.nesting, len(self.whens)
 
     def __str__(self) -> str:
-        whens = "".join(f"\nWHEN {test} THEN {result}" for test, result in reversed(self.whens))
+        whens = "".join(f"\nWHEN {when.test} THEN {when.result}" for when in self.whens)
         return f"CASE{whens}\nELSE {self.otherwise} END" if whens else self.otherwise
 
 
-def case(tests: Sequence[Test | None], results: Sequence[str], room: int) -> str:
-    """The expression for nodes in preorder: a branch has a test, and a leaf a result."""
-    done: list[_Case] = []
-    for test, result in zip(reversed(tests), reversed(results), strict=True):
-        done.append(_joined(test, done.pop(), done.pop(), room) if test else _Case(0, [], result))
-    return str(done.pop())
+def case(
+    root: Node,
+    predicate: Callable[[Split], Predicate],
+    result: Callable[[Leaf], str],
+    *,
+    room: int,
+    true: str,
+) -> str:
+    """The ``result`` of the leaf that a row reaches, in at most ``room`` levels of ``CASE``."""
 
+    def branch(node: Branch, left: _Case, right: _Case) -> _Case:
+        if not left.whens and left == right:
+            return left
+        test, picks_left = predicate(node.split)
+        picked, rest = (left, right) if picks_left else (right, left)
+        if picked.tangle() > rest.tangle():
+            test, picked, rest = f"({test}) IS NOT {true}", rest, picked
+        if picked.nesting < room:
+            rest.whens.appendleft(_When(test, str(picked)))
+            rest.nesting = max(rest.nesting, picked.nesting + 1)
+        else:
+            joined = [_When(f"{test} AND {when.test}", when.result) for when in picked.whens]
+            rest.whens.extendleft(reversed([*joined, _When(test, picked.otherwise)]))
+        return rest
 
-def _joined(test: Test, left: _Case, right: _Case, room: int) -> _Case:
-    if not left.whens and left == right:
-        return left
-    text, picks_left = test
-    inner, outer = (left, right) if picks_left else (right, left)
-    if (inner.nesting, len(inner.whens)) > (outer.nesting, len(outer.whens)):
-        text, inner, outer = f"({text}) IS NOT TRUE", outer, inner
-    if inner.nesting < room:
-        outer.whens.append((text, str(inner)))
-        return outer._replace(nesting=max(outer.nesting, inner.nesting + 1))
-    outer.whens.append((text, inner.otherwise))
-    outer.whens.extend((f"{text} AND {more}", result) for more, result in inner.whens)
-    return outer
+    return str(fold(root, lambda leaf: _Case(result(leaf)), branch))

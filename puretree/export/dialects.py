@@ -1,0 +1,283 @@
+"""What differs from one SQL engine to the next: a record for each, and the functions in it."""
+
+import math
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from types import MappingProxyType
+from typing import TypeAlias
+
+import attrs
+
+from puretree.export.readings import CellType
+from puretree.records.schema import PADDING
+
+Body: TypeAlias = Callable[[Mapping[str, str]], str]  # SQL, given the SQL for each named value
+
+
+@attrs.frozen(kw_only=True)
+class Dialect:
+    """How one engine spells things, and its limits. In a template, ``{0}`` stands for some SQL."""
+
+    engine: str
+
+    # Names and constants.
+    name_mark: str
+    same_name: Callable[[str], object]  # equal for two names that the engine takes as one
+    text: Callable[[str], str]
+    number: Callable[[float], str]  # is read back as exactly that double
+    true: str = "TRUE"
+    false: str = "FALSE"
+    typed: bool = True  # an expression has one type for all rows
+    times: Mapping[CellType, str]  # a template for each type of time that the engine has
+    date: str = "DATE '{0}'"
+    largest_number: float = math.inf
+    largest_integer: int = 10**38
+
+    # Templates that give a cell in the form that constants have, and NULL if it is missing.
+    read: Mapping[CellType, str]
+    read_flag: str | None = None  # for numbers that may be booleans, if those need their own
+    read_any: str = "{0}"  # for a column of no known type, which can only be missing or not
+    read_stripped: str  # text without its padding
+    reads_once: bool = False  # ``let`` names the cells, in place of each split reading its own
+
+    # Expressions.
+    let: Callable[[Mapping[str, str], Body], str] | None  # names values; ``None`` repeats them
+    add: str | None = None  # a template that adds a list up in order, if ``+`` is slow
+    least: str = "LEAST"
+    greatest: str = "GREATEST"
+
+    # Limits, with some room left for the query around the expression.
+    max_nesting: int = 40  # levels of CASE
+    max_terms: int  # in a chain of ``+``, counting those of the chains around it
+    max_leaves: int = 100_000
+    max_bytes: int = 900_000_000
+
+    def name(self, name: str) -> str:
+        return _quoted(name, self.name_mark)
+
+
+def _quoted(text: str, mark: str = "'") -> str:
+    return mark + text.replace(mark, 2 * mark) + mark
+
+
+def _ascii_lower(name: str) -> bytes:
+    return name.encode().lower()
+
+
+def _double(x: float) -> str:
+    """Without an exponent, the digits would be an integer or a decimal."""
+    if math.isinf(x):
+        return "9e999" if x > 0 else "-9e999"
+    digits = repr(x)
+    return digits if "e" in digits else f"{digits.removesuffix('.0')}e0"
+
+
+def _subquery(values: Mapping[str, str], body: Body, fence: str = "") -> str:
+    listed = ",\n".join(f"{value} AS {name}" for name, value in values.items())
+    names = {name: f"known.{name}" for name in values}
+    return f"(SELECT {body(names)}\nFROM (SELECT {listed}{fence}) AS known)"
+
+
+# SQLite has no NaN, no booleans and no types of time. It keeps times as ISO text.
+
+
+def _sqlite_number(x: float) -> str:
+    if 0 < abs(x) < 1e-280:  # SQLite misreads the tiniest numbers
+        return f"({_sqlite_number(x * 2.0**512)} * {_sqlite_number(2.0**-512)})"
+    # It also rounds twice, and so misreads digits that lie near halfway between two doubles.
+    if math.isfinite(x):
+        error = abs(Decimal(repr(x)) - Decimal(x))
+        if error > Decimal(math.ulp(x)) * Decimal("0.45"):
+            return f"{x:.17e}"
+    return _double(x)
+
+
+def _sqlite_time(zeros: str) -> str:
+    """ISO text, filled up or cut down to microseconds. Text of one length sorts by time."""
+    filled = f"REPLACE({{0}}, 'T', ' ') || SUBSTR('{zeros}', LENGTH({{0}}) + 1)"
+    return f"SUBSTR({filled}, 1, {len(zeros)})"
+
+
+SQLITE = Dialect(
+    engine="SQLite",
+    name_mark="`",  # a name in double quotes that matches no column would be read as text
+    same_name=_ascii_lower,
+    text=_quoted,
+    number=_sqlite_number,
+    true="1",  # the word TRUE would mean a column of that name, if there is one
+    false="0",
+    typed=False,
+    times={"datetime": "'{0}'", "time": "'{0}'"},
+    date="'{0}'",
+    largest_integer=2**63 - 1,
+    read={
+        "number": "CAST({0} AS DOUBLE)",
+        "text": "CAST({0} AS TEXT) COLLATE BINARY",
+        "datetime": _sqlite_time("0000-00-00 00:00:00.000000"),
+        "time": _sqlite_time("00:00:00.000000"),
+    },
+    read_stripped=f"TRIM({{0}}, CHAR({', '.join(str(ord(c)) for c in PADDING)}))",
+    let=_subquery,
+    least="MIN",
+    greatest="MAX",
+    max_nesting=10,  # the parser's stack holds 100 symbols
+    max_terms=900,  # an expression may be 1,000 deep
+)
+
+
+# DuckDB and PostgreSQL have NaN, which they sort above infinity, and the standard types of time.
+
+_STANDARD_TIMES: Mapping[CellType, str] = {
+    "datetime": "TIMESTAMP '{0}'",
+    "instant": "TIMESTAMPTZ '{0}'",
+    "duration": "INTERVAL '{0}'",
+    "time": "TIME '{0}'",
+}
+_READ_STANDARD_TIMES: Mapping[CellType, str] = {
+    "datetime": "CAST({0} AS TIMESTAMP)",
+    "instant": "CAST({0} AS TIMESTAMPTZ)",
+    "duration": "CAST({0} AS INTERVAL)",
+    "time": "CAST({0} AS TIME)",
+}
+
+
+def _duckdb_let(values: Mapping[str, str], body: Body) -> str:
+    """A lambda, since a subquery would become a join, which shuffles the rows."""
+    fields = ",\n".join(f"{_quoted(name)}: {value}" for name, value in values.items())
+    names = {name: f"known[{_quoted(name)}]" for name in values}
+    return f"list_transform([{{{fields}}}], lambda known:\n{body(names)})[1]"
+
+
+DUCKDB = Dialect(
+    engine="DuckDB",
+    name_mark='"',
+    same_name=_ascii_lower,
+    text=_quoted,
+    number=_double,
+    times=_STANDARD_TIMES,
+    read={
+        **_READ_STANDARD_TIMES,
+        # Parquet's statistics leave NaN out, and DuckDB trusts them anywhere but in a lambda.
+        "number": "list_filter([CAST({0} AS DOUBLE)], lambda x: NOT isnan(x))[1]",
+        "text": 'CAST({0} AS TEXT) COLLATE "C"',
+        # Through text, which drops nanoseconds as ``predict`` does. A plain cast rounds them.
+        "datetime": "CAST(CAST({0} AS TEXT) AS TIMESTAMP)",
+    },
+    read_stripped=(
+        f'TRIM(CAST({{0}} AS TEXT), {" || ".join(f"chr({ord(c)})" for c in PADDING)}) COLLATE "C"'
+    ),
+    read_any=(
+        "list_filter([{0}], lambda x: typeof(x) NOT IN ('FLOAT', 'DOUBLE')"
+        " OR NOT isnan(TRY_CAST(x AS DOUBLE)))[1]"
+    ),
+    reads_once=True,
+    let=_duckdb_let,
+    add="list_reduce([{0}], lambda total, term: total + term)",
+    max_terms=sys.maxsize,
+    max_leaves=1_000_000,
+)
+
+
+def _postgres_text(text: str) -> str:
+    """Whether a backslash escapes depends on a setting, except after an E."""
+    if "\\" in text:
+        return "E" + _quoted(text.replace("\\", "\\\\"))
+    return _quoted(text)
+
+
+def _postgres_number(x: float) -> str:
+    """With or without an exponent, bare digits would be a decimal."""
+    return f"{x!r}::float8" if math.isfinite(x) else f"'{x}'::float8"
+
+
+_POSTGRES_PADDING = "".join(f"\\u{ord(c):04x}" for c in PADDING)
+
+POSTGRES = Dialect(
+    engine="PostgreSQL",
+    name_mark='"',
+    same_name=lambda name: name.encode()[:63].decode(errors="ignore"),
+    text=_postgres_text,
+    number=_postgres_number,
+    times=_STANDARD_TIMES,
+    read={
+        **_READ_STANDARD_TIMES,
+        "number": "NULLIF({0}::float8, 'NaN')",
+        "text": '{0}::text COLLATE "C"',
+    },
+    # Text is the only type that both booleans and numbers can be cast to.
+    read_flag="NULLIF(REPLACE(REPLACE({0}::text, 'true', '1'), 'false', '0')::float8, 'NaN')",
+    read_any=(
+        "CASE WHEN pg_typeof({0})::text IN ('real', 'double precision', 'numeric')"
+        " THEN NULLIF({0}::text, 'NaN') ELSE {0}::text END"
+    ),
+    read_stripped=f"BTRIM({{0}}::text, E'{_POSTGRES_PADDING}') COLLATE \"C\"",
+    # Without the OFFSET, the planner would copy each value to every place that names it.
+    let=lambda values, body: _subquery(values, body, fence=" OFFSET 0"),
+    max_terms=2000,  # max_stack_depth is 2 MB
+)
+
+
+# MySQL and MariaDB have no NaN and no infinity. Their collations ignore case, accents and trailing
+# spaces, so text is compared as UTF-8 bytes.
+
+
+def _mysql_text(text: str) -> str:
+    """Whether a backslash escapes depends on a setting, so awkward text goes in hexadecimal."""
+    if "\\" in text or not text.isprintable():
+        return f"_utf8mb4 X'{text.encode().hex()}'"
+    return f"_utf8mb4{_quoted(text)}"
+
+
+_MYSQL_PADDING = _mysql_text(f"^[{PADDING}]+|[{PADDING}]+\\z")
+
+MYSQL = Dialect(
+    engine="MySQL",
+    name_mark="`",
+    same_name=str.lower,
+    text=_mysql_text,
+    number=_double,
+    times={"datetime": "TIMESTAMP '{0}'", "time": "TIME '{0}'"},
+    largest_number=sys.float_info.max,
+    read={
+        "number": "CAST({0} AS DOUBLE)",
+        "text": "CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
+        "datetime": "CAST({0} AS DATETIME(6))",
+        "time": "CAST({0} AS TIME(6))",
+    },
+    read_stripped=(
+        f"CAST(REGEXP_REPLACE(CONVERT({{0}} USING utf8mb4), {_MYSQL_PADDING}, '') AS BINARY)"
+    ),
+    let=None,  # in MariaDB, a subquery in FROM can't see the row
+    max_terms=400,  # MariaDB's thread_stack holds about 600
+    max_bytes=16_000_000,  # its max_allowed_packet is 16 MiB
+)
+
+DIALECTS: Mapping[str, Dialect] = MappingProxyType(
+    {"sqlite": SQLITE, "duckdb": DUCKDB, "postgres": POSTGRES, "mysql": MYSQL}
+)
+
+
+def let(dialect: Dialect, values: Mapping[str, str], body: Body) -> str:
+    """``body``, with each value computed once if the engine can name it."""
+    if dialect.let is None or not values:
+        return body({name: f"({value})" for name, value in values.items()})
+    return dialect.let(values, body)
+
+
+def add(dialect: Dialect, terms: Sequence[str], longest: int) -> str:
+    """The sum from first to last; or of groups, where a chain would be longer than ``longest``."""
+    if dialect.add is not None and len(terms) > 1:
+        return dialect.add.format(",\n".join(terms))
+    if len(terms) <= longest:
+        return "\n+ ".join(terms)
+    size = longest // 2
+    groups = [f"({add(dialect, terms[i : i + size], size)})" for i in range(0, len(terms), size)]
+    return add(dialect, groups, max(size, 4))
+
+
+def greatest(dialect: Dialect, values: Sequence[str]) -> str:
+    """The largest of two or more values. A function in SQLite takes at most 127."""
+    if len(values) > 120:
+        values = [greatest(dialect, values[:100]), *values[100:]]
+    return f"{dialect.greatest}({', '.join(values)})"
