@@ -253,6 +253,7 @@ FAULTS = [
     ("forest", "members.1.features", 1, "model.members[1].features is 1"),
     ("forest", "members.1.nodes.gain.0", "high", "model.members[1].nodes.gain[0]"),
     ("tree", "nodes.2.rows", 2.5, "model.nodes[2].rows is 2.5"),
+    ("tree", "nodes.2.weight", -1, "model.nodes[2].weight is -1"),
     ("tree", "nodes.2.rows", ..., "model.nodes[2].rows is absent"),
     ("tree", "features.0.ordered", True, "A field of model.features[0] is 'ordered'"),
     ("tree", "features.1.ordered", "yes", "model.features[1].ordered"),
