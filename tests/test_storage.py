@@ -3,6 +3,7 @@
 import copy
 import datetime as dt
 import json
+import sys
 from pathlib import Path
 
 import attrs
@@ -218,7 +219,7 @@ FAULTS = [
     ("tree", "features", [], "model.features is empty"),
     ("tree", "features.1.name", "size", "model.features[1].name"),
     ("tree", "features.1.levels", ["a", "a"], "model.features[1].levels[1]"),
-    ("tree", "features.1.levels", [i * (2**61 - 1) for i in range(1002)], "or its hash"),
+    ("tree", "features.1.levels", [i * sys.hash_info.modulus for i in range(1002)], "or its hash"),
     ("tree", "features.2.levels.0", {"float": "nan"}, "model.features[2].levels[0]"),
     ("tree", "classes", ["a", "b"], "3 numbers for 2 classes"),
     ("tree", "classes", list(range(1001)), "model.classes has 1001"),

@@ -1,5 +1,6 @@
 """``Tree``: columns inside, records outside."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import attrs
@@ -36,6 +37,7 @@ class Tree(Value):
     """A fitted tree. ``root`` shows it as ``Leaf`` and ``Branch`` records.
 
     ``classes`` is ``None`` for regression, and ``criterion`` is a name: a tree holds no code.
+    ``target_names`` are those of a regression with several named targets.
     """
 
     features: tuple[Feature, ...] = attrs.field(converter=as_tuple)
@@ -43,7 +45,7 @@ class Tree(Value):
     criterion: str
     table: NodeTable  # private storage
     custom_value: bool = False  # the criterion gave the values; they are not proportions or means
-    target_names: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)  # if several
+    target_names: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
 
     def __attrs_post_init__(self) -> None:
         # The engine checks no bounds, and attrs.evolve can put any parts together.
@@ -59,13 +61,12 @@ class Tree(Value):
     def root(self) -> Node:
         """The records, built on first use."""
         table = self.table
-        values = table.value[:, 0] if self.classes is None and self.outputs == 1 else table.value
-        numbers = (values, table.rows, table.weight, table.gain)
+        one_number = self.classes is None and self.outputs == 1
+        values = table.value[:, 0] if one_number else table.value
+        numbers = (column.tolist() for column in (values, table.rows, table.weight, table.gain))
         flat: list[Flat] = [
             Leaf(value, rows, weight) if split is None else (split, value, rows, weight, gain)
-            for split, value, rows, weight, gain in zip(
-                splits(self), *(column.tolist() for column in numbers), strict=True
-            )
+            for split, value, rows, weight, gain in zip(_splits(self), *numbers, strict=True)
         ]
         return from_preorder(flat)
 
@@ -122,19 +123,19 @@ class Tree(Value):
         return display_bundle(self)
 
 
-def splits(tree: Tree) -> list[Split | None]:
+def _splits(tree: Tree) -> Iterator[Split | None]:
     """Each node's split in preorder, and ``None`` for a leaf."""
     table, subsets = tree.table, unpack_subsets(tree.table)
-
-    def split(node: int, kind: int, column: int, at: float, missing_left: bool) -> Split | None:
-        if kind == LEAF:
-            return None
-        feature = tree.features[column]
-        if kind == THRESHOLD:
-            return Threshold(feature.name, from_number(at, feature.kind), missing_left)
-        if kind == SUBSET:
-            return Subset(feature.name, [feature.levels[i] for i in subsets[node]], missing_left)
-        return IsMissing(feature.name)
-
     columns = (table.kind, table.feature, table.threshold, table.missing_left)
-    return list(map(split, range(len(table)), *(column.tolist() for column in columns)))
+    tests = zip(*(column.tolist() for column in columns), strict=True)
+    for node, (kind, position, threshold, missing_left) in enumerate(tests):
+        if kind == LEAF:
+            yield None
+            continue
+        feature = tree.features[position]
+        if kind == THRESHOLD:
+            yield Threshold(feature.name, from_number(threshold, feature.kind), missing_left)
+        elif kind == SUBSET:
+            yield Subset(feature.name, [feature.levels[i] for i in subsets[node]], missing_left)
+        else:
+            yield IsMissing(feature.name)

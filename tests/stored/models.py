@@ -94,7 +94,7 @@ def version_2():
     return {
         "ordered-tree": pt.grow(graded, max_depth=2),
         "large-classes": pt.grow(
-            pt.classification({"size": X["size"]}, 2**53 + 1 + i % 2 * 2), max_depth=1
+            pt.classification({"size": X["size"]}, [2**53 + 1, 2**53 + 3] * 12), max_depth=1
         ),
         "hand-written-tree": by_hand(pt.grow(one, max_depth=0)),
         "lone-leaf": pt.from_root(pt.Leaf((0.25, 0.75)), classes=["no", "yes"]),
