@@ -2,6 +2,7 @@ import io
 import itertools
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -137,3 +138,11 @@ def test_users_text_is_never_read_as_a_formula(cells):
     assert len(every_class.legends[0].get_texts()) == 3
     for figure in (every_class, plot.shap_row(found, 0), plot.shap_summary(found)):
         figure.savefig(io.BytesIO(), format="svg")
+
+
+def test_the_script_draws_every_figure_of_the_manual(tmp_path):
+    docs = Path(__file__).parents[1] / "docs"
+    subprocess.run([sys.executable, "-W", "error", docs / "figures/draw.py", tmp_path], check=True)
+    drawn, kept = ({p.name for p in folder.glob("figures/*.png")} for folder in (tmp_path, docs))
+    assert drawn == kept
+    assert (tmp_path / "penguins.svg").read_text("utf-8") == (docs / "penguins.svg").read_text("utf-8")

@@ -15,9 +15,13 @@ def display_bundle(model: Model) -> dict[str, str]:
         return {"text/plain": repr(model), "image/svg+xml": to_svg(model)}
     facts = _facts(model)
     cell = 'style="text-align:left"'
-    rows = [f"<tr><th {cell}>{k}</th><td {cell}>{escape(v)}</td></tr>" for k, v in facts.items()]
+    lines = [f"  {name}: {fact}" for name, fact in facts.items()]
+    rows = [
+        f"<tr><th {cell}>{name}</th><td {cell}>{escape(fact)}</td></tr>"
+        for name, fact in facts.items()
+    ]
     return {
-        "text/plain": "\n".join([repr(model), *(f"  {k}: {v}" for k, v in facts.items())]),
+        "text/plain": "\n".join([repr(model), *lines]),
         "text/html": f"<code>{escape(repr(model))}</code><table>{''.join(rows)}</table>",
     }
 
@@ -40,6 +44,7 @@ def _facts(model: Ensemble) -> dict[str, str]:
     sizes = f", with {counted(sum(leaves), 'leaf', 'leaves')} in all" if leaves else ""
     facts = {
         "trees": f"{len(leaves):,}{sizes}",
+        "loss": model.loss or "",
         "link": model.link if model.how == "sum" else "",
         "classes": _some([plain(label) for label in model.classes or ()]),
         "features": _some([plain(feature.name) for feature in model.features]),
