@@ -89,3 +89,11 @@ def test_the_result_is_a_value_and_the_rows_are_left_alone():
 def test_refusals(rows, column, options, message):
     with pytest.raises(ValueError, match=message):
         pt.partial_dependence(TREE, rows, column, **options)
+
+
+def test_columns_that_no_split_uses_may_be_absent():
+    stump = pt.grow(DATA, max_depth=1)
+    [name] = stump.columns_used
+    narrow = pt.select(DATA, [name])
+    assert pt.partial_dependence(stump, narrow, name) == pt.partial_dependence(stump, DATA, name)
+    assert pt.permutation_importance(stump, narrow) == pt.permutation_importance(stump, DATA)

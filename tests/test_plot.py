@@ -145,4 +145,6 @@ def test_the_script_draws_every_figure_of_the_manual(tmp_path):
     subprocess.run([sys.executable, "-W", "error", docs / "figures/draw.py", tmp_path], check=True)
     drawn, kept = ({p.name for p in folder.glob("figures/*.png")} for folder in (tmp_path, docs))
     assert drawn == kept
-    assert (tmp_path / "penguins.svg").read_text("utf-8") == (docs / "penguins.svg").read_text("utf-8")
+    assert (tmp_path / "penguins.svg").read_text("utf-8") == (docs / "penguins.svg").read_text(
+        "utf-8"
+    )

@@ -164,7 +164,7 @@ def test_ordered_levels_are_cut_in_their_order():
 
 
 @pytest.mark.parametrize("kind", [kind for kind in LEARNERS if kind is not sk.AdaBoostClassifier])
-@pytest.mark.parametrize("form", [[1, -1], np.array([1.0, -1.0]), {"down": -1, "up": 1}])
+@pytest.mark.parametrize("form", [[1, -1], np.array([1.0, -1.0]), {"down": -1, 0: 1}])
 def test_monotonic_cst_holds_in_scikit_learns_forms(kind, form):
     y = AMOUNT > 0 if kind in CLASSIFIERS else AMOUNT
     steps = np.linspace(-3, 3, 30)
@@ -202,6 +202,8 @@ def test_early_stopping_holds_out_rows_of_its_own():
         fitted = sk.GradientBoostRegressor(early_stopping=switch, **options).fit(X, AMOUNT)
         assert fitted.model_ == expected
         assert fitted.n_iter_ == len(expected) < 100
+    by_count = sk.GradientBoostRegressor(**options | {"validation_fraction": 90})
+    assert by_count.fit(X, AMOUNT).model_ == expected
     for switch in (False, "auto"):
         fitted = sk.GradientBoostRegressor(early_stopping=switch, **options).fit(X, AMOUNT)
         assert fitted.n_iter_ == 100

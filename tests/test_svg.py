@@ -38,7 +38,9 @@ def test_a_shortened_threshold_keeps_the_right_side_for_its_own_value():
 
 def many_levels():
     levels = [f"a district with a long name, number {i}" for i in range(300)]
-    return pt.grow(pt.regression({"W" * 200: levels}, RNG.normal(size=300) * 1e7))
+    return pt.grow(
+        pt.regression({"W" * 200: levels}, RNG.normal(size=300) * 1e7), min_samples_level=1
+    )
 
 
 def many_classes():

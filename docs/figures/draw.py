@@ -166,7 +166,9 @@ def save(figure, path):
     """With a palette, which makes the file a third of the size."""
     drawn = io.BytesIO()
     figure.savefig(drawn, format="png", dpi=110)
-    Image.open(drawn).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
+    Image.open(drawn).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(
+        path, optimize=True
+    )
 
 
 def main(folder):

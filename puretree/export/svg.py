@@ -13,7 +13,6 @@ from typing import Literal, NamedTuple
 import attrs
 import numpy as np
 
-from puretree import checks
 from puretree.export.cards import LARGE, SMALL, Card, cards, shortened, width
 from puretree.export.outline import Outline, Region, outline
 from puretree.export.palette import GREY, Band, Key, Paint, colouring, for_drawing, tint
@@ -58,8 +57,7 @@ def to_svg(
     By default a tree of up to 32 leaves is drawn whole, and a larger one to depth 4. With a
     ``label``, the cards show the probability of that class.
     """
-    if isinstance(max_depth, str):
-        checks.one_of("max_depth", max_depth, ["auto"])
+    if max_depth == "auto":
         max_depth = None if as_tree(tree).n_leaves <= _SMALL_TREE else _DEPTH
     shown = for_drawing(outline(tree, max_depth, label))
     texts, colours = cards(shown), colouring(shown)

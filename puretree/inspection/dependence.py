@@ -1,6 +1,6 @@
 """What a model answers when one column is changed and the others are left as they are."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from numbers import Integral
 from typing import Any
 
@@ -25,12 +25,13 @@ from puretree.values import Array, Value, floats, read_only
 class Probe:
     """Asks a model, or one of its members, about the same rows with one column changed.
 
-    The rows are read once, so that a question costs no more than its prediction.
+    The rows are read once, so that a question costs no more than its prediction. They may lack
+    the columns that are not ``needed``.
     """
 
-    def __init__(self, model: Model, member: Member, X: Any) -> None:
+    def __init__(self, model: Model, member: Member, X: Any, needed: Set[str]) -> None:
         self._member, self._classes = member, model.classes
-        self._query = Query(X, model.features)
+        self._query = Query(X, model.features, used=needed)
         self.matrix = self._query.matrix = self._query.matrix.copy()
         # Trees read the matrix, but another library's model reads the table for itself.
         all_trees = all(isinstance(part, Tree) for part in parts_of(member))
@@ -65,9 +66,8 @@ class Probe:
         own_numbers, own_table = self.matrix[:, column].copy(), self._query.X
         self.matrix[:, column] = numbers
         if self._table is not None:
-            columns: dict[str, Any] = self._table.columns | {
-                self._query.features[column].name: cells
-            }
+            name = self._query.features[column].name
+            columns: dict[str, Any] = {**self._table.columns, name: cells}
             self._query.X = columns if self._table.named else np.column_stack([*columns.values()])
         outputs = self.unchanged()
         self.matrix[:, column], self._query.X = own_numbers, own_table
@@ -78,7 +78,7 @@ def _named_table(X: Any, features: tuple[Feature, ...]) -> Table:
     """The table, with the columns that match ``features`` under their names."""
     table = read_rows(X.X if isinstance(X, Dataset) else X)
     matched = matching_columns(table, [feature.name for feature in features])
-    return attrs.evolve(table, columns=table.columns | matched if table.named else matched)
+    return attrs.evolve(table, columns={**table.columns, **matched} if table.named else matched)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -147,7 +147,8 @@ def partial_dependence(
     ([0.0, 1.0], [0.5, 4.5])
     """
     j = _column_position(as_model(model), column)
-    feature, probe = model.features[j], Probe(model, model, data)
+    feature = model.features[j]
+    probe = Probe(model, model, data, model.columns_used | {feature.name})
     weights = as_dataset(data).weights if isinstance(data, Dataset) else np.ones(len(probe.matrix))
     if not len(weights):
         raise ValueError("data has no rows to average over. Pass at least one.")

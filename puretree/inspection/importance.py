@@ -105,8 +105,8 @@ def _gains(model: Member) -> Mapping[str, float]:
     """Members of a sum count by their gains, and those of a mean or a vote by their shares."""
     if isinstance(model, Tree):
         table = model.table  # a forest has too many nodes to make records of
-        gains = np.nan_to_num(table.gain)  # a split written by hand made none in training
-        decreases = gains * (table.weight / (table.weight[0] or 1))
+        measured = np.nan_to_num(table.gain)  # a split written by hand gained nothing
+        decreases = measured * (table.weight / (table.weight[0] or 1))
         by_column = np.bincount(table.feature, weights=decreases)
         return {model.features[j].name: float(by_column[j]) for j in by_column.nonzero()[0]}
     if not isinstance(model, Ensemble) or model.how == "stack":
@@ -183,7 +183,7 @@ def _harms(
             )
         return score if metric.higher_is_better else -score
 
-    probe = Probe(model, member, data)
+    probe = Probe(model, member, data, model.columns_used)
     used = probe.columns_read()
     before, trials = goodness(probe.unchanged()), []
     for seed in shuffles:

@@ -20,6 +20,7 @@ from puretree.criteria.criterion import Criterion
 from puretree.criteria.regression import weight
 from puretree.data.dataset import Dataset
 from puretree.data.rows import holdout
+from puretree.data.tables import column_names
 from puretree.ensembles.adaboost import adaboost
 from puretree.ensembles.bagging import random_forest
 from puretree.ensembles.gradient import gradient_boost, gradient_rounds
@@ -76,13 +77,14 @@ def _workers(n_jobs: int | None) -> int:
     return int(effective_n_jobs(n_jobs)) if isinstance(n_jobs, Integral | None) else n_jobs
 
 
-def _monotone(monotonic_cst: Any, data: Dataset) -> dict[str | int, int] | None:
+def _monotone(monotonic_cst: Any, data: Dataset) -> dict[str, int] | None:
     """From a dict by column, or from a list with -1, 0 or 1 for every column."""
     if monotonic_cst is None:
         return None
-    if hasattr(monotonic_cst, "keys"):
-        return dict(monotonic_cst)
     names = [feature.name for feature in data.features]
+    if hasattr(monotonic_cst, "items"):
+        by_key = dict(monotonic_cst.items())
+        return dict(zip(column_names(names, by_key, "monotonic_cst"), by_key.values(), strict=True))
     signs = np.asarray(monotonic_cst)
     if signs.shape != (len(names),) or not np.isin(signs, (-1, 0, 1)).all():
         raise ValueError(
@@ -188,6 +190,11 @@ class _GradientBoost(Estimator):
             raise ValueError("X_val is for stopping early, but early_stopping=False. Drop either.")
         return self._fit(rows, held)
 
+    def _share_held_out(self, rows: int) -> float:
+        if isinstance(self.validation_fraction, Integral):
+            return checks.whole("validation_fraction", self.validation_fraction, 1, rows - 1) / rows
+        return checks.real("validation_fraction", self.validation_fraction, 0, 1, ends="()")
+
     def _stops_early(self, data: Dataset) -> bool:
         checks.one_of("early_stopping", self.early_stopping, (None, True, False, "auto"))
         if self.early_stopping is None:
@@ -196,8 +203,7 @@ class _GradientBoost(Estimator):
 
     def _learn(self, data: Dataset, validation: Dataset | None, seed: int) -> Model:
         if self._stops_early(data) and validation is None:
-            fraction = checks.real("validation_fraction", self.validation_fraction, 0, 1, ends="()")
-            data, validation = holdout(data, fraction, seed=seed)
+            data, validation = holdout(data, self._share_held_out(len(data)), seed=seed)
         options = _handed_on(self, *_BOOSTING)
         if validation is None:
             del options["metric"]
