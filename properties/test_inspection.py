@@ -121,8 +121,13 @@ def test_partial_dependence_is_the_mean_answer_with_the_column_overwritten(draws
         np.testing.assert_allclose(value, expected, atol=1e-12)
 
 
-@given(TREES)
-def test_no_two_cards_of_a_drawing_overlap(tree):
+@given(st.lists(st.integers(0, 20), min_size=12, max_size=30))
+def test_no_two_cards_of_a_drawing_overlap(joins):
+    forest = [pt.Leaf(0)] * (len(joins) + 1)
+    for join in joins:  # neighbours joined in any order make a tree of any shape
+        i = join % (len(forest) - 1)
+        forest[i : i + 2] = [pt.Branch(pt.IsMissing("a"), *forest[i : i + 2])]
+    tree = pt.from_root(forest[0])
     places = re.findall(r"translate\((\S+) (\S+)\)", pt.to_svg(tree, max_depth=None))
     corners = sorted((float(x), float(y)) for x, y in places)
     assert len(corners) == tree.n_nodes and min(y for _, y in corners) == 48
