@@ -17,6 +17,7 @@ known, test = pt.holdout(data, 0.25)
 def report(name, ranges):
     low, high = ranges.T
     inside = np.mean((low <= test.y) & (test.y <= high))
+    assert 0.85 < inside < 0.97
     print(f"{name:24}{inside:.1%} of prices inside, median width ${np.median(high - low):,.0f}")
 
 
@@ -33,7 +34,7 @@ conformal = np.exp(pt.predict_interval(boosted, in_logs(calibration), test, cove
 
 # A forest's quantiles need no rows set aside, and are wider for unusual houses. They come with no
 # guarantee, so check their coverage.
-forest = pt.random_forest(known, size=50, max_features=0.3, min_samples_leaf=5)
+forest = pt.random_forest(known, size=50)
 quantiles = pt.predict_quantiles(forest, known, test, [0.05, 0.95])
 
 error = pt.metrics.mae(test.y, estimates)
