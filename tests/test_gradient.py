@@ -65,7 +65,7 @@ def test_flat_losses_fit_reweighted_least_squares_and_then_take_each_leafs_quant
         slope = level * (y > scores) - (1 - level) * (y < scores)
         far = np.abs(y - scores)
         median = np.quantile(far[far > 0], 0.5, weights=weights[far > 0], method="inverted_cdf")
-        curvature = np.where(y > scores, level, 1 - level) / np.maximum(far, median)
+        curvature = 1 / np.maximum(far, median)
         theirs = DecisionTreeRegressor(max_leaf_nodes=5, min_samples_leaf=20, random_state=0)
         leaves, step = theirs.fit(X, slope / curvature, weights * curvature).apply(X), np.zeros(200)
         for rows in leaves == np.unique(leaves)[:, None]:

@@ -1,6 +1,8 @@
 """``Loss``: what gradient boosting descends, as a record of pure functions."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 from typing import TypeAlias, get_args
 
 import attrs
@@ -11,6 +13,7 @@ from puretree.records.ensemble import Link
 from puretree.values import Array
 
 Pointwise: TypeAlias = Callable[[Array, Array], Array]
+_Slope: TypeAlias = Callable[[float], float]
 
 
 @attrs.frozen(repr=False)
@@ -22,9 +25,9 @@ class Loss:
     under ``"softmax"``. ``hessian`` is the diagonal.
 
     ``baseline(y, weights)`` gives the best constant scores; by default they are searched for.
-    With ``line_search``, for a loss that is flat in places, trees are fitted to the gradient
-    alone and each leaf then takes the baseline of its residuals. ``max_step`` bounds a leaf's
-    Newton step, which overshoots where the Hessian is tiny.
+    With ``line_search``, for a loss of the residual that is straight in places, the Hessian goes
+    unused and each leaf takes the baseline of its residuals. ``max_step`` bounds a leaf's Newton
+    step, which overshoots where the Hessian is tiny.
     """
 
     value: Pointwise
@@ -85,26 +88,42 @@ def best_constant(loss: Loss, y: Array, weights: Array) -> Array:
 
 
 def _where_level(loss: Loss, y: Array, weights: Array) -> Array:
-    """Bisect for the scores at which the total gradient changes sign, one output at a time."""
+    """The scores at which the total gradient changes sign, found one output at a time."""
     scores = np.zeros(y.shape[1])
 
     def slope(output: int, score: float) -> float:
         scores[output] = score
         gradient = evaluate(loss, "gradient", y, np.tile(scores, (len(y), 1)))
-        return float((weights * gradient[:, output]).sum())
+        return float(np.sort(weights * gradient[:, output]).sum())  # the same in any row order
 
-    for output in [*range(y.shape[1])] * (20 if loss.link == "softmax" else 1):
-        low, high = (y[:, output].min(), y[:, output].max()) if loss.link == "identity" else (-1, 1)
-        for _ in range(5 if loss.link != "identity" else 60):
-            reach = (high - low) or 1.0
-            too_high, too_low = slope(output, low) > 0, slope(output, high) < 0
-            if not (too_high or too_low):
-                break
-            low, high = low - reach * too_high, high + reach * too_low
-        for _ in range(200):
-            middle = low / 2 + high / 2
-            if high - low <= 2.0**-52 * abs(middle) or not (rise := slope(output, middle)):
-                break
-            low, high = (low, middle) if rise > 0 else (middle, high)
-        scores[output] = middle
+    sweeps = 20 if loss.link == "softmax" else 1  # there each output's best depends on the others
+    for _, output in product(range(sweeps), range(y.shape[1])):
+        own_slope, targets = partial(slope, output), y[:, output]
+        if loss.link == "identity":
+            low, high = _bracket(own_slope, targets.min(), targets.max(), doublings=60)
+        else:  # a wider bracket would overflow the link
+            low, high = _bracket(own_slope, -1.0, 1.0, doublings=5)
+        scores[output] = _bisect(own_slope, low, high)
     return scores
+
+
+def _bracket(slope: _Slope, low: float, high: float, doublings: int) -> tuple[float, float]:
+    """Widen a range until the slope changes sign within it."""
+    for _ in range(doublings):
+        width = (high - low) or 1.0
+        if slope(low) > 0:
+            low -= width
+        elif slope(high) < 0:
+            high += width
+        else:
+            break
+    return low, high
+
+
+def _bisect(slope: _Slope, low: float, high: float) -> float:
+    for _ in range(200):
+        middle = low / 2 + high / 2
+        if high - low <= 2.0**-52 * abs(middle) or not (rise := slope(middle)):
+            break
+        low, high = (low, middle) if rise > 0 else (middle, high)
+    return middle

@@ -26,19 +26,22 @@ def derivatives(loss: Loss, y: Array, scores: Array, weights: Array) -> tuple[Ar
 
 
 def _secant_curvature(loss: Loss, residuals: Array, weights: Array) -> Array:
-    """``gradient / residual``, as in iteratively reweighted least squares, scaled to at most 1.
+    """``(gradient(r) - gradient(-r)) / 2r`` for a residual ``r``, scaled to 1 at the median ``r``.
 
-    It stands in for the Hessian of a loss that is flat in places. The gradient of such a loss
-    tells only on which side a row lies, so alone it never parts the far rows from the near.
-    Residuals count as no smaller than their median, since the ratio has no bound near zero.
+    As in iteratively reweighted least squares, it stands in for the Hessian of a loss that is
+    straight in places. The gradient of such a loss tells only on which side a row lies, so alone
+    it never parts the far rows from the near. Residuals count as no smaller than their median,
+    since the ratio has no bound near zero.
     """
+
+    def secant(r: Array) -> Array:
+        above, below = (evaluate(loss, "gradient", np.zeros_like(r), side) for side in (r, -r))
+        return np.abs(above - below) * (median / r)
+
     distance = np.abs(residuals)
-    median = [_positive_quantile(column, weights, 0.5) or 1.0 for column in distance.T]
-    widened = np.copysign(np.maximum(distance, median), residuals)
-    gradient = evaluate(loss, "gradient", np.zeros_like(widened), widened)
-    curvature = np.abs(gradient * (median / widened))
-    largest = curvature[weights > 0].max(axis=0)
-    scaled: Array = curvature / np.where(largest > 0, largest, 1)
+    median = np.array([[_positive_quantile(r, weights, 0.5) or 1.0 for r in distance.T]])
+    usual = secant(median)
+    scaled: Array = secant(np.maximum(distance, median)) / np.where(usual > 0, usual, 1)
     return scaled
 
 
