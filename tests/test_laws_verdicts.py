@@ -159,6 +159,11 @@ BROKEN = {
         pt.Criterion(between, value=lambda s: np.log(means(s))),
         "finite",
     ),
+    "no value where allowed": (
+        partial(CRITERION, targets=ARMS),
+        pt.Criterion(between, arms, effect),
+        "finite",
+    ),
     "log of no target": (
         partial(CRITERION, targets=[0, 1, 2]),
         pt.Criterion(squares, np.log),
@@ -238,6 +243,10 @@ VALID = {
     "two moments": (CRITERION, pt.Criterion(log_variance, lambda y: np.c_[y, y**2])),
     "log targets": (CRITERION, pt.Criterion(squares, np.log, order=first_mean)),
     "uplift": (partial(CRITERION, targets=ARMS), pt.Criterion(uplift, arms)),
+    "no value where forbidden": (
+        partial(CRITERION, targets=ARMS),
+        pt.Criterion(uplift, arms, effect),
+    ),
     "any floats": (partial(CRITERION, targets=st.floats(-1e9, 1e9)), pt.Criterion(squares)),
     "Bayesian": (SAMPLER, lambda data, seed: rng(seed).exponential(size=len(data))),
     "mask": (SAMPLER, lambda data, seed: (rng(seed).random(len(data)) < 0.1).tolist()),

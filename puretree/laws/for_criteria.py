@@ -9,6 +9,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+import attrs
 import numpy as np
 
 from puretree.criteria.choice import CriterionLike, as_criterion
@@ -64,12 +65,20 @@ def _calls(
     criterion, children = as_record(criterion), _divisions(levels)
     if isinstance(criterion, Impurity):
         yield "loss", criterion.loss, (means(np.concatenate(children)),)
-    parts = {"statistics": (y,), "gain": children, "proxy": children, "value": (levels,)}
+    parts = {"statistics": (y,), "gain": children, "proxy": children}
+    if criterion.value is not None and len(leaves := _allowed_children(criterion, *children)):
+        parts["value"] = (leaves,)
     if order_key(criterion, levels) is not None:
         parts["order"] = (levels,)
     for name, arguments in parts.items():
         if (function := getattr(criterion, name)) is not None:
             yield name, function, arguments
+
+
+def _allowed_children(criterion: Criterion, left: Array, right: Array) -> Array:
+    """A child of a forbidden split is never a leaf, so it needs no value."""
+    allowed = np.resize(call(criterion.gain, left, right) != -np.inf, len(left))
+    return np.concatenate([left[allowed], right[allowed]])
 
 
 def _side_by_side(batches: tuple[Array, ...]) -> Array:
@@ -180,7 +189,8 @@ def _every_split(data: Dataset) -> Array:
 def grow_finds_the_best(criterion: CriterionLike, data: Dataset) -> None:
     """With all its shortcuts, growth must take the split that trying every one would."""
     criterion, live = as_record(criterion), data.weights > 0
-    stump = grow(data, criterion=criterion, max_depth=1)
+    # The value plays no part in the choice, and these rows may be too few to have one.
+    stump = grow(data, criterion=attrs.evolve(criterion, value=None), max_depth=1)
     y = data.targets if data.classes is None else np.eye(len(data.classes))[data.targets]
     rows, sides = row_sums(criterion, y[live]), _every_split(data)
     if not len(sides) or (rows == rows[0]).all():
