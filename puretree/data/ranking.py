@@ -11,6 +11,7 @@ import numpy as np
 from puretree.values import Array
 
 _BLOCK = 2**15  # cells that stay in the cache together
+_TOO_SMALL_TO_COUNT = 2**12  # cells that sort in the time it takes to see if they are whole
 _SLOTS_A_ROW = 4  # counting whole numbers beats sorting them while they span no more than this
 
 
@@ -34,6 +35,8 @@ def rank_columns(columns: Sequence[Array]) -> list[Ranked]:
 
 
 def _rank_block(block: Array) -> list[Ranked]:
+    if block.size <= _TOO_SMALL_TO_COUNT:
+        return list(_by_sorting(block))
     low, high = np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)
     with np.errstate(over="ignore", invalid="ignore"):
         countable = high - low <= _SLOTS_A_ROW * block.shape[1]
