@@ -30,9 +30,6 @@ def check_columns(name: str, columns: Columns, features: tuple[Feature, ...]) ->
     codes, offsets, values = columns.codes, columns.offsets, columns.values
     if codes.ndim != 2 or len(codes) != len(features) or offsets.shape != (len(features) + 1,):
         _refuse(f"{name} has codes of shape {codes.shape} for {len(features)} features")
-    dtypes = (np.int32,) if name == "columns" else (np.int32, np.uint16, np.uint8)
-    if codes.dtype not in dtypes:
-        _refuse(f"{name} has codes of type {codes.dtype}")
     sizes = np.diff(offsets)
     if offsets[0] != 0 or sizes.min() < 1 or values.shape != (offsets[-1],):
         _refuse(f"the offsets of {name} don't divide its values")

@@ -94,33 +94,19 @@ def _other_kind(label: Label, feature: Feature) -> str:
 
 
 def _position(label: Label, feature: Feature) -> int:
-    known = feature.positions
+    known, kinds = feature.positions, feature.level_kinds
     if label in known:
         return known[label]
-    if isinstance(label, str) and feature.level_kinds <= _ISO_EXAMPLES.keys():
-        label = _from_iso(label, feature.level_kinds)
-    alike = feature.spellings.get(spelling(label), ())
-    same: list[Label]
-    if isinstance(label, str):
-        same = [x for x in alike if isinstance(x, str) and unpadded(x) == unpadded(label)]
-    else:
-        same = [x for x in {label, _same_day(label)} if x in known]
-    if len(same) > 1:
-        raise ValueError(_misspelt(label, same[0], feature))
-    if same:
-        return known[same[0]]
-    _refuse_if_a_slip(label, alike, feature)
-    return len(feature.levels)
-
-
-def _refuse_if_a_slip(label: Label, alike: tuple[Label, ...], feature: Feature) -> None:
-    """Refuse an unknown value that is more likely a mistake than a new level."""
-    # Where the levels themselves differ only in spelling, as "Aa" and "AA" do, spelling matters.
-    spelling_matters = len(feature.spellings) < len(feature.levels)
-    for level in alike:
-        if kind_of(level) != kind_of(label) or not spelling_matters:
-            raise ValueError(_misspelt(label, level, feature))
-    if feature.levels and kind_of(label) not in feature.level_kinds:
+    if isinstance(label, str) and "category" not in kinds and "number" not in kinds:
+        label = _from_iso(label, kinds)
+    if not isinstance(label, str):
+        for form in (label, _same_day(label)):
+            if form in known:
+                return known[form]
+    alike = feature.spellings.get(spelling(label))
+    if alike and (level := _meant_level(label, alike, feature)) is not None:
+        return known[level]
+    if kinds and kind_of(label) not in kinds:
         raise ValueError(_misspelt(label, feature.levels[0], feature))
     if is_padded(label):
         refuse_hidden_value(str(label), f"Column {feature.name!r}")
@@ -130,6 +116,24 @@ def _refuse_if_a_slip(label: Label, alike: tuple[Label, ...], feature: Feature) 
             f"{feature.levels!r:.200}. Declare it among the levels for training, or pass it as "
             "a missing value."
         )
+    return len(feature.levels)
+
+
+def _meant_level(label: Label, alike: tuple[Label, ...], feature: Feature) -> Label | None:
+    """The one level that ``label`` is but for padding. Any other near miss is refused as a slip.
+
+    Where levels themselves differ only in spelling, as "Aa" and "AA" do, a new spelling is a new
+    level.
+    """
+    texts = [level for level in alike if isinstance(level, str)]
+    same = [text for text in texts if isinstance(label, str) and unpadded(text) == unpadded(label)]
+    if len(same) == 1:
+        return same[0]
+    spelling_matters = len(feature.spellings) < len(feature.levels)
+    for level in alike:
+        if level in same or kind_of(level) != kind_of(label) or not spelling_matters:
+            raise ValueError(_misspelt(label, level, feature))
+    return None
 
 
 def _misspelt(label: Label, level: Label, feature: Feature) -> str:

@@ -21,6 +21,7 @@ from puretree.records.labels import as_label
 from puretree.records.schema import Feature, Label
 from puretree.values import Array
 
+_NUMBERS = (float, int)
 _PLAIN = "?efd" + np.typecodes["AllInteger"]  # dtypes that become float64 with no overflow
 
 
@@ -86,16 +87,17 @@ def _from_dict(
     """One row, without the cost of making a column of each value."""
     places = []
     for feature in features:
-        name = feature.name
-        cell: Any = row[name] if used is None or name in used else row.get(name)
-        kind = type(cell)
-        if (kind is float or kind is int) and feature.kind == "number":
-            places.append(cell)
-        elif kind is str and cell in feature.positions:
-            places.append(feature.positions[cell])
+        cell = row.get(feature.name)
+        if type(cell) is str:
+            place = feature.positions.get(cell)
         else:
-            places.append(place_of(as_label(cell, name), feature))
-    return np.array([places], dtype=float)
+            place = cell if type(cell) in _NUMBERS and feature.kind == "number" else None
+        if place is None:  # so far only known text and plain numbers have been placed
+            if feature.name not in row and (used is None or feature.name in used):
+                raise KeyError(feature.name)
+            place = place_of(as_label(cell, feature.name), feature)
+        places.append(place)
+    return np.array(places, dtype=float)[None]
 
 
 def _under_our_names(table: Table, names: Sequence[str]) -> Table:

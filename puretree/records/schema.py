@@ -100,7 +100,7 @@ def is_padded(label: object) -> bool:
 
 def folded(label: Label) -> str:
     """A label as text, whatever its padding, case or Unicode form."""
-    return unicodedata.normalize("NFKC", unpadded(str(label))).casefold()
+    return unicodedata.normalize("NFKC", str(label).strip(PADDING)).casefold()
 
 
 def spelling(label: Label) -> object:
@@ -186,14 +186,6 @@ def label_array(labels: tuple[Label, ...]) -> Array:
     )  # or each row is as wide as the longest
     same = all(type(a) is type(b) and a == b for a, b in zip(labels, array.tolist(), strict=True))
     return read_only(array if same else np.array(labels, dtype=object))
-
-
-def threshold_between(below: Array, above: Array, timed: Array | bool) -> Array:
-    """The midpoint, or ``above`` where that wouldn't separate. Times stay whole microseconds."""
-    with np.errstate(all="ignore"):
-        middle = below / 2 + above / 2
-    middle = np.where(timed, np.ceil(middle), middle)
-    return np.where((below < middle) & (middle <= above), middle, above)
 
 
 def is_timed(kind: Kind) -> bool:
