@@ -72,6 +72,7 @@ def test_a_column_gets_its_kind(column, kind, levels):
         ([pd.Timestamp.min], "Timestamp.min"),
         (pd.Series([pd.Timedelta.min]), "earliest"),
         (["male", "MALE"], "case"),
+        (["male", "male\0"], "padding"),
         (["café", "cafe\u0301"], "Unicode"),
     ],
 )

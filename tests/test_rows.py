@@ -118,8 +118,16 @@ def test_one_index_in_two_orders_is_refused(call):
     call(REORDERED.sort_index())
 
 
-def test_unrelated_indexes_pair_by_position():
-    X, y = FRAME[["a"]][::2], FRAME["t"][::2].reset_index(drop=True)
+@pytest.mark.parametrize(
+    "index",
+    [
+        range(0, 60, 2),
+        pd.MultiIndex.from_product([range(15), ["a", "b"]]),
+        pd.date_range("2024", periods=30, tz="UTC"),
+    ],
+)
+def test_unrelated_indexes_pair_by_position(index):
+    X, y = FRAME[["a"]][:30].set_axis(index), FRAME["t"][:30]
     assert pt.regression(X, y) == pt.regression(X, y.to_numpy())
 
 

@@ -1,4 +1,4 @@
-"""One column, from any library, as ordered values or as labels."""
+"""One column, from any library, as measurements or as labels."""
 
 import contextlib
 import datetime as dt
@@ -16,7 +16,7 @@ from puretree.values import Array
 
 
 @attrs.frozen(eq=False)
-class Ordered:
+class Measurements:
     """Numbers or times, in the dtype they came in. NaN and NaT count as missing too."""
 
     kind: Kind
@@ -38,7 +38,7 @@ class Labels:
     merged: int = 0  # how many times were lost for being less than a microsecond from another
 
 
-Cells: TypeAlias = Ordered | Labels
+Cells: TypeAlias = Measurements | Labels
 
 
 def read_cells(column: Any, name: str) -> Cells:
@@ -65,9 +65,9 @@ def _from_array(array: Array, name: str) -> Cells:
             return _from_list(array.tolist(), name)
         array, missing = array.data, np.ma.getmaskarray(array)
     if kind in "biuf":
-        return Ordered("number", array, missing)
+        return Measurements("number", array, missing)
     if kind in "Mm":
-        return Ordered("datetime" if kind == "M" else "duration", array, missing)
+        return Measurements("datetime" if kind == "M" else "duration", array, missing)
     if kind in "OU" and len(array) and not _is_plain_number(array[0]):
         return _labels(*distinct_in_array(array), name)
     return _from_list(array.tolist(), name)
@@ -83,7 +83,7 @@ def _from_list(cells: list[Any], name: str) -> Cells:
         types = set(map(type, cells))
         with contextlib.suppress(OverflowError):
             if types == {int} or types <= {float, NoneType}:
-                return Ordered("number", np.array(cells, np.int64 if int in types else float))
+                return Measurements("number", np.array(cells, np.int64 if int in types else float))
     return _labels(*distinct_in_list(cells), name)
 
 
@@ -96,9 +96,9 @@ def _from_pandas(column: Any, name: str) -> Cells:
     if getattr(dtype, "storage", None) == "pyarrow":
         return _from_arrow(column.__arrow_array__(), name)
     if getattr(dtype, "tz", None):
-        return Ordered("instant", column.tz_convert(None).to_numpy())
+        return Measurements("instant", column.tz_convert(None).to_numpy())
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype") and column.isna().any():
-        return Ordered("number", column.to_numpy(dtype.numpy_dtype, na_value=0), column.isna())
+        return Measurements("number", column.to_numpy(dtype.numpy_dtype, na_value=0), column.isna())
     if dtype.name != "category":
         return _from_array(np.asarray(column), name)
     used, index = _renumbered(column.codes + np.intp(1))  # a missing value has the code -1
@@ -111,8 +111,8 @@ def _from_arrow(column: Any, name: str) -> Cells:
     import pyarrow
 
     if column.type in (pyarrow.string(), pyarrow.large_string()):
-        whole_column = column.combine_chunks() if hasattr(column, "chunks") else column
-        encoded = whole_column.dictionary_encode(null_encoding="encode")
+        joined = column.combine_chunks() if hasattr(column, "chunks") else column
+        encoded = joined.dictionary_encode(null_encoding="encode")
         return Labels(encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.intp))
     chunked = pyarrow.chunked_array(getattr(column, "chunks", [column]), column.type)
     if not pyarrow.types.is_dictionary(column.type):
@@ -146,12 +146,12 @@ def _from_series(column: Any, name: str) -> Cells:
     boolean, wide = isinstance(dtype, nw.Boolean), isinstance(dtype, nw.Int128 | nw.UInt128)
     if dtype.is_float() or boolean or (dtype.is_integer() and not wide):
         if not series.null_count():
-            return Ordered("number", series.to_numpy())
+            return Measurements("number", series.to_numpy())
         filled = series.fill_null(False if boolean else 0)
-        return Ordered("number", filled.to_numpy(), series.is_null().to_numpy())
+        return Measurements("number", filled.to_numpy(), series.is_null().to_numpy())
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         in_utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return Ordered("instant", in_utc.to_numpy())
+        return Measurements("instant", in_utc.to_numpy())
     if isinstance(dtype, nw.Datetime | nw.Duration):
         return _from_array(series.to_numpy(), name)
     labels = _labels(*distinct_in_list(series.to_list()), name)
@@ -183,9 +183,9 @@ def _renumbered(codes: Array) -> tuple[list[int], Array]:
 
 def cells_at(cells: Cells, rows: Array) -> Cells:
     """The cells at some positions."""
-    if isinstance(cells, Ordered):
+    if isinstance(cells, Measurements):
         missing = None if cells.missing is None else cells.missing[rows]
-        return Ordered(cells.kind, cells.values[rows], missing)
+        return Measurements(cells.kind, cells.values[rows], missing)
     used, index = _renumbered(cells.index[rows])
     return attrs.evolve(cells, levels=[cells.levels[i] for i in used], index=index)
 
@@ -209,7 +209,7 @@ def as_labels(cells: Cells, name: str) -> Labels:
 
 def kinds(cells: Cells) -> set[Kind]:
     """The kinds of value in a column; none if every cell is missing."""
-    if isinstance(cells, Ordered):
+    if isinstance(cells, Measurements):
         return {cells.kind}
     if set(map(type, cells.levels)) - {NoneType} == {str}:
         return {"category"}
@@ -217,7 +217,7 @@ def kinds(cells: Cells) -> set[Kind]:
 
 
 def as_numbers(cells: Cells, name: str) -> Array:
-    """Ordered values as float64, with NaN for missing. It may be the caller's own array."""
+    """Numbers or times as float64, with NaN for missing. It may be the caller's own array."""
     if isinstance(cells, Labels):
         numbers = [np.nan if level is None else to_number(level) for level in cells.levels]
         return _floats(numbers, name)[cells.index]
@@ -247,7 +247,7 @@ def count_merged(cells: Cells, numbers: Array) -> int:
     return before - len(np.unique(numbers[~np.isnan(numbers)]))
 
 
-def fits_float64(cells: Ordered) -> bool:
+def fits_float64(cells: Measurements) -> bool:
     """Whether the column is numbers that float64 is sure to hold exactly."""
     values = cells.values
     if values.dtype.kind in "iu" and values.itemsize == 8:
@@ -257,7 +257,7 @@ def fits_float64(cells: Ordered) -> bool:
 
 def same_cells(a: Cells, b: Cells) -> bool:
     """Whether two columns hold the same value in every row."""
-    if isinstance(a, Ordered) and isinstance(b, Ordered):
+    if isinstance(a, Measurements) and isinstance(b, Measurements):
         return a.kind == b.kind and np.array_equal(a.values, b.values)
     a, b = as_labels(a, "a column"), as_labels(b, "a column")
     place = {level: i for i, level in enumerate(a.levels)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from puretree import checks
 from puretree.data import consistency
-from puretree.data.cells import Cells, Labels, Ordered
+from puretree.data.cells import Cells, Labels, Measurements
 from puretree.data.columns import Columns
 from puretree.data.encoding import as_columns
 from puretree.data.tables import Table, column_names, pandas_index, read_table, refuse_reordered
@@ -97,9 +97,12 @@ class _Decoded(Mapping[str, Array]):
 
     def __getitem__(self, name: str) -> Array:
         cells = cells_of(self._data, self._place[name])
-        if isinstance(cells, Ordered):
+        if isinstance(cells, Measurements):
             return read_only(cells.values)
         return read_only(np.array(cells.levels, dtype=object)[cells.index])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._place
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._place)
@@ -175,7 +178,7 @@ def columns_at(data: Dataset, positions: Sequence[int]) -> Dataset:
 def cells_of(data: Dataset, j: int) -> Cells:
     """Column ``j`` as it was read."""
     if data.features[j].kind == "number":
-        return Ordered("number", data.columns.decode(j))
+        return Measurements("number", data.columns.decode(j))
     return labels_of(data, j)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from puretree.data.cells import (
     Cells,
     Labels,
-    Ordered,
+    Measurements,
     as_labels,
     as_numbers,
     count_merged,
@@ -36,7 +36,7 @@ def encode(name: str, cells: Cells, categorical: bool, order: Any = None) -> Enc
         order, categorical = cells.order, cells.declared
     if order is not None:
         return _ordered_category(name, as_labels(cells, title), order)
-    if isinstance(cells, Ordered) and not categorical and fits_float64(cells):
+    if isinstance(cells, Measurements) and not categorical and fits_float64(cells):
         numbers = cells.values if cells.missing is None else as_numbers(cells, title)
         return Encoded(Feature(name), numbers)
     found = kinds(cells)

@@ -32,7 +32,7 @@ _READ_AS_VALUES = re.compile(r"|#?N/?A|n/a|<NA>|NULL|null|None|-?(NaN|nan)|(?i:t
 
 
 def place_of(label: Label | None, feature: Feature) -> float:
-    """An ordered value as a number, a level's position (one past the last if unseen), or NaN."""
+    """A number, a time in microseconds, a level's position (past the last if unseen), or NaN."""
     if label is None:
         return math.nan
     if feature.kind == "category":

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from puretree.data.cells import Cells, Ordered, as_labels, as_numbers, read_cells
+from puretree.data.cells import Cells, Measurements, as_labels, as_numbers, read_cells
 from puretree.data.dataset import Dataset, cells_of
 from puretree.data.lookup import place_among_some, place_of
 from puretree.data.tables import (
@@ -26,7 +26,7 @@ _PLAIN = "?efd" + np.typecodes["AllInteger"]  # dtypes that become float64 with 
 
 
 def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = None) -> Array:
-    """Float64 rows: an ordered value, a level's position (one past the last if unseen), or NaN.
+    """Float64 rows: a number or a time, a level's position (one past the last if unseen), or NaN.
 
     ``X`` is a table, a data set, or one row as a dict. Named columns are matched by name, and bare
     ones by position. A column whose name is not in ``used`` may be absent.
@@ -88,6 +88,7 @@ def _from_dict(
     places = []
     for feature in features:
         cell = row.get(feature.name)
+        place: float | None
         if type(cell) is str:
             place = feature.positions.get(cell)
         else:
@@ -97,7 +98,7 @@ def _from_dict(
                 raise KeyError(feature.name)
             place = place_of(as_label(cell, feature.name), feature)
         places.append(place)
-    return np.array(places, dtype=float)[None]
+    return np.fromiter(places, float, len(places))[None]
 
 
 def _under_our_names(table: Table, names: Sequence[str]) -> Table:
@@ -130,7 +131,7 @@ def _places(
     cells: Cells, feature: Feature, place: Callable[[Label | None, Feature], float] = place_of
 ) -> Array:
     title = f"Column {feature.name!r}"
-    if isinstance(cells, Ordered) and cells.kind == feature.kind:
+    if isinstance(cells, Measurements) and cells.kind == feature.kind:
         return as_numbers(cells, title)
     labels = as_labels(cells, title)
     places = np.array([place(label, feature) for label in labels.levels], dtype=float)

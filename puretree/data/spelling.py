@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from puretree.data.lookup import refuse_hidden_value
-from puretree.records.schema import PADDING as PADDING
-from puretree.records.schema import Label, folded, is_padded, unpadded
+from puretree.records.schema import PADDING, Label, folded, is_padded, unpadded
 from puretree.values import Array
 
 _KEEP = "or name it in categorical= to keep its values as they are"
@@ -89,13 +88,15 @@ def refuse_twins(levels: Sequence[Label], title: str, keep: str) -> None:
         if twin is not level:
             raise ValueError(
                 f"{title} holds both {twin!a:.60} and {level!a:.60}, which differ only in type, "
-                f"case or Unicode form. Write them one way, {keep}."
+                f"padding, case or Unicode form. Write them one way, {keep}."
             )
 
 
 def _all_folded(levels: Sequence[Label]) -> list[str]:
     texts = list(map(str, levels))
-    return list(map(str.lower if "".join(texts).isascii() else folded, texts))
+    joined = "".join(texts)
+    is_plain = joined.isascii() and joined.isprintable()  # then folding is lowering, which is quick
+    return list(map(str.lower if is_plain else folded, texts))
 
 
 def _refuse_whole_lines(levels: Sequence[Label], texts: list[str], name: str) -> None:

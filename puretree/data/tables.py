@@ -184,10 +184,6 @@ def find_name(names: Collection[str], name: str, role: str) -> str:
     raise ValueError(f"X has no column {name!r}, which {role}. {remedy}")
 
 
-def find_column(table: Table, name: str, role: str) -> Any:
-    return table.columns[find_name(table.columns, name, role)]
-
-
 def column_names(names: Collection[str], keys: Any, option: str) -> list[str]:
     """The columns that an option lists, by name or by position. One key needs no list."""
     if isinstance(keys, str) or not isinstance(keys, Iterable):
@@ -230,7 +226,7 @@ def refuse_reordered(indexes: Mapping[str, Any]) -> None:
     """Refuse two pandas indexes, each under its argument's name, that are one in two orders."""
     known = [(name, index) for name, index in indexes.items() if index is not None]
     for (first, ours), (second, theirs) in itertools.combinations(known, 2):
-        if len(ours) != len(theirs) or ours.equals(theirs):
+        if (len(ours), ours.nlevels) != (len(theirs), theirs.nlevels) or ours.equals(theirs):
             continue
         if ours.isin(theirs).all() and Counter(ours) == Counter(theirs):
             raise ValueError(

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from puretree.data.cells import Cells, Labels, Ordered, cells_at, read_cells, same_cells
+from puretree.data.cells import Cells, Labels, Measurements, cells_at, read_cells, same_cells
 from puretree.data.encoding import Encoded, encode
 from puretree.data.tables import (
     Table,
@@ -118,7 +118,7 @@ def refuse_target(name: str, cells: Cells, y: Argument, is_frame: bool = False) 
 
 def _may_be_taken_from(target: Cells, column: Cells) -> bool:
     """Whether a nameless target is a view of a frame's column, or is text as that column is."""
-    if isinstance(target, Ordered) and isinstance(column, Ordered):
+    if isinstance(target, Measurements) and isinstance(column, Measurements):
         return np.may_share_memory(target.values, column.values)
     if isinstance(target, Labels) and isinstance(column, Labels):
         return isinstance(target.levels[0], str) and target.levels[0] in column.levels

@@ -47,10 +47,6 @@ def parts_of(model: Member) -> Iterator[Member]:
         yield model
 
 
-def used_features(model: Model) -> frozenset[str]:
-    return model.columns_used
-
-
 @_once_a_model
 def class_labels(model: Model) -> Array | None:
     """The model's classes as an array."""

@@ -100,7 +100,7 @@ def is_padded(label: object) -> bool:
 
 def folded(label: Label) -> str:
     """A label as text, whatever its padding, case or Unicode form."""
-    return unicodedata.normalize("NFKC", str(label).strip(PADDING)).casefold()
+    return unicodedata.normalize("NFKC", str(label).strip(PADDING + "\0")).casefold()
 
 
 def spelling(label: Label) -> object:
@@ -138,7 +138,7 @@ def kind_of(value: object) -> Kind:
 
 
 def to_number(value: Label) -> float:
-    """An ordered value on the axis that trees compare on; time counts in microseconds."""
+    """A number or a time on the axis that trees compare on; time counts in microseconds."""
     match value:
         case dt.datetime():
             return (value - _EPOCH.replace(tzinfo=value.tzinfo and dt.UTC)) // _TICK
