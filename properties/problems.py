@@ -1,8 +1,4 @@
-"""Tables, criteria and limits to grow trees with.
-
-Hypothesis's own tables are small and awkward. Larger ones come from a drawn seed, to reach the
-paths that growth takes only for many rows, distinct values, levels or classes.
-"""
+"""Tables, criteria and limits to grow trees with. They all shrink."""
 
 import attrs
 import numpy as np
@@ -12,37 +8,14 @@ from hypothesis import strategies as st
 import puretree as pt
 from puretree import strategies
 
-half = settings(max_examples=settings().max_examples // 2)
-
-
-def pick(rng, *choices):
-    return choices[rng.integers(len(choices))]
-
-
-def table(rng, task, rows, levels):
-    """Targets that depend on the columns. ``task`` is a number of classes, or a kind of number."""
-    X, signal = {}, rng.normal(size=rows)
-    for j in range(rng.integers(1, 5)):
-        kind = pick(rng, "few", "distinct", "category", "category")
-        size = {"few": 4, "distinct": 10 * rows, "category": pick(rng, *levels)}[kind]
-        codes, gaps = rng.integers(size, size=rows), rng.random(rows) < pick(rng, 0, 0, 0.2)
-        signal += rng.normal(size=size + 1)[np.where(gaps, size, codes)] + codes / size
-        cells = [f"c{code}" if kind == "category" else code / 8 for code in codes]
-        X[f"x{j}"] = [None if gap else cell for gap, cell in zip(gaps, cells, strict=True)]
-    weights = pick(rng, np.ones(rows), rng.integers(4, size=rows), rng.random(rows).round(1))
-    weights[0] = 1
-    if isinstance(task, int):
-        return pt.classification(X, np.floor(signal * task / 4).astype(int) % task, weights=weights)
-    y = {
-        "number": pick(rng, signal, signal.round()),
-        "count": np.maximum(signal.round(), 0),
-        "pair": np.c_[signal, rng.integers(1, 4, size=rows) / 4],
-    }[task]
-    return pt.regression(X, y, weights=weights)
-
 
 def tsallis(p):
     return np.sqrt(p).sum(axis=-1) - 1
+
+
+def sorted_margin(p):
+    """Sorting can't be traced, so the engine has to call this back."""
+    return 1 - np.sort(p, axis=-1)[..., -1] ** 2
 
 
 def gain_ratio(left, right):
@@ -60,17 +33,31 @@ def doubled_mean(total):
     return 2 * total[..., 1:] / total[..., :1]
 
 
+def rounded_once(criterion):
+    return attrs.evolve(criterion, rescale=False)
+
+
+TENTHS = st.integers(-50, 50).map(lambda n: n / 10)
+TARGETS = {
+    "number": TENTHS,
+    "few": st.integers(0, 3),
+    "count": st.sampled_from([0, 0, 1, 2, 5]),
+    "pair": st.tuples(TENTHS, st.sampled_from([0.25, 0.5, 0.75])),
+}
+# Each criterion with a task: a number of classes, or a kind of target.
 BUILT_IN = [
     *((c, k) for c in (pt.gini, pt.entropy, pt.misclassification) for k in (2, 3)),
+    (pt.gini, 7),
     (pt.gini, 11),
     (pt.squared_error, "number"),
-    (pt.squared_error, "number"),
+    (pt.squared_error, "few"),
     (pt.squared_error, "pair"),
     (pt.poisson, "count"),
 ]
 OTHERS = [
     (tsallis, 2),
     (tsallis, 3),
+    (sorted_margin, 3),
     (pt.Criterion(gain_ratio), 3),
     (pt.Criterion(fussy), 2),
     (pt.Criterion(fussy, shift_invariant=True), "number"),
@@ -80,33 +67,60 @@ OTHERS = [
     (pt.newton(), "pair"),
     (pt.newton(l2=1), "pair"),
 ]
+ROUNDED_ONCE = [
+    (rounded_once(pt.newton()), "pair"),
+    (rounded_once(pt.newton(l2=1, min_hessian=1)), "pair"),
+    (rounded_once(pt.squared_error), "number"),
+    (rounded_once(pt.gini), 2),
+]
+EVERY = BUILT_IN + OTHERS + ROUNDED_ONCE
 LIMITS = {
     "max_depth": (0, 1, 2, 3, 5),
     "max_nodes": (1, 4, 7, 20),
     "max_leaf_nodes": (2, 3, 6, 15),
     "min_samples_leaf": (2, 3, 7, 0.1),
     "min_samples_split": (3, 8, 0.3),
-    "min_samples_level": (2, 5),
+    "min_samples_level": (1, 2, 5),
     "min_impurity_decrease": (0.002, 0.02),
     "max_features": (1, 0.5, 1.0, "sqrt", "log2"),
     "seed": (1, 2, 3),
 }
-rngs = st.binary(min_size=4, max_size=4).map(lambda seed: np.random.default_rng(list(seed)))
+_one_limit = st.sampled_from([(name, x) for name, values in LIMITS.items() for x in values])
+limits = st.lists(_one_limit, max_size=4).map(dict)
 
 
-def limits(rng):
-    return {name: pick(rng, *values) for name, values in LIMITS.items() if rng.random() < 0.25}
+def times(factor):
+    return settings(max_examples=max(1, int(settings().max_examples * factor)))
 
 
-def problems(criteria=BUILT_IN + OTHERS, rows=(8, 30, 60), levels=(2, 3, 5, 8, 20)):
-    """``(data, criterion, rng)``, where the generator is for a property's further choices."""
+def tables(task, **options):
+    targets = {"n_classes": task} if isinstance(task, int) else {"targets": TARGETS[task]}
+    defaults = {"min_rows": 6, "max_rows": 60, "max_columns": 4, "max_levels": 20, "extreme": False}
+    return strategies.datasets(**targets, **defaults | options)
 
-    def problem(rng):
-        criterion, task = pick(rng, *criteria)
-        return table(rng, task, pick(rng, *rows), levels), criterion, rng
 
-    return rngs.map(problem)
+def problems(criteria=EVERY, **options):
+    """``(data, criterion)``. The options are those of ``strategies.datasets``."""
+    each = [st.tuples(tables(task, **options), st.just(criterion)) for criterion, task in criteria]
+    return st.one_of(each)
+
+
+def some_rows(data, values):
+    """A value for each row of ``data``."""
+    return strategies.arrays(values, len(data))
+
+
+def shuffles(data):
+    return some_rows(data, range(256)).map(lambda keys: np.argsort(keys, kind="stable"))
+
+
+def directions(data):
+    """A ``monotone`` that constrains some of the columns that have an order."""
+    names = [f.name for f in data.features if f.ordered or f.kind != "category"]
+    return st.fixed_dictionaries(dict.fromkeys(names, st.sampled_from([1, -1, 0])))
 
 
 awkward = strategies.datasets(weights=("equal", "whole", "fractional", "extreme"))
-any_problem = problems() | st.tuples(awkward, st.none(), rngs)
+any_problem = st.booleans().flatmap(
+    lambda is_awkward: st.tuples(awkward, st.none()) if is_awkward else problems(ordered=True)
+)

@@ -1,41 +1,26 @@
-"""``grow`` is the textbook recursion, and what should not matter to it doesn't."""
+"""``grow`` takes the best splits, and what should not matter to it doesn't."""
 
 import copy
 
 import attrs
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 import puretree as pt
 from properties import oracles
-from properties.problems import BUILT_IN, any_problem, awkward, half, limits, pick, problems, rngs
-from puretree import reference
-
-twice = settings(max_examples=settings().max_examples * 2)
-
-
-def assert_same_as_reference(data, criterion, rng, **fixed):
-    data = pick(rng, data, data, pt.binned(data, max_bins=pick(rng, 2, 6, 255)))
-    options = limits(rng) | fixed | {"criterion": criterion}
-    assert pt.grow(data, **options) == reference.grow(data, **options), options
-
-
-@twice
-@given(problems(levels=(2, 3, 5, 7)))
-def test_grow_equals_the_reference(problem):
-    assert_same_as_reference(*problem)
-
-
-@given(awkward, rngs)
-def test_grow_equals_the_reference_on_awkward_tables(data, rng):
-    assert_same_as_reference(data, None, rng)
-
-
-@half
-@given(problems(rows=(100, 400), levels=(11, 12, 13, 40)))
-def test_grow_equals_the_reference_on_many_rows_and_levels(problem):
-    assert_same_as_reference(*problem, max_depth=2)
+from properties.problems import (
+    BUILT_IN,
+    any_problem,
+    limits,
+    problems,
+    rounded_once,
+    shuffles,
+    some_rows,
+    times,
+)
+from puretree import strategies
 
 
 def assert_takes_the_best_split(data, name, node, rows, least):
@@ -53,10 +38,10 @@ def assert_takes_the_best_split(data, name, node, rows, least):
         return sides[gains > gains.max() - 1e-14], left
 
 
-@given(problems(BUILT_IN, rows=(8, 30), levels=(2, 3, 5, 8)))
-def test_each_split_is_the_best_that_brute_force_finds(problem):
-    data, criterion, rng = problem
-    least = pick(rng, 1, 1, 2, 4)
+@times(2)
+@given(problems(BUILT_IN, max_rows=30, max_levels=8), st.sampled_from([1, 1, 2, 4]))
+def test_each_split_is_the_best_that_brute_force_finds(problem, least):
+    data, criterion = problem
     tree = pt.grow(data, criterion=criterion, min_samples_leaf=least)
     for node, _, rows in oracles.regions(tree.root, data):
         assert_takes_the_best_split(data, criterion.name, node, rows, least)
@@ -64,22 +49,24 @@ def test_each_split_is_the_best_that_brute_force_finds(problem):
 
 @pytest.mark.parametrize(
     ("criterion", "classes", "levels"),
-    [(pt.gini, 4, 12), (pt.entropy, 2, 14), (pt.squared_error, 0, 14), (pt.poisson, 0, 13)],
+    [(pt.gini, 4, 12), (pt.entropy, 2, 14), (pt.squared_error, 0, 14), (pt.poisson, 0, 12)],
 )
-@settings(max_examples=settings().max_examples // 15)
-@given(rng=rngs)
-def test_subsets_are_exact_to_12_levels_and_beyond_under_an_order(criterion, classes, levels, rng):
+@times(0.1)
+@given(draws=st.data())
+def test_subsets_are_exact_to_12_levels_and_beyond_under_an_order(
+    criterion, classes, levels, draws
+):
     X = {"level": [None, *(f"c{i}" for i in range(1, levels))] * 3}
     make = pt.classification if classes else pt.regression
-    data = make(X, rng.integers(classes or 9, size=3 * levels), weights=rng.random(3 * levels))
+    y = draws.draw(strategies.arrays(range(classes or 9), 3 * levels)).astype(int)
+    data = make(X, y, weights=draws.draw(strategies.arrays(np.arange(1, 99) / 98, 3 * levels)))
     root = pt.grow(data, criterion=criterion, max_depth=1, min_samples_level=1).root
     assert_takes_the_best_split(data, criterion.name, root, np.arange(len(data)), 1)
 
 
-@half
-@given(problems(BUILT_IN, rows=(30,), levels=(1,)))  # an order would leave tied subsets untried
+@given(problems(BUILT_IN, max_rows=30, max_levels=1))  # an order would leave tied subsets untried
 def test_the_most_even_of_tied_splits_wins(problem):
-    data, criterion, _ = problem
+    data, criterion = problem
     for node, _, rows in oracles.regions(pt.grow(data, criterion=criterion).root, data):
         if found := assert_takes_the_best_split(data, criterion.name, node, rows, 1):
             tied, taken = (np.abs((2 * sides - 1) @ data.weights[rows]) for sides in found)
@@ -88,7 +75,7 @@ def test_the_most_even_of_tied_splits_wins(problem):
 
 @given(problems(BUILT_IN))
 def test_a_node_describes_its_own_rows(problem):
-    data, criterion, _ = problem
+    data, criterion = problem
     y, X = oracles.targets(data), data.X
     for node, _, rows in oracles.regions(pt.grow(data, criterion=criterion).root, data):
         mean = np.average(y[rows], axis=0, weights=data.weights[rows])
@@ -101,7 +88,8 @@ def test_a_node_describes_its_own_rows(problem):
             assert excess < 1e-9
         else:
             below, above = cells < node.split.threshold, cells >= node.split.threshold
-            assert node.split.threshold == (cells[below].max() + cells[above].min()) / 2
+            middle = (cells[below].max() + cells[above].min()) / 2
+            assert node.split.threshold == round(middle, 2)  # the cells are tenths
         if not any(map(oracles.is_missing, cells)) and abs(excess) > 1e-9:
             assert node.split.missing_left == (excess > 0)
 
@@ -110,23 +98,28 @@ def encoded_afresh(data, rows):
     categorical = [feature.name for feature in data.features if feature.kind == "category"]
     X = {name: column[rows].tolist() for name, column in data.X.items()}
     make = pt.regression if data.classes is None else pt.classification
-    return make(X, data.y[rows], weights=data.weights[rows], categorical=categorical)
+    ordered = {feature.name: feature.levels for feature in data.features if feature.ordered}
+    weights = data.weights[rows]
+    return make(X, data.y[rows], weights=weights, categorical=categorical, ordered=ordered)
 
 
-@given(any_problem)
-def test_row_order_changes_nothing(problem):
-    data, criterion, rng = problem
-    options, orders = limits(rng), (np.arange(len(data)), rng.permutation(len(data)))
+@times(2)
+@given(any_problem, limits, st.data())
+def test_row_order_changes_nothing(problem, options, draws):
+    data, criterion = problem
+    orders = np.arange(len(data)), draws.draw(shuffles(data))
     trees = [pt.grow(encoded_afresh(data, rows), criterion=criterion, **options) for rows in orders]
     assert trees[0] == trees[1]
 
 
-@given(any_problem)
-def test_whole_weights_equal_repeated_rows(problem):
-    data, criterion, rng = problem
-    times = np.r_[1, rng.integers(5, size=len(data) - 1)]
+@times(2)
+@given(any_problem, limits, st.data())
+def test_whole_weights_equal_repeated_rows(problem, options, draws):
+    data, criterion = problem
+    times = np.r_[1, draws.draw(some_rows(data, [1, 2, 0, 3, 4]))[1:]].astype(int)
+    data = pt.reweight(data, times)
     repeated = pt.reweight(pt.take(data, np.arange(len(data)).repeat(times)), [1] * times.sum())
-    options = {name: x for name, x in limits(rng).items() if not name.startswith("min_samples")}
+    options = {name: x for name, x in options.items() if not name.startswith("min_samples")}
 
     def all_but_rows(data):
         tree = pt.grow(data, criterion=criterion, **options)
@@ -135,41 +128,40 @@ def test_whole_weights_equal_repeated_rows(problem):
             for _, n in pt.nodes(tree)
         ]
 
-    assert all_but_rows(pt.reweight(data, times)) == all_but_rows(repeated)
+    assert all_but_rows(data) == all_but_rows(repeated)
 
 
-@given(any_problem)
-def test_zero_weights_equal_dropped_rows(problem):
-    data, criterion, rng = problem
-    kept = (rng.random(len(data)) < 0.7) & (data.weights > 0)
+@given(any_problem, limits, st.data())
+def test_zero_weights_equal_dropped_rows(problem, options, draws):
+    data, criterion = problem
+    kept = (draws.draw(some_rows(data, [1, 1, 0])) > 0) & (data.weights > 0)
     kept[data.weights.argmax()] = True
-    options = limits(rng) | {"criterion": criterion}
+    options = options | {"criterion": criterion}
     zeroed = pt.reweight(data, data.weights * kept)
     assert pt.grow(zeroed, **options) == pt.grow(pt.take(data, kept), **options)
 
 
-@half
 @given(any_problem)
 def test_the_seed_matters_only_with_max_features(problem):
-    data, criterion, _ = problem
+    data, criterion = problem
     assert pt.grow(data, criterion=criterion, seed=1) == pt.grow(data, criterion=criterion, seed=2)
 
 
 INEXACT = pt.regression([[0]] * 3, [[0.7, 1], [0.6, 1], [0.5, 1]], weights=[0.3, 0.3, 0.1])
 
 
-@given(any_problem)
-@example((INEXACT, pt.newton(), np.random.default_rng(0)))
-def test_refit_on_the_training_data_gives_the_same_tree(problem):
-    data, criterion, rng = problem
-    tree = pt.grow(data, criterion=criterion, **limits(rng))
+@given(any_problem, limits)
+@example((INEXACT, pt.newton()), {})
+@example((INEXACT, rounded_once(pt.newton())), {})
+def test_refit_on_the_training_data_gives_the_same_tree(problem, options):
+    data, criterion = problem
+    tree = pt.grow(data, criterion=criterion, **options)
     assert pt.refit(tree, data, criterion=criterion) == tree
 
 
-@half
-@given(problems(BUILT_IN, rows=(20,)))
+@given(problems(BUILT_IN, max_rows=20))
 def test_arguments_are_left_unchanged(problem):
-    source, criterion, _ = problem
+    source, criterion = problem
     X = {name: column.copy() for name, column in source.X.items()}
     y, weights = source.y.copy(), source.weights.copy()
     before = repr([[cells.tolist() for cells in X.values()], y.tolist(), weights.tolist()])

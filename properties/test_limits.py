@@ -5,20 +5,21 @@ import math
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 import puretree as pt
 from properties import oracles
-from properties.problems import BUILT_IN, any_problem, half, limits, pick, problems
+from properties.problems import BUILT_IN, any_problem, limits, problems
 
 
 def decrease(node, root):
     return node.gain * (node.weight / root.weight)
 
 
-@given(any_problem)
-def test_every_limit_holds_in_any_combination(problem):
-    data, criterion, rng = problem
-    options = limits(rng) | limits(rng)
+@given(any_problem, limits, limits)
+def test_every_limit_holds_in_any_combination(problem, some, more):
+    data, criterion = problem
+    options = some | more
     tree = pt.grow(data, criterion=criterion, **options)
 
     def rows_for(name):
@@ -36,13 +37,12 @@ def test_every_limit_holds_in_any_combination(problem):
             assert decrease(node, tree.root) >= options.get("min_impurity_decrease", 0) * (1 - 1e-9)
 
 
-@half
-@given(problems(rows=(30,)))
-def test_a_stopping_rule_cuts_the_full_tree_exactly_where_it_says(problem):
-    data, criterion, rng = problem
+@given(problems(max_rows=30), st.data())
+def test_a_stopping_rule_cuts_the_full_tree_exactly_where_it_says(problem, draws):
+    data, criterion = problem
     full = pt.grow(data, criterion=criterion).root
-    some = pick(rng, *(node for _, node in pt.nodes(full)))
-    depth, rows = pick(rng, 0, 1, 2, 4), max(some.rows + pick(rng, 0, 1), 2)
+    some = draws.draw(st.sampled_from([node for _, node in pt.nodes(full)]))
+    depth, rows = draws.draw(st.integers(0, 4)), max(some.rows + draws.draw(st.integers(0, 1)), 2)
     least = decrease(some, full) if isinstance(some, pt.Branch) else 0.01
     for limit, keeps in [
         ({"max_depth": depth}, lambda _, at: at < depth),
@@ -52,27 +52,29 @@ def test_a_stopping_rule_cuts_the_full_tree_exactly_where_it_says(problem):
         assert pt.grow(data, criterion=criterion, **limit).root == oracles.keeping(full, keeps)
 
 
-@half
-@given(problems())
-def test_a_limit_on_leaves_takes_the_largest_decrease_first(problem):
-    data, criterion, rng = problem
-    full, size = pt.grow(data, criterion=criterion).root, int(rng.integers(1, 14))
+@given(problems(), st.integers(1, 14), st.booleans())
+def test_a_limit_on_leaves_takes_the_largest_decrease_first(problem, size, is_odd):
+    data, criterion = problem
+    full = pt.grow(data, criterion=criterion).root
     frontier, taken = [full], []
     while len(frontier) < size and (ripe := [n for n in frontier if isinstance(n, pt.Branch)]):
-        taken.append(best := max(ripe, key=lambda node: decrease(node, full)))
+        largest = max(decrease(node, full) for node in ripe)
+        best = next(node for node in ripe if decrease(node, full) >= largest * (1 - 1e-9))
+        taken.append(best)
         at = [node is best for node in frontier].index(True)
         frontier[at : at + 1] = best.left, best.right
     expected = oracles.keeping(full, lambda node, _: any(node is branch for branch in taken))
     assert pt.grow(data, criterion=criterion, max_leaf_nodes=size).root == expected
-    nodes = 2 * size - pick(rng, 0, 1)
+    nodes = 2 * size - is_odd
     assert pt.grow(data, criterion=criterion, max_nodes=nodes).root == expected
 
 
-@half
-@given(problems(BUILT_IN, rows=(30,), levels=(3, 6)))
-def test_with_one_column_a_split_a_tree_still_grows_in_full_and_cuts_each_at_its_best(problem):
-    data, criterion, rng = problem
-    tree = pt.grow(data, criterion=criterion, max_features=1, seed=int(rng.integers(99)))
+@given(problems(BUILT_IN, max_rows=30, max_levels=6), st.integers(0, 99))
+def test_with_one_column_a_split_a_tree_still_grows_in_full_and_cuts_each_at_its_best(
+    problem, seed
+):
+    data, criterion = problem
+    tree = pt.grow(data, criterion=criterion, max_features=1, seed=seed)
     y, X = oracles.targets(data), data.X
     for node, _, rows in oracles.regions(tree.root, data):
         sides = {

@@ -38,8 +38,9 @@ class Kernel:
         return folder is not None and any(Path(folder).glob(f"*{self.name}*.nbc"))
 
     def load(self) -> None:
-        self.run.compile(self.arguments)
-        self.run.disable_compile()
+        if not self.run.signatures:  # a load that Ctrl-C cut short may have got this far
+            self.run.compile(self.arguments)
+            self.run.disable_compile()
 
 
 def kernel(*arguments: Any) -> Callable[[Function], Kernel]:

@@ -8,6 +8,7 @@ import functools
 import importlib
 import logging
 import os
+import threading
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from puretree import checks
@@ -24,6 +25,7 @@ _LARGE_JOB = 2.0  # a job that takes this long by itself is a sign of more to co
 
 _spent: dict[Task, float] = dict.fromkeys(get_args(Task), 0.0)
 _loaded: set[Task] = set()
+_loading = threading.Lock()
 
 
 def is_compiled(task: Task, seconds: float) -> bool:
@@ -82,6 +84,13 @@ def _load(task: Task) -> None:
             "leave PURETREE_KERNELS unset and compile_engine uncalled to work in NumPy alone.",
             name="numba",
         )
+    with _loading:
+        if task not in _loaded:
+            _load_or_compile(task)
+            _loaded.add(task)
+
+
+def _load_or_compile(task: Task) -> None:
     if not _is_cached(task):
         logging.getLogger("puretree").warning(
             "puretree is compiling its kernels for %s, which can take half a minute. They are "
@@ -90,4 +99,3 @@ def _load(task: Task) -> None:
         )
     for kernel in _kernels(task):
         kernel.load()
-    _loaded.add(task)

@@ -3,12 +3,14 @@
 import functools
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
 from puretree._engine.state import GAIN, HEIGHT, ORDER, SCORE
 from puretree._engine.tracing import Trace, trace
 from puretree.criteria.choice import BUILT_IN
 from puretree.criteria.criterion import Criterion, answer
+from puretree.criteria.newton import Newton, gradient_over_hessian, newton
 from puretree.splitting.region import large_gain_of_classes
 from puretree.values import Array
 
@@ -34,8 +36,17 @@ class Programs(NamedTuple):
 
 def programs_for(criterion: Criterion, width: int, sums_classes: bool) -> Programs:
     """A user's criterion is traced for each fit, since what it refers to may have changed."""
-    is_built_in = BUILT_IN.get(criterion.name) is criterion
-    return (_built_in_programs if is_built_in else _programs)(criterion, width, sums_classes)
+    return (_built_in_programs if _is_built_in(criterion) else _programs)(
+        criterion, width, sums_classes
+    )
+
+
+def _is_built_in(criterion: Criterion) -> bool:
+    if not isinstance(criterion, Newton):
+        return BUILT_IN.get(criterion.name) is criterion
+    made = newton(criterion.l2, max_step=criterion.max_step, min_hessian=criterion.min_hessian)
+    has_own_order = criterion.order not in (None, gradient_over_hessian)
+    return not has_own_order and attrs.evolve(criterion, rescale=True, order=made.order) == made
 
 
 def _programs(criterion: Criterion, width: int, sums_classes: bool) -> Programs:

@@ -1,6 +1,7 @@
 """``grow``: the tree of ``reference.py``, from the engine wherever that is worth loading."""
 
 from functools import cached_property
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -88,7 +89,7 @@ class Grower:
         sizes = options.get("min_samples_leaf"), options.get("min_samples_split")
         self._has_fractions = any(isinstance(size, float) for size in sizes)
         self._seconds = _seconds_in_numpy(data, self._limits)
-        self._trees = trees
+        self._trees, self._deciding = trees, Lock()
         self._plan: Plan | None = None
         self._idle: list[Engine] = []
 
@@ -101,9 +102,10 @@ class Grower:
         return tree
 
     def _uses_engine(self) -> bool:
-        """The first call speaks for all the trees to come."""
-        trees, self._trees = self._trees, 1
-        return bool(self._idle) or is_compiled("growing", trees * self._seconds)
+        """The first call decides for all the trees to come, and other threads wait for it."""
+        with self._deciding:
+            trees, self._trees = self._trees, 1
+            return self._plan is not None or is_compiled("growing", trees * self._seconds)
 
     def _by_definition(self, data: Dataset, seed: int) -> Tree:
         return reference.grow(data, criterion=self._criterion, seed=seed, **self._options)

@@ -1,0 +1,155 @@
+"""The engine and the definition give equal models, whichever way the engine goes about it."""
+
+import os
+from contextlib import ExitStack
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import puretree as pt
+from properties.problems import EVERY, awkward, directions, limits, problems, tables, times
+from puretree import reference, strategies
+
+pytest.importorskip("numba")
+
+# Settings that send small tables down the paths meant for large ones.
+TUNINGS = [
+    ("plan.MOST_NARROW_LANES", 16),
+    ("plan.CARRIED_PER_SEARCHED", 0),
+    ("plan.MOST_LANES_OF_CLASSES", 4),
+    ("plan.PAGE", 64),
+    ("workspace.MOST_KEPT_LANES", 400),
+    ("workspace.FIRST_NODE_BYTES", 1),
+    ("workspace.FIRST_LEVELS", 1),
+]
+tunings = st.sets(st.sampled_from(TUNINGS))
+bins = st.sampled_from([None, None, 2, 6, 255])
+ONE_HEIGHT = [
+    (criterion, task)
+    for criterion, task in EVERY
+    if getattr(criterion, "name", "") != "signs"
+    and (task in (2, "number", "few", "count") or getattr(criterion, "name", "") == "newton")
+]
+
+
+def on(kernels, compute, tuning=()):
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.dict(os.environ, PURETREE_KERNELS=kernels))
+        for name, value in tuning:
+            stack.enter_context(mock.patch(f"puretree._engine.{name}", value))
+        return compute()
+
+
+def assert_same_as_reference(data, criterion, options, max_bins, tuning):
+    data = pt.binned(data, max_bins=max_bins) if max_bins else data
+    grown = on("numba", lambda: pt.grow(data, criterion=criterion, **options), tuning)
+    assert grown == reference.grow(data, criterion=criterion, **options)
+
+
+@times(5)
+@given(problems(ordered=True, copies=True), limits, bins, tunings)
+def test_the_engine_equals_the_reference(problem, options, max_bins, tuning):
+    assert_same_as_reference(*problem, options, max_bins, tuning)
+
+
+@times(3)
+@given(awkward, limits, bins, tunings)
+def test_the_engine_equals_the_reference_on_awkward_tables(data, options, max_bins, tuning):
+    assert_same_as_reference(data, None, options, max_bins, tuning)
+
+
+@times(2)
+@given(problems(weights=("extreme",), max_rows=30), limits, bins, tunings)
+def test_the_engine_equals_the_reference_under_extreme_weights(problem, options, max_bins, tuning):
+    assert_same_as_reference(*problem, options, max_bins, tuning)
+
+
+@times(2)
+@given(problems(min_rows=200, max_rows=900, max_levels=70, copies=True), limits, bins, tunings)
+def test_the_engine_equals_the_reference_on_many_rows_and_levels(
+    problem, options, max_bins, tuning
+):
+    assert_same_as_reference(*problem, options | {"max_depth": 4}, max_bins, tuning)
+
+
+@times(2)
+@given(problems(ONE_HEIGHT, ordered=True), limits, bins, tunings, st.data())
+def test_the_engine_equals_the_reference_under_constraints(
+    problem, options, max_bins, tuning, draws
+):
+    monotone = draws.draw(directions(problem[0]))
+    assert_same_as_reference(*problem, options | {"monotone": monotone}, max_bins, tuning)
+
+
+def test_the_engine_equals_the_reference_on_every_kind_of_time():
+    rng = np.random.default_rng(0)
+    steps = rng.integers(10**9, size=(2, 60)).astype("m8[us]")
+    X = {"when": np.datetime64("2024-02-29") + steps[0], "how_long": steps[1]}
+    X["when"][::7] = np.datetime64("NaT", "us")
+    assert_same_as_reference(pt.regression(X, rng.random(60)), None, {}, None, ())
+
+
+any_task = st.sampled_from([2, 3, "number", "pair"])
+BOOSTING = [
+    {},
+    {"max_bins": 16, "min_samples_leaf": 2},
+    {"subsample": 0.7, "max_features": 0.5, "l2": 1},
+    {"max_leaf_nodes": None, "max_depth": 3, "max_bins": None},
+]
+
+
+@times(0.7)
+@given(
+    any_task.flatmap(lambda task: tables(task, min_rows=40, max_rows=400, ordered=True)),
+    st.sampled_from(BOOSTING),
+    tunings,
+)
+def test_boosting_gives_equal_models_on_both_layers(data, options, tuning):
+    def boosted():
+        return pt.gradient_boost(data, rounds=3, **{"max_leaf_nodes": 8} | options)
+
+    assert on("numba", boosted, tuning) == on("numpy", boosted)
+
+
+@times(0.3)
+@given(
+    tables("count", min_rows=40, max_rows=200),
+    st.sampled_from([pt.losses.quantile(0.8), pt.losses.huber(1), pt.losses.poisson]),
+    st.data(),
+)
+def test_constrained_boosting_gives_equal_models_on_both_layers(data, loss, draws):
+    options = {"rounds": 2, "loss": loss, "monotone": draws.draw(directions(data))}
+    models = [on(layer, lambda: pt.gradient_boost(data, **options)) for layer in ("numba", "numpy")]
+    assert models[0] == models[1]
+
+
+@times(0.4)
+@given(any_task.flatmap(lambda task: tables(task, copies=True)), limits)
+def test_forests_and_adaboost_give_equal_models_on_both_layers(data, options):
+    def learnt():
+        state = data.classes and pt.boost_step(pt.BoostState(data))
+        return pt.random_forest(data, size=3, **options), state and pt.boost_step(state)
+
+    assert on("numba", learnt) == on("numpy", learnt)
+
+
+@given(strategies.datasets(ordered=True), st.data())
+def test_predictions_are_the_same_on_both_layers_and_any_number_of_threads(data, draws):
+    model = draws.draw(strategies.ensembles(data) | strategies.trees(data))
+    expected = on("numpy", lambda: pt.decision_function(model, data))
+    for layer, workers in ("numba", 1), ("numba", 3), ("numpy", 3):
+        found = on(layer, lambda n=workers: pt.decision_function(model, data, workers=n))
+        np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("workers", [2, 3])
+def test_boosting_gives_the_same_model_on_any_number_of_threads(workers):
+    """The table is large enough for threads to share its histograms."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60_001, 12))
+    data = pt.binned(pt.classification(X, X[:, 0] * X[:, 1] + rng.normal(size=len(X)) > 0))
+    shared = on("numba", lambda: pt.gradient_boost(data, rounds=2, workers=workers))
+    assert shared == on("numba", lambda: pt.gradient_boost(data, rounds=2))

@@ -1,0 +1,178 @@
+"""When the engine runs, how it is cached, and how it stops."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import attrs
+import numpy as np
+import pytest
+
+import puretree as pt
+
+pytest.importorskip("numba")
+ROOT = Path(__file__).parents[1]
+
+
+def command(program, **settings):
+    env = {k: v for k, v in os.environ.items() if k != "PURETREE_KERNELS"} | settings
+    return {"args": [sys.executable, "-c", program], "env": env, "text": True}
+
+
+def run(program, cwd=ROOT, **settings):
+    done = subprocess.run(**command(program, **settings), cwd=cwd, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_small_jobs_never_import_numba_and_large_ones_do():
+    program = """if True:
+        import sys, numpy as np, pandas as pd, puretree as pt
+        data = pt.classification(pd.read_csv("examples/penguins.csv"), "species")
+        tree = pt.prune_at(pt.grow(data), pt.best_alpha(data))
+        pt.score(tree, data)
+        print("numba" in sys.modules)
+        X = np.random.default_rng(0).random((50_000, 10))
+        pt.grow(pt.regression(X, X[:, 0]))
+        print("numba" in sys.modules)"""
+    assert run(program).stdout.split() == ["False", "True"]
+
+
+def test_many_small_jobs_come_to_use_the_engine():
+    program = """if True:
+        import pandas as pd, puretree as pt
+        from puretree._engine.loading import is_compiled
+        data = pt.classification(pd.read_csv("examples/penguins.csv"), "species")
+        pt.bag(data, learner=lambda rows, seed: pt.grow(rows), size=40)
+        print(is_compiled("growing", 0))"""
+    pt.compile_engine()
+    assert run(program).stdout.strip() == "True"
+
+
+def test_a_second_process_compiles_nothing_and_says_nothing_even_for_a_new_criterion():
+    program = """if True:
+        import numpy as np, puretree as pt
+        from numba.core import event
+        X = np.random.default_rng(0).random((200, 3))
+        data = pt.classification(X, X[:, 0] < X[:, 1])
+        with event.install_recorder("numba:run_pass") as compiled:
+            pt.score(pt.grow(data, criterion=lambda p: 1 - (p**3).sum(axis=-1)), data)
+            pt.score(pt.gradient_boost(data, rounds=2), data)
+            pt.random_forest(data, size=4, workers=2)
+        print(len(compiled.buffer))"""
+    pt.compile_engine()
+    done = run(program, PURETREE_KERNELS="numba")
+    assert (done.stdout.strip(), done.stderr) == ("0", "")
+
+
+@pytest.fixture
+def install(tmp_path):
+    copy = tmp_path / "puretree"
+    shutil.copytree(ROOT / "puretree", copy, ignore=shutil.ignore_patterns("__pycache__"))
+    return copy
+
+
+ROUTE = """if True:
+    import os, puretree as pt
+    tree = pt.from_root(pt.Branch(pt.Threshold("x0", 1), pt.Leaf(7), pt.Leaf(8)))
+    os.environ["PURETREE_KERNELS"] = "numba"
+    print(pt.__file__, pt.predict(tree, [[0]] * 500)[0])"""
+
+
+def test_a_compile_is_announced_and_a_change_to_any_engine_source_causes_one(install):
+    def compiles():
+        return "compiling" in run(ROUTE, cwd=install.parent).stderr
+
+    assert (compiles(), compiles()) == (True, False)
+    with (install / "_engine" / "tracing.py").open("a") as source:
+        source.write("# an upgrade\n")
+    assert compiles()
+
+
+def test_an_install_with_nowhere_to_write_a_cache_works(install):
+    """A file where each cache folder would go stops even the superuser from writing there."""
+    (blocked := install / "_engine" / "__pycache__").touch()
+    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
+    printed = run(ROUTE, cwd=install.parent, **homes).stdout
+    assert printed.split() == [str(install / "__init__.py"), "7.0"]
+    assert not list(install.parent.rglob("*.nbi"))
+
+
+def test_without_numba_the_definition_runs_and_asking_for_the_engine_is_an_error():
+    program = """if True:
+        import sys; sys.modules["numba"] = None
+        import numpy as np, puretree as pt
+        X = np.arange(400_000.0).reshape(-1, 4)
+        data = pt.regression(X, X[:, 0] > 1000)
+        print(pt.score(pt.random_forest(data, size=2), data) > 0.99)
+        try:
+            pt.compile_engine()
+        except ModuleNotFoundError as error:
+            print("Install numba" in str(error))"""
+    assert run(program).stdout.split() == ["True", "True"]
+
+
+def test_an_unknown_choice_of_kernels_is_refused(monkeypatch):
+    monkeypatch.setenv("PURETREE_KERNELS", "cuda")
+    with pytest.raises(ValueError, match=r"'cuda'.*'numpy', 'numba'"):
+        pt.grow(pt.regression([[0], [1]], [0, 1]))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGINT to send")
+@pytest.mark.parametrize("criterion", ["None", "lambda p: np.sort(p)[..., 0]"])
+def test_ctrl_c_stops_one_long_tree(criterion):
+    """Alternating labels make a tree as deep as its rows are many, which would take hours."""
+    program = f"""if True:
+        import signal, numpy as np, puretree as pt
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        pt.compile_engine()
+        data = pt.classification(np.arange(2e6)[:, None], np.arange(2e6) % 2)
+        try:
+            print("growing", flush=True)
+            pt.grow(data, criterion={criterion})
+        except KeyboardInterrupt:
+            print(pt.grow(data, max_depth=1).n_leaves)"""
+    with subprocess.Popen(**command(program), stdout=subprocess.PIPE, cwd=ROOT) as child:
+        try:
+            assert child.stdout.readline() == "growing\n"
+            time.sleep(1)
+            child.send_signal(signal.SIGINT)
+            assert child.communicate(timeout=60)[0] == "2\n"
+        finally:
+            child.kill()
+
+
+class MineError(Exception):
+    pass
+
+
+@pytest.mark.parametrize("kernels", ["numpy", "numba"])
+@pytest.mark.parametrize("part", ["gain", "order", "value"])
+def test_an_error_deep_in_a_users_criterion_reaches_the_user(part, kernels, monkeypatch):
+    whole = attrs.evolve(pt.squared_error, proxy=None, value=lambda s: s[..., 1] / s[..., 0])
+
+    def failing(*sums):
+        if ((sum(sums)[..., 0] > 2) & (sum(sums)[..., 0] < 20)).any():
+            raise MineError("from my own code")
+        return getattr(whole, part)(*sums)
+
+    monkeypatch.setenv("PURETREE_KERNELS", kernels)
+    x = np.arange(200.0)
+    data = pt.regression({"x": x, "kind": [*"abcd"] * 50}, x)
+    with pytest.raises(MineError, match="my own code"):
+        pt.grow(data, criterion=attrs.evolve(whole, **{part: failing}))
+
+
+@pytest.mark.parametrize("kernels", ["numpy", "numba"])
+def test_nan_at_a_single_poor_cut_is_reported(kernels, monkeypatch):
+    def leaky(left, right):
+        return pt.squared_error.gain(left, right) + 0 / (left[..., 0] - 3)
+
+    monkeypatch.setenv("PURETREE_KERNELS", kernels)
+    x = np.arange(900.0)
+    with pytest.raises(ValueError, match=r"'leaky' is nan"):
+        pt.grow(pt.regression(x[:, None], x), criterion=pt.Criterion(leaky), max_depth=1)

@@ -1,0 +1,106 @@
+"""The steps of growth, constraints and ordered columns at their corners."""
+
+import datetime as dt
+
+import attrs
+import numpy as np
+import pandas as pd
+import pytest
+
+import puretree as pt
+
+AGES = pt.regression({"age": [10, 20, 30, 40], "town": [*"abab"]}, [1, 3, 5, 11])
+
+
+def test_a_branch_has_its_regions_numbers_whatever_its_children_say():
+    built = pt.branch(AGES, pt.Threshold("age", 25), pt.Leaf(0), pt.Leaf(0))
+    assert (built.value, built.rows, built.weight, built.gain) == (5, 4, 4, 9)
+
+
+def test_a_side_may_be_empty_and_then_has_no_leaf():
+    left, right = pt.partition(AGES, pt.Threshold("age", 0))
+    assert (len(left), right) == (0, AGES)
+    with pytest.raises(ValueError, match="no rows"):
+        pt.leaf(left)
+
+
+def test_equal_gains_go_to_the_column_listed_first():
+    data = pt.regression({"a": [0, 1], "b": [0, 1]}, [0, 1])
+    assert [pt.best_split(data, features=order).feature for order in (["a", "b"], [1, 0])] == [
+        *"ab"
+    ]
+
+
+def test_a_raw_table_is_routed_with_levels_and_dates_as_it_has_them():
+    X = pd.DataFrame({"code": ["Aa", "AA", None], "day": pd.to_datetime(["2020", "2030", None])})
+    assert pt.goes_left(pt.Subset("code", {"Aa"}, True), X).tolist() == [True, False, True]
+    assert pt.goes_left(pt.Threshold("day", dt.date(2025, 1, 1)), X).tolist() == [
+        True,
+        False,
+        False,
+    ]
+    assert pt.goes_left(pt.IsMissing("day"), X).tolist() == [False, False, True]
+    assert pt.goes_left(pt.Threshold("x1", 5), [[9, 1], [1, 9]]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("split", "message"),
+    [
+        (pt.Threshold("town", 1), "Subset"),
+        (pt.Subset("age", {10}), "Threshold"),
+        (pt.IsMissing("height"), "no column 'height'"),
+        ("age < 3", "not a split"),
+    ],
+)
+def test_a_split_that_does_not_fit_the_data_is_refused(split, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        pt.partition(AGES, split)
+
+
+def test_a_forbidden_split_makes_no_branch_and_refit_collapses_it():
+    counts = pt.regression({"x": [0, 1, 2, 3]}, [1, 1, 9, 9])
+    tree, sparse = pt.grow(counts, criterion=pt.poisson), pt.regression(counts, [0, 0, 2, 6])
+    assert pt.gain(sparse, tree.root.split, pt.poisson) == -np.inf
+    with pytest.raises(ValueError, match="forbids"):
+        pt.branch(sparse, tree.root.split, pt.Leaf(0), pt.Leaf(4), pt.poisson)
+    assert pt.refit(tree, sparse).root == pt.Leaf(2, 4, 4)
+
+
+def test_rounding_once_is_honoured_without_a_value():
+    """One grid for the whole tree is too coarse for the small targets, so they can't steer."""
+    data = pt.regression(np.arange(9)[:, None], [0, 1, 1, 1, 1, 1, 1, 1, 1e30])
+    once = attrs.evolve(pt.squared_error, rescale=False)
+    assert pt.grow(data).root.left.split.threshold == 0.5
+    assert pt.grow(data, criterion=once).root.left.split.threshold == 3.5
+
+
+@pytest.mark.parametrize(
+    ("below", "above", "stored"),
+    [(42.1, 42.2, 42.15), (-0.3, 0.4, 0.05), (1e-9, 2e-9, 1.5e-9), (1, 1 + 2**-52, 1 + 2**-52)],
+)
+def test_a_threshold_is_a_short_decimal_where_one_separates(below, above, stored):
+    data = pt.regression([[below], [above]], [0, 1])
+    assert pt.grow(data).root.split.threshold == pt.best_split(data).threshold == stored
+
+
+def test_a_declared_level_that_training_never_saw_goes_by_its_place():
+    order = {"grade": [*"EDCBA"]}
+    data = pt.regression({"grade": [*"DDDA"]}, [1, 1, 1, 5], ordered=order)
+    assert pt.predict(pt.grow(data), {"grade": [*"EDCBA"]}).tolist() == [1, 1, 1, 5, 5]
+
+
+@pytest.mark.parametrize("learner", [pt.grow, pt.random_forest, pt.gradient_boost])
+@pytest.mark.parametrize(
+    ("data", "monotone", "message"),
+    [
+        (AGES, {"town": 1}, "'town', whose levels have no order.*ordered="),
+        (AGES, {"aeg": 1}, "'aeg', which is not a column"),
+        (AGES, {"age": 2}, r"monotone\['age'\]=2"),
+        (AGES, [1, 0], "Pass a dict"),
+        (pt.classification(AGES, [*"abca"]), {"age": 1}, "two classes, but there are 3"),
+        (pt.regression(AGES, np.eye(4)[:, :2]), {"age": 1}, "one target, but there are 2"),
+    ],
+)
+def test_a_constraint_that_means_nothing_is_refused(learner, data, monotone, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        learner(data, monotone=monotone)
