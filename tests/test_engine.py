@@ -78,7 +78,7 @@ def install(tmp_path):
 
 ROUTE = """if True:
     import os, puretree as pt
-    tree = pt.from_root(pt.Branch(pt.Threshold("x0", 1), pt.Leaf(7), pt.Leaf(8)))
+    tree = pt.grow(pt.regression({"x": range(9)}, range(7, 16)))
     os.environ["PURETREE_KERNELS"] = "numba"
     print(pt.__file__, pt.predict(tree, [[0]] * 500)[0])"""
 

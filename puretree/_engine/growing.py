@@ -64,9 +64,11 @@ def _start(job: Job) -> bool:
         column = job.columns[j]
         column.spent_start = column.spent_end = 0
         if column.carried and not job.stopped:
-            sort_rows(job, root, column, column.keys)
-            spend(job, live)
             carries = True
+            if not (job.keys_fit_all_rows and live == job.size):
+                sort_rows(job, root, column, column.keys)
+                spend(job, live)
+    job.keys_fit_all_rows = live == job.size
     keep_for_root(job, root)
     return carries
 
@@ -98,6 +100,7 @@ def _bound(job: Job, node: Node, left: Node, right: Node) -> None:
 @routine
 def _split(job: Job, node: Node, carries: bool, goes_on: bool) -> None:
     """Take the node's split, and make its children. Unless growth ``goes_on``, they are leaves."""
+    carries = carries and goes_on and node.depth + 1 < job.max_depth
     middle = divide(job, node, carries)
     if job.stopped:  # the rows may not have been divided as the search meant
         return
@@ -118,6 +121,7 @@ def _split(job: Job, node: Node, carries: bool, goes_on: bool) -> None:
     if goes_on:
         hand_down(job, node, left, right)
         if carries and (may_split(job, left) or may_split(job, right)):
+            job.keys_fit_all_rows = False
             carry(job, node, middle)
 
 

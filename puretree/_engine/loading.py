@@ -41,7 +41,8 @@ def is_compiled(task: Task, seconds: float) -> bool:
     if task in _loaded:
         return True
     _spent[task] += seconds
-    if not seconds or _spent[task] < _WORTH_LOADING or not _numba_imports():
+    enough = _WORTH_LOADING / 10 if _loaded else _WORTH_LOADING  # most of it is numba's import
+    if not seconds or _spent[task] < enough or not _numba_imports():
         return False
     if seconds >= _LARGE_JOB or _spent[task] >= _WORTH_COMPILING or _is_cached(task):
         _load(task)

@@ -66,7 +66,7 @@ def plan_for(
     # Subtraction needs one rounding for the whole tree, and pays where most columns are searched.
     searched = (limits.features or len(sizes)) / len(sizes)
     may_keep = data.bins is not None and lanes == 4 and not criterion.rescale and searched > 0.25
-    carries = searched * CARRIED_PER_SEARCHED >= 1 and limits.depth > 3
+    carries = searched * CARRIED_PER_SEARCHED >= 1
     column_plans, histogram_size = [], 0
     for feature, size in zip(data.features, sizes, strict=True):
         kind = _kind(feature, limits)

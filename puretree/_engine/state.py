@@ -148,6 +148,7 @@ class Job(ctypes.Structure):
     # The rows.
     rows: Ints
     live: int  # how many have positive weight
+    keys_fit_all_rows: bool  # no split has disturbed the last root's, as after a stump
     repeats: bool  # the root's weights are whole, and so every node's are
     rounded_once: bool
     terms: Doubles  # by position

@@ -171,7 +171,7 @@ def _with_targets(data: Dataset, targets: Array) -> Dataset:
 def _seconds_in_numpy(data: Dataset, limit: Limits) -> float:
     """Roughly how long ``reference.grow`` takes: a cost for each node, and one for each cell."""
     rows, columns = len(data), limit.features or len(data.features)
-    natural = rows // (limit.split_rows - 1) // (1 if data.classes is None else 8)
+    natural = rows // (limit.split_rows - 1) // (1 if data.classes is None else 16)
     splits = min(natural, limit.leaves or rows, 2 ** min(limit.depth, 31)) + 1
     cells = rows * columns * splits.bit_length() * len(data.classes or "1")
     return splits * (1e-3 + 1.5e-4 * columns) + 1e-7 * cells
