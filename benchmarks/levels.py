@@ -18,20 +18,19 @@ import puretree as pt
 MOST_ROWS = 12_000
 # R package and table: target, the columns of many levels, the other columns
 TABLES = {
-    "nlme/MathAchieve": ("MathAch", ["School"], ["Minority", "Sex", "SES"]),
-    "mlmRev/Exam": ("normexam", ["school"], ["standLRT", "sex", "intake"]),
-    "mlmRev/star": ("math", ["sch", "tch"], ["gr", "cltype", "ses", "sx", "eth"]),
-    "lme4/InstEval": ("y", ["s", "d", "dept"], ["studage", "lectage", "service"]),
-    "modeldata/Sacramento": ("price", ["city", "zip"], ["beds", "baths", "sqft", "type"]),
-    "ggplot2/mpg": ("hwy", ["manufacturer", "model"], ["displ", "year", "cyl", "drv"]),
-    "ggplot2/txhousing": ("median", ["city"], ["year", "month", "listings"]),
-    "Ecdat/Males": ("wage", ["nr"], ["year", "school", "exper", "union", "industry"]),
-    "AER/Fatalities": ("fatal", ["state"], ["year", "unemp", "income", "beertax"]),
-    "mlmRev/Contraception": ("use", ["district"], ["livch", "age", "urban"]),
-    "mlmRev/guImmun": ("immun", ["mom", "comm"], ["kid2p", "ord", "momEd", "rural", "pcInd81"]),
-    "lme4/VerbAgg": ("resp", ["id", "item"], ["Anger", "Gender", "btype", "situ", "mode"]),
-    "modeldata/hpc_data": ("class", ["protocol"], ["compounds", "input_fields", "iterations"]),
-    "modeldata/lending_club": ("Class", ["addr_state", "sub_grade"], ["int_rate", "annual_inc"]),
+    "mlmRev/Gcsemv": ("written", ["school"], ["gender", "course"]),
+    "mlmRev/ScotsSec": ("attain", ["primary", "second"], ["verbal", "sex", "social"]),
+    "nlme/bdf": ("langPOST", ["schoolNR"], ["IQ.verb", "ses", "sex", "langPRET"]),
+    "mlmRev/egsingle": ("math", ["schoolid", "childid"], ["year", "grade", "female", "black"]),
+    "lme4/grouseticks": ("TICKS", ["BROOD", "LOCATION"], ["HEIGHT", "YEAR"]),
+    "plm/Produc": ("unemp", ["state"], ["year", "gsp", "emp"]),
+    "Ecdat/Cigar": ("sales", ["state"], ["year", "price", "ndi"]),
+    "datasets/ChickWeight": ("weight", ["Chick"], ["Time", "Diet"]),
+    "ISLR/Auto": ("mpg", ["name"], ["cylinders", "horsepower", "weight", "year"]),
+    "mlmRev/guPrenat": ("prenat", ["mom", "cluster"], ["motherAge", "indig", "momEd", "toilet"]),
+    "HSAUR/toenail": ("outcome", ["patientID"], ["treatment", "time", "visit"]),
+    "forcats/gss_cat": ("marital", ["relig", "denom", "rincome"], ["age", "race", "tvhours"]),
+    "AER/ResumeNames": ("call", ["name"], ["experience", "city", "jobs", "quality", "honors"]),
 }
 LEARNERS = {
     "tree of 16 leaves": partial(pt.grow, max_leaf_nodes=16, min_samples_leaf=5),

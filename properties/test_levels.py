@@ -28,8 +28,9 @@ def test_many_levels_win_when_their_gain_does_after_the_discount_by_scipys_f(tab
     data = pt.regression(X, y)
     free = pt.best_split(data, features=["shop"], min_samples_level=1)
     rival = pt.best_split(data, features=["x"])
-    f = stats.f_oneway(*y.reshape(len(set(X["shop"])), -1)).statistic
-    discounted = pt.gain(data, free) * max(0, 1 - 1 / f) ** 4
+    levels = len(set(X["shop"]))
+    f = stats.f_oneway(*y.reshape(levels, -1)).statistic
+    discounted = pt.gain(data, free) * max(0, 1 - 1 / f) ** 2 * (1 - levels / len(y)) ** 3
     rivals_gain = 0 if rival is None else pt.gain(data, rival)
     assume(abs(discounted - rivals_gain) > 1e-9)
     root = pt.grow(data, max_depth=1).root

@@ -1,7 +1,6 @@
 """The textbook recursion with the limits added. It defines the tree that the engine must find."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import attrs
@@ -15,6 +14,7 @@ from puretree.records.nodes import Node, Split
 from puretree.records.tree import Tree
 from puretree.splitting.chance import child_keys, column_samples, root_key
 from puretree.splitting.limits import CLOSE, limits
+from puretree.splitting.many_levels import is_averaged
 from puretree.splitting.monotone import UNBOUNDED, Bounds, direction_of, directions_of
 from puretree.splitting.region import for_whole_tree
 from puretree.splitting.steps import best_split, branch, gain, leaf, partition
@@ -44,7 +44,18 @@ def grow(data: Dataset, *, criterion: CriterionLike = None, seed: int = 0, **opt
     limit = limits(everything.rows, len(data.features), **options)
     criterion = as_criterion(criterion, data.classes is not None)
     monotone = directions_of(options.get("monotone"), data, criterion)
-    search = partial(best_split, min_samples_level=limit.level_rows, monotone=monotone)
+
+    def search(at: _Place, columns: list[int]) -> Split | None:
+        return best_split(
+            at.data,
+            scoring,
+            columns,
+            limit.leaf_rows,
+            min_samples_level=limit.level_rows,
+            monotone=monotone,
+            bounds=at.bounds,
+            seed=at.key if is_averaged(limit, criterion) else None,
+        )
 
     def divide(at: _Place) -> _Division | None:
         stop_if_called_off()
@@ -52,7 +63,7 @@ def grow(data: Dataset, *, criterion: CriterionLike = None, seed: int = 0, **opt
         if at.depth >= limit.depth or own.rows < limit.split_rows:
             return None
         samples = column_samples(at.key, len(data.features), limit.features)
-        splits = (search(at.data, scoring, s, limit.leaf_rows, bounds=at.bounds) for s in samples)
+        splits = (search(at, columns) for columns in samples)
         split = next(filter(None, splits), None)  # from the first sample that has one
         if split is None:
             return None

@@ -22,7 +22,13 @@ from puretree._engine.state import (
     Job,
     Node,
 )
-from puretree._engine.subsets import EVERY_SUBSET, order_groups, way_to_search
+from puretree._engine.subsets import (
+    EVERY_SUBSET,
+    SHUFFLED,
+    SHUFFLED_PLACE,
+    order_groups,
+    way_to_search,
+)
 from puretree._engine.summing import left_of, total_of
 
 DECIMALS = 22
@@ -58,7 +64,13 @@ def _choose_levels(job: Job, node: Node, column: Column) -> None:
     """Mark the codes that the winning subset sends left, with the heavier child on the right."""
     count, number = find_groups(job, node, column), node.place >> 1
     way, codes, goes_left = way_to_search(job, count), job.group_keys, job.goes_left
-    if way == EVERY_SUBSET:
+    if node.place & SHUFFLED_PLACE:
+        order_groups(job, node, count, SHUFFLED, (1 + node.column) << 32)
+        for rank in range(count):
+            goes_left[codes[job.keys[rank] & ITEM] >> 32] = (
+                rank <= (node.place - SHUFFLED_PLACE) >> 1
+            )
+    elif way == EVERY_SUBSET:
         for group in range(count):
             goes_left[codes[group] >> 32] = (number ^ number >> 1) >> group & 1
     else:

@@ -4,11 +4,12 @@ import numpy as np
 from numba import types
 
 from puretree._engine.dividing import carry, divide
+from puretree._engine.draws import mix
 from puretree._engine.histograms import count_rows, hand_down, histogram_in, keep_for_root, release
 from puretree._engine.jit import as_bits, helper, kernel
 from puretree._engine.machine import ask, run, spend
 from puretree._engine.routines import ROUTINES, routine
-from puretree._engine.search import CLOSE, mix, search
+from puretree._engine.search import CLOSE, search
 from puretree._engine.sorting import sort_rows
 from puretree._engine.state import FIRST, IS_MISSING, LEAF, MORE_NODES, ROWS, WEIGHT, Job, Node
 from puretree._engine.structs import at_address

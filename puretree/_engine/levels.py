@@ -83,4 +83,6 @@ def credibility(job: Job, node: Node, q: int) -> float:
     within = node.variance - between
     within = within if within > _ROUNDING * node.variance else 0.0
     one_over_f = (within / (n - q)) / (between / (q - 1))
-    return (1 - one_over_f) ** 4 if one_over_f < 1 - _ROUNDING else 0.0
+    if one_over_f >= 1 - _ROUNDING:
+        return 0.0
+    return 1 - one_over_f if job.is_averaged else (1 - one_over_f) ** 2 * (1 - q / n) ** 3

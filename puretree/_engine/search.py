@@ -1,7 +1,5 @@
 """A node's best split, as ``splitting/steps.py`` and ``splitting/many_levels.py`` define it."""
 
-import numpy as np
-
 from puretree._engine.contest import SLOT, begin, judge, offer, score_block, tolerance
 from puretree._engine.counting import (
     WORD,
@@ -12,6 +10,7 @@ from puretree._engine.counting import (
     is_dense,
     kept_histogram,
 )
+from puretree._engine.draws import below
 from puretree._engine.jit import helper
 from puretree._engine.levels import credibility
 from puretree._engine.machine import spend
@@ -28,21 +27,12 @@ from puretree._engine.state import (
     Job,
     Node,
 )
-from puretree._engine.subsets import cut_subsets
+from puretree._engine.subsets import cut_shuffled, cut_subsets
 from puretree._engine.summing import fetch_terms, left_of
 from puretree._engine.thresholds import cut_groups, cut_histogram, cut_rows, write_cut
 
 CLOSE = 2.0**-30
 _FEW_CELLS = 160  # in so small a node, a proxy saves less than judging its shortlist costs
-
-
-@helper
-def mix(key: int, step: int) -> int:
-    """SplitMix64, as in ``splitting/chance.py``."""
-    z = np.uint64(key) + np.uint64(step + 1) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return int(np.int64(z ^ z >> np.uint64(31)))
 
 
 @helper
@@ -138,6 +128,10 @@ def _cut_many_levels(job: Job, node: Node, first: int, last: int) -> None:
             judge(job, node, contest)
             continue
         trust = credibility(job, node, count)
+        if job.is_averaged:
+            cut_shuffled(job, node, contest, count, slot)
+            score_block(job, node, contest)
+            judge(job, node, contest)
         if not trust:
             continue
         begin(inner)
@@ -196,7 +190,7 @@ def search(job: Job, node: Node) -> None:
     for first in range(0, columns, job.sample or columns):
         last = min(first + (job.sample or columns), columns)
         for slot in range(first, last if job.sample else first):
-            pick = slot + ((mix(node.key, 2 + slot) >> 32 & 0xFFFFFFFF) * (columns - slot) >> 32)
+            pick = slot + below(node.key, 2 + slot, columns - slot)
             order[slot], order[pick] = order[pick], order[slot]
         if _search_sample(job, node, first, last):
             contest = job.contest

@@ -142,6 +142,7 @@ class Job(ctypes.Structure):
     min_level_rows: int
     min_decrease: float
     sample: int  # how many columns a node draws; 0 takes them all in order
+    is_averaged: bool
     monotone: bool
     seed: int
 

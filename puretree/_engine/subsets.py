@@ -4,6 +4,7 @@ import numpy as np
 
 from puretree._engine.contest import SLOT, floor_of, score_block, scores_of
 from puretree._engine.counting import lowest_bit
+from puretree._engine.draws import below
 from puretree._engine.jit import helper
 from puretree._engine.machine import ask, run
 from puretree._engine.quads import lane, load, repeat, store
@@ -14,7 +15,8 @@ from puretree._engine.summing import total_of
 from puretree._engine.thresholds import cut_groups_in_order, write_sums
 
 MOST_LEVELS, MOST_ORDERS = 12, 8
-EVERY_SUBSET, CLAIMED_ORDER, LIKELY_ORDERS = range(3)
+EVERY_SUBSET, CLAIMED_ORDER, LIKELY_ORDERS, SHUFFLED = range(4)
+SHUFFLED_PLACE = 1 << SLOT - 1
 _MANY_SUBSETS = 7  # groups, from which it pays to bound their subsets before trying them
 
 
@@ -55,6 +57,15 @@ def _likely_statistic(job: Job, node: Node, count: int, which: int) -> int:
 @routine
 def order_groups(job: Job, node: Node, count: int, way: int, which: int) -> None:
     """Sort the groups into ``job.keys``."""
+    if way == SHUFFLED:
+        keys = job.keys
+        for group in range(count):
+            pick = below(node.key, which + group, group + 1)
+            keys[group] = keys[pick]
+            keys[pick] = group
+        for rank in range(count):
+            keys[rank] |= rank << 32
+        return
     values, groups, lanes = job.order_keys, job.groups, job.lanes
     if way == LIKELY_ORDERS:
         at = FIRST + _likely_statistic(job, node, count, which)
@@ -112,6 +123,13 @@ def _could_lead(job: Job, node: Node, contest: Contest, count: int) -> bool:
     for rank in range(count - 1):
         could_lead |= not -np.inf < scores[rank] < floor  # a forbidden cut hides its bound
     return could_lead
+
+
+@routine
+def cut_shuffled(job: Job, node: Node, contest: Contest, count: int, slot: int) -> None:
+    order_groups(job, node, count, SHUFFLED, (1 + job.column_order[slot]) << 32)
+    place = (slot << SLOT) + SHUFFLED_PLACE
+    cut_groups_in_order(job, node, contest, job.keys, count, 0.0, place)
 
 
 @routine

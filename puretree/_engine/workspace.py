@@ -11,6 +11,7 @@ from puretree._engine.sorting import MOST_DIGIT_BITS
 from puretree._engine.state import FIRST, WEIGHT, Column, Contest, Job, Node, Program
 from puretree.data.columns import DECIMAL_LIMITS, DECIMAL_SCALES
 from puretree.splitting.limits import Limits
+from puretree.splitting.many_levels import is_averaged
 from puretree.splitting.region import is_centred
 from puretree.values import Array
 
@@ -32,6 +33,7 @@ class Workspace:
         self.buffers: dict[str, Array] = {}
         self._structs: list[Any] = []  # kept alive for as long as the job points to them
         self.job.threads, self.job.finds_leaves = threads, finds_leaves
+        self.job.is_averaged = is_averaged(limits, plan.criterion)
         self._describe_sums()
         self._allocate_scratch(limits)
         self._describe_columns()

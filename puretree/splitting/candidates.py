@@ -79,10 +79,11 @@ def subsets(groups: Groups, criterion: Criterion, min_rows: int) -> Candidates:
     key = claimed_order(criterion, groups.sums)
     # A limit on rows may rule out the best cut, and then the next best need not be a cut.
     if key is not None and groups.rows.min() >= min_rows:
-        return _cuts_in_orders(groups, [key])
+        return cuts_in_orders(groups, [np.argsort(key, kind="stable")])
     if len(groups) <= MOST_LEVELS:
         return _every_subset(groups)
-    return _cuts_in_orders(groups, _likely_orders(groups) if key is None else [key])
+    keys = _likely_keys(groups) if key is None else [key]
+    return cuts_in_orders(groups, [np.argsort(key, kind="stable") for key in keys])
 
 
 def claimed_order(criterion: Criterion, sums: Array) -> Array | None:
@@ -105,9 +106,8 @@ def _every_subset(groups: Groups) -> Candidates:
     )
 
 
-def _cuts_in_orders(groups: Groups, keys: list[Array]) -> Candidates:
-    """Every cut of the groups, sorted by each key in turn."""
-    orders = [np.argsort(key, kind="stable") for key in keys]
+def cuts_in_orders(groups: Groups, orders: list[Array]) -> Candidates:
+    """Every cut of the groups, in each of these orders in turn."""
 
     def sends_left(split: int) -> Array:
         which, last = divmod(split, len(groups) - 1)
@@ -121,7 +121,7 @@ def _cuts_in_orders(groups: Groups, keys: list[Array]) -> Candidates:
     )
 
 
-def _likely_orders(groups: Groups) -> list[Array]:
+def _likely_keys(groups: Groups) -> list[Array]:
     """The means of each statistic; of many, those that stray most between the groups."""
     weights, total = groups.sums[:, :1], groups.sums.sum(axis=0)
     means = groups.sums[:, 1:] / weights

@@ -1,4 +1,4 @@
-"""The columns that a region draws. Its *key* depends only on the seed and its path."""
+"""What a region draws at random. Its *key* depends only on the seed and its path."""
 
 from collections.abc import Iterator
 
@@ -21,10 +21,22 @@ def column_samples(key: int, columns: int, size: int | None) -> Iterator[list[in
         return
     for first in range(0, columns, size):
         for slot in range(first, min(first + size, columns)):  # Fisher and Yates's shuffle
-            uniform = _mix(key, 2 + slot) // 2**32
-            pick = slot + uniform * (columns - slot) // 2**32
+            pick = slot + _below(key, 2 + slot, columns - slot)
             order[slot], order[pick] = order[pick], order[slot]
         yield order[first : first + size]
+
+
+def shuffled_levels(key: int, column: int, levels: int) -> list[int]:
+    """0, ..., levels - 1 in an order of that column's own."""
+    order = list(range(levels))
+    for level in range(levels):
+        pick = _below(key, (1 + column) * 2**32 + level, level + 1)
+        order[level], order[pick] = order[pick], order[level]
+    return order
+
+
+def _below(key: int, step: int, bound: int) -> int:
+    return _mix(key, step) // 2**32 * bound // 2**32
 
 
 def _mix(key: int, step: int) -> int:

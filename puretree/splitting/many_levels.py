@@ -6,9 +6,11 @@ So such a column's best gain is discounted by the F statistic of a one-way analy
 
 import numpy as np
 
-from puretree.data.dataset import Dataset
+from puretree.criteria.criterion import Criterion
+from puretree.criteria.newton import Newton
 from puretree.records.schema import Feature
 from puretree.splitting.candidates import MOST_LEVELS, Groups
+from puretree.splitting.limits import Limits
 from puretree.splitting.region import Region
 from puretree.values import Array
 
@@ -19,11 +21,18 @@ def has_many_levels(feature: Feature) -> bool:
     return len(feature.levels) > MOST_LEVELS and not feature.ordered
 
 
-def credibility(region: Region, groups: Groups) -> float:
-    """``(1 - 1/F)**4`` where ``F = (B / (q - 1)) / ((T - B) / (n - q))``; 0 unless F exceeds 1.
+def is_averaged(limits: Limits, criterion: Criterion) -> bool:
+    """Whether the tree is one of a forest: it samples columns, and is no step of boosting."""
+    return limits.features is not None and not isinstance(criterion, Newton)
 
-    T is the statistics' total sum of squares, B the part between the q levels, and n the
-    effective number of rows.
+
+def credibility(region: Region, groups: Groups, averaged: bool) -> float:
+    """``(1 - 1/F)**2 * (1 - q/n)**3``, or ``1 - 1/F`` in a forest; 0 unless F exceeds 1.
+
+    ``F = (B / (q - 1)) / ((T - B) / (n - q))``, where T is the statistics' total sum of squares, B
+    the part between the q levels, and n the effective number of rows. ``1 - 1/F`` estimates the
+    share of B that is real, and ``1 - q/n`` the chance that a new row's level has been seen.
+    Averaging removes much of the error from both, so a forest can afford to believe more.
     """
     q, n = len(groups), effective_rows(region)
     total, between = _variance(region, region.terms), _variance(region, groups.sums)
@@ -31,7 +40,9 @@ def credibility(region: Region, groups: Groups) -> float:
         return 0.0
     within = total - between if total - between > _ROUNDING * total else 0.0
     one_over_f = (within / (n - q)) / (between / (q - 1))
-    return (1 - one_over_f) ** 4 if one_over_f < 1 - _ROUNDING else 0.0
+    if one_over_f >= 1 - _ROUNDING:
+        return 0.0
+    return 1 - one_over_f if averaged else (1 - one_over_f) ** 2 * (1 - q / n) ** 3
 
 
 def effective_rows(region: Region) -> float:

@@ -1,25 +1,20 @@
 """The steps of growth. A tree is these, called by a function that calls itself."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 
 from puretree import checks
 from puretree.data.dataset import Dataset, rows_at
 from puretree.records.nodes import Branch, Leaf, Node, Split, as_node
-from puretree.splitting.candidates import Candidates, Groups, groups_of, subsets, thresholds
+from puretree.splitting.choosing import Rules, choose
 from puretree.splitting.limits import level_rows, number_of_rows
-from puretree.splitting.many_levels import credibility, has_many_levels
-from puretree.splitting.monotone import UNBOUNDED, Bounds, Monotone, allows, directions_of
+from puretree.splitting.monotone import UNBOUNDED, Bounds, Monotone, directions_of
 from puretree.splitting.region import (
-    Region,
     Scoring,
     region_of,
-    tolerance,
 )
-from puretree.splitting.splits import columns_named, goes_left, is_unordered, split_of
-from puretree.values import Array
+from puretree.splitting.splits import columns_named, goes_left
 
 
 def leaf(data: Dataset, criterion: Scoring = None) -> Leaf:
@@ -75,12 +70,15 @@ def best_split(
     min_samples_level: int | None = None,
     monotone: Monotone = None,
     bounds: Bounds = UNBOUNDED,
+    seed: int | None = None,
 ) -> Split | None:
     """The split with the highest gain; ``None`` if the rows are pure or every gain is negative.
 
     ``features`` limits the search to those columns. Among equal gains the most even split wins,
     then the one whose column is listed first. The other options are those of ``grow``, and
-    ``bounds`` is what monotone splits further up have left for the values under them.
+    ``bounds`` is what monotone splits further up have left for the values under them. A
+    ``seed`` is for the trees of a forest: it discounts a column of many levels less, and also
+    tries its cuts in a random order.
 
     >>> from puretree import classification
     >>> best_split(classification({"age": [20, 30, 50]}, ["no", "yes", "yes"]))
@@ -88,77 +86,11 @@ def best_split(
     """
     region = region_of(data, criterion)
     columns = columns_named(data, features)
-    rules = _Rules(
+    rules = Rules(
         number_of_rows("min_samples_leaf", min_samples_leaf, 1, len(region.rows)),
         level_rows(min_samples_level),
         directions_of(monotone, data, region.criterion),
         bounds,
+        None if seed is None else checks.whole("seed", seed, 0),
     )
-    if region.is_pure:
-        return None
-    offers = [offer for j in columns for offer in _offers(region, groups_of(region, j), rules)]
-    best = max((offer.rank for offer in offers), default=-np.inf)
-    slack = tolerance(best, region.large_gain)
-    if not offers or best < -slack:
-        return None
-    tied = [offer for offer in offers if offer.rank >= best - slack]
-    winner = min(tied, key=lambda offer: offer.unevenness)
-    return split_of(data, winner.groups, winner.sends_left(winner.number))
-
-
-class _Rules(NamedTuple):
-    leaf_rows: int
-    level_rows: int
-    directions: dict[str, int]
-    bounds: Bounds
-
-
-class _Offer(NamedTuple):
-    rank: float  # the gain, discounted for a column of many levels
-    unevenness: float  # the difference between the children's weights
-    groups: Groups
-    sends_left: Callable[[int], Array]
-    number: int  # among the column's candidates
-
-
-def _offers(region: Region, groups: Groups, rules: _Rules) -> list[_Offer]:
-    """The splits of one column that are tied for its best gain."""
-    feature, rows = region.data.features[groups.column], len(region.rows)
-    if len(groups) < 2:
-        return []
-    is_doubted = has_many_levels(feature) and rows < rules.level_rows * len(groups)
-    trust = credibility(region, groups) if is_doubted else 1.0
-    if not trust:
-        return []
-    if is_unordered(feature):
-        candidates = subsets(groups, region.criterion, rules.leaf_rows)
-    else:
-        candidates = thresholds(groups)
-    gains = _allowed_gains(region, groups, candidates, rules)
-    best = gains.max()
-    if best == -np.inf:
-        return []
-    unevenness = np.abs(region.total[0] - 2 * candidates.left_sums[:, 0])
-    offers = [
-        _Offer(gains[number], unevenness[number], groups, candidates.sends_left, number)
-        for number in np.flatnonzero(gains >= best - tolerance(best, region.large_gain)).tolist()
-    ]
-    if not is_doubted:
-        return offers
-    winner = min(offers, key=lambda offer: offer.unevenness)
-    return [winner._replace(rank=min(winner.rank, winner.rank * trust))]
-
-
-def _allowed_gains(region: Region, groups: Groups, candidates: Candidates, rules: _Rules) -> Array:
-    """Each candidate's gain, or ``-inf`` if a limit or a constraint rules it out."""
-    smaller_child = np.minimum(candidates.left_rows, len(region.rows) - candidates.left_rows)
-    allowed = smaller_child >= rules.leaf_rows
-    if rules.directions and allowed.any():
-        direction = rules.directions.get(region.data.features[groups.column].name, 0)
-        directions = np.where(candidates.compares_values, direction, 0)
-        left_sums = candidates.left_sums[allowed]
-        allowed[allowed] = allows(region, left_sums, directions[allowed], rules.bounds)
-    gains = np.full(len(allowed), -np.inf)
-    if allowed.any():
-        gains[allowed] = region.gains(candidates.left_sums[allowed])
-    return gains
+    return choose(region, columns, rules)
