@@ -11,17 +11,16 @@ from hypothesis import strategies as st
 
 import puretree as pt
 from properties import oracles
-from properties.problems import any_problem, half, problems
+from properties.problems import any_problem, problems
 from puretree import strategies
 from puretree._engine import routing, routing_numpy
 from puretree.data.matrix import to_matrix
 from puretree.prediction.plans import parts_of, routes_of, terms_of
 
 
-@half
 @given(any_problem)
 def test_a_row_takes_its_value_from_a_walk_of_at_most_depth_plus_one_nodes(problem):
-    data, criterion, _ = problem
+    data, criterion = problem
     train = pt.take(data, (np.arange(len(data)) % 2 == 0) | (data.weights == data.weights.max()))
     tree, X, visits, values = pt.grow(train, criterion=criterion), data.X, [], []
     for row in range(len(data)):
@@ -35,10 +34,9 @@ def test_a_row_takes_its_value_from_a_walk_of_at_most_depth_plus_one_nodes(probl
     assert np.array_equal(pt.decision_function(tree, data), values)
 
 
-@half
 @given(any_problem)
 def test_the_leaves_partition_the_rows(problem):
-    data, criterion, _ = problem
+    data, criterion = problem
     tree = pt.grow(data, criterion=criterion)
     reached, live = pt.apply(tree, data), np.flatnonzero(data.weights)
     parts = {
@@ -50,11 +48,10 @@ def test_the_leaves_partition_the_rows(problem):
     assert [leaf.rows for leaf in oracles.leaves(tree.root)] == [*map(len, parts.values())]
 
 
-@half
 @given(problems())
 def test_an_increasing_transform_of_a_column_leaves_the_partition_unchanged(problem):
-    data, criterion, _ = problem
-    X = {name: np.exp(x) - 7 if x.dtype == float else x for name, x in data.X.items()}
+    data, criterion = problem
+    X = {name: np.exp(x / 4) - 7 if x.dtype == float else x for name, x in data.X.items()}
     make = pt.regression if data.classes is None else pt.classification
     bent = make(X, data.y, weights=data.weights)
     before, after = (pt.apply(pt.grow(d, criterion=criterion), d) for d in (data, bent))
@@ -92,7 +89,6 @@ def verdict(model, X):
         return None
 
 
-@half
 @pytest.mark.parametrize("model", MODELS)
 @given(st.sampled_from(ROWS), st.data())
 def test_a_batch_is_its_rows_one_at_a_time_errors_included(model, row, data):
@@ -105,7 +101,6 @@ def test_a_batch_is_its_rows_one_at_a_time_errors_included(model, row, data):
         assert verdict(model, {"k": [row["k"] for row in rows]}) == expected
 
 
-@half
 @given(strategies.datasets(), st.booleans())
 def test_every_router_gives_the_same_bits(data, boosted):
     if boosted and len(set(data.targets[data.weights > 0].ravel())) > 1:

@@ -1,14 +1,14 @@
 """Arrays that can't be changed, and records of them that compare, hash and pickle by value."""
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Self, TypeAlias, TypeVar
+from collections.abc import Hashable, Iterable
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
-T = TypeVar("T")
+V = TypeVar("V", bound="Value")
 
 
 def read_only(values: Any, dtype: DTypeLike | None = None) -> Array:
@@ -81,8 +81,8 @@ def _identity(field: object) -> Hashable:
 class Value:
     """The base of frozen attrs records that hold arrays or labels. Declare them ``eq=False``."""
 
-    __slots__ = ("_memo",)
-    _memo: dict[str, Any]
+    __slots__ = ()
+    __match_args__: ClassVar[tuple[str, ...]]  # the names of the fields, which attrs fills in
 
     def _fields(self) -> tuple[Any, ...]:
         return attrs.astuple(self, recurse=False)  # type: ignore[arg-type]
@@ -100,10 +100,17 @@ class Value:
         return type(self), self._fields()
 
 
-def remembered(value: Value, name: str, derive: Callable[[], T]) -> T:
-    """``derive()``, kept with the value that it comes from. It is never stored or compared."""
-    if not hasattr(value, "_memo"):
-        object.__setattr__(value, "_memo", {})
-    memo = value._memo
-    result: T = memo[name] if name in memo else memo.setdefault(name, derive())
-    return result
+def unchecked(record: type[V], values: Iterable[Any]) -> V:
+    """A record of fields that the caller vouches for, without the cost of its converters."""
+    made = object.__new__(record)
+    for name, value in zip(record.__match_args__, values, strict=True):
+        object.__setattr__(made, name, value)
+    return made
+
+
+def changed(record: V, **changes: Any) -> V:
+    """``attrs.evolve``, unchecked."""
+    names = record.__match_args__
+    return unchecked(
+        type(record), [changes[n] if n in changes else getattr(record, n) for n in names]
+    )

@@ -5,7 +5,7 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 
 import puretree as pt
-from puretree.growth.limits import limits
+from puretree.splitting.limits import limits
 from tests.toys import dataset
 
 

@@ -6,9 +6,9 @@ from puretree._engine import state
 from puretree._engine.plan import Plan
 from puretree._engine.requests import Runner
 from puretree._engine.state import FIRST, LEAF, WEIGHT
-from puretree._engine.workspace import Workspace
+from puretree._engine.workspace import Workspace, address
 from puretree.criteria.criterion import checked
-from puretree.records.table import NodeTable
+from puretree.records.table import NodeTable, table_of_copies
 from puretree.splitting.chance import root_key
 from puretree.splitting.limits import Limits
 from puretree.splitting.region import custom_values, without_noise
@@ -26,21 +26,25 @@ class Engine:
     ) -> None:
         self._plan, self._space = plan, Workspace(plan, limits, threads.count, finds_leaves)
         self._runner = Runner(self._space, threads)
-        self._weights = self._space.view("weights")
+        self._limits: Limits | None = None
         self._leaves = self._space.view("out_leaf", np.int64)
-        self._fresh = self._space.view("fresh_statistics").reshape(2, -1)
         self._out: _Outputs | None = None
 
     def set_statistics(self, gradient: Array, hessian: Array) -> None:
         """Replace the rows' two statistics with other finite ones."""
-        self._fresh[0], self._fresh[1] = gradient, hessian
-        self._space.job.has_fresh_statistics = True
+        job = self._space.job
+        self._statistics = self._by_row(gradient), self._by_row(hessian)
+        job.gradient, job.hessian = map(address, self._statistics)
+        job.has_fresh_statistics = True
 
     def grow(self, weights: Array, limits: Limits, seed: int) -> NodeTable:
         """Only the limits on rows may differ from those that the engine was made for."""
         space, job = self._space, self._space.job
-        self._weights[:] = weights
-        space.set_limits(limits)
+        weights = self._by_row(weights)
+        job.weights = address(weights)
+        if limits is not self._limits:
+            self._limits = limits
+            space.set_limits(limits)
         job.seed = root_key(seed)  # ctypes wraps it to a signed number
         self._runner.run()
         if job.stopped:
@@ -52,6 +56,10 @@ class Engine:
         job = self._space.job
         return self._leaves if job.live == job.size else None
 
+    def _by_row(self, values: Array) -> Array:
+        """A number for each row, laid out for the kernel. The caller keeps it alive."""
+        return np.ascontiguousarray(values, np.float64).reshape(self._space.job.size)
+
     def _table(self) -> NodeTable:
         """What the kernel can't round as NumPy does is worked out here, for all nodes at once."""
         plan, job = self._plan, self._space.job
@@ -60,13 +68,13 @@ class Engine:
         out, count = self._out, job.n_nodes
         value, gain = out.value[:count], out.gain[:count]
         if not job.n_means and not job.value_from_height:
-            value = custom_values(plan.data, plan.criterion, out.sums[:count, _PRECISE])
+            value = custom_values(plan.data, plan.criterion, out.sums[:count, _PRECISE]) + 0.0
         if count > 1 and not plan.programs.parts[state.GAIN].exact:
             branches = np.flatnonzero(out.kind[:count] != LEAF)
             left, total = out.sums[branches, _LEFT], out.sums[branches, _TOTAL]
             gains = checked(plan.criterion, "gain", left, total - left)
             gain[branches] = without_noise(gains, out.large_gain[branches])
-        return NodeTable(
+        return table_of_copies(
             out.kind[:count],
             out.feature[:count],
             out.threshold[:count],

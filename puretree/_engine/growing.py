@@ -44,14 +44,12 @@ def _new_node(job: Job, start: int, end: int, depth: int, key: int) -> Node:
 def _start(job: Job) -> bool:
     """Make the root, and say whether any column is carried."""
     rows, weights, inputs, stride, live = job.rows, job.weights, job.inputs, job.stride, 0
-    firsts, seconds = job.fresh_statistics, job.fresh_statistics + job.size
+    gradient, hessian = job.gradient, job.hessian
     for row in range(job.size):
         rows[live], inputs[row * stride] = row, weights[row]
         if job.has_fresh_statistics:
-            inputs[row * stride + FIRST], inputs[row * stride + FIRST + 1] = (
-                firsts[row],
-                seconds[row],
-            )
+            inputs[row * stride + FIRST] = gradient[row]
+            inputs[row * stride + FIRST + 1] = hessian[row]
         live += as_bits(weights[row]) > 0
     job.live = live
     job.n_nodes = job.free_slot = job.n_levels = job.n_written = job.n_keys_written = 0
@@ -164,23 +162,23 @@ def _leftmost_of_the_best(job: Job) -> int:
 
 @routine
 def _write(job: Job, node: Node) -> None:
-    """Add a node to the finished tree."""
+    """Add a node to the finished tree. Adding 0.0 turns -0.0 into it, as a table needs."""
     at, is_leaf, precise = job.n_written, node.kind == LEAF, precise_of(job, node)
     job.n_written += 1
     job.out_kind[at], job.out_feature[at] = node.kind, 0 if is_leaf else node.column
     job.out_gain[at] = 0.0 if is_leaf else node.gain
-    job.out_threshold[at], job.out_missing_left[at] = node.threshold, node.missing_left
+    job.out_threshold[at], job.out_missing_left[at] = node.threshold + 0.0, node.missing_left
     job.out_rows[at], job.out_weight[at] = node.end - node.start, precise[WEIGHT]
     for k in range(job.n_means):
-        job.out_value[at * job.n_means + k] = precise[job.first_mean + k]
+        job.out_value[at * job.n_means + k] = precise[job.first_mean + k] + 0.0
     if job.value_from_height:
-        job.out_value[at] = _height(job, node)
+        job.out_value[at] = _height(job, node) + 0.0
     if job.monotone:
         last = job.out_value + ((at + 1) * max(job.n_means, 1) - 1)
         height = min(max(last[0], node.low), node.high)
         if height != last[0] and job.n_means == 2:
             last[-1] = 1 - height
-        last[0] = height
+        last[0] = height + 0.0
     if job.writes_numbers:
         job.out_large_gain[at] = node.large_gain
         for k in range(4 * job.room):

@@ -107,8 +107,9 @@ class Job(ctypes.Structure):
     n_columns: int
     columns: Pointer[Column]
     weights: Doubles
-    fresh_statistics: Doubles  # if there are any: two columns to put in the inputs
-    has_fresh_statistics: bool
+    has_fresh_statistics: bool  # the next two, to put in the inputs
+    gradient: Doubles
+    hessian: Doubles
     has_copies: bool
     originals: Ints  # a number for each row, which its copies share
     inputs: Doubles  # ``stride`` numbers a row: its weight, 1, its statistics, then any targets

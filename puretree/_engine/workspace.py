@@ -22,7 +22,7 @@ _LINE = 64  # each buffer starts on a cache line, so that no four lanes lie acro
 
 
 def address(array: Array) -> int:
-    return int(array.__array_interface__["data"][0])
+    return array.ctypes.data
 
 
 class Workspace:
@@ -139,7 +139,6 @@ class Workspace:
             ranking=8 * 2 * job.ranking_size,
         )
         self._allocate(
-            weights=8 * job.size,
             originals=4 * job.size * job.has_copies,
             inputs=8 * job.stride * job.size,
             labels=4 * job.size * job.sums_classes,
@@ -154,7 +153,6 @@ class Workspace:
             shortlist_places=8 * 2 * block,
             histograms=8 * plan.histogram_size * (job.n_histograms + job.threads - 1),
             digit_places=4 * 2**MOST_DIGIT_BITS,
-            fresh_statistics=8 * 2 * job.size * job.finds_leaves,
             free_slots=4 * job.n_histograms,
             column_order=4 * len(columns),
             pending=4 * 4,

@@ -175,6 +175,3 @@ def _seconds_in_numpy(data: Dataset, limit: Limits) -> float:
     splits = min(natural, limit.leaves or rows, 2 ** min(limit.depth, 31)) + 1
     cells = rows * columns * splits.bit_length() * len(data.classes or "1")
     return splits * (1e-3 + 1.5e-4 * columns) + 1e-7 * cells
-
-
-grower = Grower

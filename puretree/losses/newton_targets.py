@@ -7,6 +7,7 @@ from puretree.criteria.newton import Newton, gradient_over_hessian, newton
 from puretree.losses.averages import mean, quantile_of
 from puretree.losses.classes import PROBABILITIES
 from puretree.losses.loss import Loss, best_constant, evaluate
+from puretree.losses.residuals import squared
 from puretree.values import Array
 
 _LEAST_HESSIAN = 1e-3  # of one row or event; LightGBM and scikit-learn use the same
@@ -20,6 +21,8 @@ def derivatives(loss: Loss, y: Array, scores: Array, weights: Array) -> tuple[Ar
             p = probabilities(scores)
             return p - y, p * (1 - p)
     gradient = evaluate(loss, "gradient", y, scores)
+    if loss is squared:
+        return gradient, loss.hessian(y, scores)
     if loss.line_search:
         return gradient, _secant_curvature(loss, scores - y, weights)
     return gradient, evaluate(loss, "hessian", y, scores)

@@ -108,13 +108,10 @@ class Ensemble(Value):
         return frozenset().union(*(member.columns_used for member in own))
 
     def with_member(self, member: "Member", weight: float) -> "Ensemble":
-        """The sum with one more member. Only that one is checked, so boosting stays linear."""
+        """The sum with one more member."""
         if self.how != "sum":
             raise ValueError(f"{self!r} is not a sum. Add a member with pt.combine, or with +.")
-        longer = attrs.evolve(self, members=[member], weights=[weight], sampling=None)
-        object.__setattr__(longer, "members", self.members + longer.members)
-        object.__setattr__(longer, "weights", self.weights + longer.weights)
-        return longer
+        return attrs.evolve(self, members=(*self.members, member), weights=(*self.weights, weight))
 
     def __len__(self) -> int:
         return len(self.members)

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from puretree.values import Array, Value
+from puretree.values import Array, Value, unchecked
 
 LEAF, THRESHOLD, SUBSET, IS_MISSING = range(4)
 MAX_ROWS = 2**31 - 1
@@ -14,8 +14,6 @@ _ZERO = np.zeros(())
 _DAMAGED = "These columns are not the nodes of one tree. Edit tree.root and use pt.with_root."
 
 
-# Each converter copies onto immutable memory, in fewer steps than ``values.read_only`` takes: a
-# forest of small trees spends much of its time here.
 def _frozen(values: Any, dtype: type) -> Array:
     return np.frombuffer(np.asarray(values, dtype).tobytes(), dtype)
 
@@ -65,6 +63,11 @@ class NodeTable(Value):
 
     def __len__(self) -> int:
         return len(self.kind)
+
+
+def table_of_copies(*columns: Array) -> NodeTable:
+    """For the engine, whose columns have the right types and lengths, and no negative zero."""
+    return unchecked(NodeTable, [np.ndarray(c.shape, c.dtype, c.tobytes()) for c in columns])
 
 
 def pack_subsets(subsets: Mapping[int, Iterable[int]]) -> list[int]:
