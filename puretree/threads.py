@@ -1,4 +1,4 @@
-"""Running the parts of one kernel call side by side."""
+"""How many threads ``workers=`` asks for, and sharing one job's parts among them."""
 
 import os
 from collections.abc import Callable

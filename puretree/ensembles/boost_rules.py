@@ -10,6 +10,8 @@ import numpy as np
 from puretree import checks
 from puretree.values import Array, floats
 
+_LARGEST_EXPONENT = 600  # exp of this, times any weights that add up to 1, is finite
+
 
 @attrs.frozen
 class BoostRule:
@@ -24,16 +26,17 @@ class BoostRule:
 def _samme_say(error: float, n_classes: int) -> float:
     """``log((1 - e) / e) + log(K - 1)``: positive when the member beats a random guess."""
     error = checks.real("error", error, 0, 1, ends="[]")
-    others = checks.whole("n_classes", n_classes, 2) - 1
+    n_classes = checks.whole("n_classes", n_classes, 2)
     if error in (0, 1):
         return math.inf if error == 0 else -math.inf
-    return math.log1p(-error) - math.log(error) + math.log(others)
+    return math.log1p(-error) - math.log(error) + math.log(n_classes - 1)
 
 
 def _samme_update(weights: Array, wrong: Array, say: float) -> Array:
     """Wrong rows grow by ``exp(say)``. Where that could overflow, all are scaled down alike."""
-    growth = np.exp([min(600 - say, 0), min(say, 600)])
-    return floats(np.asarray(weights) * growth.take(np.asarray(wrong, dtype=bool)))
+    excess = max(say - _LARGEST_EXPONENT, 0)
+    if_right, if_wrong = math.exp(-excess), math.exp(min(say, _LARGEST_EXPONENT))
+    return floats(np.asarray(weights) * np.where(wrong, if_wrong, if_right))
 
 
 samme = BoostRule(_samme_say, _samme_update)
@@ -55,6 +58,7 @@ def weighted_error(weights: Any, wrong: Any) -> float:
 
 
 def checked_say(rule: BoostRule, error: float, classes: int) -> float:
+    """The rule's say, if it is one number below infinity."""
     say = np.asarray(rule.say(error, max(classes, 2)))
     if say.shape or say.dtype.kind not in "iuf" or not say < np.inf:
         raise ValueError(
@@ -65,6 +69,7 @@ def checked_say(rule: BoostRule, error: float, classes: int) -> float:
 
 
 def checked_update(rule: BoostRule, weights: Array, wrong: Array, say: float) -> Array:
+    """The rule's new weights, if they can be scaled to add up to 1."""
     with np.errstate(all="ignore"):
         new = np.asarray(rule.update(weights, wrong, say), dtype=float)
         valid = new.shape == weights.shape and new.min() >= 0 and 0 < new.sum() < np.inf
