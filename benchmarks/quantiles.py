@@ -38,7 +38,7 @@ def quality(y, quantiles):
 
 def compare(name, leaf):
     frame, y = table(name)
-    X = with_ordinal_codes(frame)
+    X = np.nan_to_num(with_ordinal_codes(frame), nan=-1)  # the peer takes no missing values
     train, held = pt.holdout(pt.regression(X, y))
     new, truth = X[held.index], held.y
     fit, forest = timed(lambda: pt.random_forest(train, min_samples_leaf=leaf))

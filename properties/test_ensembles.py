@@ -115,12 +115,14 @@ def boosted(draw, classes=None, **options):
     return data, imperfect
 
 
-@given(strategies.datasets("classification"), st.integers(1, 4), st.sampled_from([1, 0.1, 5]))
-def test_once_a_member_is_perfect_so_is_the_vote(data, depth, rate):
-    options = {"learner": partial(pt.grow, max_depth=depth), "learning_rate": rate}
-    assume(pt.boost_step(pt.BoostState(data), **options))
-    *_, last = islice(pt.adaboost_rounds(data, **options), 8)
-    assert last.error > 0 or pt.score(last.model, data) == 1
+@given(strategies.datasets("classification", min_rows=8), st.integers(1, 6), st.floats(0.1, 5))
+def test_once_a_member_is_perfect_so_is_the_vote(data, stumps, rate):
+    state = pt.BoostState(pt.classification(data, pt.predict(pt.grow(data), data)))
+    for _ in range(stumps):
+        state = pt.boost_step(state, learning_rate=rate) or state
+    last = pt.boost_step(state, learner=pt.grow, learning_rate=rate) or state
+    assert last.members[: len(state.members)] == state.members
+    assert last.error == 0 and pt.score(last.model, last.data) == 1
 
 
 @given(boosted())
