@@ -39,13 +39,3 @@ def below(seed: int, size: int, bound: int | Array) -> Array:
 def permutation(seed: int, size: int) -> Array:
     """0, ..., size - 1 in random order."""
     return np.argsort(_stream(seed).random_raw(size), kind="stable")
-
-
-def branch(keys: Array, step: int | Array) -> Array:
-    """Output number ``step`` of a SplitMix64 stream for each uint64 key: a cheap ``derive``."""
-    steps = np.atleast_1d(step).astype(np.uint64) + np.uint64(1)
-    z = keys + steps * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    mixed: Array = z ^ (z >> np.uint64(31))
-    return mixed
