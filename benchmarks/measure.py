@@ -9,6 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -37,7 +39,7 @@ def _send(pipe, *arguments):
     pipe.send(_cost(*arguments))
 
 
-def cost(setup, *arguments, kernels="numpy", budget=4.0):
+def cost(setup, *arguments, kernels="numba", budget=4.0):
     """The best time of as many runs as fit in ``budget`` seconds, and the first run's memory.
 
     ``setup(*arguments)`` returns a small call that warms the caches, and the call to time.
@@ -50,6 +52,18 @@ def cost(setup, *arguments, kernels="numpy", budget=4.0):
     result = receiving.recv()
     process.join()
     return result
+
+
+def best_times(fits, budget=3.0):
+    """Each fit's best time. They take turns, so that a slow spell of the machine hits them all."""
+    times, start = [], time.perf_counter()
+    while not times or (time.perf_counter() - start < budget and len(times) < 100):
+        times.append([])
+        for fit in fits:
+            before = time.perf_counter()
+            fit()
+            times[-1].append(time.perf_counter() - before)
+    return np.min(times, axis=0)
 
 
 def print_setting(*packages):

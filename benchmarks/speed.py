@@ -1,4 +1,4 @@
-"""Speed and memory beside scikit-learn, LightGBM and XGBoost, on both sets of kernels.
+"""Speed and memory on large and made-up tables, beside scikit-learn, LightGBM and XGBoost.
 
     python benchmarks/speed.py            # every case
     python benchmarks/speed.py forest     # those whose name holds one of these words
@@ -9,6 +9,7 @@ puretree's time includes encoding the table. Peers get text columns already code
 import sys
 from functools import partial
 
+import numpy as np
 import workloads as w
 from measure import cost, print_header, print_row, print_setting
 
@@ -21,10 +22,18 @@ def tsallis(p):
     return (1 - (p**q).sum(axis=-1)) / (q - 1)
 
 
+def sorted_margin(p):
+    """One that can't be traced, since it sorts."""
+    return 1 - np.sort(p, axis=-1)[..., -1] ** 2
+
+
+CRITERIA = {"entropy": pt.entropy, "user": tsallis, "untraced": sorted_margin}
+
+
 def _our_fit(model, X, y, workers, criterion=None):
     data = (pt.regression if y.dtype.kind == "f" else pt.classification)(X, y)
     if model == "tree":
-        return pt.grow(data, criterion={"entropy": pt.entropy, "user": tsallis}.get(criterion))
+        return pt.grow(data, criterion=CRITERIA.get(criterion))
     if model == "forest":
         return pt.random_forest(data, size=FOREST, workers=workers)
     if model == "adaboost":
@@ -74,16 +83,15 @@ def setup(who, model, table, workers=1, criterion=None, predict=0):
 
 FOREST = 100
 SMOOTH, NUMERIC = partial(w.smooth, 100_000), partial(w.numeric, 100_000)
-DIAMONDS, FLIGHTS = partial(w.table, "diamonds"), partial(w.table, "flights")
+FLIGHTS = partial(w.table, "flights")
 # name: model, table, workers, criterion, rows to predict
 CASES = {
     "tree, smooth(100,000)": ("tree", SMOOTH),
     "tree, smooth(100,000), entropy": ("tree", SMOOTH, 1, "entropy"),
     "tree, smooth(100,000), user's impurity": ("tree", SMOOTH, 1, "user"),
+    "tree, smooth(100,000), untraced impurity": ("tree", SMOOTH, 1, "untraced"),
     "tree, numeric(100,000)": ("tree", NUMERIC),
     "tree, tied(100,000)": ("tree", partial(w.tied, 100_000)),
-    "tree, diamonds": ("tree", DIAMONDS),
-    "tree, flights": ("tree", FLIGHTS),
     "tree, smooth(1,000)": ("tree", partial(w.smooth, 1_000)),
     "tree, smooth(1,000,000)": ("tree", partial(w.smooth, 1_000_000)),
     "tree, smooth(2,000), 5,000 columns": ("tree", partial(w.smooth, 2_000, 5_000)),
@@ -91,14 +99,11 @@ CASES = {
     "tree, 30,000 rows, 200 classes": ("tree", partial(w.many_classes, 30_000, 200)),
     "forest, smooth(100,000)": ("forest", SMOOTH),
     "forest, smooth(100,000), 2 workers": ("forest", SMOOTH, 2),
-    "forest, diamonds": ("forest", DIAMONDS),
-    "forest, penguins": ("forest", partial(w.table, "penguins")),
     "forest, predict 100,000 rows": ("forest", SMOOTH, 1, None, 100_000),
     "forest, predict one row": ("forest", SMOOTH, 1, None, 1),
     "AdaBoost, smooth(100,000)": ("adaboost", SMOOTH),
 }
 BOOSTED = {
-    "smooth(5,000)": (partial(w.smooth, 5_000), (1,)),
     "smooth(300,000)": (partial(w.smooth, 300_000), (1, 2)),
     "smooth(1,000,000)": (partial(w.smooth, 1_000_000), (1, 2)),
     "flights": (FLIGHTS, (1, 2)),
@@ -123,10 +128,10 @@ def compare(cases, peers, words):
         name: case for name, case in cases.items() if not words or any(x in name for x in words)
     }
     if chosen:
-        print_header("work", peers[0], *peers[1:], "NumPy", "`fast`", "extra MB, in that order")
+        print_header("work", peers[0], *peers[1:], "puretree", "extra MB, in that order")
     for name, case in chosen.items():
         costs = [cost(setup, peer, *case) for peer in peers]
-        costs += [cost(setup, "puretree", *case, kernels=kernels) for kernels in ("numpy", "numba")]
+        costs.append(cost(setup, "puretree", *case))
         ratios = (f"{costs[0].seconds / other.seconds:.2f}x" for other in costs[1:])
         memory = " / ".join(f"{each.megabytes:.0f}" for each in costs)
         print_row(name, f"{costs[0].seconds:.3g} s", *ratios, memory)
