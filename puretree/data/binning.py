@@ -68,14 +68,13 @@ def _cuts(values: Array, mass: Array, bins: int) -> Array:
     alone = np.concatenate([np.flatnonzero(values == 0), repeated])[: bins // 5]
     with np.errstate(over="ignore"):
         after_gaps = 1 + _standing_out(np.diff(values), lambda usual: 50 * usual, bins // 10)
-    fixed = _inside(np.concatenate([alone, alone + 1, after_gaps]), len(values))
+    starts_a_bin = np.zeros(len(values) + 1, bool)
+    starts_a_bin[alone] = starts_a_bin[alone + 1] = starts_a_bin[after_gaps] = True
+    inner = starts_a_bin[1:-1]
     rest = mass.astype(float)
     rest[alone] = 0
-    return _inside(np.concatenate([fixed, _even_cuts(rest, bins - len(fixed))]), len(values))
-
-
-def _inside(cuts: Array, size: int) -> Array:
-    return np.unique(cuts[(cuts > 0) & (cuts < size)])
+    starts_a_bin[_even_cuts(rest, bins - np.count_nonzero(inner))] = True
+    return 1 + inner.nonzero()[0]
 
 
 def _standing_out(sizes: Array, bar: Callable[[Array], Array], most: int) -> Array:
