@@ -74,6 +74,20 @@ def evaluate(loss: Loss, part: str, y: Array, scores: Array) -> Array:
     return result
 
 
+def usual_leaf_rows(loss: Loss, rows: int) -> int:
+    """The default ``min_samples_leaf``: 20, and at most a tenth of a table of so many rows.
+
+    A far quantile rests on the few rows beyond it, so its leaves get enough rows to expect 2.5 of
+    those, up to 100. The share beyond it shows in the slopes on the two sides of the loss.
+    """
+    usual = 20
+    if loss.line_search:
+        slopes = np.abs(evaluate(loss, "gradient", np.zeros((2, 1)), np.array([[-1.0], [1.0]])))
+        if slopes.all():
+            usual = round(np.clip(2.5 * slopes.sum() / slopes.min(), 20, 100))
+    return min(usual, max(rows // 10, 1))
+
+
 def best_constant(loss: Loss, y: Array, weights: Array) -> Array:
     """The scores, the same for every row, with the least weighted loss."""
     if loss.baseline is None:
