@@ -28,6 +28,7 @@ import pytest
 import puretree as pt
 
 THREADS = 4  # more than one, however few cores there are
+NOGROUP = 65534
 DIALECTS = ("sqlite", "duckdb", "postgres", "mysql")
 COLUMN_TYPES = {
     bool: "BOOLEAN",
@@ -131,7 +132,7 @@ def _server(prepare, serve, stop, connect):
         options = {"cwd": folder, "stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
         if os.geteuid() == 0:  # neither server runs as root
             shutil.chown(folder, "nobody")
-            options |= {"user": "nobody", "group": 65534, "extra_groups": []}
+            options |= {"user": "nobody", "group": NOGROUP, "extra_groups": []}
 
         def fail():
             log.seek(0)

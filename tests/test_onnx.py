@@ -2,6 +2,7 @@ import datetime as dt
 import math
 import subprocess
 import sys
+from functools import reduce
 
 import attrs
 import numpy as np
@@ -11,7 +12,6 @@ from onnx.reference import ReferenceEvaluator
 from sklearn.linear_model import LinearRegression
 
 import puretree as pt
-from puretree.export.onnx import MAX_DEPTH
 from tests.engines import assert_same_in_onnx, onnx_session
 from tests.exported import (
     INF,
@@ -91,7 +91,7 @@ def test_subsets_take_any_levels(column, left, missing_left):
     assert_same_in_onnx(stump(column, pt.Subset("x", left, missing_left)), {"x": column})
 
 
-@pytest.mark.parametrize("count", [3, 30, 31, 32, 33, 64, 65, 300])
+@pytest.mark.parametrize("count", [3, 29, 30, 31, 32, 33, 64, 65, 300])
 def test_sets_of_any_size(count):
     """The runtime keeps small sets as bit masks, and others as hash tables."""
     levels = [f"level {i:03}" for i in range(count)]
@@ -124,10 +124,19 @@ def test_every_small_shape_of_tree():
         assert_same_in_onnx(model, {"x": list(range(5))})
 
 
-def test_the_deepest_tree_loads_and_a_deeper_one_is_refused():
-    assert_same_in_onnx(staircase(MAX_DEPTH + 1), {"x0": [*range(0, 5001, 37), 5000, None]})
-    with pytest.raises(ValueError, match=r"deeper than.*max_depth="):
-        pt.to_onnx(staircase(MAX_DEPTH + 2))
+def test_deep_trees_are_loaded_in_pieces():
+    steps = [pt.Threshold("x0", -x - 0.5) for x in range(600)]
+    leftwards = reduce(
+        lambda node, s: pt.Branch(s, node, pt.Leaf(s.threshold)), steps[::-1], pt.Leaf(7.0)
+    )
+    forked = pt.from_root(pt.Branch(pt.Threshold("x0", 0), leftwards, staircase(700).root))
+    rows = {"x0": [*range(-610, 3010), None]}
+    assert_same_in_onnx(
+        pt.combine([staircase(257), staircase(3000), forked], weights=[1, 2, 4]), rows
+    )
+    assert_same_in_onnx(staircase(258), rows)
+    (operator,) = (n for n in pt.to_onnx(staircase(3000)).graph.node if n.op_type == "TreeEnsemble")
+    assert len(onnx.helper.get_node_attr_value(operator, "tree_roots")) == 12
 
 
 # What a caller writes by hand.

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 PREDICTION, PROBABILITIES = "prediction", "probabilities"
 MAX_BYTES = 2_000_000_000  # a protocol buffer holds 2 GiB
-MAX_DEPTH = 5000  # onnxruntime loads a tree by recursion
 
 
 def to_onnx(model: Model) -> "ModelProto":
@@ -65,19 +64,12 @@ def onnx_inputs(model: Model, X: Any) -> dict[str, Array]:
 
 
 def _check_size(model: Model) -> None:
-    trees = trees_of(model, "ONNX")
-    size = sum(tree.n_leaves * (40 + 8 * tree.outputs) for tree in trees)
+    size = sum(tree.n_leaves * (40 + 8 * tree.outputs) for tree in trees_of(model, "ONNX"))
     if size > MAX_BYTES:
         raise ValueError(
             f"{model!r} would take about {size:,} bytes, past the limit of {MAX_BYTES:,} for an "
             "ONNX file. Prune it, or use fewer or smaller members."
         )
-    for tree in trees:
-        if tree.n_leaves > MAX_DEPTH and tree.depth > MAX_DEPTH:
-            raise ValueError(
-                f"{tree!r} is deeper than the {MAX_DEPTH:,} splits that onnxruntime loads safely. "
-                "Prune it, or grow it with max_depth=."
-            )
 
 
 def _check_names(model: Model) -> None:

@@ -22,8 +22,12 @@ _RARELY_PADDED = f"(?s) *[{_RARE_PADDING}].*|.*[{_RARE_PADDING}] *"
 
 
 def code(level: Label, feature: Feature) -> int:
-    """A level's number in the graph. It counts from 1, since some runtimes mishandle 0 in a set."""
-    return feature.positions[level] + 1
+    """A level's number in the graph.
+
+    onnxruntime tests a set of codes from 1 to 30 by a quick bit mask. Older versions also try that
+    for codes up to 64, and go wrong, so a column of more levels counts from 65.
+    """
+    return feature.positions[level] + (1 if len(feature.levels) <= 30 else 65)
 
 
 def _is_text(feature: Feature) -> bool:

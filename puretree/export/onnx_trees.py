@@ -21,6 +21,7 @@ from puretree.values import Array
 
 _BRANCH_LT, _BRANCH_MEMBER = 1, 6
 _BLOCK = 32  # trees in one operator; the runtime holds a value for each of them and each row
+_PIECE_DEPTH = 256  # runtimes load a tree by recursion, which overflows a small stack
 # onnxruntime takes a root for a leaf if its children's positions are equal, even where one is a
 # leaf's and the other a branch's. Two unused leaves keep the leaves' positions ahead.
 _SPARE_LEAVES = 2
@@ -70,49 +71,77 @@ def sum_of_trees(terms: Sequence[Term], rows: Rows) -> str:
 
 
 def _leaf_values(terms: Sequence[Term], rows: Rows) -> str:
-    """What each tree adds for each row, with shape ``(trees, rows, outputs)``."""
+    """What each tree adds for each row, with shape ``(trees, rows, outputs)``.
+
+    A deep tree is cut into pieces, each of which is a tree to the operator. A leaf's label is its
+    row in the table of values. At a cut, the label is minus the number of the piece that goes on.
+    """
+    pieces, cuts_above = list(terms), [0] * len(terms)
     branches: list[_Branch] = []
-    roots, tables, tree_of_leaf = [], [], [0] * _SPARE_LEAVES
-    for i, (root, adds) in enumerate(terms):
+    roots, tables = [], []
+    labels, piece_of_leaf = [0] * _SPARE_LEAVES, [0] * _SPARE_LEAVES
+    for i, (root, adds) in enumerate(pieces):  # which grows at each cut
         if isinstance(root, Leaf):  # a root has to be a branch
             root = Branch(IsMissing(rows.features[0].name), root, root, root.value)
         roots.append(len(branches))
-        own, leaves = _numbered(root, len(branches), len(tree_of_leaf))
+        own, ends = _numbered(root, len(branches), len(labels))
         branches += own
-        tree_of_leaf += [i] * len(leaves)
-        tables.append(adds(np.array([leaf.value for leaf in leaves]).reshape(len(leaves), -1)))
+        piece_of_leaf += [i] * len(ends)
+        tables.append(adds(np.array([end.value for end in ends]).reshape(len(ends), -1)))
+        for end in ends:
+            if isinstance(end, Leaf):
+                labels.append(len(labels) - _SPARE_LEAVES)
+            else:
+                labels.append(-len(pieces))
+                pieces.append(Term(end, adds))
+                cuts_above.append(cuts_above[i] + 1)
 
     graph = rows.graph
-    reached = graph.apply(
+    found = graph.apply(
         "TreeEnsemble",
         rows.matrix,
         domain=ML,
         tree_roots=roots,
-        n_targets=len(terms),
-        leaf_targetids=tree_of_leaf,
-        leaf_weights=np.arange(len(tree_of_leaf), dtype=np.float64) - _SPARE_LEAVES,
+        n_targets=len(pieces),
+        leaf_targetids=piece_of_leaf,
+        leaf_weights=np.array(labels, np.float64),
         **_branch_attributes(branches, rows),
     )
-    positions = graph.apply("Transpose", graph.cast(reached, np.int64))
-    return graph.apply("Gather", graph.constant(np.concatenate(tables)), positions)
+    reached = graph.apply("Transpose", graph.cast(found, np.int64))
+    if max(cuts_above):
+        reached = _across_cuts(reached, len(terms), max(cuts_above), graph)
+    return graph.apply("Gather", graph.constant(np.concatenate(tables)), reached)
 
 
-def _numbered(root: Node, first_branch: int, first_leaf: int) -> tuple[list[_Branch], list[Leaf]]:
-    """A tree's branches and leaves in preorder, the order that every runtime takes."""
+def _numbered(root: Node, first_branch: int, first_leaf: int) -> tuple[list[_Branch], list[Node]]:
+    """A piece's branches, and the leaves and cuts where it ends, in the preorder runtimes want."""
     branches: list[_Branch] = []
-    leaves: list[Leaf] = []
-    waiting: list[tuple[Node, list[_Place]]] = [(root, [])]  # each with its parent's children
+    ends: list[Node] = []
+    waiting: list[tuple[Node, int, list[_Place]]] = [(root, 0, [])]
     while waiting:
-        node, siblings = waiting.pop()
-        if isinstance(node, Leaf):
-            siblings.append(_Place(True, first_leaf + len(leaves)))
-            leaves.append(node)
+        node, depth, siblings = waiting.pop()
+        if isinstance(node, Leaf) or depth == _PIECE_DEPTH:
+            siblings.append(_Place(True, first_leaf + len(ends)))
+            ends.append(node)
         else:
             siblings.append(_Place(False, first_branch + len(branches)))
             children: list[_Place] = []
             branches.append(_Branch(node.split, children))
-            waiting += (node.right, children), (node.left, children)
-    return branches, leaves
+            waiting += (node.right, depth + 1, children), (node.left, depth + 1, children)
+    return branches, ends
+
+
+def _across_cuts(labels: str, trees: int, most_cuts: int, graph: Graph) -> str:
+    """The label of the leaf that each row reaches in each tree, from its label in each piece."""
+    zero = graph.index(0)
+    reached = graph.apply("Slice", labels, graph.index([0]), graph.index([trees]))
+    for _ in range(most_cuts):
+        at_cut = graph.apply("Less", reached, zero)
+        piece = graph.apply("Where", at_cut, graph.apply("Neg", reached), zero)
+        reached = graph.apply(
+            "Where", at_cut, graph.apply("GatherElements", labels, piece), reached
+        )
+    return reached
 
 
 def _branch_attributes(branches: Sequence[_Branch], rows: Rows) -> dict[str, object]:
