@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import puretree as pt
@@ -74,7 +74,7 @@ MODELS = [
     stairs(["no", "yes"], ordered={"k": ["no", "maybe", "yes"]}),
     stairs([0.1, 1, 2, None]),
     stairs([DAY, dt.date(2025, 1, 1), None]),
-    stairs([EARLY, EARLY.replace(fold=1)]),
+    stairs([EARLY.replace(fold=fold).astimezone(dt.UTC) for fold in (0, 1)]),
 ]
 VALUES = ["yes", "Yes", " yes", "no", "maybe", "new", "", " ", "123", "1", 123, 1, 1.0, 2, True]
 VALUES += [0.1, np.float32(0.1), np.int8(2), Decimal(2), 10**400, np.inf, np.nan, None, b"1"]
@@ -90,15 +90,18 @@ def verdict(model, X):
 
 
 @pytest.mark.parametrize("model", MODELS)
-@given(st.sampled_from(ROWS), st.data())
-def test_a_batch_is_its_rows_one_at_a_time_errors_included(model, row, data):
-    accepted = [other for other in ROWS if verdict(model, other) is not None]
-    rows = data.draw(st.permutations([row, *data.draw(st.lists(st.sampled_from(accepted)))]))
-    alone = [verdict(model, row) for row in rows]
-    expected = None if None in alone else [answer for [answer] in alone]
-    assert verdict(model, rows) == expected
-    if all(row.keys() == {"k"} for row in rows):
-        assert verdict(model, {"k": [row["k"] for row in rows]}) == expected
+@settings(max_examples=5)  # each example tries every row
+@given(st.permutations(ROWS))
+def test_a_batch_is_its_rows_one_at_a_time_errors_included(model, shuffled):
+    alone = [(row, verdict(model, row)) for row in shuffled]
+    accepted = [(row, answer) for row, answer in alone if answer is not None]
+    for newcomer in alone:
+        for batch in ([newcomer], [newcomer, *accepted], [*accepted[:2], newcomer]):
+            rows, answers = zip(*batch, strict=True)
+            expected = None if None in answers else [answer for [answer] in answers]
+            assert verdict(model, list(rows)) == expected
+            if all(row.keys() == {"k"} for row in rows):
+                assert verdict(model, {"k": [row["k"] for row in rows]}) == expected
 
 
 @given(strategies.datasets(), st.booleans())

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import puretree as pt
@@ -133,6 +134,8 @@ def test_unrelated_indexes_pair_by_position(index):
 
 # The target among the features
 
+POLARS, ARROW = pl.from_pandas(FRAME), pa.table(FRAME)
+
 
 @pytest.mark.parametrize(
     ("X", "y"),
@@ -142,7 +145,9 @@ def test_unrelated_indexes_pair_by_position(index):
         (FRAME, FRAME["t"].to_numpy()),
         (FRAME, FRAME[["t"]]),
         (dict(FRAME), FRAME["t"]),
-        (pl.from_pandas(FRAME), pl.from_pandas(FRAME)["t"]),
+        (POLARS, POLARS["t"]),
+        (POLARS, POLARS["t"].to_numpy()),
+        (ARROW, ARROW["t"]),
         (pt.regression(FRAME, GROUPS), FRAME["t"]),
     ],
 )

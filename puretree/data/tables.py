@@ -22,6 +22,7 @@ class Table:
     columns: Mapping[str, Any]
     rows: int
     named: bool = True  # a bare array's columns are called x0, x1, ... and match by position
+    is_frame: bool = False  # the columns belong to a data frame, and aren't the user's own arrays
     pandas_index: Any = None
     lacking: Mapping[str, int] = attrs.Factory(dict)  # of dicts, the first that lacks each key
 
@@ -39,7 +40,8 @@ def read_table(X: Any, name: str = "X") -> Table:
     if pandas_index(X) is not None and X.ndim == 2:
         names = _names(X.columns.tolist(), name)
         series = (column for _, column in X.items())
-        return Table(dict(zip(names, series, strict=True)), len(X), pandas_index=X.index)
+        columns = dict(zip(names, series, strict=True))
+        return Table(columns, len(X), is_frame=True, pandas_index=X.index)
     if isinstance(X, Mapping):
         return _from_columns(X, X.values(), name)
     if isinstance(X, list | tuple):
@@ -49,12 +51,13 @@ def read_table(X: Any, name: str = "X") -> Table:
     if isinstance(X, np.ndarray):
         return _from_array(X, name)
     if hasattr(type(X), "column_names") and hasattr(X, "columns"):  # narwhals takes no Arrow batch
-        return _from_columns(X.column_names, X.columns, name)
+        return _from_columns(X.column_names, X.columns, name, is_frame=True)
     import narwhals as nw
 
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        return _from_columns(frame.columns, (c.to_native() for c in frame.iter_columns()), name)
+        series = (column.to_native() for column in frame.iter_columns())
+        return _from_columns(frame.columns, series, name, is_frame=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{name} is a lazy frame. Collect it first.")
     if hasattr(X, "__array__"):
@@ -83,7 +86,9 @@ def _is_column(values: Any) -> bool:
     return getattr(values, "ndim", 1) > 0
 
 
-def _from_columns(keys: Iterable[Any], columns: Iterable[Any], name: str) -> Table:
+def _from_columns(
+    keys: Iterable[Any], columns: Iterable[Any], name: str, is_frame: bool = False
+) -> Table:
     table = dict(zip(_names(keys, name), columns, strict=True))
     for key, column in table.items():
         if not _is_column(column):
@@ -98,7 +103,7 @@ def _from_columns(keys: Iterable[Any], columns: Iterable[Any], name: str) -> Tab
                 f"Column {key!r} of {name} has {len(column)} rows, but the first has {rows}. "
                 "Make every column the same length."
             )
-    return Table(table, rows, pandas_index=_shared_index(table.values()))
+    return Table(table, rows, is_frame=is_frame, pandas_index=_shared_index(table.values()))
 
 
 def _shared_index(columns: Iterable[Any]) -> Any:

@@ -79,7 +79,7 @@ def encode_features(
     """The columns that are features, at ``rows`` if those are given."""
     declared = set(column_names(table.columns, categorical, "categorical"))
     orders = _orders(table, ordered)
-    is_frame = table.pandas_index is not None and len(roles.features) > 1
+    is_frame = table.is_frame and len(roles.features) > 1
 
     def encoded(name: str) -> Encoded:
         cells = read_cells(table.columns[name], f"Column {name!r}")
