@@ -104,3 +104,12 @@ def test_a_declared_level_that_training_never_saw_goes_by_its_place():
 def test_a_constraint_that_means_nothing_is_refused(learner, data, monotone, message):
     with pytest.raises((TypeError, ValueError), match=message):
         learner(data, monotone=monotone)
+
+
+def test_constrained_boosting_goes_on_only_from_a_model_that_keeps_the_constraint():
+    x = np.arange(200)
+    data, options = pt.regression({"x": x}, x / 50 + np.sin(x / 9)), {"monotone": {"x": 1}}
+    whole = pt.gradient_boost(data, rounds=4, **options)
+    assert pt.gradient_boost(data, rounds=2, start=whole[:2], **options) == whole
+    with pytest.raises(ValueError, match="start was not grown under"):
+        pt.gradient_boost(data, start=pt.gradient_boost(data, rounds=2), **options)

@@ -16,7 +16,7 @@ from puretree.ensembles.first_round import first_model, loss_for, targets_for, w
 from puretree.ensembles.stopping import last_or_best
 from puretree.growth.grow import StepGrower
 from puretree.interrupts import stop_if_called_off
-from puretree.losses.loss import Loss, best_constant, evaluate
+from puretree.losses.loss import Loss, best_constant, evaluate, usual_leaf_rows
 from puretree.losses.newton_targets import derivatives, step_criteria
 from puretree.prediction.outputs import INVERSE_LINKS, outputs, raw_outputs
 from puretree.prediction.query import Query
@@ -26,7 +26,7 @@ from puretree.records.nodes import Branch, Leaf, Node
 from puretree.records.tree import Tree
 from puretree.scoring import MetricLike, as_metric, check_task, score_outputs
 from puretree.splitting.limits import DEFAULTS
-from puretree.splitting.monotone import Monotone, constrained, directions_of
+from puretree.splitting.monotone import Monotone, constrained, directions_of, is_constrained
 from puretree.threads import Threads
 from puretree.values import Array, changed
 
@@ -87,29 +87,28 @@ def gradient_rounds(
     The loss defaults to that of ``start``, a model to go on from, or else to squared, logistic
     or softmax. Each tree sees a ``subsample`` of the rows, and each split ``max_features`` of the
     columns; further ``options`` are the limits of ``grow``. By default a leaf has at least 20
-    rows, or a tenth of a smaller table, and ``min_hessian`` and ``l2`` are set to suit the loss.
-    ``workers`` are threads.
+    rows (more for a far quantile) or a tenth of a smaller table, and ``min_hessian`` and ``l2``
+    are set to suit the loss. ``workers`` are threads.
     """
     data = as_dataset(data)
     loss = loss_for(loss, data, start)
     rate = checks.real("learning_rate", learning_rate, 0, ends="()")
     share = checks.real("subsample", subsample, 0, 1, ends="(]")
     draw = samplers.drawing(samplers.subsample(share), data)
-    rows = int(np.count_nonzero(data.weights))
+    checks.known_options("gradient_boost", options, _OPTIONS)
+    directions = _directions(monotone, data, loss, start)
+    seed, threads = checks.whole("seed", seed, 0), Threads(workers)
+    model = first_model(data, loss, start)
+    y = np.asfortranarray(targets_for(model, data))  # each output's column in one piece
+    criteria = step_criteria(loss, y, data.weights, l2, min_hessian)
     if min_samples_leaf is None:
-        min_samples_leaf = min(20, max(rows // 10, 1))
-    checks.known_options("Gradient boosting", options, _OPTIONS)
+        min_samples_leaf = usual_leaf_rows(loss, int(np.count_nonzero(data.weights)))
     options |= {
         "max_leaf_nodes": max_leaf_nodes,
         "min_samples_leaf": min_samples_leaf,
         "min_samples_level": min_samples_level,
         "monotone": monotone,
     }
-    directions = _directions(monotone, data, loss)
-    seed, threads = checks.whole("seed", seed, 0), Threads(workers)
-    model = first_model(data, loss, start)
-    y = np.asfortranarray(targets_for(model, data))  # each output's column in one piece
-    criteria = step_criteria(loss, y, data.weights, l2, min_hessian)
     data = data if data.bins or max_bins is None else binned(data, max_bins=max_bins)
     rounds = None if rounds is None else checks.whole("rounds", rounds, 1)
     growers = {  # outputs mostly share their criterion
@@ -158,13 +157,20 @@ def _extended(model: Ensemble, trees: list[Tree], rate: float) -> Ensemble:
     return changed(model, members=(*model.members, member), weights=(*model.weights, rate))
 
 
-def _directions(monotone: Monotone, data: Dataset, loss: Loss) -> dict[str, int]:
-    """The constraints, if the model has one score for them to act on."""
+def _directions(
+    monotone: Monotone, data: Dataset, loss: Loss, start: Ensemble | None
+) -> dict[str, int]:
+    """The constraints, if the model has one score for them to act on and keeps them so far."""
     directions = directions_of(monotone, data, as_criterion(None, data.classes is not None))
     if directions and loss.link == "softmax":
         raise ValueError(
             f"monotone needs one score, but {loss!r} has one for each class. "
             "With two classes, use pt.losses.logistic, which is the default."
+        )
+    if directions and start and not all(is_constrained(m, directions) for m in start.members):
+        raise ValueError(
+            f"start was not grown under monotone={directions}, and further rounds can't undo "
+            "that. Pass the constraints that it had, or fit afresh without start=."
         )
     return directions
 

@@ -14,7 +14,10 @@ import numpy as np
 from puretree import checks
 from puretree.criteria.criterion import Criterion, checked
 from puretree.data.dataset import Dataset
-from puretree.records.nodes import Branch, IsMissing, Node, Prediction, Split
+from puretree.records.ensemble import Member
+from puretree.records.nodes import Branch, IsMissing, Leaf, Node, Prediction, Split, Subset
+from puretree.records.tree import Tree
+from puretree.records.walk import fold
 from puretree.splitting.region import Region, statistics_of, targets_of
 from puretree.splitting.splits import is_unordered
 from puretree.trampoline import Recursion
@@ -71,6 +74,30 @@ def constrained(
     left = yield constrained(node.left, directions, left_bounds)
     right = yield constrained(node.right, directions, right_bounds)
     return bounds.clip(attrs.evolve(node, left=left, right=right))
+
+
+def is_constrained(model: Member, directions: Mapping[str, int]) -> bool:
+    """Whether the model is a tree in which no constrained split has leaves in the wrong order."""
+    if not isinstance(model, Tree):
+        return False
+    levels = {feature.name: feature.levels for feature in model.features}
+
+    def of_leaf(node: Leaf) -> Bounds | None:
+        return Bounds(height_of(node.value), height_of(node.value))
+
+    def of_branch(node: Branch, left: Bounds | None, right: Bounds | None) -> Bounds | None:
+        if left is None or right is None:
+            return None
+        split, direction = node.split, direction_of(node.split, directions)
+        lower, upper = (left, right) if direction > 0 else (right, left)
+        is_cut = not isinstance(split, Subset) or split.categories.issuperset(
+            levels[split.feature][: len(split.categories)]
+        )
+        if direction and not (is_cut and lower.high <= upper.low):
+            return None
+        return Bounds(min(left.low, right.low), max(left.high, right.high))
+
+    return fold(model, of_leaf, of_branch) is not None
 
 
 def allows(region: Region, left_sums: Array, direction: Array, bounds: Bounds) -> Array:
