@@ -155,7 +155,8 @@ DUCKDB = Dialect(
     same_name=_ascii_lower,
     text=_quoted,
     number=_double,
-    times=_STANDARD_TIMES,
+    # Some versions compare intervals field by field, which goes wrong for negative ones.
+    times={**_STANDARD_TIMES, "duration": "epoch_us(INTERVAL '{0}')"},
     read={
         **_READ_STANDARD_TIMES,
         # Parquet's statistics leave NaN out, and DuckDB trusts them anywhere but in a lambda.
@@ -163,6 +164,7 @@ DUCKDB = Dialect(
         "text": 'CAST({0} AS TEXT) COLLATE "C"',
         # Through text, which drops nanoseconds as ``predict`` does. A plain cast rounds them.
         "datetime": "CAST(CAST({0} AS TEXT) AS TIMESTAMP)",
+        "duration": "epoch_us(CAST({0} AS INTERVAL))",
     },
     read_stripped=(
         f'TRIM(CAST({{0}} AS TEXT), {" || ".join(f"chr({ord(c)})" for c in PADDING)}) COLLATE "C"'
