@@ -22,8 +22,8 @@ from puretree.values import Array
 _BRANCH_LT, _BRANCH_MEMBER = 1, 6
 _BLOCK = 32  # trees in one operator; the runtime holds a value for each of them and each row
 _PIECE_DEPTH = 256  # runtimes load a tree by recursion, which overflows a small stack
-# onnxruntime takes a root for a leaf if its children's positions are equal, even where one is a
-# leaf's and the other a branch's. Two unused leaves keep the leaves' positions ahead.
+# Older versions of onnxruntime take a root for a leaf if its children's positions are equal, even
+# where one is a leaf's and the other a branch's. Two unused leaves keep the leaves' ahead.
 _SPARE_LEAVES = 2
 
 
