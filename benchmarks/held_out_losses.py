@@ -39,6 +39,14 @@ def spike(values, among=np.exp):
     return pd.DataFrame({"x": x}), np.isin(x, values)
 
 
+def shops(target):
+    """200 shops with an effect of their own, beside 250 IDs that have none."""
+    rng = np.random.default_rng(7)
+    shop, name, x = rng.integers(200, size=8000), rng.integers(250, size=8000), rng.random(8000)
+    X = pd.DataFrame({"shop": shop, "id": name}).map("n{}".format).astype("category")
+    return X.assign(x=x), target(rng.normal(size=200)[shop] + x, rng)
+
+
 def classes(X, y, held, rounds=100):
     ours = pt.gradient_boost(pt.classification(X, y), rounds=rounds)
     peers = (
@@ -109,12 +117,16 @@ CASES = {
     "quantile 0.9, wages": (quantile(0.9), WAGES),
     "quantile 0.9, claims": (quantile(0.9), partial(made_up, claims)),
     "quantile 0.1, cars": (quantile(0.1), CARS),
+    "quantile 0.01, college": (quantile(0.01), partial(real, "ISLR", "College", "Outstate")),
+    "quantile 0.95, houses": (quantile(0.95), partial(real, "AER", "HousePrices", "price")),
+    "quantile 0.1, shops": (quantile(0.1), partial(shops, lambda f, rng: rng.normal(3 * f))),
     "absolute, ames": (absolute, AMES),
     "absolute, wages": (absolute, WAGES),
     "poisson, 1 event in 100": (poisson, partial(made_up, counts(-4.8, 1), 10_000)),
     "poisson, 1 event in 10": (poisson, partial(made_up, counts(-3, 2))),
     "poisson, steep": (poisson, partial(made_up, counts(2, 6))),
     "poisson, 200 rows": (poisson, partial(made_up, counts(3, 3), 200)),
+    "poisson, shops": (poisson, partial(shops, lambda f, rng: rng.poisson(np.exp(f - 1)))),
     "poisson, articles": (poisson, partial(real, "AER", "PhDPublications", "articles")),
     "poisson, affairs": (poisson, partial(real, "AER", "Affairs", "affairs")),
     "poisson, medicaid": (poisson, partial(real, "AER", "Medicaid1986", "visits")),

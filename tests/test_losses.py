@@ -87,6 +87,22 @@ def test_a_far_quantile_of_a_steep_line_is_reached_in_the_default_rounds(level):
     assert metrics.mean_pinball_loss(answers, pt.predict(model, held), alpha=level) < 0.17
 
 
+@pytest.mark.parametrize(
+    ("loss", "rows", "least"),
+    [
+        (losses.absolute, 2000, 20),
+        (losses.huber(0.1), 2000, 20),
+        (losses.quantile(0.95), 2000, 50),
+        (losses.quantile(0.001), 2000, 100),
+        (losses.quantile(0.05), 300, 30),
+    ],
+)
+def test_a_far_quantile_gets_larger_leaves(loss, rows, least):
+    data = pt.regression({"x": np.arange(rows)}, np.random.default_rng(0).normal(size=rows))
+    fit = partial(pt.gradient_boost, data, loss=loss, rounds=2, max_bins=None)
+    assert fit() == fit(min_samples_leaf=least) != fit(min_samples_leaf=least // 2)
+
+
 def test_rare_events_are_not_overfitted():
     X, y, held, answers = halves(rare_counts, 3000, columns=5)
     model = pt.gradient_boost(pt.regression(X, y), loss=losses.poisson)
