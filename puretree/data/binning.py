@@ -73,7 +73,7 @@ def _cuts(values: Array, mass: Array, bins: int) -> Array:
     inner = starts_a_bin[1:-1]
     rest = mass.astype(float)
     rest[alone] = 0
-    starts_a_bin[_even_cuts(rest, bins - np.count_nonzero(inner))] = True
+    starts_a_bin[_even_cuts(rest, bins - int(inner.sum()))] = True
     return 1 + inner.nonzero()[0]
 
 

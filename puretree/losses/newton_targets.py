@@ -39,7 +39,8 @@ def _secant_curvature(loss: Loss, residuals: Array, weights: Array) -> Array:
 
     def secant(r: Array) -> Array:
         above, below = (evaluate(loss, "gradient", np.zeros_like(r), side) for side in (r, -r))
-        return np.abs(above - below) * (median / r)
+        curvature: Array = np.abs(above - below) * (median / r)
+        return curvature
 
     distance = np.abs(residuals)
     median = np.array([[_positive_quantile(r, weights, 0.5) or 1.0 for r in distance.T]])
