@@ -341,7 +341,7 @@ def broken(**parts):
         ({"max_depth": -1}, "max_depth=-1"),
         ({"workers": 0}, "workers=0"),
         ({"seed": -1}, "seed=-1"),
-        ({"n_estimators": 5}, "no option n_estimators=.*rounds="),
+        ({"n_estimators": 5}, "no option 'n_estimators'.*rounds="),
         ({"loss": "huber"}, "not a Loss"),
         ({"loss": losses.huber}, "not a Loss"),
         ({"loss": losses.logistic}, "doesn't fit"),

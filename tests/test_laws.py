@@ -30,10 +30,10 @@ def test_a_failure_names_the_law_says_why_and_shows_the_smallest_case():
     assert "levels=np.array([[1.0, 1.0, 0.0], [1.0, 0.0, 1.0]])," in message
 
 
-WORST_FIRST = attrs.evolve(pt.gini, proxy=lambda left, right: -pt.gini.gain(left, right))
+BY_WEIGHT = attrs.evolve(pt.gini, order=lambda total: total[..., 0])
 PASTED = {
     "arrays": (laws.report_criterion, lambda p: (p**2).sum(axis=-1), laws.concave, "criterion"),
-    "a table": (laws.report_criterion, WORST_FIRST, laws.grow_finds_the_best, "criterion"),
+    "a table": (laws.report_criterion, BY_WEIGHT, laws.grow_finds_the_best, "criterion"),
     "a sampler": (laws.report_sampler, lambda d, _: d.index, laws.seed_matters, "sampler"),
     "a rule": (
         laws.report_boost_rule,
