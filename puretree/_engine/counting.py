@@ -16,7 +16,7 @@ from puretree._engine.quads import Quad, load, repeat, store
 from puretree._engine.routines import routine
 from puretree._engine.sorting import sorted_keys
 from puretree._engine.state import FIRST, ITEM, LABEL, ROWS, WEIGHT, Column, Job, Node
-from puretree._engine.structs import Doubles
+from puretree._engine.structs import Doubles, Longs
 
 WORD = 64  # a column with so few codes can mark those present in one word
 
@@ -153,6 +153,19 @@ def has_kept(node: Node, column: Column) -> bool:
     return node.histogram >= 0 and column.kept_at >= 0
 
 
+@helper
+def _merge_four_lanes(job: Job, keys: Longs, count: int) -> int:
+    """Add up the rows of each code with no branch: a new code multiplies the old sum by zero."""
+    groups, terms, stride, last, code, sums = job.groups, job.terms, job.stride, -1, -1, repeat(0.0)
+    for i in range(count):
+        is_same, code = keys[i] >> 32 == code, keys[i] >> 32
+        last += 1 - is_same
+        sums = sums * repeat(1.0 * is_same) + load(terms + (keys[i] & ITEM) * stride)
+        store(groups + 4 * last, sums)
+        job.group_keys[last] = code << 32 | last
+    return last + 1
+
+
 @routine
 def find_groups(job: Job, node: Node, column: Column) -> int:
     """Fill ``job.groups`` and ``job.group_keys`` for any column, and say how many there are."""
@@ -166,6 +179,8 @@ def find_groups(job: Job, node: Node, column: Column) -> int:
             add_term(job, sums + codes[rows[i]] * lanes, job.terms + i * job.stride)
         return groups_from_scratch(job, column, sums)
     keys, found, code = sorted_keys(job, node, column), 0, -1
+    if job.lanes == 4:
+        return _merge_four_lanes(job, keys, node.end - node.start)
     for i in range(node.end - node.start):
         if keys[i] >> 32 != code:
             code = keys[i] >> 32

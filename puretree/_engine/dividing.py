@@ -3,8 +3,8 @@
 import numpy as np
 
 from puretree._engine.contest import true_gains
-from puretree._engine.counting import find_groups
-from puretree._engine.jit import choose, helper, prefetch
+from puretree._engine.counting import find_groups, has_kept, kept_histogram
+from puretree._engine.jit import choose, helper
 from puretree._engine.machine import ask, spend
 from puretree._engine.routines import routine
 from puretree._engine.search import without_noise
@@ -14,6 +14,7 @@ from puretree._engine.state import (
     LEVELS,
     MORE_LEVELS,
     ORDERED,
+    ROWS,
     SUBSET,
     THRESHOLD,
     TIME,
@@ -24,9 +25,9 @@ from puretree._engine.state import (
 )
 from puretree._engine.subsets import (
     EVERY_SUBSET,
-    SHUFFLED,
     SHUFFLED_PLACE,
     order_groups,
+    shuffle_groups,
     way_to_search,
 )
 from puretree._engine.summing import left_of, total_of
@@ -65,7 +66,7 @@ def _choose_levels(job: Job, node: Node, column: Column) -> None:
     count, number = find_groups(job, node, column), node.place >> 1
     way, codes, goes_left = way_to_search(job, count), job.group_keys, job.goes_left
     if node.place & SHUFFLED_PLACE:
-        order_groups(job, node, count, SHUFFLED, (1 + node.column) << 32)
+        shuffle_groups(job, node, count, node.column)
         for rank in range(count):
             goes_left[codes[job.keys[rank] & ITEM] >> 32] = (
                 rank <= (node.place - SHUFFLED_PLACE) >> 1
@@ -102,7 +103,6 @@ def _divide_by_levels(job: Job, node: Node, column: Column) -> int:
     middle, rights = node.start, 0
     for i in range(node.start, node.end):
         row = rows[i]
-        prefetch(codes, rows[i + 12])
         left = goes_left[codes[row]]
         rows[middle] = spare[rights] = row  # written to both sides, and kept on one: no branch
         middle, rights = middle + left, rights + 1 - left
@@ -111,24 +111,41 @@ def _divide_by_levels(job: Job, node: Node, column: Column) -> int:
     return middle
 
 
-@routine
-def _divide_by_threshold(job: Job, node: Node, column: Column) -> int:
+@helper
+def _divide_by_code(job: Job, node: Node, column: Column, looks: bool) -> tuple[int, bool, int]:
+    """Where the right child starts; if it ``looks``, whether any is missing, and the next code."""
     rows, spare, codes, last = job.rows, job.spare_rows, column.codes, node.place >> 1
     first = 1 - (node.place & 1)  # the lowest code that goes left
     middle, rights, lowest, distance = node.start, 0, ITEM, ITEM
     for i in range(node.start, node.end):
         row = rows[i]
-        prefetch(codes, rows[i + 12])
         code = np.int64(codes[row])
-        left = (code - first) & ITEM <= last - first
-        lowest, distance = min(lowest, code), min(distance, (code - last - 1) & ITEM)
+        left = np.uint64(code - first) <= np.uint64(last - first)
+        if looks:
+            lowest, distance = min(lowest, code), min(distance, (code - last - 1) & ITEM)
         rows[middle] = spare[rights] = row
         middle, rights = middle + left, rights + 1 - left
     for i in range(rights):
         rows[middle + i] = spare[i]
+    return middle, lowest == 0, last + 1 + distance
+
+
+@routine
+def _divide_by_threshold(job: Job, node: Node, column: Column) -> int:
+    last = node.place >> 1
+    if has_kept(node, column):
+        middle, bins = (
+            _divide_by_code(job, node, column, False)[0],
+            kept_histogram(job, node, column),
+        )
+        has_missing, following = bins[ROWS] > 0, last + 1
+        while not bins[4 * following + ROWS]:
+            following += 1
+    else:
+        middle, has_missing, following = _divide_by_code(job, node, column, True)
     heavier_left = 2 * left_of(job, node)[WEIGHT] > total_of(job, node)[WEIGHT]
-    node.missing_left = first == 0 if lowest == 0 else heavier_left
-    below, above = column.greatest[last], column.least[last + 1 + distance]
+    node.missing_left = node.place & 1 == 1 if has_missing else heavier_left
+    below, above = column.greatest[last], column.least[following]
     if last == 0:
         node.kind = IS_MISSING
     elif column.kind != ORDERED:

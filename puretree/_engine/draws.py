@@ -15,5 +15,11 @@ def mix(key: int, step: int) -> int:
 
 
 @helper
-def below(key: int, step: int, bound: int) -> int:
-    return (mix(key, step) >> 32 & 0xFFFFFFFF) * bound >> 32
+def following(state: int) -> int:
+    next_state = np.uint64(state) * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return int(np.int64(next_state))
+
+
+@helper
+def below(state: int, bound: int) -> int:
+    return (state >> 32 & 0xFFFFFFFF) * bound >> 32

@@ -6,7 +6,7 @@ from puretree._engine import state
 from puretree._engine.plan import Plan
 from puretree._engine.requests import Runner
 from puretree._engine.state import FIRST, LEAF, WEIGHT
-from puretree._engine.workspace import Workspace, address
+from puretree._engine.workspace import Workspace
 from puretree.criteria.criterion import checked
 from puretree.records.table import NodeTable, table_of_copies
 from puretree.splitting.chance import root_key
@@ -15,6 +15,7 @@ from puretree.splitting.region import custom_values, without_noise
 from puretree.threads import ONE_THREAD, Threads
 from puretree.values import Array
 
+_NONE = np.empty(0)
 _TOTAL, _LEFT, _CENTRE, _PRECISE = range(4)  # a node's numbers
 
 
@@ -30,23 +31,20 @@ class Engine:
         self._leaves = self._space.view("out_leaf", np.int64)
         self._out: _Outputs | None = None
 
-    def set_statistics(self, gradient: Array, hessian: Array) -> None:
-        """Replace the rows' two statistics with other finite ones."""
-        job = self._space.job
-        self._statistics = self._by_row(gradient), self._by_row(hessian)
-        job.gradient, job.hessian = map(address, self._statistics)
-        job.has_fresh_statistics = True
+    def grow(
+        self, weights: Array, limits: Limits, seed: int, statistics: tuple[Array, Array] | None
+    ) -> NodeTable:
+        """Only the limits on rows may differ from those that the engine was made for.
 
-    def grow(self, weights: Array, limits: Limits, seed: int) -> NodeTable:
-        """Only the limits on rows may differ from those that the engine was made for."""
+        ``statistics`` are a finite gradient and Hessian, to replace the rows' own.
+        """
         space, job = self._space, self._space.job
-        weights = self._by_row(weights)
-        job.weights = address(weights)
         if limits is not self._limits:
             self._limits = limits
             space.set_limits(limits)
         job.seed = root_key(seed)  # ctypes wraps it to a signed number
-        self._runner.run()
+        gradient, hessian = map(self._by_row, statistics) if statistics else (_NONE, _NONE)
+        self._runner.run(self._by_row(weights), gradient, hessian)
         if job.stopped:
             raise ValueError("Every row has weight zero. Keep a row of positive weight.")
         return self._table()
@@ -57,7 +55,7 @@ class Engine:
         return self._leaves if job.live == job.size else None
 
     def _by_row(self, values: Array) -> Array:
-        """A number for each row, laid out for the kernel. The caller keeps it alive."""
+        """A number for each row, laid out for the kernel."""
         return np.ascontiguousarray(values, np.float64).reshape(self._space.job.size)
 
     def _table(self) -> NodeTable:

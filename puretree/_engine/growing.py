@@ -12,7 +12,7 @@ from puretree._engine.routines import ROUTINES, routine
 from puretree._engine.search import CLOSE, search
 from puretree._engine.sorting import sort_rows
 from puretree._engine.state import FIRST, IS_MISSING, LEAF, MORE_NODES, ROWS, WEIGHT, Job, Node
-from puretree._engine.structs import at_address
+from puretree._engine.structs import at_address, first_of
 from puretree._engine.summing import (
     centre_of,
     left_of,
@@ -21,7 +21,9 @@ from puretree._engine.summing import (
     summarise,
     total_of,
 )
+from puretree.values import Array
 
+_BY_ROW = types.Array(types.float64, 1, "C", readonly=True)
 _job_at = at_address(Job)
 _LEAST = 5e-324  # ranks a decrease of zero above an empty place
 
@@ -238,9 +240,13 @@ def _visit_in_preorder(job: Job, carries: bool) -> None:
             waiting += 2
 
 
-@kernel(types.int64)
-def grow_tree(address: int) -> None:
+@kernel(types.int64, _BY_ROW, _BY_ROW, _BY_ROW)
+def grow_tree(address: int, weights: Array, gradient: Array, hessian: Array) -> None:
+    """Unless the last two are empty, they replace the rows' statistics."""
     job = _job_at(address)
+    job.weights = first_of(weights)
+    job.gradient, job.hessian = first_of(gradient), first_of(hessian)
+    job.has_fresh_statistics = len(gradient) > 0
     carries = _start(job)
     if job.max_leaves and not job.stopped:
         _grow_best_first(job, carries)
@@ -250,7 +256,7 @@ def grow_tree(address: int) -> None:
 @kernel(types.int64, types.int64, types.int64, types.int64)
 def count_part(address: int, start: int, end: int, slot: int) -> None:
     job = _job_at(address)
-    count_rows(job, start, end, histogram_in(job, slot))
+    count_rows(job, start, end, histogram_in(job, slot), False)
 
 
 KERNELS = (*ROUTINES, grow_tree, count_part)

@@ -7,7 +7,7 @@ knows nothing of searching, so threads can share it.
 from puretree._engine.jit import helper, prefetch
 from puretree._engine.levels import hand_down_spread
 from puretree._engine.machine import ask, spend
-from puretree._engine.quads import load, store
+from puretree._engine.quads import load, repeat, store
 from puretree._engine.routines import routine
 from puretree._engine.state import COUNT_ON_THREADS, Job, Node
 from puretree._engine.structs import Doubles
@@ -17,11 +17,12 @@ _WORTH_THREADS = 2**18  # cells
 
 
 @routine
-def count_rows(job: Job, start: int, end: int, sums: Doubles) -> None:
-    """The histogram of the rows at these positions."""
+def count_rows(job: Job, start: int, end: int, sums: Doubles, removes: bool) -> None:
+    """Make the histogram of the rows at these positions, or else remove them from one."""
     rows, terms, stride = job.rows, job.root_terms, job.stride
     width, pages = job.n_kept_columns, job.pages
-    for at in range(job.histogram_size):
+    sign = repeat(-1.0 if removes else 1.0)
+    for at in range(0 if removes else job.histogram_size):
         sums[at] = 0.0
     for page in range(job.n_pages):
         first, count, bins = (
@@ -35,7 +36,7 @@ def count_rows(job: Job, start: int, end: int, sums: Doubles) -> None:
             prefetch(every_row, soon * width)
             prefetch(every_row, soon * width + count - 1)
             prefetch(terms, soon * stride)
-            cells, term, j = every_row + rows[i] * width, load(terms + rows[i] * stride), 0
+            cells, term, j = every_row + rows[i] * width, sign * load(terms + rows[i] * stride), 0
             while j + 4 <= count:  # four loads before any store, or each would wait for the last
                 a, b, c, d = (
                     bins + cells[j],
@@ -76,7 +77,7 @@ def _count(job: Job, node: Node) -> None:
         job.counted = node.slot
         ask(job, COUNT_ON_THREADS)
     else:
-        count_rows(job, node.start, node.end, histogram_in(job, node.histogram))
+        count_rows(job, node.start, node.end, histogram_in(job, node.histogram), False)
     spend(job, cells // 4)
 
 
@@ -102,10 +103,14 @@ def hand_down(job: Job, parent: Node, left: Node, right: Node) -> None:
     left_is_smaller = left.end - left.start < right.end - right.start
     smaller, larger = (left, right) if left_is_smaller else (right, left)
     if parent.histogram >= 0 and job.n_free and _is_worth_keeping(job, larger):
-        _count(job, smaller)
         larger.histogram, parent.histogram = parent.histogram, -1
-        sums, part = histogram_in(job, larger.histogram), histogram_in(job, smaller.histogram)
-        for at in range(0, job.histogram_size, 4):
-            store(sums + at, load(sums + at) - load(part + at))
+        sums = histogram_in(job, larger.histogram)
+        if may_split(job, smaller):
+            _count(job, smaller)
+            part = histogram_in(job, smaller.histogram)
+            for at in range(0, job.histogram_size, 4):
+                store(sums + at, load(sums + at) - load(part + at))
+        else:
+            count_rows(job, smaller.start, smaller.end, sums, True)
         hand_down_spread(job, parent, smaller, larger)
     release(job, parent)

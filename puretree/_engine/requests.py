@@ -11,6 +11,7 @@ from puretree.criteria.criterion import answer, checked, in_fixed_layout
 from puretree.interrupts import stop_if_called_off
 from puretree.splitting.monotone import heights
 from puretree.threads import Threads
+from puretree.values import Array
 
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
 
@@ -26,8 +27,8 @@ class Runner:
         self._callback = _Callback(answering.send)
         space.job.ask = ctypes.c_void_p.from_buffer(self._callback).value or 0
 
-    def run(self) -> None:
-        grow_tree.run(self._address)
+    def run(self, weights: Array, gradient: Array, hessian: Array) -> None:
+        grow_tree.run(self._address, weights, gradient, hessian)
         if self._errors:
             raise self._errors.pop()
 
@@ -84,7 +85,7 @@ def _run_criterion(request: int, space: Workspace) -> None:
 def _count_on_threads(space: Workspace, threads: Threads) -> None:
     """Sums are exact, so each thread may count its own share of the rows."""
     job = space.job
-    node = Node.from_buffer(space.buffers["nodes"], job.counted * ctypes.sizeof(Node))
+    node = Node.from_buffer(space.view("nodes"), job.counted * ctypes.sizeof(Node))
     slots = [node.histogram, *range(job.n_histograms, job.n_histograms + job.threads - 1)]
     edges = [node.start + (node.end - node.start) * k // job.threads for k in range(len(slots) + 1)]
     address = ctypes.addressof(job)

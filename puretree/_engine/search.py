@@ -10,7 +10,7 @@ from puretree._engine.counting import (
     is_dense,
     kept_histogram,
 )
-from puretree._engine.draws import below
+from puretree._engine.draws import below, following
 from puretree._engine.jit import helper
 from puretree._engine.levels import credibility
 from puretree._engine.machine import spend
@@ -27,7 +27,7 @@ from puretree._engine.state import (
     Job,
     Node,
 )
-from puretree._engine.subsets import cut_shuffled, cut_subsets
+from puretree._engine.subsets import MANY_SUBSETS, cut_shuffled, cut_subsets
 from puretree._engine.summing import fetch_terms, left_of
 from puretree._engine.thresholds import cut_groups, cut_histogram, cut_rows, write_cut
 
@@ -43,6 +43,13 @@ def _is_spent(node: Node, column: Column) -> bool:
 @helper
 def _mark_spent(node: Node, column: Column) -> None:
     column.spent_start, column.spent_end = node.start, node.end
+
+
+@helper
+def _comes_last(job: Job, column: Column) -> bool:
+    """Many levels need a contest of their own, and a good leader may spare trying all subsets."""
+    is_costly = column.kind == LEVELS and column.size > MANY_SUBSETS and job.min_leaf_rows > 1
+    return column.kind == MANY_LEVELS or is_costly
 
 
 @helper
@@ -76,7 +83,7 @@ def _cut_pending(job: Job, node: Node, pending: int) -> None:
 
 @routine
 def _cut_plain_columns(job: Job, node: Node, first: int, last: int) -> bool:
-    """Offer the splits of the columns in these slots. Say if one of many levels was left out."""
+    """Offer the splits of the columns in these slots. Say if any was left for last."""
     size, contest, pending, left_out = node.end - node.start, job.contest, 0, False
     for slot in range(first, last):
         column = job.columns[job.column_order[slot]]
@@ -86,7 +93,7 @@ def _cut_plain_columns(job: Job, node: Node, first: int, last: int) -> bool:
         if job.stopped or (size == 2 and job.cuts and not job.monotone):
             break
         spend(job, size)
-        if column.kind == MANY_LEVELS:
+        if _comes_last(job, column):
             left_out = True
         elif has_kept(node, column) and column.kind < LEVELS:
             bins = kept_histogram(job, node, column)
@@ -115,14 +122,14 @@ def _cut_plain_columns(job: Job, node: Node, first: int, last: int) -> bool:
 
 @routine
 def _cut_many_levels(job: Job, node: Node, first: int, last: int) -> None:
-    """Offer the best subset of each column of many levels, at its discounted rank."""
+    """Offer the columns that come last; for one of many levels, its best subset at a discount."""
     size, contest, inner = node.end - node.start, job.contest, job.inner_contest
     for slot in range(first, last):
         column = job.columns[job.column_order[slot]]
-        if column.kind != MANY_LEVELS or _is_spent(node, column) or job.stopped:
+        if not _comes_last(job, column) or _is_spent(node, column) or job.stopped:
             continue
         count = find_groups(job, node, column)
-        if count < 2 or size >= job.min_level_rows * count:
+        if count < 2 or column.kind == LEVELS or size >= job.min_level_rows * count:
             _cut_groups(job, node, contest, slot, count)
             score_block(job, node, contest)
             judge(job, node, contest)
@@ -180,7 +187,7 @@ def without_noise(gain: float, node: Node) -> float:
 @routine
 def search(job: Job, node: Node) -> None:
     """Give the node its best split, if it has one."""
-    order, columns = job.column_order, job.n_columns
+    order, columns, state = job.column_order, job.n_columns, node.key
     if job.rounded_once and (node.histogram < 0 or job.n_kept_columns < columns):
         fetch_terms(job, node)
     cells = (node.end - node.start) * (job.sample or columns)
@@ -190,7 +197,8 @@ def search(job: Job, node: Node) -> None:
     for first in range(0, columns, job.sample or columns):
         last = min(first + (job.sample or columns), columns)
         for slot in range(first, last if job.sample else first):
-            pick = slot + below(node.key, 2 + slot, columns - slot)
+            state = following(state)
+            pick = slot + below(state, columns - slot)
             order[slot], order[pick] = order[pick], order[slot]
         if _search_sample(job, node, first, last):
             contest = job.contest

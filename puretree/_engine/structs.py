@@ -101,6 +101,16 @@ def at_address(cls: type[S]) -> Callable[[int], S]:
     return function
 
 
+def _first_of(_: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.make_array(array)(context, builder, arguments[0]).data
+
+    return PointerType(array.dtype)(array), generate
+
+
+first_of: Callable[[Any], Doubles] = intrinsic(_first_of)  # a pointer to an array's numbers
+
+
 @templates.infer_getattr
 class _Fields(templates.AttributeTemplate):  # type: ignore[misc]
     key = StructType

@@ -4,7 +4,7 @@ import numpy as np
 
 from puretree._engine.contest import SLOT, floor_of, score_block, scores_of
 from puretree._engine.counting import lowest_bit
-from puretree._engine.draws import below
+from puretree._engine.draws import below, following, mix
 from puretree._engine.jit import helper
 from puretree._engine.machine import ask, run
 from puretree._engine.quads import lane, load, repeat, store
@@ -15,9 +15,9 @@ from puretree._engine.summing import total_of
 from puretree._engine.thresholds import cut_groups_in_order, write_sums
 
 MOST_LEVELS, MOST_ORDERS = 12, 8
-EVERY_SUBSET, CLAIMED_ORDER, LIKELY_ORDERS, SHUFFLED = range(4)
-SHUFFLED_PLACE = 1 << SLOT - 1
-_MANY_SUBSETS = 7  # groups, from which it pays to bound their subsets before trying them
+EVERY_SUBSET, CLAIMED_ORDER, LIKELY_ORDERS = range(3)
+SHUFFLED_PLACE = 1 << SLOT - 1  # the places of cuts in a random order start here
+MANY_SUBSETS = 6  # groups, from which it pays to bound their subsets before trying them
 
 
 @helper
@@ -57,15 +57,6 @@ def _likely_statistic(job: Job, node: Node, count: int, which: int) -> int:
 @routine
 def order_groups(job: Job, node: Node, count: int, way: int, which: int) -> None:
     """Sort the groups into ``job.keys``."""
-    if way == SHUFFLED:
-        keys = job.keys
-        for group in range(count):
-            pick = below(node.key, which + group, group + 1)
-            keys[group] = keys[pick]
-            keys[pick] = group
-        for rank in range(count):
-            keys[rank] |= rank << 32
-        return
     values, groups, lanes = job.order_keys, job.groups, job.lanes
     if way == LIKELY_ORDERS:
         at = FIRST + _likely_statistic(job, node, count, which)
@@ -126,8 +117,21 @@ def _could_lead(job: Job, node: Node, contest: Contest, count: int) -> bool:
 
 
 @routine
+def shuffle_groups(job: Job, node: Node, count: int, column: int) -> None:
+    """Put the groups in ``job.keys`` in random order."""
+    keys, state = job.keys, mix(node.key, 2 + column)
+    for group in range(count):
+        state = following(state)
+        pick = below(state, group + 1)
+        keys[group] = keys[pick]
+        keys[pick] = group
+    for rank in range(count):
+        keys[rank] |= rank << 32
+
+
+@routine
 def cut_shuffled(job: Job, node: Node, contest: Contest, count: int, slot: int) -> None:
-    order_groups(job, node, count, SHUFFLED, (1 + job.column_order[slot]) << 32)
+    shuffle_groups(job, node, count, job.column_order[slot])
     place = (slot << SLOT) + SHUFFLED_PLACE
     cut_groups_in_order(job, node, contest, job.keys, count, 0.0, place)
 
@@ -136,7 +140,7 @@ def cut_shuffled(job: Job, node: Node, contest: Contest, count: int, slot: int) 
 def cut_subsets(job: Job, node: Node, contest: Contest, count: int, slot: int) -> None:
     way = way_to_search(job, count)
     if way == EVERY_SUBSET:
-        if count < _MANY_SUBSETS or not job.has_order or _could_lead(job, node, contest, count):
+        if count < MANY_SUBSETS or not job.has_order or _could_lead(job, node, contest, count):
             _cut_every_subset(job, node, contest, count, slot << SLOT)
         return
     for which in range(1 if way == CLAIMED_ORDER else min(job.width, MOST_ORDERS)):

@@ -26,11 +26,11 @@ def address(array: Array) -> int:
 
 
 class Workspace:
-    """``buffers`` has the bytes that each of the job's pointers leads to, by the field's name."""
+    """Each of the job's pointers leads to a buffer, which ``view`` finds by the field's name."""
 
     def __init__(self, plan: Plan, limits: Limits, threads: int, finds_leaves: bool) -> None:
         self.plan, self.job = plan, Job()
-        self.buffers: dict[str, Array] = {}
+        self._buffers: dict[str, tuple[Array, int, int]] = {}  # a block, a start and a size
         self._structs: list[Any] = []  # kept alive for as long as the job points to them
         self.job.threads, self.job.finds_leaves = threads, finds_leaves
         self.job.is_averaged = is_averaged(limits, plan.criterion)
@@ -46,7 +46,8 @@ class Workspace:
         self.make_room_for_levels(FIRST_LEVELS)
 
     def view(self, name: str, dtype: type = np.float64) -> Array:
-        return self.buffers[name].view(dtype)
+        block, start, size = self._buffers[name]
+        return block[start : start + size].view(dtype)
 
     def set_limits(self, limits: Limits) -> None:
         job = self.job
@@ -85,10 +86,10 @@ class Workspace:
         base = address(block)
         start = -base % _LINE
         for (name, size), span in zip(sizes.items(), spans, strict=True):
-            buffer = block[start : start + size]
-            if name in self.buffers:
-                buffer[: len(self.buffers[name])] = self.buffers[name]
-            self.buffers[name] = buffer
+            if name in self._buffers:
+                old = self.view(name, np.uint8)
+                block[start : start + len(old)] = old
+            self._buffers[name] = block, start, size
             setattr(self.job, name, base + start)
             start += span
 

@@ -115,6 +115,7 @@ def gradient_rounds(
         criterion: StepGrower(data, criterion, (rounds or 1) * len(criteria), threads, **options)
         for criterion in set(criteria)
     }
+    draws_columns = options.get("max_features") is not None
     by_output = [growers[criterion] for criterion in criteria]
 
     def models(model: Ensemble) -> Iterator[Ensemble]:
@@ -125,9 +126,9 @@ def gradient_rounds(
             scores, weights, trees = total + baseline, data.weights, []
             if subsample < 1:
                 weights = weights * draw(seeds.derive(seed, number))
-            gradient, hessian = derivatives(loss, y, scores, weights)
+            gradient, hessian = derivatives(loss, y, scores, weights, threads)
             for k, grower in enumerate(by_output):
-                own_seed = seeds.derive(seed, number, k)
+                own_seed = seeds.derive(seed, number, k) if draws_columns else 0
                 tree, leaves = grower.step(gradient[:, k], hessian[:, k], weights, own_seed)
                 if loss.line_search:
                     residuals = y[:, [k]] - scores[:, [k]]

@@ -18,7 +18,7 @@ from puretree.records.tree import Tree
 from puretree.splitting.limits import Limits, MaxFeatures, limits
 from puretree.splitting.monotone import Monotone, directions_of
 from puretree.threads import ONE_THREAD, Threads
-from puretree.values import Array
+from puretree.values import Array, unchecked
 
 if TYPE_CHECKING:
     from puretree._engine.grower import Engine
@@ -121,13 +121,20 @@ class Grower:
                 self._plan = plan_for(self._data, self._criterion, self._limits, self._directions)
             return Engine(self._plan, self._limits, threads, finds_leaves)
 
-    def _by_engine(self, engine: "Engine", weights: Array, seed: int) -> Tree:
+    def _by_engine(
+        self,
+        engine: "Engine",
+        weights: Array,
+        seed: int,
+        statistics: tuple[Array, Array] | None = None,
+    ) -> Tree:
         data, limit = self._data, self._limits
         if self._has_fractions:
             limit = limits(int(np.count_nonzero(weights)), len(data.features), **self._options)
-        table = engine.grow(weights, limit, seed)
+        table = engine.grow(weights, limit, seed, statistics)
         custom_value = self._criterion.value is not None
-        return Tree(data.features, data.classes, self._name, table, custom_value, data.target_names)
+        fields = data.features, data.classes, self._name, table, custom_value, data.target_names
+        return unchecked(Tree, fields)
 
 
 class StepGrower(Grower):
@@ -153,8 +160,7 @@ class StepGrower(Grower):
             tree = self._by_definition(with_weights(data, weights), seed)
             return tree, leaves_reached(tree, self._matrix)
         engine = self._engine(self._threads, finds_leaves=True)
-        engine.set_statistics(gradient, hessian)
-        tree = self._by_engine(engine, weights, seed)
+        tree = self._by_engine(engine, weights, seed, (gradient, hessian))
         self._idle.append(engine)
         leaves = engine.leaves()
         return tree, leaves_reached(tree, self._matrix) if leaves is None else leaves

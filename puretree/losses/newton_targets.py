@@ -1,5 +1,7 @@
 """What boosting hands the Newton criterion: each row's derivatives, and bounds on their scale."""
 
+from collections.abc import Callable
+
 import attrs
 import numpy as np
 
@@ -8,24 +10,46 @@ from puretree.losses.averages import mean, quantile_of
 from puretree.losses.classes import PROBABILITIES
 from puretree.losses.loss import Loss, best_constant, evaluate
 from puretree.losses.residuals import squared
+from puretree.threads import Threads
 from puretree.values import Array
 
 _LEAST_HESSIAN = 1e-3  # of one row or event; LightGBM and scikit-learn use the same
+_BLOCK = 2**14
 _PRIOR_EVENTS = 20.0
 
 
-def derivatives(loss: Loss, y: Array, scores: Array, weights: Array) -> tuple[Array, Array]:
+def derivatives(
+    loss: Loss, y: Array, scores: Array, weights: Array, threads: Threads
+) -> tuple[Array, Array]:
     """The gradient and the Hessian that a round's trees are fitted to, shaped like the scores."""
     for known, probabilities in PROBABILITIES:
         if loss is known:
-            p = probabilities(scores)
-            return p - y, p * (1 - p)
+            return _of_classes(probabilities, y, scores, threads)
     gradient = evaluate(loss, "gradient", y, scores)
     if loss is squared:
         return gradient, loss.hessian(y, scores)
     if loss.line_search:
         return gradient, _secant_curvature(loss, scores - y, weights)
     return gradient, evaluate(loss, "hessian", y, scores)
+
+
+def _of_classes(
+    probabilities: Callable[[Array], Array], y: Array, scores: Array, threads: Threads
+) -> tuple[Array, Array]:
+    """``p - y`` and ``p (1 - p)``, in blocks of rows that fit the cache. Threads share them."""
+    gradient, hessian = np.empty_like(scores), np.empty_like(scores)
+    starts = range(0, len(y), _BLOCK)
+    parts = min(threads.count, len(starts))
+
+    def fill(part: int) -> None:
+        for start in starts[part::parts]:
+            rows = slice(start, start + _BLOCK)
+            p = probabilities(scores[rows])
+            np.subtract(p, y[rows], out=gradient[rows])
+            np.multiply(p, 1 - p, out=hessian[rows])
+
+    threads.map(fill, parts)
+    return gradient, hessian
 
 
 def _secant_curvature(loss: Loss, residuals: Array, weights: Array) -> Array:

@@ -15,28 +15,31 @@ def child_keys(key: int) -> tuple[int, int]:
 
 def column_samples(key: int, columns: int, size: int | None) -> Iterator[list[int]]:
     """The columns in random order, ``size`` at a time; or with no size, all of them in order."""
-    order = list(range(columns))
+    order, draws = list(range(columns)), _draws(key)
     if size is None:
         yield order
         return
     for first in range(0, columns, size):
         for slot in range(first, min(first + size, columns)):  # Fisher and Yates's shuffle
-            pick = slot + _below(key, 2 + slot, columns - slot)
+            pick = slot + next(draws) * (columns - slot) // 2**32
             order[slot], order[pick] = order[pick], order[slot]
         yield order[first : first + size]
 
 
 def shuffled_levels(key: int, column: int, levels: int) -> list[int]:
     """0, ..., levels - 1 in an order of that column's own."""
-    order = list(range(levels))
+    order, draws = list(range(levels)), _draws(_mix(key, 2 + column))
     for level in range(levels):
-        pick = _below(key, (1 + column) * 2**32 + level, level + 1)
+        pick = next(draws) * (level + 1) // 2**32
         order[level], order[pick] = order[pick], order[level]
     return order
 
 
-def _below(key: int, step: int, bound: int) -> int:
-    return _mix(key, step) // 2**32 * bound // 2**32
+def _draws(state: int) -> Iterator[int]:
+    """Numbers below 2**32, from the top of Knuth's 64-bit linear congruential generator."""
+    while True:
+        state = (state * 6364136223846793005 + 1442695040888963407) % _KEYS
+        yield state // 2**32
 
 
 def _mix(key: int, step: int) -> int:
