@@ -34,8 +34,7 @@ from puretree.export.onnx import onnx_inputs, to_onnx
 from puretree.export.sql import to_sql
 from puretree.export.svg import to_svg
 from puretree.export.text import to_dot, to_text
-from puretree.growth.grow import grow
-from puretree.growth.planting import from_root
+from puretree.growth import grow
 from puretree.inspection.dependence import partial_dependence
 from puretree.inspection.importance import gain_importance, permutation_importance
 from puretree.inspection.rules import explain, rules
@@ -53,6 +52,7 @@ from puretree.records.schema import Feature
 from puretree.records.tree import Tree
 from puretree.records.walk import fold, nodes
 from puretree.scoring import score
+from puretree.splitting.planting import from_root
 from puretree.splitting.splits import goes_left
 from puretree.splitting.steps import best_split, branch, gain, leaf, partition
 from puretree.storage.files import load, save

@@ -8,7 +8,6 @@ import attrs
 from puretree import checks, trampoline
 from puretree.criteria.choice import CriterionLike, as_criterion
 from puretree.data.dataset import Dataset
-from puretree.growth.planting import from_root
 from puretree.interrupts import stop_if_called_off
 from puretree.records.nodes import Node, Split
 from puretree.records.tree import Tree
@@ -16,6 +15,7 @@ from puretree.splitting.chance import child_keys, column_samples, root_key
 from puretree.splitting.limits import CLOSE, limits
 from puretree.splitting.many_levels import is_averaged
 from puretree.splitting.monotone import UNBOUNDED, Bounds, direction_of, directions_of
+from puretree.splitting.planting import from_root
 from puretree.splitting.region import for_whole_tree
 from puretree.splitting.steps import best_split, branch, gain, leaf, partition
 

@@ -108,6 +108,11 @@ def unchecked(record: type[V], values: Iterable[Any]) -> V:
     return made
 
 
+def assembled(record: type[V], **fields: Any) -> V:
+    """``unchecked``, with the fields by name."""
+    return unchecked(record, [fields[name] for name in record.__match_args__])
+
+
 def changed(record: V, **changes: Any) -> V:
     """``attrs.evolve``, unchecked."""
     names = record.__match_args__

@@ -11,14 +11,13 @@ import puretree as pt
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"values", "checks", "trampoline", "interrupts", "threads"},
-    {"seeds", "records"},
-    {"data", "criteria", "kernels"},
-    {"metrics"},
-    {"_engine"},
-    {"growth", "prediction"},
-    {"scoring"},
-    {"reference", "pruning", "losses"},
-    {"ensembles"},
+    {"seeds", "records", "metrics"},
+    {"data", "criteria"},
+    {"splitting", "losses"},
+    {"reference", "_engine"},
+    {"prediction"},
+    {"growth", "scoring"},
+    {"pruning", "ensembles"},
     {"storage", "inspection", "cross_validation", "intervals"},
     {"export"},
     {"plot"},
@@ -26,6 +25,11 @@ LAYERS = [
     {"strategies", "sklearn"},
     {"laws"},
 ]
+# A notebook asks the record itself for its picture, so these two imports wait for that call.
+NOTEBOOK_HOOKS = {
+    ("puretree.records.tree", "puretree.export.notebook"),
+    ("puretree.records.ensemble", "puretree.export.notebook"),
+}
 LAYER = {room: level for level, rooms in enumerate(LAYERS) for room in rooms}
 
 
@@ -44,6 +48,7 @@ def imports():
 
 def test_imports_run_one_way():
     inner = [(a, b) for a, b in imports() if b.split(".")[0] == "puretree"]
+    inner = [pair for pair in inner if pair not in NOTEBOOK_HOOKS]
     rooms = {(a.split(".")[1], [*b.split("."), "__init__"][1]) for a, b in inner}
     assert [(a, b) for a, b in rooms if a != b and LAYER[a] <= LAYER[b]] == []
     modules = graphlib.TopologicalSorter()
@@ -52,15 +57,41 @@ def test_imports_run_one_way():
     modules.prepare()  # raises on a cycle within a room
 
 
-def test_only_the_compiled_kernels_import_numba():
+def test_only_the_engine_imports_numba():
     users = {a.rpartition(".")[0] for a, b in imports() if b.startswith(("numba", "llvmlite"))}
-    assert users == {"puretree.kernels.compiled"}
+    assert users == {"puretree._engine"}
+
+
+def test_the_definition_shares_no_code_with_the_engine():
+    definition = ("puretree.reference", "puretree.splitting")
+    assert [b for a, b in imports() if a.startswith(definition) and "_engine" in b] == []
+
+
+def test_kernels_take_nothing_from_outside_the_sources_that_key_their_cache():
+    compiling = {a for a, b in imports() if b.endswith(("_engine.jit", "_engine.routines"))}
+    taken = {b for a, b in imports() if a in compiling - {"puretree._engine.loading"}}
+    outside = {b for b in taken if b.startswith("puretree") and "_engine" not in b}
+    assert compiling and outside <= {"puretree.values"}  # for the type of an array
+
+
+def test_no_two_modules_have_one_name():
+    names = [path.name for path in (ROOT / "puretree").rglob("[a-z]*.py")]
+    assert len(names) == len(set(names))
 
 
 def test_importing_the_package_loads_no_extra():
     program = "import sys, puretree; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
-    extras = {"hypothesis", "joblib", "matplotlib", "narwhals", "numba", "pandas", "sklearn"}
+    extras = {
+        "hypothesis",
+        "joblib",
+        "matplotlib",
+        "narwhals",
+        "numba",
+        "onnx",
+        "pandas",
+        "sklearn",
+    }
     assert "numpy" in loaded and not loaded & extras
 
 

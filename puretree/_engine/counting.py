@@ -7,11 +7,10 @@ their keys.
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from puretree._engine.jit import helper
+from puretree._engine.jit import helper, wide
 from puretree._engine.quads import Quad, load, repeat, store
 from puretree._engine.routines import routine
 from puretree._engine.sorting import sorted_keys
@@ -120,7 +119,7 @@ def count_sparsely(job: Job, node: Node, column: Column) -> int:
     lanes, groups, keys, word, found = job.lanes, job.groups, job.group_keys, 0, 0
     i, end = node.start, node.end
     while i < end:
-        code = np.int64(codes[rows[i]])
+        code = wide(codes[rows[i]])
         word |= 1 << code
         if lanes == 4:
             _add(sums + 4 * code, load(terms + i * stride))

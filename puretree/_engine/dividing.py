@@ -4,7 +4,7 @@ import numpy as np
 
 from puretree._engine.contest import true_gains
 from puretree._engine.counting import find_groups, has_kept, kept_histogram
-from puretree._engine.jit import choose, helper
+from puretree._engine.jit import choose, helper, u, wide
 from puretree._engine.machine import ask, spend
 from puretree._engine.routines import routine
 from puretree._engine.search import without_noise
@@ -119,8 +119,8 @@ def _divide_by_code(job: Job, node: Node, column: Column, looks: bool) -> tuple[
     middle, rights, lowest, distance = node.start, 0, ITEM, ITEM
     for i in range(node.start, node.end):
         row = rows[i]
-        code = np.int64(codes[row])
-        left = np.uint64(code - first) <= np.uint64(last - first)
+        code = wide(codes[row])
+        left = u(code - first) <= u(last - first)
         if looks:
             lowest, distance = min(lowest, code), min(distance, (code - last - 1) & ITEM)
         rows[middle] = spare[rights] = row
@@ -189,7 +189,7 @@ def carry(job: Job, node: Node, middle: int) -> None:
             continue
         keys, lefts, rights = job.columns[j].keys, node.start, 0
         for i in range(node.start, node.end):
-            position = np.int64(moved_to[keys[i] & ITEM])
+            position = wide(moved_to[keys[i] & ITEM])
             keys[lefts] = spare[rights] = keys[i] & ~ITEM | position
             lefts, rights = lefts + (position < middle), rights + (position >= middle)
         for i in range(rights):

@@ -92,4 +92,5 @@ prefetch: Function = intrinsic(_prefetch)  # start loading the element at a flat
 choose: Function = intrinsic(_choose)  # ``a if condition else b``, never compiled to a branch
 as_bits: Function = intrinsic(_as_bits)
 as_float: Function = intrinsic(_as_float)
+wide: Callable[[Any], int] = numba.int64  # 32 bits would overflow in a key
 u: Callable[[Any], int] = numba.uint64  # an unsigned index spares the check for a negative one

@@ -101,7 +101,9 @@ def _traces(criterion: Criterion, lanes: int, has_order: bool) -> dict[int, Trac
     return {
         SCORE: trace(criterion.proxy, 2, lanes) if criterion.proxy else gain,
         GAIN: gain,
-        ORDER: if_exact(trace(criterion.order, 1, lanes)) if has_order else None,
+        ORDER: if_exact(trace(criterion.order, 1, lanes))
+        if criterion.order and has_order
+        else None,
         HEIGHT: if_exact(trace(height, 1, lanes)),
     }
 

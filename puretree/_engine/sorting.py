@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from puretree._engine.jit import choose, helper, prefetch
+from puretree._engine.jit import choose, helper, prefetch, wide
 from puretree._engine.routines import routine
 from puretree._engine.state import ITEM, Column, Job, Node
 from puretree._engine.structs import Doubles, Ints, Longs
@@ -86,12 +86,12 @@ def sort_rows(job: Job, node: Node, column: Column, keys: Longs) -> None:
     if count > FEW_ROWS or column.size >= 2**31 // FEW_ROWS:
         for i in range(count):
             prefetch(codes, rows[i + 12])
-            unsorted[i] = np.int64(codes[rows[i]]) << 32 | start + i
+            unsorted[i] = wide(codes[rows[i]]) << 32 | start + i
         _radix_sort(job, keys, count, column.size)
         return
     values, ranks, i = job.digit_places, job.digit_places + FEW_ROWS, 0
     while i < count:
-        code = np.int64(codes[rows[i]])
+        code = wide(codes[rows[i]])
         values[i], unsorted[i] = code * FEW_ROWS + i, code << 32 | start + i  # no two are equal
         i += 1
     for first in range(0, count, 8):

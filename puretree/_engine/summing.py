@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from puretree._engine.jit import helper, prefetch
+from puretree._engine.jit import helper, prefetch, wide
 from puretree._engine.machine import run
 from puretree._engine.quads import (
     Quad,
@@ -139,7 +139,7 @@ def _round(job: Job, node: Node, repeats: bool, step: float, by_row: bool) -> No
         scale = power_of_two(_larger(middle - low, high - middle))
         per_scale, unit, summed = one / scale, repeat(step) * scale, repeat(0.0)
         for i in range(node.start, node.end):
-            row = np.int64(rows[i])
+            row = wide(rows[i])
             times, steps = repeat(inputs[row * stride]), per_step
             if not repeats:
                 times, steps = one, _larger(rint(times * per_step), one)

@@ -176,7 +176,7 @@ class _Symbols(np.ndarray[Any, Any]):
         return self.copy()
 
 
-def trace(function: Callable[..., Array], arguments: int, lanes: int) -> Trace | None:
+def trace(function: Callable[..., Any], arguments: int, lanes: int) -> Trace | None:
     """The steps that ``function`` takes for one row of each argument, or ``None`` if unknown."""
     inputs = np.array([_Term(-1) for _ in range(arguments * lanes)]).reshape(arguments, 1, lanes)
     try:

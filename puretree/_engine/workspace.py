@@ -21,7 +21,8 @@ _LOOK_AHEAD = 32  # loops read this far past the end of a list, for what to pref
 _LINE = 64  # each buffer starts on a cache line, so that no four lanes lie across two
 
 
-def address(array: Array) -> int:
+def address(array: Array) -> Any:
+    """An integer, which the kernel sees as a pointer."""
     return array.ctypes.data
 
 
@@ -180,12 +181,12 @@ class Workspace:
         plan, job, columns = self.plan, self.job, self.plan.columns
         codes, least = address(columns.codes), address(columns.values)
         greatest = least if columns.greatest is None else address(columns.greatest)
-        described, keys, offset = [], job.keys, 0
+        described, keys, offset = [], address(self.view("keys")), 0
         for j, column in enumerate(plan.column_plans):
             keys += 8 * (job.size + _LOOK_AHEAD) * column.carried
             described.append(
                 Column(
-                    *column,
+                    **column._asdict(),
                     codes=codes + 4 * j * job.size,
                     least=least + offset,
                     greatest=greatest + offset,
@@ -203,7 +204,7 @@ class Workspace:
         job, programs = self.job, self.plan.programs
         self.registers = self.view("left").reshape(programs.registers.shape)
         self.registers[:] = programs.registers
-        job.block, job.pitch = programs.block, self.registers.shape[1]
+        job.block, job.pitch = programs.block, programs.registers.shape[1]
         job.right = job.left + 8 * job.pitch * programs.inputs
         job.has_proxy, job.has_order = self.plan.criterion.proxy is not None, programs.has_order
         job.large_gain_of_classes = programs.large_gain_of_classes

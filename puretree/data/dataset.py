@@ -16,7 +16,17 @@ from puretree.data.tables import Table, column_names, pandas_index, read_table, 
 from puretree.data.targets import as_classes, as_targets, as_weights, repeated_rows
 from puretree.data.training import Roles, assign_roles, encode_features, refuse_target
 from puretree.records.schema import Feature, Label, from_number, label_array
-from puretree.values import Array, FrozenDict, Value, as_tuple, floats, integers, read_only
+from puretree.values import (
+    Array,
+    FrozenDict,
+    Value,
+    as_tuple,
+    assembled,
+    changed,
+    floats,
+    integers,
+    read_only,
+)
 
 
 @attrs.frozen
@@ -111,24 +121,9 @@ class _Decoded(Mapping[str, Array]):
         return len(self._place)
 
 
-_FIELDS = tuple(attrs.fields_dict(Dataset))
-
-
-def _assembled(**fields: Any) -> Dataset:
-    """A data set of read-only fields that are known to fit, without the cost of checking them."""
-    data = object.__new__(Dataset)
-    for name in _FIELDS:
-        object.__setattr__(data, name, fields[name])
-    return data
-
-
-def _changed(data: Dataset, **changes: Any) -> Dataset:
-    return _assembled(**{name: getattr(data, name) for name in _FIELDS} | changes)
-
-
 def with_weights(data: Dataset, weights: Array) -> Dataset:
     """``data`` with weights that the caller vouches for, one for each row."""
-    return _changed(data, weights=floats(weights))
+    return changed(data, weights=floats(weights))
 
 
 def rows_at(data: Dataset, positions: Array) -> Dataset:
@@ -140,7 +135,7 @@ def rows_at(data: Dataset, positions: Array) -> Dataset:
     def narrowed(columns: Columns) -> Columns:
         return Columns(picked(columns.codes, 1), columns.offsets, columns.values, columns.greatest)
 
-    return _changed(
+    return changed(
         data,
         columns=narrowed(data.columns),
         bins=data.bins and narrowed(data.bins),
@@ -167,7 +162,7 @@ def columns_at(data: Dataset, positions: Sequence[int]) -> Dataset:
             greatest=None if columns.greatest is None else picked(columns.greatest),
         )
 
-    return _changed(
+    return changed(
         data,
         features=tuple(data.features[j] for j in positions),
         columns=narrowed(data.columns),
@@ -293,7 +288,8 @@ def _dataset(
             present, positions = np.unique(targets, return_inverse=True)
             classes, targets = tuple(classes[k] for k in present), integers(positions)
     origin = read_only(np.arange(len(weights)))
-    return _assembled(
+    return assembled(
+        Dataset,
         features=tuple(column.feature for column in encoded),
         classes=classes,
         columns=as_columns(encoded),
@@ -315,7 +311,7 @@ def _retargeted(
         refuse_target(name, cells_of(data, place[name]), roles.y)
     if len(roles.features) < len(place):
         data = columns_at(data, [place[name] for name in roles.features])
-    return _changed(
+    return changed(
         data,
         classes=classes,
         targets=read_only(targets),

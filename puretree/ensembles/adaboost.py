@@ -19,7 +19,7 @@ from puretree.ensembles.boost_rules import (
 from puretree.ensembles.combining import Learner, as_learner, ensemble_of
 from puretree.ensembles.members import Fit
 from puretree.ensembles.stopping import last_or_best
-from puretree.growth.grow import grow
+from puretree.growth import grow
 from puretree.interrupts import stop_if_called_off
 from puretree.prediction.outputs import aligned, raw_outputs
 from puretree.prediction.query import Query

@@ -15,7 +15,7 @@ from puretree.data.rows import take
 from puretree.ensembles.combining import Learner, as_learner, ensemble_of
 from puretree.ensembles.members import Fit, Workers, run_members
 from puretree.ensembles.samplers import Draw, Sampler, as_sampler, bootstrap, drawing
-from puretree.growth.grow import grow
+from puretree.growth import grow
 from puretree.prediction.outputs import contribution
 from puretree.prediction.predict import answers, as_model
 from puretree.prediction.query import Query

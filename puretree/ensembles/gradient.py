@@ -14,7 +14,7 @@ from puretree.data.dataset import Dataset, as_dataset
 from puretree.ensembles import samplers
 from puretree.ensembles.first_round import first_model, loss_for, targets_for, without_baseline
 from puretree.ensembles.stopping import last_or_best
-from puretree.growth.grow import StepGrower
+from puretree.growth import StepGrower
 from puretree.interrupts import stop_if_called_off
 from puretree.losses.loss import Loss, best_constant, evaluate, usual_leaf_rows
 from puretree.losses.newton_targets import derivatives, step_criteria

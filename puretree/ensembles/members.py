@@ -18,7 +18,7 @@ import numpy as np
 from puretree import checks
 from puretree.data.dataset import Dataset, rows_at, with_weights
 from puretree.ensembles.combining import Learner, learn
-from puretree.growth.grow import Grower, grow
+from puretree.growth import Grower, grow
 from puretree.interrupts import called_off, stop_if_called_off
 from puretree.records.ensemble import Member
 from puretree.threads import local_count

@@ -17,7 +17,7 @@ from puretree.criteria.criterion import Criterion, checked
 from puretree.criteria.impurities import Impurity
 from puretree.criteria.regression import means, weight
 from puretree.data.dataset import Dataset
-from puretree.growth.grow import grow
+from puretree.growth import grow
 from puretree.laws.comparing import (
     call,
     close,

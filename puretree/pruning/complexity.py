@@ -10,7 +10,7 @@ import numpy as np
 from puretree import checks
 from puretree.data.dataset import Dataset
 from puretree.data.rows import deal_folds, take
-from puretree.growth.grow import grow
+from puretree.growth import grow
 from puretree.pruning.curves import loss_curve, metric_curve
 from puretree.pruning.held_out import RowLoss, row_loss
 from puretree.pruning.validation import TIE, Pruned

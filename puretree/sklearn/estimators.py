@@ -25,7 +25,7 @@ from puretree.ensembles.adaboost import adaboost
 from puretree.ensembles.bagging import random_forest
 from puretree.ensembles.gradient import gradient_boost, gradient_rounds
 from puretree.ensembles.samplers import Sampler
-from puretree.growth.grow import grow
+from puretree.growth import grow
 from puretree.losses import Loss
 from puretree.pruning.complexity import prune_at
 from puretree.records.ensemble import Ensemble, Model

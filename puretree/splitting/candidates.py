@@ -60,7 +60,7 @@ def thresholds(groups: Groups) -> Candidates:
         last, drops_missing = last.repeat(2), np.tile([True, False], len(last))
 
     def sends_left(split: int) -> Array:
-        left = np.arange(len(groups)) <= last[split]
+        left: Array = np.arange(len(groups)) <= last[split]
         left[0] = not drops_missing[split]
         return left
 

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Never
 
 import attrs
 import numpy as np
@@ -39,7 +39,7 @@ def grow(
     max_features: MaxFeatures = None,
     monotone: Monotone = None,
     seed: int = 0,
-    **unknown: None,
+    **unknown: Never,
 ) -> Tree:
     """Grow a tree by splitting each region where ``criterion`` gains most.
 
