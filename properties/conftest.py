@@ -3,7 +3,7 @@
 from hypothesis import HealthCheck, settings
 
 shared = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-settings.register_profile("quick", max_examples=60, derandomize=True, **shared)
+settings.register_profile("quick", max_examples=100, derandomize=True, **shared)
 settings.register_profile("thorough", max_examples=1500, derandomize=False, **shared)
 
 

@@ -111,9 +111,9 @@ def test_balancing_weights_raise_recall_as_in_scikit_learn_and_leave_rows_out_of
     (X, y), (new, truth) = rare(600, 0), rare(4000, 1)
     balancing = 1 / np.where(y, y.mean(), 1 - y.mean())
     data = pt.classification(X, y, weights=balancing)
-    plain = pt.random_forest(pt.classification(X, y), size=60, sampler=sampler)
-    weighted = pt.random_forest(data, size=60, sampler=sampler)
-    theirs = RandomForestClassifier(60, random_state=0).fit(X, y, sample_weight=balancing)
+    plain = pt.random_forest(pt.classification(X, y), size=300, sampler=sampler)
+    weighted = pt.random_forest(data, size=300, sampler=sampler)
+    theirs = RandomForestClassifier(300, random_state=0).fit(X, y, sample_weight=balancing)
     recall = pt.predict(weighted, new)[truth].mean()
     assert recall > pt.predict(plain, new)[truth].mean() + 0.1
     assert recall == pytest.approx(theirs.predict(new)[truth].mean(), abs=0.07)
