@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 import workloads as w
 from measure import cost, print_header, print_row, print_setting
+from scipy.special import entr
 
 import puretree as pt
 
@@ -22,12 +23,17 @@ def tsallis(p):
     return (1 - (p**q).sum(axis=-1)) / (q - 1)
 
 
+def scipy_entropy(p):
+    """One that can't be traced, since it calls compiled code."""
+    return entr(p).sum(axis=-1)
+
+
 def sorted_margin(p):
-    """One that can't be traced, since it sorts."""
+    """Another, and a slow one: NumPy sorts each row by itself."""
     return 1 - np.sort(p, axis=-1)[..., -1] ** 2
 
 
-CRITERIA = {"entropy": pt.entropy, "user": tsallis, "untraced": sorted_margin}
+CRITERIA = {"entropy": pt.entropy, "user": tsallis, "SciPy": scipy_entropy, "sort": sorted_margin}
 
 
 def _our_fit(model, X, y, workers, criterion=None):
@@ -89,7 +95,8 @@ CASES = {
     "tree, smooth(100,000)": ("tree", SMOOTH),
     "tree, smooth(100,000), entropy": ("tree", SMOOTH, 1, "entropy"),
     "tree, smooth(100,000), user's impurity": ("tree", SMOOTH, 1, "user"),
-    "tree, smooth(100,000), untraced impurity": ("tree", SMOOTH, 1, "untraced"),
+    "tree, smooth(100,000), untraced impurity from SciPy": ("tree", SMOOTH, 1, "SciPy"),
+    "tree, smooth(100,000), untraced impurity that sorts": ("tree", SMOOTH, 1, "sort"),
     "tree, numeric(100,000)": ("tree", NUMERIC),
     "tree, tied(100,000)": ("tree", partial(w.tied, 100_000)),
     "tree, smooth(1,000)": ("tree", partial(w.smooth, 1_000)),

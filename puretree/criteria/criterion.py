@@ -90,7 +90,7 @@ def checked(criterion: Criterion, part: str, *sums: Array, ndim: int = 1) -> Arr
 
 
 def in_fixed_layout(sums: Array) -> Array:
-    """A copy, column by column. NumPy would add up a lone row in another order, so it goes twice."""
+    """A copy, column by column. A lone row goes twice, or NumPy would add it up another way."""
     return np.array(sums.repeat(2, axis=0) if len(sums) == 1 else sums, order="F")
 
 
