@@ -42,11 +42,25 @@ def _new_node(job: Job, start: int, end: int, depth: int, key: int) -> Node:
     return node
 
 
+@helper
+def _write_classes(job: Job) -> None:
+    """Each row's class as its inputs, which the last tree's terms may have replaced."""
+    inputs, labels, stride = job.inputs, job.labels, job.stride
+    for at in range(job.size * stride):
+        inputs[at] = 0.0
+    for row in range(job.size):
+        inputs[row * stride + WEIGHT] = 1.0
+        if not job.has_labels:
+            inputs[row * stride + FIRST + labels[row]] = 1.0
+
+
 @routine
 def _start(job: Job) -> bool:
     """Make the root, and say whether any column is carried."""
     rows, weights, inputs, stride, live = job.rows, job.weights, job.inputs, job.stride, 0
     gradient, hessian = job.gradient, job.hessian
+    if job.sums_classes:
+        _write_classes(job)
     for row in range(job.size):
         rows[live], inputs[row * stride] = row, weights[row]
         if job.has_fresh_statistics:

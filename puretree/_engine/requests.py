@@ -8,6 +8,7 @@ from puretree._engine.growing import count_part, grow_tree
 from puretree._engine.state import Node
 from puretree._engine.workspace import Workspace
 from puretree.criteria.criterion import answer, checked, in_fixed_layout
+from puretree.criteria.impurities import Impurity
 from puretree.interrupts import stop_if_called_off
 from puretree.splitting.monotone import heights
 from puretree.threads import Threads
@@ -75,6 +76,10 @@ def _run_criterion(request: int, space: Workspace) -> None:
         answers = heights(criterion, right)
     elif request == state.CHECKED_GAIN:
         answers, request = checked(criterion, "gain", left, right), state.GAIN
+    elif request == state.SCORE and criterion.proxy and isinstance(criterion, Impurity):
+        # Its loss sees only new arrays of proportions, so the registers need no copy.
+        left.flags.writeable = right.flags.writeable = False
+        answers = answer(criterion, "proxy", left, right)
     else:
         part = "proxy" if request == state.SCORE and criterion.proxy else "gain"
         answers = answer(criterion, part, in_fixed_layout(left), in_fixed_layout(right))

@@ -131,7 +131,8 @@ def _round(job: Job, node: Node, repeats: bool, step: float, by_row: bool) -> No
     total, centre, rows, stride = total_of(job, node), centre_of(job, node), job.rows, job.stride
     inputs, terms = job.inputs, job.root_terms if by_row else job.terms
     per_step, one, half = repeat(1 / step), repeat(1.0), repeat(0.5)
-    for first in range(0, min(job.lanes, stride), 4):
+    # The weight's lane comes last, since the terms may be written over the inputs.
+    for first in range(min(job.lanes, stride) - 4, -1, -4):
         low, high = load(job.low + first), load(job.high + first)
         middle = low * half + high * half if job.centred else repeat(0.0)
         if not first:

@@ -133,7 +133,6 @@ class Workspace:
         if plan.histogram_size:
             wanted = limits.leaves or min(limits.depth, 62) + 2
             job.n_histograms = min(wanted, job.size, MOST_KEPT_LANES // plan.histogram_size)
-        may_round_once = job.sums_classes or not job.rescale
         self._allocate(
             zeroed=True,
             scratch=8 * 4 * job.scratch_size,
@@ -143,10 +142,9 @@ class Workspace:
         self._allocate(
             originals=4 * job.size * job.has_copies,
             inputs=8 * job.stride * job.size,
-            labels=4 * job.size * job.sums_classes,
             rows=4 * rows,
             terms=8 * job.stride * job.size,
-            root_terms=8 * job.stride * job.size * may_round_once,
+            root_terms=8 * job.stride * job.size * (not job.rescale),
             node_at=4 * job.ranking_size,
             left=plan.programs.registers.nbytes,
             places=8 * block,
@@ -163,7 +161,6 @@ class Workspace:
             order_keys=8 * groups,
             keys=8 * rows * (1 + carried),  # the carried columns' come after the spare ones
             spare_keys=8 * rows,
-            spare_rows=4 * rows,
             moved_to=4 * rows * (carried > 0),
             goes_left=most_codes,
             low=8 * job.room,
@@ -171,6 +168,9 @@ class Workspace:
             spare=8 * 3 * job.room,  # the contests' sums come after
             out_leaf=8 * job.size * job.finds_leaves,
         )
+        job.spare_rows = address(self.view("spare_keys"))  # rows and keys are divided in turn
+        if job.rescale:  # only whole counts of classes are then rounded once, and need no inputs
+            job.root_terms = job.inputs
         if plan.originals is not None:
             self.view("originals", np.int32)[:] = plan.originals
         job.contest = self._keep(Contest(left=job.spare + 8 * job.room))
@@ -220,19 +220,16 @@ class Workspace:
 
     def _fill_inputs(self) -> None:
         plan, job = self.plan, self.job
-        self.inputs = self.view("inputs").reshape(job.size, job.stride)
         if plan.statistics is None:
-            self.view("labels", np.int32)[:] = plan.data.targets
-            each_class = np.eye(plan.width, job.stride, FIRST)
-            each_class[:, FIRST:] *= not plan.has_labels
-            each_class[:, WEIGHT] = 1
-            each_class.take(plan.data.targets, axis=0, out=self.inputs, mode="clip")
+            self._labels = np.ascontiguousarray(plan.data.targets, np.int32)
+            job.labels = address(self._labels)
             return
-        self.inputs[:] = 0
-        self.inputs[:, WEIGHT] = 1
-        self.inputs[:, FIRST : FIRST + plan.width] = plan.statistics
+        inputs = self.view("inputs").reshape(job.size, job.stride)
+        inputs[:] = 0
+        inputs[:, WEIGHT] = 1
+        inputs[:, FIRST : FIRST + plan.width] = plan.statistics
         if plan.extra_targets is not None:
-            self.inputs[:, job.first_mean : job.first_mean + job.n_means] = plan.extra_targets
+            inputs[:, job.first_mean : job.first_mean + job.n_means] = plan.extra_targets
 
 
 _DECIMALS = address(DECIMAL_LIMITS), address(DECIMAL_SCALES)

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from puretree import checks
 from puretree.criteria.bound import bind, unpickles_as
 from puretree.criteria.criterion import Criterion, OfSums
-from puretree.criteria.regression import TINY, explained_squares, means, squared_error, weight
+from puretree.criteria.fields import means, totals, weight
+from puretree.criteria.regression import TINY, explained_squares, squared_error
 from puretree.values import Array, read_only
 
 
@@ -90,13 +91,13 @@ def _gini(p: Array) -> Array:
 
 
 def _accuracy(left: Array, right: Array) -> Array:
-    correct = left[..., 1:].max(axis=-1) + right[..., 1:].max(axis=-1)
+    correct = totals(left).max(axis=-1) + totals(right).max(axis=-1)
     return correct / (weight(left) + weight(right))
 
 
 def _log_likelihood(left: Array, right: Array) -> Array:
     def of(child: Array) -> Array:
-        counts, per_weight = child[..., 1:], 1 / child[..., :1]
+        counts, per_weight = totals(child), 1 / weight(child)[..., None]
         return (counts * np.log(np.maximum(counts * per_weight, TINY))).sum(axis=-1)
 
     return (of(left) + of(right)) / ((weight(left) + weight(right)) * np.log(2))
@@ -109,7 +110,8 @@ def _gini_by_gaps(left: Array, right: Array) -> Array:
     """
     if left.shape[-1] == 3:
         return 2 * explained_squares(left, right)[..., 1]
-    gaps = left[..., 1:] * (1 / left[..., :1]) + right[..., 1:] * (-1 / right[..., :1])
+    per_left, per_right = 1 / weight(left)[..., None], -1 / weight(right)[..., None]
+    gaps = totals(left) * per_left + totals(right) * per_right
     total = weight(left) + weight(right)
     return (gaps**2).sum(axis=-1) * (weight(left) / total) * (weight(right) / total)
 

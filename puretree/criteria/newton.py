@@ -16,7 +16,7 @@ import numpy as np
 from puretree import checks
 from puretree.criteria.bound import bind, unpickles_as
 from puretree.criteria.criterion import Criterion
-from puretree.criteria.regression import weight
+from puretree.criteria.fields import weight
 from puretree.values import Array
 
 _FLAT = 1e-300  # stands in for a curvature of zero, where no step can be taken

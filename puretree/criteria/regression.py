@@ -1,4 +1,4 @@
-"""Criteria for numeric targets. A region's sums are its weight, then a weighted sum an output."""
+"""Criteria for numeric targets."""
 
 # NumPy types much arithmetic as Any, and a formula is clearest when it is returned as it is.
 # mypy: disable-error-code="no-any-return"
@@ -6,18 +6,10 @@
 import numpy as np
 
 from puretree.criteria.criterion import Criterion
+from puretree.criteria.fields import means, totals, weight
 from puretree.values import Array
 
 TINY = float(np.finfo(float).tiny)
-
-
-def weight(sums: Array) -> Array:
-    return sums[..., 0]
-
-
-def means(sums: Array) -> Array:
-    """The mean of each statistic. For classes, these are the proportions."""
-    return sums[..., 1:] / sums[..., :1]
 
 
 def _mean_of_one_output(total: Array) -> Array | None:
@@ -44,8 +36,8 @@ def explained_squares(left: Array, right: Array) -> Array:
     Less the parent's ``mean**2``, which is the same for every split, this is the variance between
     the children. It takes fewer steps, so it serves as a proxy.
     """
-    squares = left[..., 1:] * means(left) + right[..., 1:] * means(right)
-    return squares / (left[..., :1] + right[..., :1])
+    squares = totals(left) * means(left) + totals(right) * means(right)
+    return squares / (weight(left) + weight(right))[..., None]
 
 
 def _mean_explained_squares(left: Array, right: Array) -> Array:

@@ -14,8 +14,8 @@ import numpy as np
 
 from puretree.criteria.choice import CriterionLike, as_criterion
 from puretree.criteria.criterion import Criterion, checked
+from puretree.criteria.fields import means, weight
 from puretree.criteria.impurities import Impurity
-from puretree.criteria.regression import means, weight
 from puretree.data.dataset import Dataset
 from puretree.growth import grow
 from puretree.laws.comparing import (

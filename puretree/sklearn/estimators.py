@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from puretree import checks
 from puretree.criteria.choice import BUILT_IN, CriterionLike, as_criterion, stored_name
 from puretree.criteria.criterion import Criterion
-from puretree.criteria.regression import weight
+from puretree.criteria.fields import weight
 from puretree.data.dataset import Dataset
 from puretree.data.rows import holdout
 from puretree.data.tables import column_names

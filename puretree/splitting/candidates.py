@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from puretree.criteria.criterion import Criterion, checked
+from puretree.criteria.fields import means, weight
 from puretree.splitting.region import Region
 from puretree.values import Array
 
@@ -123,9 +124,9 @@ def cuts_in_orders(groups: Groups, orders: list[Array]) -> Candidates:
 
 def _likely_keys(groups: Groups) -> list[Array]:
     """The means of each statistic; of many, those that stray most between the groups."""
-    weights, total = groups.sums[:, :1], groups.sums.sum(axis=0)
-    means = groups.sums[:, 1:] / weights
-    if means.shape[1] <= MOST_ORDERS:
-        return list(means.T)
-    strays = (np.abs(means - total[1:] / total[0]) * weights).cumsum(axis=0)[-1]
-    return list(means.T[np.argsort(-strays, kind="stable")[:MOST_ORDERS]])
+    by_group, overall = means(groups.sums), means(groups.sums.sum(axis=0))
+    if len(overall) <= MOST_ORDERS:
+        return list(by_group.T)
+    distances = np.abs(by_group - overall) * weight(groups.sums)[:, None]
+    strays = distances.cumsum(axis=0)[-1]  # unlike a sum, this always adds in order
+    return list(by_group.T[np.argsort(-strays, kind="stable")[:MOST_ORDERS]])

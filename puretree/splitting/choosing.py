@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from puretree.criteria.fields import weight
 from puretree.records.nodes import Split
 from puretree.splitting.candidates import (
     Candidates,
@@ -17,10 +18,7 @@ from puretree.splitting.candidates import (
 from puretree.splitting.chance import shuffled_levels
 from puretree.splitting.many_levels import credibility, has_many_levels
 from puretree.splitting.monotone import Bounds, allows
-from puretree.splitting.region import (
-    Region,
-    tolerance,
-)
+from puretree.splitting.region import Region, tolerance
 from puretree.splitting.splits import is_unordered, split_of
 from puretree.values import Array
 
@@ -85,7 +83,7 @@ def _best_of(candidates: Candidates, region: Region, groups: Groups, rules: Rule
     best = gains.max()
     if best == -np.inf:
         return []
-    unevenness = np.abs(region.total[0] - 2 * candidates.left_sums[:, 0])
+    unevenness = np.abs(weight(region.total) - 2 * weight(candidates.left_sums))
     return [
         _Offer(gains[number], unevenness[number], groups, candidates.sends_left, number)
         for number in np.flatnonzero(gains >= best - tolerance(best, region.large_gain)).tolist()

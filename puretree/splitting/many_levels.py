@@ -7,6 +7,7 @@ So such a column's best gain is discounted by the F statistic of a one-way analy
 import numpy as np
 
 from puretree.criteria.criterion import Criterion
+from puretree.criteria.fields import means, weight
 from puretree.criteria.newton import Newton
 from puretree.records.schema import Feature
 from puretree.splitting.candidates import MOST_LEVELS, Groups
@@ -48,13 +49,12 @@ def credibility(region: Region, groups: Groups, averaged: bool) -> float:
 def effective_rows(region: Region) -> float:
     """Kish's ``sum(w)**2 / sum(w**2)``, where copies of a row are one row with all their weight."""
     _, original = np.unique(region.data.origin[region.rows], return_inverse=True)
-    shares = np.bincount(original, region.terms[:, 0]) / region.total[0]
+    shares = np.bincount(original, weight(region.terms)) / weight(region.total)
     return float(1 / (shares**2).sum())
 
 
 def _variance(region: Region, sums: Array) -> float:
     """The weighted variance of the means of these parts of a region: a sum of squares by weight."""
-    weights = sums[:, :1]
-    deviations = sums[:, 1:] / weights - region.total[1:] / region.total[0]
-    squares = weights / region.total[0] * deviations**2
+    shares = weight(sums) / weight(region.total)
+    squares = shares[:, None] * (means(sums) - means(region.total)) ** 2
     return float(squares[:, : region.criterion.signals].sum())

@@ -13,6 +13,7 @@ import numpy as np
 
 from puretree import checks
 from puretree.criteria.criterion import Criterion, checked
+from puretree.criteria.fields import means, weight
 from puretree.data.dataset import Dataset
 from puretree.records.ensemble import Member
 from puretree.records.nodes import Branch, IsMissing, Leaf, Node, Prediction, Split, Subset
@@ -104,7 +105,7 @@ def allows(region: Region, left_sums: Array, direction: Array, bounds: Bounds) -
     """Whether each split keeps to its direction, and leaves the bounds some of its effect."""
     centre = np.append(0, region.grid.centre)
     left, right = (
-        heights(region.criterion, sums + sums[:, :1] * centre)
+        heights(region.criterion, sums + np.outer(weight(sums), centre))
         for sums in (left_sums, region.total - left_sums)
     )
     in_order = direction * (right - left) >= 0
@@ -116,8 +117,7 @@ def allows(region: Region, left_sums: Array, direction: Array, bounds: Bounds) -
 def heights(criterion: Criterion, sums: Array) -> Array:
     """The height of a node with each of these sums."""
     if criterion.value is None:
-        means: Array = sums[:, -1] / sums[:, 0]
-        return means
+        return means(sums)[:, -1]
     return checked(criterion, "value", sums, ndim=2)[:, -1]
 
 

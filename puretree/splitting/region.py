@@ -8,6 +8,7 @@ import numpy as np
 
 from puretree.criteria.choice import CriterionLike, as_criterion
 from puretree.criteria.criterion import Criterion, answer, checked, finite
+from puretree.criteria.fields import weight
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.records.nodes import Leaf
 from puretree.splitting.sums import Grid, grid_for, precise_total, rounded_terms, weight_and_mean
@@ -72,15 +73,16 @@ class Region:
     def leaf(self) -> Leaf:
         data, criterion = self.data, self.criterion
         if criterion.value is None:
-            weight, value = weight_and_mean(targets_of(data)[self.rows], self.weights)
+            own_weight, value = weight_and_mean(targets_of(data)[self.rows], self.weights)
         else:
             total = (
                 precise_total(self.statistics, self.weights) if criterion.rescale else self.total
             )
-            weight, value = total[0], custom_values(data, criterion, total[None])[0]
+            own_weight = float(weight(total))
+            value = custom_values(data, criterion, total[None])[0]
         is_scalar = data.classes is None and len(value) == 1
-        weight = weight if criterion.rescale else self.total[0]
-        return Leaf(value[0] if is_scalar else value, len(self.rows), weight)
+        own_weight = own_weight if criterion.rescale else float(weight(self.total))
+        return Leaf(value[0] if is_scalar else value, len(self.rows), own_weight)
 
     def gains(self, left_sums: Array) -> Array:
         """The gain of each split, given its left child's sums."""
@@ -171,9 +173,8 @@ def large_gain_of_classes(criterion: Criterion, classes: int) -> float:
 
 def _large_gain_of_numbers(criterion: Criterion, total: Array, statistics: Array) -> float:
     """The gain between the region tilted to its least statistics and tilted to its greatest."""
-    weight = total[0]
-    to_least = total + weight * np.append(1, statistics.min(axis=0))
-    to_greatest = total + weight * np.append(1, statistics.max(axis=0))
+    to_least = total + weight(total) * np.append(1, statistics.min(axis=0))
+    to_greatest = total + weight(total) * np.append(1, statistics.max(axis=0))
     return _largest_gain(criterion, to_least[None], to_greatest[None])
 
 

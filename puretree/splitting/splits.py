@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from puretree.criteria.fields import weight
 from puretree.data.columns import threshold_between
 from puretree.data.dataset import Dataset
 from puretree.data.matrix import column_for_split
@@ -26,7 +27,7 @@ from puretree.values import Array, read_only
 def split_of(data: Dataset, groups: Groups, sends_left: Array) -> Split:
     """The split that sends these groups left. What the region lacks follows the heavier child."""
     feature, columns = data.features[groups.column], data.bins or data.columns
-    excess = groups.sums[sends_left, 0].sum() - groups.sums[~sends_left, 0].sum()
+    excess = weight(groups.sums[sends_left]).sum() - weight(groups.sums[~sends_left]).sum()
     if is_unordered(feature) and (excess > 0 or (excess == 0 and not sends_left[0])):
         sends_left, excess = ~sends_left, -excess  # since an unseen level goes right
     missing_left = sends_left[0] if groups.has_missing else excess > 0

@@ -10,10 +10,7 @@ from puretree.records.nodes import Branch, Leaf, Node, Split, as_node
 from puretree.splitting.choosing import Rules, choose
 from puretree.splitting.limits import level_rows, number_of_rows
 from puretree.splitting.monotone import UNBOUNDED, Bounds, Monotone, directions_of
-from puretree.splitting.region import (
-    Scoring,
-    region_of,
-)
+from puretree.splitting.region import Scoring, region_of
 from puretree.splitting.splits import columns_named, goes_left
 
 

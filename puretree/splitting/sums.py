@@ -8,6 +8,7 @@ of them. Float64 then adds the terms exactly, in any order.
 import attrs
 import numpy as np
 
+from puretree.criteria.fields import means, weight
 from puretree.values import Array
 
 MOST_REPEATS = 2**22  # more would leave too few bits for each row's statistics
@@ -49,8 +50,8 @@ def grid_for(statistics: Array, weights: Array, centred: bool) -> Grid:
 
 def rounded_terms(grid: Grid, statistics: Array, weights: Array) -> Array:
     """Each row's weight, and then its weighted statistics, on the grid."""
-    times, weight = _times_and_weight(grid, weights)
-    steps = np.maximum(np.rint(weight / grid.step), 1)  # a positive weight never rounds to zero
+    times, each = _times_and_weight(grid, weights)
+    steps = np.maximum(np.rint(each / grid.step), 1)  # a positive weight never rounds to zero
     statistic_steps = np.rint((statistics - grid.centre) / grid.scale * steps)
     return np.hstack(
         [steps * times * grid.step, statistic_steps * times * (grid.step * grid.scale)]
@@ -64,9 +65,9 @@ def precise_total(statistics: Array, weights: Array) -> Array:
     """
     statistics = np.hstack([np.ones((len(weights), 1)), statistics])
     grid = grid_for(statistics, weights, centred=False)
-    times, weight = _times_and_weight(grid, weights)
+    times, each = _times_and_weight(grid, weights)
     finer = 2.0**52 / power_of_two(times.sum())
-    steps = statistics / grid.scale * (weight / grid.step)
+    steps = statistics / grid.scale * (each / grid.step)
     coarse = np.rint(steps)
     fine = np.rint((steps - coarse) * finer)
     total_steps = (coarse * times).sum(axis=0) + (fine * times).sum(axis=0) / finer
@@ -79,7 +80,7 @@ def weight_and_mean(values: Array, weights: Array) -> tuple[float, Array]:
     if len(weights) == 1:
         return weights[0], values[0]
     total = precise_total(values, weights)
-    return total[0], np.clip(total[1:] / total[0], values.min(axis=0), values.max(axis=0))
+    return float(weight(total)), np.clip(means(total), values.min(axis=0), values.max(axis=0))
 
 
 def _times_and_weight(grid: Grid, weights: Array) -> tuple[Array, Array]:
