@@ -8,7 +8,10 @@ from scipy import stats
 
 import puretree as pt
 from properties.problems import tables
-from puretree import strategies
+from puretree import reference, strategies
+from puretree.splitting.candidates import groups_of
+from puretree.splitting.many_levels import credibility
+from puretree.splitting.region import region_of
 
 
 @st.composite
@@ -36,6 +39,26 @@ def test_many_levels_win_when_their_gain_does_after_the_discount_by_scipys_f(tab
     root = pt.grow(data, max_depth=1).root
     assert root.split == (free if discounted > rivals_gain else rival)
     assert root.gain == pt.gain(data, root.split)
+
+
+@given(shops())
+def test_the_definitions_discount_is_the_formula_in_scipys_f(table):
+    X, y = table
+    region, levels = region_of(pt.regression(X, y), None), len(set(X["shop"]))
+    real = max(0, 1 - 1 / stats.f_oneway(*y.reshape(levels, -1)).statistic)
+    alone, in_forest = (credibility(region, groups_of(region, 0), each) for each in (False, True))
+    assert alone == pytest.approx(real**2 * (1 - levels / len(y)) ** 3, abs=1e-8)
+    assert in_forest == pytest.approx(real, abs=1e-8)
+
+
+@given(shops(), st.sampled_from([None, 1.0]))
+def test_both_layers_let_many_levels_win_at_the_same_strength_of_effect(table, max_features):
+    X, y = table
+    effect = np.cos(np.unique(X["shop"], return_inverse=True)[1] ** 2)
+    for strength in np.geomspace(0.2, 5, 12):
+        data = pt.regression(X, y + 2 * X["x"] + strength * effect)
+        options = {"max_depth": 1, "max_features": max_features}
+        assert pt.grow(data, **options) == reference.grow(data, **options)
 
 
 @given(shops(), st.integers(2, 6))

@@ -90,7 +90,7 @@ def _run_criterion(request: int, space: Workspace) -> None:
 def _count_on_threads(space: Workspace, threads: Threads) -> None:
     """Sums are exact, so each thread may count its own share of the rows."""
     job = space.job
-    node = Node.from_buffer(space.view("nodes"), job.counted * ctypes.sizeof(Node))
+    node = Node.from_buffer(space.view("nodes").data, job.counted * ctypes.sizeof(Node))
     slots = [node.histogram, *range(job.n_histograms, job.n_histograms + job.threads - 1)]
     edges = [node.start + (node.end - node.start) * k // job.threads for k in range(len(slots) + 1)]
     address = ctypes.addressof(job)
