@@ -34,6 +34,7 @@ TABLES = {
 }
 LEARNERS = {
     "tree of 16 leaves": partial(pt.grow, max_leaf_nodes=16, min_samples_leaf=5),
+    "bag": lambda data, **options: pt.bag(data, size=30, learner=partial(pt.grow, **options)),
     "forest": partial(pt.random_forest, size=50),
     "boosting": pt.gradient_boost,
 }
