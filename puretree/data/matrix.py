@@ -11,14 +11,13 @@ from puretree.data.dataset import Dataset, cells_of
 from puretree.data.lookup import place_among_some, place_of
 from puretree.data.tables import (
     Table,
-    default_names,
     find_name,
     for_each_column,
     is_one_row,
     read_rows,
 )
 from puretree.records.labels import as_label
-from puretree.records.schema import Feature, Label
+from puretree.records.schema import Feature, Label, default_names
 from puretree.values import Array
 
 _NUMBERS = (float, int)

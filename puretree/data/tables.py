@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.records.schema import unpadded
+from puretree.records.schema import default_names, unpadded
 
 T = TypeVar("T")
 
@@ -25,10 +25,6 @@ class Table:
     is_frame: bool = False  # the columns belong to a data frame, and aren't the user's own arrays
     pandas_index: Any = None
     lacking: Mapping[str, int] = attrs.Factory(dict)  # of dicts, the first that lacks each key
-
-
-def default_names(count: int) -> list[str]:
-    return [f"x{i}" for i in range(count)]
 
 
 def read_table(X: Any, name: str = "X") -> Table:

@@ -9,11 +9,11 @@ from puretree.data.matrix import to_matrix
 from puretree.export import onnx_columns
 from puretree.export.onnx_graph import Graph, Port
 from puretree.export.onnx_trees import Rows, Term, sum_of_trees
-from puretree.export.readings import stack_features, trees_of, width
+from puretree.export.readings import trees_of, width
 from puretree.prediction.predict import as_model
 from puretree.records.ensemble import Ensemble, Link, Member, Model
 from puretree.records.nodes import Leaf
-from puretree.records.schema import Feature, Label
+from puretree.records.schema import Feature, Label, stack_features
 from puretree.records.tree import Tree
 from puretree.values import Array
 

@@ -95,11 +95,6 @@ def splits_by_column(model: Member) -> Mapping[str, list[Split]]:
     return dict(splits)
 
 
-def stack_features(count: int) -> tuple[Feature, ...]:
-    """The columns of a stack's final model, which are its members' outputs side by side."""
-    return tuple(Feature(f"x{j}") for j in range(count))
-
-
 def width(model: Member) -> int:
     """How many numbers a model of trees gives for a row: one for each class or output."""
     assert isinstance(model, Tree | Ensemble) and model.outputs is not None

@@ -9,11 +9,11 @@ from puretree import checks
 from puretree.export.cases import case
 from puretree.export.dialects import DIALECTS, Dialect, add, greatest, let
 from puretree.export.predicates import Column, check_text, literal, predicate, read_cell
-from puretree.export.readings import Reading, splits_by_column, stack_features, trees_of, width
+from puretree.export.readings import Reading, splits_by_column, trees_of, width
 from puretree.prediction.predict import as_model
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.nodes import Leaf
-from puretree.records.schema import Feature, Label, kind_of
+from puretree.records.schema import Feature, Label, kind_of, stack_features
 from puretree.records.tree import Tree
 
 DialectName: TypeAlias = Literal["sqlite", "duckdb", "postgres", "mysql"]

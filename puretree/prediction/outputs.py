@@ -10,7 +10,7 @@ from puretree.prediction.plans import as_votes, routes_of, spread, terms_of
 from puretree.prediction.query import Query
 from puretree.prediction.routes import leaves_reached, sum_over_trees
 from puretree.records.ensemble import Ensemble, Link, Member, Model, classes_of
-from puretree.records.schema import Feature, Label
+from puretree.records.schema import Label, stack_features
 from puretree.records.tree import Tree
 from puretree.values import Array
 
@@ -76,7 +76,7 @@ def raw_outputs(model: Model, query: Query) -> Array:
 
 def stack_query(inputs: Array) -> Query:
     """Members' outputs side by side, as the rows that a stack's final model sees."""
-    return Query(inputs, tuple(Feature(f"x{j}") for j in range(inputs.shape[1])))
+    return Query(inputs, stack_features(inputs.shape[1]))
 
 
 def aligned(member: Member, classes: tuple[Label, ...] | None, query: Query) -> Array:

@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.records.schema import KINDS, Feature, Label
+from puretree.records.schema import KINDS, Feature, Label, stack_features
 from puretree.records.tree import Tree
 from puretree.values import Value, as_tuple
 
@@ -371,6 +371,6 @@ def _check_final(model: Ensemble, final: Member) -> None:
     widths = [len(model.classes) if model.classes else _outputs_of(m) for m in model.members]
     if isinstance(final, Tree | Ensemble) and None not in widths:
         inputs = sum(width for width in widths if width)
-        offered = {f"x{j}": Feature(f"x{j}") for j in range(inputs)}
+        offered = {feature.name: feature for feature in stack_features(inputs)}
         for j, own in enumerate(final.features):
             _check_column(own, offered.get(own.name), f"final.features[{j}]")

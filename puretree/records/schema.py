@@ -90,6 +90,16 @@ class Feature(Value):
         return frozenset(map(kind_of, self.levels))
 
 
+def default_names(count: int) -> list[str]:
+    """The names of columns that have none, such as an array's."""
+    return [f"x{j}" for j in range(count)]
+
+
+def stack_features(count: int) -> tuple[Feature, ...]:
+    """The columns of a stack's final model, which are its members' outputs side by side."""
+    return tuple(map(Feature, default_names(count)))
+
+
 def unpadded(text: str) -> str:
     return text.strip(PADDING)
 

@@ -7,9 +7,8 @@ from sklearn import ensemble
 from sklearn.tree import BaseDecisionTree
 from sklearn.utils.validation import check_is_fitted
 
-from puretree.data.tables import default_names
 from puretree.records.ensemble import Ensemble, Model
-from puretree.records.schema import Feature, Label
+from puretree.records.schema import Feature, Label, default_names
 from puretree.records.table import LEAF, THRESHOLD, NodeTable
 from puretree.records.tree import Tree
 from puretree.values import Array
