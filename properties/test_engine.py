@@ -39,7 +39,7 @@ def on(kernels, compute, tuning=()):
     with ExitStack() as stack:
         stack.enter_context(mock.patch.dict(os.environ, PURETREE_KERNELS=kernels))
         for name, value in tuning:
-            stack.enter_context(mock.patch(f"puretree._engine.{name}", value))
+            stack.enter_context(mock.patch(f"puretree._engine.exact.{name}", value))
         return compute()
 
 

@@ -13,7 +13,8 @@ import puretree as pt
 from properties import oracles
 from properties.problems import any_problem, problems
 from puretree import strategies
-from puretree._engine import routing, routing_numpy
+from puretree._engine.routing import in_numpy as routing_numpy
+from puretree._engine.routing import kernels as routing
 from puretree.data.matrix import to_matrix
 from puretree.prediction.plans import parts_of, routes_of, terms_of
 

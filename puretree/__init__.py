@@ -30,10 +30,10 @@ from puretree.ensembles.samplers import (
 )
 from puretree.ensembles.stacking import stack
 from puretree.ensembles.variance import bias_variance, variance_of_mean
-from puretree.export.onnx import onnx_inputs, to_onnx
-from puretree.export.sql import to_sql
-from puretree.export.svg import to_svg
-from puretree.export.text import to_dot, to_text
+from puretree.export.drawing.svg import to_svg
+from puretree.export.drawing.text import to_dot, to_text
+from puretree.export.onnx.model import onnx_inputs, to_onnx
+from puretree.export.sql.expression import to_sql
 from puretree.growth import grow
 from puretree.inspection.dependence import partial_dependence
 from puretree.inspection.importance import gain_importance, permutation_importance

@@ -21,8 +21,8 @@ from puretree.threads import ONE_THREAD, Threads
 from puretree.values import Array, unchecked
 
 if TYPE_CHECKING:
-    from puretree._engine.grower import Engine
-    from puretree._engine.plan import Plan
+    from puretree._engine.exact.grower import Engine
+    from puretree._engine.exact.plan import Plan
 
 
 def grow(
@@ -114,8 +114,8 @@ class Grower:
         try:
             return self._idle.pop()
         except IndexError:
-            from puretree._engine.grower import Engine  # these import numba
-            from puretree._engine.plan import plan_for
+            from puretree._engine.exact.grower import Engine  # these import numba
+            from puretree._engine.exact.plan import plan_for
 
             if self._plan is None:
                 self._plan = plan_for(self._data, self._criterion, self._limits, self._directions)

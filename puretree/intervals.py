@@ -112,7 +112,7 @@ def predict_quantiles(model: Model, train: Dataset, X: Any, levels: Any) -> Arra
     matrix = query_for(model, X).matrix
     finder = _quantile_finder
     if is_compiled("quantiles", len(matrix) * _SECONDS_A_ROW):
-        from puretree._engine import quantiles
+        from puretree._engine.routing import quantiles
 
         finder = quantiles.quantile_finder
     find = finder(train_leaves, train.weights, per_weight, wanted - _ROUNDING)

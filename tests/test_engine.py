@@ -88,7 +88,7 @@ def test_a_compile_is_announced_and_a_change_to_any_engine_source_causes_one(ins
         return "compiling" in run(ROUTE, cwd=install.parent).stderr
 
     assert (compiles(), compiles()) == (True, False)
-    with (install / "_engine" / "tracing.py").open("a") as source:
+    with (install / "_engine" / "criteria" / "tracing.py").open("a") as source:
         source.write("# an upgrade\n")
     assert compiles()
 

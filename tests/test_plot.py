@@ -62,7 +62,7 @@ def test_a_missing_extra_is_named(parts, monkeypatch):
 def test_importing_loads_no_extra():
     code = "import sys, puretree.plot; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "puretree.export.sql" in loaded
+    assert "puretree.export.sql.expression" in loaded
     assert {"matplotlib", "sklearn", "pandas", "numba"}.isdisjoint(loaded)
 
 

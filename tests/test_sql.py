@@ -11,10 +11,10 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import puretree as pt
-from puretree.export.cases import case
-from puretree.export.dialects import DIALECTS
-from puretree.export.predicates import Predicate
-from puretree.export.sql import MAX_CLASSES
+from puretree.export.sql.cases import case
+from puretree.export.sql.dialects import DIALECTS
+from puretree.export.sql.expression import MAX_CLASSES
+from puretree.export.sql.predicates import Predicate
 from tests.engines import assert_same, engine, engines  # noqa: F401 - fixtures
 from tests.exported import (
     AWKWARD_TEXT,

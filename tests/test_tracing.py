@@ -9,12 +9,12 @@ import pytest
 import puretree as pt
 
 numba = pytest.importorskip("numba")
-from puretree._engine import machine  # noqa: E402
-from puretree._engine.plan import plan_for  # noqa: E402
-from puretree._engine.state import GAIN, Job  # noqa: E402
+from puretree._engine.criteria import machine  # noqa: E402
+from puretree._engine.criteria.tracing import trace  # noqa: E402
+from puretree._engine.exact.plan import plan_for  # noqa: E402
+from puretree._engine.exact.state import GAIN, Job  # noqa: E402
+from puretree._engine.exact.workspace import Workspace  # noqa: E402
 from puretree._engine.structs import at_address  # noqa: E402
-from puretree._engine.tracing import trace  # noqa: E402
-from puretree._engine.workspace import Workspace  # noqa: E402
 from puretree.splitting.limits import limits  # noqa: E402
 
 COSTS = np.array([[0.0, 1, 4], [1, 0, 2], [4, 2, 0]])

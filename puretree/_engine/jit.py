@@ -1,5 +1,6 @@
 """How kernels are compiled and cached, and a few operations that numba lacks."""
 
+import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -16,17 +17,26 @@ F = TypeVar("F", bound=Function)
 # Without the runtime a kernel can't allocate, and a view of an array costs no reference count.
 OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
-# numba notices a change only in a kernel's own file, so each cache file is named for them all.
-# That covers everything in a kernel as long as it takes no constant from outside this package.
-_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:16]
+
+@functools.cache
+def _digest(folder: Path) -> str:
+    """A name for the sources of the kernels in a folder: its own, and those that all share.
+
+    numba notices a change only in a kernel's own file, so each cache file has this in its name.
+    """
+    engine = Path(__file__).parent
+    one_kernel = {engine / "exact", engine / "criteria"}
+    folders = {engine, *one_kernel} if folder in one_kernel else {engine, folder}
+    sources = sorted(path for each in folders for path in each.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
 
 
 class Kernel:
     """A function that Python calls, compiled for one signature. Call ``load`` before ``run``."""
 
     def __init__(self, function: Function, arguments: tuple[Any, ...]) -> None:
-        self.name = function.__qualname__ = f"{function.__name__}_{_DIGEST}"
+        digest = _digest(Path(function.__code__.co_filename).parent)
+        self.name = function.__qualname__ = f"{function.__name__}_{digest}"
         self.arguments = arguments
         try:
             self.run = numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)

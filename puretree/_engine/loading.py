@@ -16,8 +16,12 @@ from puretree import checks
 if TYPE_CHECKING:
     from puretree._engine.jit import Kernel
 
-# Each is a module here that lists its KERNELS.
 Task: TypeAlias = Literal["growing", "routing", "quantiles"]
+_MODULES: dict[Task, str] = {  # each lists its KERNELS
+    "growing": "puretree._engine.exact.growing",
+    "routing": "puretree._engine.routing.kernels",
+    "quantiles": "puretree._engine.routing.quantiles",
+}
 
 _WORTH_LOADING = 0.5  # seconds of NumPy, over all jobs so far
 _WORTH_COMPILING = 10.0  # the same, where nothing is cached
@@ -68,7 +72,7 @@ def _numba_imports() -> bool:
 
 
 def _kernels(task: Task) -> "tuple[Kernel, ...]":
-    kernels: tuple[Kernel, ...] = importlib.import_module(f"puretree._engine.{task}").KERNELS
+    kernels: tuple[Kernel, ...] = importlib.import_module(_MODULES[task]).KERNELS
     return kernels
 
 

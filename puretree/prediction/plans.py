@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from puretree._engine.routing_layout import Routes, Terms, lay_out
+from puretree._engine.routing.layout import Routes, Terms, lay_out
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.schema import Label, label_array
 from puretree.records.table import LEAF

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from puretree._engine import routing_numpy
 from puretree._engine.loading import is_compiled
-from puretree._engine.routing_layout import Routes, Terms
+from puretree._engine.routing import in_numpy as routing_numpy
+from puretree._engine.routing.layout import Routes, Terms
 from puretree.prediction.plans import routes_of
 from puretree.records.ensemble import Model
 from puretree.records.tree import Tree
@@ -32,7 +32,7 @@ def leaves_in_each_tree(model: Model, matrix: Array) -> Array:
         return np.zeros((len(routes_of(model).roots), len(matrix)), np.intp)
     routes = routes_of(model)
     if _is_compiled(routes, len(matrix)):
-        from puretree._engine import routing
+        from puretree._engine.routing import kernels as routing
 
         return routes.positions[routing.route(routes, matrix)]
     return routes.positions[routing_numpy.route(routes, matrix)]
@@ -50,7 +50,7 @@ def sum_over_trees(routes: Routes, terms: Terms, matrix: Array, threads: Threads
     """Each row's weighted sum of leaf values. Only compiled code gains from threads."""
     if not _is_compiled(routes, len(matrix)):
         return routing_numpy.accumulate(routes, terms, matrix)
-    from puretree._engine import routing
+    from puretree._engine.routing import kernels as routing
 
     if threads.count == 1:
         return routing.accumulate(routes, terms, matrix)

@@ -178,7 +178,7 @@ class Ensemble(Value):
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         """What a notebook shows. Drawings are made from records, so they are imported late."""
-        from puretree.export.notebook import display_bundle
+        from puretree.export.drawing.notebook import display_bundle
 
         return display_bundle(self)
 

@@ -1,0 +1,1 @@
+"""Growing one tree from every cut of every column, for any criterion."""

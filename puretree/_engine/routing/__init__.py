@@ -1,0 +1,1 @@
+"""Sending many rows down many trees."""

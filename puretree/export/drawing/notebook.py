@@ -1,0 +1,52 @@
+"""How a model shows itself in a notebook."""
+
+from collections.abc import Iterator
+from html import escape
+
+from puretree.export.drawing.svg import to_svg
+from puretree.inspection.wording import counted, plain
+from puretree.records.ensemble import Ensemble, Member, Model
+from puretree.records.tree import Tree
+
+
+def display_bundle(model: Model) -> dict[str, str]:
+    """Text by mime type: a tree's drawing, or a short summary of an ensemble."""
+    if isinstance(model, Tree):
+        return {"text/plain": repr(model), "image/svg+xml": to_svg(model)}
+    facts = _facts(model)
+    cell = 'style="text-align:left"'
+    lines = [f"  {name}: {fact}" for name, fact in facts.items()]
+    rows = [
+        f"<tr><th {cell}>{name}</th><td {cell}>{escape(fact)}</td></tr>"
+        for name, fact in facts.items()
+    ]
+    return {
+        "text/plain": "\n".join([repr(model), *lines]),
+        "text/html": f"<code>{escape(repr(model))}</code><table>{''.join(rows)}</table>",
+    }
+
+
+def _trees(model: Member | None) -> Iterator[Tree]:
+    if isinstance(model, Tree):
+        yield model
+    elif isinstance(model, Ensemble):
+        for member in (*model.members, model.final):
+            yield from _trees(member)
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
+    return ", ".join(name if len(name) <= 40 else f"{name[:37]}..." for name in names[:8]) + more
+
+
+def _facts(model: Ensemble) -> dict[str, str]:
+    leaves = [tree.n_leaves for tree in _trees(model)]
+    sizes = f", with {counted(sum(leaves), 'leaf', 'leaves')} in all" if leaves else ""
+    facts = {
+        "trees": f"{len(leaves):,}{sizes}",
+        "loss": model.loss or "",
+        "link": model.link if model.how == "sum" else "",
+        "classes": _some([plain(label) for label in model.classes or ()]),
+        "features": _some([plain(feature.name) for feature in model.features]),
+    }
+    return {name: fact for name, fact in facts.items() if fact}
