@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from threading import Lock
-from typing import TYPE_CHECKING, Any, Never
+from typing import TYPE_CHECKING, Any, Unpack
 
 import attrs
 import numpy as np
@@ -15,8 +15,9 @@ from puretree.data.dataset import Dataset, as_dataset, with_weights
 from puretree.data.matrix import to_matrix
 from puretree.prediction.routes import leaves_reached
 from puretree.records.tree import Tree
-from puretree.splitting.limits import Limits, MaxFeatures, limits
-from puretree.splitting.monotone import Monotone, directions_of
+from puretree.splitting.limits import Limits, limits
+from puretree.splitting.monotone import directions_of
+from puretree.splitting.options import GrowthOptions, options_of, takes_options
 from puretree.threads import ONE_THREAD, Threads
 from puretree.values import Array, unchecked
 
@@ -25,21 +26,13 @@ if TYPE_CHECKING:
     from puretree._engine.exact.plan import Plan
 
 
+@takes_options()
 def grow(
     data: Dataset,
     *,
     criterion: CriterionLike = None,
-    max_depth: int | None = None,
-    max_nodes: int | None = None,
-    max_leaf_nodes: int | None = None,
-    min_samples_leaf: float = 1,
-    min_samples_split: float = 2,
-    min_samples_level: int | None = None,
-    min_impurity_decrease: float = 0.0,
-    max_features: MaxFeatures = None,
-    monotone: Monotone = None,
     seed: int = 0,
-    **unknown: Never,
+    **options: Unpack[GrowthOptions],
 ) -> Tree:
     """Grow a tree by splitting each region where ``criterion`` gains most.
 
@@ -54,20 +47,7 @@ def grow(
     >>> grow(classification([[1], [2], [3], [4]], ["a", "a", "b", "b"])).root.split
     Threshold(feature='x0', threshold=2.5, missing_left=False)
     """
-    one = Grower(
-        data,
-        criterion=criterion,
-        max_depth=max_depth,
-        max_nodes=max_nodes,
-        max_leaf_nodes=max_leaf_nodes,
-        min_samples_leaf=min_samples_leaf,
-        min_samples_split=min_samples_split,
-        min_samples_level=min_samples_level,
-        min_impurity_decrease=min_impurity_decrease,
-        max_features=max_features,
-        monotone=monotone,
-        **unknown,
-    )
+    one = Grower(data, criterion=criterion, **options)
     return one(data.weights, checks.whole("seed", seed, 0))
 
 
@@ -82,6 +62,7 @@ class Grower:
         self, data: Dataset, *, criterion: CriterionLike = None, trees: int = 1, **options: Any
     ) -> None:
         self._data, self._options = as_dataset(data), options
+        options_of(grow, options)
         self._criterion = as_criterion(criterion, data.classes is not None)
         self._limits = limits(int(np.count_nonzero(data.weights)), len(data.features), **options)
         self._directions = directions_of(options.get("monotone"), data, self._criterion)

@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping
 from numbers import Integral
 from types import MappingProxyType
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import attrs
 
 from puretree import checks
+from puretree.splitting.options import MaxFeatures as MaxFeatures
 
-MaxFeatures: TypeAlias = int | float | Literal["sqrt", "log2"] | None
 NO_LIMIT = 2**31 - 1
 # Two decreases this close, relatively, differ only by rounding.
 CLOSE = 2.0**-30

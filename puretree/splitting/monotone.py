@@ -6,12 +6,11 @@ has its children's heights in the right order, and no height under it may cross 
 
 import math
 from collections.abc import Mapping
-from typing import Self, TypeAlias
+from typing import Self
 
 import attrs
 import numpy as np
 
-from puretree import checks
 from puretree.criteria.criterion import Criterion, checked
 from puretree.criteria.fields import means, weight
 from puretree.data.dataset import Dataset
@@ -19,12 +18,12 @@ from puretree.records.ensemble import Member
 from puretree.records.nodes import Branch, IsMissing, Leaf, Node, Prediction, Split, Subset
 from puretree.records.tree import Tree
 from puretree.records.walk import fold
+from puretree.splitting.options import Monotone as Monotone
+from puretree.splitting.options import Options
 from puretree.splitting.region import Region, statistics_of, targets_of
 from puretree.splitting.splits import is_unordered
 from puretree.trampoline import Recursion
 from puretree.values import Array
-
-Monotone: TypeAlias = Mapping[str, int] | None
 
 
 @attrs.frozen
@@ -123,21 +122,19 @@ def heights(criterion: Criterion, sums: Array) -> Array:
 
 def directions_of(monotone: Monotone, data: Dataset, criterion: Criterion) -> dict[str, int]:
     """The constrained columns and their directions, checked."""
-    if monotone is None:
-        return {}
-    checks.instance("monotone", monotone, Mapping, 'Pass a dict such as {"rate": 1, "age": -1}.')  # type: ignore[type-abstract]
+    monotone = dict(Options(monotone=monotone).monotone)
     features = {feature.name: feature for feature in data.features}
     for name, direction in monotone.items():
         if name not in features:
             raise ValueError(
                 f"monotone names {name!r}, which is not a column. Use one of {list(features)[:20]}."
             )
-        if checks.whole(f"monotone[{name!r}]", direction, -1, 1) and is_unordered(features[name]):
+        if direction and is_unordered(features[name]):
             raise ValueError(
                 f"monotone names {name!r}, whose levels have no order. Give them one with "
                 "ordered= when you make the data set, or leave the column free."
             )
-    directions = {name: int(direction) for name, direction in monotone.items() if direction}
+    directions = {name: direction for name, direction in monotone.items() if direction}
     if directions:
         _check_one_height(data, criterion)
     return directions

@@ -1,0 +1,139 @@
+"""The options of growth: one checked record, and its keywords for a type checker."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
+
+import attrs
+
+from puretree import checks
+
+F = TypeVar("F", bound=Callable[..., Any])
+MaxFeatures: TypeAlias = int | float | Literal["sqrt", "log2"] | None
+Directions: TypeAlias = tuple[tuple[str, int], ...]
+Monotone: TypeAlias = Mapping[str, int] | Directions | None
+NO_LIMIT = 2**31 - 1
+
+
+class Limits(TypedDict, total=False):
+    """``GrowthOptions`` without ``max_features``, for a function that has its own."""
+
+    max_depth: int | None
+    max_nodes: int | None
+    max_leaf_nodes: int | None
+    min_samples_leaf: float
+    min_samples_split: float
+    min_samples_level: int | None
+    min_impurity_decrease: float
+    monotone: Monotone
+
+
+class GrowthOptions(Limits, total=False):
+    """The fields of ``Options``, for ``**options: Unpack[GrowthOptions]``."""
+
+    max_features: MaxFeatures
+
+
+def _directions(monotone: Monotone) -> Directions:
+    if isinstance(monotone, tuple) and all(isinstance(pair, tuple) for pair in monotone):
+        monotone = dict(monotone)  # as a model holds them
+    if not isinstance(monotone, Mapping | None):
+        raise TypeError(
+            f"monotone is a {type(monotone).__name__}, not a Mapping. "
+            'Pass a dict such as {"rate": 1, "age": -1}.'
+        )
+    given = sorted((monotone or {}).items(), key=lambda pair: str(pair[0]))
+    return tuple((name, checks.whole(f"monotone[{name!r}]", way, -1, 1)) for name, way in given)
+
+
+@attrs.frozen(kw_only=True)
+class Options:
+    """The options of ``grow``, checked. Its methods say what they come to on a table's size."""
+
+    max_depth: int | None = None
+    max_nodes: int | None = None
+    max_leaf_nodes: int | None = None
+    min_samples_leaf: float = 1
+    min_samples_split: float = 2
+    min_samples_level: int | None = None
+    min_impurity_decrease: float = 0.0
+    max_features: MaxFeatures = None
+    monotone: Directions = attrs.field(default=None, converter=_directions)
+
+    def __attrs_post_init__(self) -> None:
+        checks.real("min_impurity_decrease", self.min_impurity_decrease, 0)
+        self.depth(), self.leaves(), self.level_rows(), self.split_rows(1), self.columns(NO_LIMIT)
+
+    def depth(self) -> int:
+        return _limit("max_depth", self.max_depth, 0)
+
+    def leaves(self) -> int | None:
+        """The most leaves, if there is a limit. Growth is then best-first."""
+        if self.max_nodes is None and self.max_leaf_nodes is None:
+            return None
+        by_nodes = (_limit("max_nodes", self.max_nodes, 1) + 1) // 2
+        return min(by_nodes, _limit("max_leaf_nodes", self.max_leaf_nodes, 1))
+
+    def leaf_rows(self, rows: int) -> int:
+        """The fewest rows in a leaf, of a tree on this many."""
+        return _number_of_rows("min_samples_leaf", self.min_samples_leaf, 1, rows)
+
+    def split_rows(self, rows: int) -> int:
+        """The fewest rows in a branch, of a tree on this many."""
+        asked = _number_of_rows("min_samples_split", self.min_samples_split, 2, rows)
+        return max(asked, 2 * self.leaf_rows(rows))
+
+    def level_rows(self) -> int:
+        """With this many rows for each level, a column of many levels is searched freely."""
+        return _limit("min_samples_level", self.min_samples_level, 1)
+
+    def columns(self, columns: int) -> int | None:
+        """How many of this many columns a split draws; ``None`` for all of them, in order."""
+        value = self.max_features
+        if value is None:
+            return None
+        if isinstance(value, str):
+            root = checks.one_of("max_features", value, ("sqrt", "log2")) == "sqrt"
+            return max(1, math.isqrt(columns) if root else columns.bit_length() - 1)
+        if isinstance(value, Integral):
+            most = math.inf if columns == NO_LIMIT else columns
+            return checks.whole("max_features", value, 1, most)
+        return max(1, int(checks.real("max_features", value, 0, 1, ends="(]") * columns))
+
+
+def _limit(name: str, value: int | None, least: int) -> int:
+    return NO_LIMIT if value is None else min(checks.whole(name, value, least), NO_LIMIT)
+
+
+def _number_of_rows(name: str, value: float, least: int, rows: int) -> int:
+    """A number of rows, given as one or as a fraction of them all."""
+    if isinstance(value, float) and 0 < value <= 1 and (value < 1 or least > 1):
+        return max(least, math.ceil(value * rows))
+    return min(checks.whole(name, value, least), NO_LIMIT)
+
+
+def options_of(function: Callable[..., Any], given: Mapping[str, Any]) -> Options:
+    """The ``**options`` of a function that ``takes_options``, over that function's defaults."""
+    known = inspect.signature(function).parameters
+    checks.known_options(function.__name__, given, [name for name in known if name != "data"])
+    defaults = {name: known[name].default for name in attrs.fields_dict(Options)}
+    return Options(**{**defaults, **given})
+
+
+def takes_options(**defaults: Any) -> Callable[[F], F]:
+    """Spell out a function's ``**options`` in ``help``, with any defaults of its own."""
+
+    def spelt_out(function: F) -> F:
+        signature = inspect.signature(function)
+        *own, _ = signature.parameters.values()
+        options = [
+            option.replace(default=defaults.get(name, option.default))
+            for name, option in inspect.signature(Options).parameters.items()
+            if name not in signature.parameters
+        ]
+        function.__signature__ = signature.replace(parameters=own + options)  # type: ignore[attr-defined]
+        return function
+
+    return spelt_out
