@@ -1,11 +1,12 @@
-"""What users of puretree 0.1.0 may have stored: pickles, and files of bags with their scores.
+"""What users of a release may have stored: pickles, and files of bags with their scores.
 
-With that version installed, ``python -m tests.stored.release`` wrote the folder ``0.1.0``.
+With each release installed, ``python -m tests.stored.release 0.2.0`` wrote its folder.
 A file that exists is never written again: it shows that stored models keep opening.
 """
 
 import json
 import pickle
+import sys
 from functools import partial
 
 import numpy as np
@@ -13,9 +14,9 @@ import pandas as pd
 
 import puretree as pt
 from puretree import sklearn as estimators
-from tests.stored.models import HERE, answers, models
+from tests.stored.models import HERE, answers, models, table, version_2
 
-FOLDER = HERE / "0.1.0"
+RELEASES = ("0.1.0", "0.2.0")
 ROWS = np.arange(60)
 X = pd.DataFrame(
     {
@@ -79,7 +80,32 @@ def unfitted():
         found[f"loss-{name}"] = e.GradientBoostRegressor(loss=loss, **boost), AMOUNT
     for name in ("logistic", "softmax", "exponential"):
         found[f"loss-{name}"] = e.GradientBoostClassifier(loss=getattr(losses, name), **boost), TWO
+    for name, loss in (("gamma", losses.gamma), ("tweedie", losses.tweedie(1.3))):
+        found[f"loss-{name}"] = e.GradientBoostRegressor(loss=loss, **boost), AMOUNT
+    rising = {"monotonic_cst": {"age": 1}}
+    found["monotone-TreeRegressor"] = e.TreeRegressor(**rising, **tree), AMOUNT
+    found["monotone-ForestClassifier"] = e.ForestClassifier(**rising, **forest), TWO
+    found["monotone-GradientBoostRegressor"] = e.GradientBoostRegressor(**rising, **boost), AMOUNT
     return found
+
+
+def constrained():
+    """Models whose prediction never falls as ``size`` rises."""
+    i, options = np.arange(24), {"monotone": {"size": 1}, "max_depth": 2}
+    columns = table(range(24))
+    rising = np.nan_to_num(np.array(columns["size"], float)) + i % 3
+    one = pt.regression(columns, rising, categorical=["code"])
+    two = pt.classification(columns, rising > 3, categorical=["code"])
+    return {
+        "monotone-tree": pt.grow(one, **options),
+        "monotone-forest": pt.random_forest(two, size=2, **options),
+        "monotone-sum": pt.gradient_boost(one, rounds=3, **options),
+    }
+
+
+def data_sets():
+    three = pt.classification(X, THREE, weights=WEIGHTS)
+    return {"binned": pt.binned(three, max_bins=4), "part": pt.take(three, ROWS * ROWS % 60)}
 
 
 def estimates(estimator):
@@ -108,35 +134,36 @@ def out_of_bag(model, data, options):
     return {"score": found.score, "outputs": np.nan_to_num(found.outputs, nan=-1).tolist()}
 
 
-def write(name, make):
-    if not (FOLDER / name).exists():
-        made = make()
-        text = made if isinstance(made, bytes) else (json.dumps(made) + "\n").encode()
-        (FOLDER / name).write_bytes(text)
+def main(release):
+    folder = HERE / release
+    folder.mkdir(exist_ok=True)
 
+    def write(name, made):
+        if not (folder / name).exists():
+            text = json.dumps(made) + "\n" if name.endswith(".json") else None
+            (folder / name).write_bytes(text.encode() if text else pickle.dumps(made))
 
-def main():
-    FOLDER.mkdir(exist_ok=True)
-    for name, model in models().items():
-        write(f"{name}.pickle", partial(pickle.dumps, model))
-    write("answers.json", lambda: {name: answers(model) for name, model in models().items()})
-    by_hand = models()["hand-written-tree"]
-    write("records.pickle", partial(pickle.dumps, by_hand.root))
+    every = models() | version_2() | constrained()
+    for name, model in every.items():
+        write(f"{name}.pickle", model)
+    write("answers.json", {name: answers(model) for name, model in every.items()})
+    write("records.pickle", every["hand-written-tree"].root)
+    write("data-sets.pickle", data_sets())
     fitted = {name: estimator.fit(X, y) for name, (estimator, y) in unfitted().items()}
     for name, estimator in fitted.items():
-        write(f"{name}.pickle", partial(pickle.dumps, estimator))
-    write("estimates.json", lambda: {name: estimates(each) for name, each in fitted.items()})
+        write(f"{name}.pickle", estimator)
+    write("estimates.json", {name: estimates(each) for name, each in fitted.items()})
     mixed = pt.combine([fitted["ForestRegressor"], fitted["loss-huber"].model_], weights=[1, 3])
-    write("foreign-member.pickle", partial(pickle.dumps, mixed))
+    write("foreign-member.pickle", mixed)
     scores = {}
     for name, (data, options) in bags().items():
         forest = pt.random_forest(data, size=4, max_depth=2, **options)
-        if not (FOLDER / f"bag-{name}.json").exists():
-            pt.save(forest, FOLDER / f"bag-{name}.json")
-        write(f"bag-{name}.pickle", partial(pickle.dumps, forest))
+        if not (folder / f"bag-{name}.json").exists():
+            pt.save(forest, folder / f"bag-{name}.json")
+        write(f"bag-{name}.pickle", forest)
         scores[name] = out_of_bag(forest, data, options)
-    write("out-of-bag.json", lambda: scores)
+    write("out-of-bag.json", scores)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])
