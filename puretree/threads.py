@@ -1,9 +1,16 @@
-"""How many threads ``workers=`` asks for, and sharing one job's parts among them."""
+"""How many threads ``workers=`` asks for, and sharing one job's parts among them.
+
+Ctrl-C can land just after the calling thread takes the lock of a future or a condition, which then
+stays taken. So that thread meets the others only at a ``SimpleQueue``, which has no such lock.
+"""
 
 import os
+import weakref
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from numbers import Integral
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -27,14 +34,44 @@ class Threads:
 
     def __init__(self, workers: int) -> None:
         self.count = local_count(workers)
-        self._pool = ThreadPoolExecutor(self.count - 1) if self.count > 1 else None
+
+    @cached_property
+    def _jobs(self) -> SimpleQueue[Any]:
+        jobs: SimpleQueue[Any] = SimpleQueue()
+        for _ in range(self.count - 1):
+            weakref.finalize(self, jobs.put, None)
+            Thread(target=_serve, args=[jobs], daemon=True).start()
+        return jobs
 
     def map(self, task: Callable[[int], T], parts: int) -> list[T]:
         """``task(0), ..., task(parts - 1)``."""
-        if self._pool is None:
+        if self.count == 1:
             return [task(part) for part in range(parts)]
-        others = self._pool.map(task, range(1, parts))
-        return [task(0), *others]
+        replies: list[SimpleQueue[T | BaseException]] = [SimpleQueue() for _ in range(1, parts)]
+        for part, reply in enumerate(replies, 1):
+            self._jobs.put((task, part, reply))
+        return [task(0), *(unless_failed(reply.get()) for reply in replies)]
+
+
+def _serve(jobs: SimpleQueue[Any]) -> None:
+    while job := jobs.get():
+        task, part, reply = job
+        reply.put(outcome(task, part))
+        del job, task, reply  # which may hold the Threads, whose end this thread waits for
+
+
+def outcome(function: Callable[..., T], *arguments: Any) -> T | BaseException:
+    """What a call returns or raises, to be handed to another thread."""
+    try:
+        return function(*arguments)
+    except BaseException as error:
+        return error
+
+
+def unless_failed(found: T | BaseException) -> T:
+    if isinstance(found, BaseException):
+        raise found
+    return found
 
 
 ONE_THREAD = Threads(1)

@@ -23,6 +23,7 @@ from distributed import Client, LocalCluster, get_worker
 
 import puretree as pt
 from puretree.interrupts import stop_if_called_off
+from puretree.threads import local_count
 from tests.toys import dataset
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # as a notebook's code would be
@@ -86,7 +87,9 @@ class Luggage:
         return Luggage, (self.log, os.getpid())
 
 
-def test_two_workers_share_the_work_get_the_data_once_and_grow_the_same_model(workers, tmp_path):
+def test_two_workers_share_the_work_get_the_data_sparingly_and_grow_the_same_model(
+    workers, tmp_path
+):
     (room := tmp_path / "room").mkdir()
     (log := tmp_path / "log").touch()
     luggage, counted = Luggage(log), []
@@ -103,7 +106,17 @@ def test_two_workers_share_the_work_get_the_data_once_and_grow_the_same_model(wo
     model = pt.bag(DATA, learner=learner, size=11, first=2, workers=workers, progress=progress)
     assert model == pt.bag(DATA, learner=tree, size=11, first=2)
     assert counted == [11]
-    assert len(log.read_text().split()) <= 3
+    batches = min(11, 8 * local_count(-1))
+    sent = batches if isinstance(workers, ProcessPoolExecutor) else 3
+    assert len(log.read_text().split()) <= sent
+
+
+def test_a_worker_process_keeps_no_data_after_the_fit():
+    held = "sum(type(x).__name__ == 'Dataset' for x in gc.get_objects())"
+    check = f"import gc; gc.collect(); assert {held} == 0"
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        pt.bag(DATA, size=2, workers=pool)
+        assert pool.submit(exec, check, {}).exception(PATIENCE) is None
 
 
 def test_an_error_keeps_its_type_and_names_its_member(workers):
@@ -367,6 +380,49 @@ def test_ctrl_c_stops_long_members_quietly_and_leaves_no_process(tmp_path):
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(script.pid, signal.SIGKILL)
+
+
+AT_EVERY_STEP = """
+import itertools, sys, time
+from concurrent.futures import ThreadPoolExecutor
+from puretree.ensembles.members import run_members
+from puretree.threads import Threads
+
+def interrupted(step, call):
+    steps = itertools.count()
+
+    def hook(frame, event, function):  # Python looks for a signal as each compiled call returns
+        if event == "c_return" and next(steps) == step:
+            raise KeyboardInterrupt
+
+    sys.setprofile(hook)
+    try:
+        call()
+        sys.setprofile(None)
+    except (KeyboardInterrupt, RuntimeError):  # the second from inside threading.Condition
+        pass
+    return next(steps) > step
+
+def task(i):
+    time.sleep(0.001)
+
+pool = ThreadPoolExecutor(2)
+for call in (
+    lambda: run_members(task, range(4), 2, None),
+    lambda: run_members(task, range(4), pool, None),
+    lambda: Threads(3).map(task, 3),
+):
+    call()
+    print(next(step for step in itertools.count() if not interrupted(step, call)) > 10)
+"""
+
+
+def test_wherever_ctrl_c_lands_no_thread_is_left_waiting_for_a_lock():
+    with python(AT_EVERY_STEP) as script:
+        try:
+            assert script.communicate(timeout=PATIENCE)[0] == "True\n" * 3
+        finally:
+            script.kill()
 
 
 def test_minus_one_uses_every_core_and_no_worker_outlives_the_fit(monkeypatch, tmp_path):

@@ -8,9 +8,10 @@ import warnings
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from functools import lru_cache, partial
+from contextvars import copy_context
+from functools import partial
 from queue import Empty, SimpleQueue
-from threading import Event
+from threading import Event, Thread
 from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
@@ -21,7 +22,7 @@ from puretree.ensembles.combining import Learner, learn
 from puretree.growth import Grower, grow
 from puretree.interrupts import called_off, stop_if_called_off
 from puretree.records.ensemble import Member
-from puretree.threads import local_count
+from puretree.threads import local_count, outcome, unless_failed
 from puretree.values import Array
 
 T = TypeVar("T")
@@ -100,33 +101,56 @@ def _named(task: Callable[[int], T], noun: str, i: int) -> T:
 def _finishing(
     task: Task, members: range, workers: Workers
 ) -> Generator[tuple[int, Any], None, None]:
-    """Each member's number and result, as it finishes. Closing it calls off the rest."""
-    with ExitStack() as cleanup:
-        if not isinstance(workers, Executor | DaskClient):
-            threads = min(local_count(workers), len(members))
-            if threads == 1:
-                yield from ((i, task(i)) for i in members)
-                return
-            workers = ThreadPoolExecutor(threads)
-            cleanup.callback(workers.shutdown, wait=False)
-        # Callbacks see a job that its executor cancels, which as_completed would wait on for ever.
-        ended: SimpleQueue[Future[Finished | bytes]] = SimpleQueue()
-        jobs = 0
-        for job in _submitted(task, members, workers, cleanup):
-            cleanup.callback(job.cancel)
-            job.add_done_callback(ended.put)
-            jobs += 1
-        for _ in range(jobs):
-            yield from _next_finished(ended)
+    """Each member's number and result, as it finishes. Closing it calls off the rest.
+
+    The jobs are handled by a thread of their own, where Ctrl-C can't leave their locks taken.
+    """
+    is_pool = isinstance(workers, Executor | DaskClient)
+    if not is_pool and min(local_count(workers), len(members)) == 1:
+        yield from ((i, task(i)) for i in members)
+        return
+    ended: SimpleQueue[Finished | bytes | BaseException] = SimpleQueue()
+    over: SimpleQueue[None] = SimpleQueue()
+    stop = Event()
+
+    def hand_out() -> None:
+        try:
+            with ExitStack() as cleanup:
+                jobs = []
+                for job in _submitted(task, members, workers, stop, cleanup):
+                    cleanup.callback(job.cancel)
+                    jobs.append(job)
+                    if stop.is_set():
+                        return
+                for job in jobs:
+                    job.add_done_callback(lambda job: ended.put(outcome(_result, job)))
+                over.get()
+        except BaseException as error:
+            ended.put(error)
+
+    try:
+        Thread(target=copy_context().run, args=[hand_out], daemon=True).start()
+        waiting = len(members)
+        while waiting:
+            stop_if_called_off()
+            with suppress(Empty):  # short waits leave room for Ctrl-C on every platform
+                found = unless_failed(ended.get(timeout=0.1))
+                finished = pickle.loads(found) if isinstance(found, bytes) else found
+                waiting -= len(finished)
+                yield from finished
+    finally:
+        stop.set()
+        over.put(None)
 
 
 def _submitted(
-    task: Task, members: range, workers: Executor | DaskClient, cleanup: ExitStack
+    task: Task, members: range, workers: Workers, stop: Event, cleanup: ExitStack
 ) -> Iterator[Future[Any]]:
     """Jobs that between them run every member."""
+    if not isinstance(workers, Executor | DaskClient):
+        workers = ThreadPoolExecutor(local_count(workers))
+        cleanup.callback(workers.shutdown, wait=False)
     if isinstance(workers, ThreadPoolExecutor):
-        stop = Event()
-        cleanup.callback(stop.set)
         yield from (workers.submit(_run_on_thread, task, i, stop) for i in members)
         return
     pickled = _dumps(task)
@@ -145,17 +169,10 @@ def _submitted(
             yield from (executor.submit(_run, shared, range(i, i + 1)) for i in members)
 
 
-def _next_finished(ended: SimpleQueue[Future[Finished | bytes]]) -> Finished:
-    """What the next job to end gives. Short waits leave room for Ctrl-C on every platform."""
-    job = None
-    while job is None:
-        stop_if_called_off()
-        with suppress(Empty):
-            job = ended.get(timeout=0.1)
+def _result(job: Future[T]) -> T:
     if job.cancelled():
         raise CancelledError("The executor cancelled members that the fit was waiting for.")
-    result = job.result()
-    return pickle.loads(result) if isinstance(result, bytes) else result
+    return job.result()
 
 
 def _run(task: Task, members: range) -> Finished:
@@ -171,14 +188,7 @@ def _run_on_thread(task: Task, i: int, stop: Event) -> Finished:
 
 
 def _run_pickled(task: bytes, members: range) -> bytes:
-    return _dumps(_run(_unpacked(task), members))
-
-
-@lru_cache(maxsize=1)
-def _unpacked(task: bytes) -> Task:
-    """In a worker process, which unpacks the data and sets up once for all of its batches."""
-    unpacked: Task = pickle.loads(task)
-    return unpacked
+    return _dumps(_run(pickle.loads(task), members))
 
 
 def _dumps(value: object) -> bytes:
