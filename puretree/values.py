@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 V = TypeVar("V", bound="Value")
+_set = object.__setattr__  # which frozen records allow
 
 
 def read_only(values: Any, dtype: DTypeLike | None = None) -> Array:
@@ -103,8 +104,12 @@ class Value:
 def unchecked(record: type[V], values: Iterable[Any]) -> V:
     """A record of fields that the caller vouches for, without the cost of its converters."""
     made = object.__new__(record)
-    for name, value in zip(record.__match_args__, values, strict=True):
-        object.__setattr__(made, name, value)
+    fields: Any = attrs.fields(record)  # type: ignore[arg-type]
+    values = list(values)
+    for name, value in zip(record.__match_args__, values, strict=False):
+        _set(made, name, value)
+    for field in fields[len(values) :]:
+        _set(made, field.name, field.default)
     return made
 
 
@@ -115,7 +120,7 @@ def assembled(record: type[V], **fields: Any) -> V:
 
 def changed(record: V, **changes: Any) -> V:
     """``attrs.evolve``, unchecked."""
-    names = record.__match_args__
-    return unchecked(
-        type(record), [changes[n] if n in changes else getattr(record, n) for n in names]
-    )
+    made = object.__new__(type(record))
+    for name in record.__match_args__:
+        _set(made, name, changes[name] if name in changes else getattr(record, name))
+    return made

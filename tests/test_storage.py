@@ -3,6 +3,7 @@
 import copy
 import datetime as dt
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def test_stored_files_still_predict_and_are_written_the_same(path, tmp_path):
     model, expected = pt.load(path), json.loads(path.with_suffix(".predictions").read_text())
     np.testing.assert_allclose(answers(model), expected, rtol=1e-12)
     pt.save(model, tmp_path / "again.json")
-    text = path.read_text("utf-8").replace('"version": 1,', '"version": 2,')
+    text = re.sub('"version": .,', '"version": 3,', path.read_text("utf-8"))
     assert (tmp_path / "again.json").read_text("utf-8") == text
 
 
@@ -175,7 +176,7 @@ def test_plain_data_and_models_share_nothing():
     for record in (data, pt.to_data(model)):
         record["sampling"]["seeds"].clear()
         record["members"][0]["nodes"]["value"][0].clear()
-    assert pt.to_data(model) == before | {"version": 2}
+    assert pt.to_data(model) == before | {"version": 3}
 
 
 class Mine:
@@ -212,7 +213,7 @@ LEAF = {"type": "leaf", "value": [0], "rows": 0, "weight": 0}
 HAND = "hand-written-tree"
 FAULTS = [
     ("tree", "format", "other", "model.format is 'other'"),
-    ("tree", "version", 3, "newer format"),
+    ("tree", "version", 4, "newer format"),
     ("tree", "version", True, "model.version is True"),
     ("tree", "code", "print(1)", "A field of model is 'code'"),
     ("tree", "criterion", ..., "model.criterion is absent"),

@@ -38,7 +38,8 @@ def encode(name: str, cells: Cells, categorical: bool, order: Any = None) -> Enc
         return _ordered_category(name, as_labels(cells, title), order)
     if isinstance(cells, Measurements) and not categorical and fits_float64(cells):
         numbers = cells.values if cells.missing is None else as_numbers(cells, title)
-        return Encoded(Feature(name), numbers)
+        has_missing = numbers.dtype.kind == "f" and bool(np.isnan(numbers.min()))
+        return Encoded(Feature(name, has_missing=has_missing), numbers)
     found = kinds(cells)
     if categorical or "category" in found:
         return _category(name, as_labels(cells, title), categorical)
@@ -49,7 +50,7 @@ def encode(name: str, cells: Cells, categorical: bool, order: Any = None) -> Enc
     _refuse_merged(count_merged(cells, numbers), title)
     if np.isnan(numbers).all():
         return Encoded(Feature(name), numbers)
-    return Encoded(Feature(name, found.pop()), numbers)
+    return Encoded(Feature(name, found.pop(), has_missing=bool(np.isnan(numbers.min()))), numbers)
 
 
 def as_columns(encoded: Iterable[Encoded]) -> Columns:
@@ -83,12 +84,12 @@ def _category(name: str, labels: Labels, declared: bool) -> Encoded:
     codes = np.array([code[label] for label in seen], np.int32).take(labels.index)
     if not declared:
         refuse_disguised(levels, codes, name)
-    return Encoded(Feature(name, "category", levels), codes)
+    return Encoded(Feature(name, "category", levels, has_missing=None in seen), codes)
 
 
 def _ordered_category(name: str, labels: Labels, order: Any) -> Encoded:
     _refuse_merged(labels.merged, f"Column {name!r}")
-    feature = Feature(name, "category", _declared_levels(name, order), ordered=True)
+    feature = Feature(name, "category", _declared_levels(name, order), True, None in labels.levels)
     code = [0 if label is None else place_of(label, feature) + 1 for label in labels.levels]
     return Encoded(feature, np.array(code, np.int32).take(labels.index))
 

@@ -97,6 +97,8 @@ def _position(label: Label, feature: Feature) -> int:
     known, kinds = feature.positions, feature.level_kinds
     if label in known:
         return known[label]
+    if not known and not feature.ordered:  # the model doesn't use the column, or only its gaps
+        return 0
     if isinstance(label, str) and "category" not in kinds and "number" not in kinds:
         label = _from_iso(label, kinds)
     if not isinstance(label, str):

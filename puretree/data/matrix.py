@@ -16,6 +16,7 @@ from puretree.data.tables import (
     is_one_row,
     read_rows,
 )
+from puretree.records.features import only_used
 from puretree.records.labels import as_label
 from puretree.records.schema import Feature, Label, default_names
 from puretree.values import Array
@@ -38,8 +39,8 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
             return _from_dict(row, features, used)  # on a fault, the checks below say what it is
     if _is_plain(X, features):
         return np.ascontiguousarray(X, dtype=float)
-    if isinstance(X, Dataset) and X.features == features:
-        return np.stack([X.columns.decode(j) for j in range(len(features))], axis=1)
+    if isinstance(X, Dataset) and only_used(X.features, ()) == only_used(features, ()):
+        return np.stack([_recoded(X, j, feature) for j, feature in enumerate(features)], axis=1)
     if isinstance(X, Dataset):
         table = Table({f.name: j for j, f in enumerate(X.features)}, len(X))
     else:
@@ -55,11 +56,28 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
         column = _needed_column(table, name) if needed else table.columns.get(name)
         if column is not None:
             title = f"Column {name!r}"
-            cells = cells_of(X, column) if isinstance(X, Dataset) else read_cells(column, title)
-            columns[place[name]] = _places(cells, features[place[name]])
+            feature = features[place[name]]
+            if isinstance(X, Dataset):
+                columns[place[name]] = _recoded(X, column, feature)
+            else:
+                columns[place[name]] = _places(read_cells(column, title), feature)
 
     for_each_column(place, fill)
     return np.ascontiguousarray(columns.T)
+
+
+def _recoded(data: Dataset, j: int, feature: Feature) -> Array:
+    """A data set's column. If it has all of the model's levels, its others are not misspellings."""
+    own = data.features[j]
+    if own is feature or own == feature:
+        return data.columns.decode(j)
+    is_free = own.kind == feature.kind == "category" and not feature.ordered
+    if is_free and feature.positions.keys() <= own.positions.keys():
+        places = np.full(len(own.levels) + 1, float(len(feature.levels)))
+        places[0] = np.nan
+        places[[own.positions[level] + 1 for level in feature.levels]] = range(len(feature.levels))
+        return np.asarray(places.take(data.columns.codes[j]))
+    return _places(cells_of(data, j), feature)
 
 
 def column_for_split(X: Any, feature: Feature) -> Array:

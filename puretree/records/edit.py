@@ -5,9 +5,19 @@ from collections.abc import Sequence
 import attrs
 
 from puretree import checks, trampoline
-from puretree.records.nodes import Branch, Leaf, Node, as_node, preorder, with_children
+from puretree.records.features import only_used
+from puretree.records.nodes import (
+    Branch,
+    Leaf,
+    Node,
+    as_node,
+    levels_named,
+    preorder,
+    with_children,
+)
+from puretree.records.schema import Feature, in_order
 from puretree.records.tabulation import tabulate
-from puretree.records.tree import Tree
+from puretree.records.tree import Tree, keeps_to
 
 
 def as_tree(tree: object) -> Tree:
@@ -55,7 +65,25 @@ def with_root(tree: Tree, node: Node) -> Tree:
     proportions = as_tree(tree).classes is not None and not tree.custom_value
     if any(map(_is_blank, preorder(as_node(node)))):
         node = trampoline.run(_shared_out(node))
-    return attrs.evolve(tree, table=tabulate(node, tree.features, tree.outputs, proportions))
+    table = tabulate(node, features := _for_splits(tree, node), tree.outputs, proportions)
+    edited = attrs.evolve(tree, features=features, table=table)
+    if not keeps_to(edited, tree.monotone):
+        raise ValueError(
+            f"The new nodes break the tree's constraints, monotone={dict(tree.monotone)}. Put the "
+            "values in order, or drop the constraints first: attrs.evolve(tree, monotone=())."
+        )
+    return edited
+
+
+def _for_splits(tree: Tree, root: Node) -> tuple[Feature, ...]:
+    """The tree's columns for new nodes. One that had no levels gets those that the splits name."""
+    named = levels_named(root)
+    return tuple(
+        attrs.evolve(feature, levels=in_order(named[feature.name]))
+        if feature.kind == "category" and not feature.levels and named.get(feature.name)
+        else feature
+        for feature in only_used(tree.features, named)
+    )
 
 
 def _is_blank(node: Node) -> bool:

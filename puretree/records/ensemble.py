@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeAlias, get_args, overload
@@ -10,8 +11,17 @@ import attrs
 import numpy as np
 
 from puretree import checks
+from puretree.records.features import gathered, only_used, without_levels_of
 from puretree.records.schema import KINDS, Feature, Label, stack_features
-from puretree.records.tree import Tree
+from puretree.records.tree import (
+    NO_FINGERPRINT,
+    Directions,
+    Fingerprint,
+    Tree,
+    as_directions,
+    check_directions,
+    keeps_to,
+)
 from puretree.values import Value, as_tuple
 
 How: TypeAlias = Literal["mean", "vote", "sum", "join", "stack"]
@@ -57,7 +67,9 @@ class Ensemble(Value):
 
     A boosted sum keeps the name of its ``loss``, such as ``"quantile(0.05)"``, and the number of
     its ``first_round``, which is ``None`` once a slice has skipped rounds. ``target_names``
-    are those of a regression with several named targets.
+    are those of a regression with several named targets. ``monotone`` has the constraints that
+    every member keeps to. In a slice of a boosted model, ``follows`` is a checksum of the rounds
+    that came before it.
     """
 
     features: tuple[Feature, ...] = attrs.field(converter=as_tuple)
@@ -72,6 +84,9 @@ class Ensemble(Value):
     loss: str | None = None
     first_round: int | None = 0
     target_names: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+    monotone: Directions = attrs.field(default=(), converter=as_directions)
+    follows: int = 0
+    fingerprint: Fingerprint = NO_FINGERPRINT
 
     # Each message starts with the field at fault, so that a file's reader can add its place.
     def __attrs_post_init__(self) -> None:
@@ -81,6 +96,7 @@ class Ensemble(Value):
         _check_members(self)
         _check_outputs(self)
         _check_columns(self)
+        _check_monotone(self)
         if self.final is not None:
             _check_final(self, self.final)
         object.__setattr__(self, "target_names", _shared_target_names(self))
@@ -100,30 +116,36 @@ class Ensemble(Value):
         return widths[0] if widths else None
 
     @cached_property
+    def _derived(self) -> dict[object, Any]:
+        """What later layers work out from this model, such as its layout for prediction."""
+        return {}
+
+    @cached_property
     def columns_used(self) -> frozenset[str]:
         """The names of the columns that some split tests. A foreign member may use them all."""
-        if not all(isinstance(member, Tree | Ensemble) for member in self.members):
+        if len(own := own_members(self.members)) < len(self):
             return frozenset(feature.name for feature in self.features)
-        own = (member for member in self.members if isinstance(member, Tree | Ensemble))
         return frozenset().union(*(member.columns_used for member in own))
 
     def with_member(self, member: "Member", weight: float) -> "Ensemble":
         """The sum with one more member."""
         if self.how != "sum":
             raise ValueError(f"{self!r} is not a sum. Add a member with pt.combine, or with +.")
-        return attrs.evolve(self, members=(*self.members, member), weights=(*self.weights, weight))
+        features = gathered([self, *own_members([member])])
+        members, weights = (*self.members, member), (*self.weights, weight)
+        return attrs.evolve(self, features=features, members=members, weights=weights)
 
     def __len__(self) -> int:
         return len(self.members)
 
-    def __iter__(self) -> Iterator["Member"]:
+    def __iter__(self) -> Iterator[Tree | Any]:
         return iter(self.members)
 
     @overload
-    def __getitem__(self, at: int) -> "Member": ...
+    def __getitem__(self, at: int) -> Tree | Any: ...  # nearly always a tree
     @overload
     def __getitem__(self, at: slice) -> "Ensemble": ...
-    def __getitem__(self, at: int | slice) -> "Member":
+    def __getitem__(self, at: int | slice) -> Any:
         if not isinstance(at, slice):
             return self.members[at]
         if self.how == "stack" and range(len(self))[at] != range(len(self)):
@@ -133,13 +155,27 @@ class Ensemble(Value):
             )
         drawn = self.sampling
         sampling = drawn and Sampling(drawn.data, drawn.seeds[at], drawn.samples[at])
+        kept = range(len(self))[at]
+        dropped = own_members(member for i, member in enumerate(self.members) if i not in kept)
         return attrs.evolve(
             self,
+            features=without_levels_of(self.features, dropped, own_members(self.members[at])),
             members=self.members[at],
             weights=self.weights[at],
             sampling=sampling,
-            first_round=self._first_round_of(range(len(self))[at]),
+            first_round=self._first_round_of(kept),
+            follows=self._checksum(kept.start) if kept.step == 1 else 0,
         )
+
+    def _checksum(self, rounds: int) -> int:
+        """Of all that precedes ``members[rounds]``, or 0 if that is unknown or doesn't matter."""
+        is_boosted = self.how == "sum" or (self.how == "vote" and self.sampling is None)
+        if not is_boosted or (self.first_round != 0 and not self.follows):
+            return 0
+        checksum = self.follows
+        for member, weight in zip(self.members[:rounds], self.weights, strict=False):
+            checksum = _checksum_with(member, zlib.crc32(weight.hex().encode(), checksum))
+        return checksum
 
     def _first_round_of(self, kept: range) -> int | None:
         if self.how != "sum" or self.first_round is None:
@@ -150,26 +186,24 @@ class Ensemble(Value):
         """Both lists of members in one, as for a forest that was grown in pieces."""
         if not isinstance(other, Ensemble):
             return NotImplemented
-        for field in ("features", "classes", "how", "baseline", "link", "loss", "target_names"):
-            if getattr(self, field) != getattr(other, field) or self.how == "stack":
-                raise ValueError(
-                    f"{self!r} and {other!r} are not pieces of one ensemble: they are stacks, or "
-                    f"differ in {field}. Use pt.combine."
-                )
+        _check_pieces(self, other)
         if not self.members or not other.members:
             return self if self.members else other
-        follows = self.first_round is not None and other.first_round == self.first_round + len(self)
-        if self.how == "sum" and not follows:
-            raise ValueError(
-                f"The rounds of {other!r} don't follow those of {self!r}, so their sum would take "
-                "steps twice or out of turn. Join consecutive slices, as in model[:5] + model[5:]; "
-                "average whole models with pt.combine, or go on from one with start=."
-            )
+        _check_turn(self, other)
         a, b, sampling = self.sampling, other.sampling, None
         if a and b and a.data == b.data:
+            _refuse_duplicates(
+                dict(zip(a.seeds, self, strict=True)), zip(b.seeds, other, strict=True)
+            )
             sampling = Sampling(a.data, a.seeds + b.seeds, a.samples + b.samples)
-        members, weights = self.members + other.members, self.weights + other.weights
-        return attrs.evolve(self, members=members, weights=weights, sampling=sampling)
+        return attrs.evolve(
+            self,
+            features=gathered([self, other]),
+            members=self.members + other.members,
+            weights=self.weights + other.weights,
+            sampling=sampling,
+            fingerprint=self.fingerprint | other.fingerprint,
+        )
 
     def __repr__(self) -> str:
         task = "regression" if self.classes is None else f"{len(self.classes)} classes"
@@ -185,6 +219,19 @@ class Ensemble(Value):
 
 Model: TypeAlias = Tree | Ensemble
 Member: TypeAlias = Tree | Ensemble | Foreign
+
+
+def own_members(members: Iterable[Member]) -> list[Model]:
+    """Those that are not users' own models."""
+    return [member for member in members if isinstance(member, (Tree, Ensemble))]
+
+
+def _checksum_with(member: Member, checksum: int) -> int:
+    if isinstance(member, Tree):
+        return zlib.crc32(member.table.value.tobytes(), checksum)
+    for part in member.members if isinstance(member, Ensemble) else ():
+        checksum = _checksum_with(part, checksum)
+    return checksum
 
 
 def classes_of(model: Member) -> tuple[Label, ...] | None:
@@ -208,6 +255,39 @@ def as_member(model: Any, origin: str) -> Member:
 
 def _outputs_of(model: Member) -> int | None:
     return model.outputs if isinstance(model, (Tree, Ensemble)) else None
+
+
+def _check_pieces(a: Ensemble, b: Ensemble) -> None:
+    fields = "classes", "how", "baseline", "link", "loss", "target_names", "monotone"
+    unlike = [field for field in fields if getattr(a, field) != getattr(b, field)]
+    if only_used(a.features, ()) != only_used(b.features, ()):
+        unlike.insert(0, "features")
+    if unlike or a.how == "stack":
+        cause = f"differ in {unlike[0]}" if unlike else "are stacks"
+        raise ValueError(
+            f"{a!r} and {b!r} are not pieces of one ensemble: they {cause}. Use pt.combine."
+        )
+
+
+def _check_turn(a: Ensemble, b: Ensemble) -> None:
+    """Each round of boosting mends what the rounds before it left, so it belongs after those."""
+    in_turn = a.how != "sum" or (
+        a.first_round is not None and b.first_round == a.first_round + len(a)
+    )
+    if not in_turn or (b.follows and a._checksum(len(a)) not in (0, b.follows)):
+        raise ValueError(
+            f"The rounds of {b!r} don't follow those of {a!r}: they are out of turn, or from "
+            "another fit. Join consecutive slices of one model, as in model[:5] + model[5:]; "
+            "average whole models with pt.combine, or go on from one with start=."
+        )
+
+
+def _refuse_duplicates(by_seed: dict[int, Member], others: Iterable[tuple[int, Member]]) -> None:
+    if any(by_seed.get(seed) == member for seed, member in others):
+        raise ValueError(
+            "The two bags have members in common, which would count twice. Grow each piece with "
+            "a seed= of its own, or join slices that don't overlap."
+        )
 
 
 def _check_fields(model: Ensemble) -> None:
@@ -324,20 +404,40 @@ def _shared_target_names(model: Ensemble) -> tuple[str, ...]:
 
 
 def _check_columns(model: Ensemble) -> None:
-    """Each member finds its columns among the ensemble's. Members often share one tuple."""
-    sharing: dict[int, list[tuple[int, Model]]] = {}
+    """Each member finds its columns among the ensemble's. Members share a few of these objects."""
+    offered = _by_name(model.features)
+    checked = {id(model.features), *(id(f) for own in model.features for f in (own, own.bare))}
     for i, member in enumerate(model.members):
-        if isinstance(member, (Tree, Ensemble)) and member.features is not model.features:
-            sharing.setdefault(id(member.features), []).append((i, member))
-    offered = _by_name(model.features) if sharing else {}
-    for group in sharing.values():
-        first, member = group[0]
-        used = frozenset().union(*(each.columns_used for _, each in group))
+        if not isinstance(member, (Tree, Ensemble)) or id(member.features) in checked:
+            continue
+        if checked.issuperset(map(id, member.features)):
+            checked.add(id(member.features))
+            continue
         for j, own in enumerate(member.features):
             # A column that was blank in a member's table counts as numbers, and has no splits.
-            blank = own.kind == "number" and own.name not in used
-            if not (blank and own.name in offered):
-                _check_column(own, offered.get(own.name), f"members[{first}].features[{j}]")
+            blank = own.kind == "number" and own.name not in member.columns_used
+            if id(own) not in checked and not (blank and own.name in offered):
+                _check_column(own, offered.get(own.name), f"members[{i}].features[{j}]")
+                checked.add(id(own))
+
+
+def _check_monotone(model: Ensemble) -> None:
+    """A sum, a mean or a vote is monotone if each of its members is."""
+    check_directions(model.monotone, model.features)
+    for i, member in enumerate(model.members if model.monotone else ()):
+        if model.final is not None or not _keeps_to(member, model.monotone):
+            raise ValueError(
+                f"members[{i}] is not bound by monotone={dict(model.monotone)}. Fit it under these "
+                "constraints, or drop them first: attrs.evolve(model, monotone=())."
+            )
+
+
+def _keeps_to(member: Member, monotone: Directions) -> bool:
+    if isinstance(member, Tree):
+        return set(monotone) <= set(member.monotone) or keeps_to(member, monotone)
+    if isinstance(member, Ensemble) and member.final is None:
+        return all(_keeps_to(part, monotone) for part in member.members)
+    return False
 
 
 def _by_name(features: tuple[Feature, ...]) -> dict[str, Feature]:

@@ -97,6 +97,22 @@ class Leaf:
     weight: float = attrs.field(default=0.0, converter=float)
 
 
+def _pooled_value(branch: "Branch") -> Any:
+    a, b = branch.left.value, branch.right.value
+    if np.shape(a) != np.shape(b):
+        raise ValueError(f"The children's values {a} and {b} differ in length. Match them.")
+    weights = [branch.left.weight, branch.right.weight]
+    return np.average(np.array([a, b]), axis=0, weights=weights if any(weights) else None)
+
+
+def _pooled_rows(branch: "Branch") -> int:
+    return branch.left.rows + branch.right.rows
+
+
+def _pooled_weight(branch: "Branch") -> float:
+    return branch.left.weight + branch.right.weight
+
+
 @attrs.frozen(eq=False, repr=False)
 class Branch:
     """A region cut in two. ``value``, ``rows`` and ``weight`` default to those of the children.
@@ -110,26 +126,14 @@ class Branch:
     split: Split = attrs.field(converter=_split)
     left: "Node" = attrs.field(converter=as_node)
     right: "Node" = attrs.field(converter=as_node)
-    value: Prediction = attrs.field(converter=_prediction)
-    rows: int = attrs.field()
-    weight: float = attrs.field(converter=float)
+    value: Prediction = attrs.field(
+        default=attrs.Factory(_pooled_value, takes_self=True), converter=_prediction
+    )
+    rows: int = attrs.Factory(_pooled_rows, takes_self=True)
+    weight: float = attrs.field(
+        default=attrs.Factory(_pooled_weight, takes_self=True), converter=float
+    )
     gain: float = attrs.field(default=math.nan, converter=_gain)
-
-    @value.default
-    def _pooled_value(self) -> Any:
-        a, b = self.left.value, self.right.value
-        if np.shape(a) != np.shape(b):
-            raise ValueError(f"The children's values {a} and {b} differ in length. Match them.")
-        weights = [self.left.weight, self.right.weight]
-        return np.average(np.array([a, b]), axis=0, weights=weights if any(weights) else None)
-
-    @rows.default
-    def _pooled_rows(self) -> int:
-        return self.left.rows + self.right.rows
-
-    @weight.default
-    def _pooled_weight(self) -> float:
-        return self.left.weight + self.right.weight
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Branch):
@@ -178,6 +182,15 @@ def preorder(root: Node) -> Iterator[Node]:
         yield node
         if isinstance(node, Branch):
             waiting += node.right, node.left
+
+
+def levels_named(root: Node) -> dict[str, set[Label]]:
+    """For each column that a split tests, in order of appearance, the levels that subsets name."""
+    named: dict[str, set[Label]] = {}
+    for split in (node.split for node in preorder(root) if isinstance(node, Branch)):
+        levels = named.setdefault(split.feature, set())
+        levels.update(split.categories if isinstance(split, Subset) else ())
+    return named
 
 
 def _flat(root: Node) -> Iterator[Flat]:

@@ -42,12 +42,15 @@ class Feature(Value):
     """A column: its name, the kind of its values, and for a category its levels.
 
     The levels are sorted, unless they are ``ordered``: then they stand in their declared order.
+    ``has_missing`` is false if no training row lacked a value. It decides only whether text and
+    drawings mention missing values, so it is no part of equality.
     """
 
     name: str
     kind: Kind = "number"
     levels: tuple[Label, ...] = attrs.field(default=(), converter=as_tuple)
     ordered: bool = False
+    has_missing: bool = True
 
     def __attrs_post_init__(self) -> None:
         checks.instance("name", self.name, str, "Name the column with text.")
@@ -69,6 +72,11 @@ class Feature(Value):
     @cached_property
     def _key(self) -> tuple[object, ...]:
         return self.name, self.kind, self.levels, tuple(map(type, self.levels)), self.ordered
+
+    @cached_property
+    def bare(self) -> "Feature":
+        """The column as a model holds it that doesn't use it: with no levels but declared ones."""
+        return attrs.evolve(self, levels=()) if self.levels and not self.ordered else self
 
     @cached_property
     def positions(self) -> Mapping[Label, int]:

@@ -10,6 +10,7 @@ from puretree.values import Array, Value, unchecked
 
 LEAF, THRESHOLD, SUBSET, IS_MISSING = range(4)
 MAX_ROWS = 2**31 - 1
+LEVEL_BITS = 32  # of a key in ``NodeTable.subsets``
 _ZERO = np.zeros(())
 _DAMAGED = "These columns are not the nodes of one tree. Edit tree.root and use pt.with_root."
 

@@ -1,7 +1,8 @@
 """``Tree``: columns inside, records outside."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
@@ -31,13 +32,44 @@ from puretree.records.table import (
 )
 from puretree.values import Array, Value, as_tuple
 
+Directions: TypeAlias = tuple[tuple[str, int], ...]
+FINGERPRINT_SIZE = 64
+
+
+def as_directions(monotone: Mapping[str, int] | Iterable[tuple[str, int]]) -> Directions:
+    """Monotone constraints as sorted ``(column, direction)`` pairs, without the free columns."""
+    pairs = dict(monotone).items()
+    return tuple(sorted((n, d) for n, x in pairs if (d := checks.whole("monotone", x, -1, 1))))
+
+
+def check_directions(monotone: Directions, features: tuple[Feature, ...]) -> None:
+    for name, _ in monotone:
+        if not any(f.name == name and (f.ordered or f.kind != "category") for f in features):
+            raise ValueError(
+                f"monotone names {name!r}, which is not a column with an order. Leave it out."
+            )
+
+
+@attrs.frozen
+class Fingerprint:
+    """The least hashes of the rows that a regression model learnt from. No part of its equality."""
+
+    hashes: tuple[int, ...] = attrs.field(default=(), converter=as_tuple, eq=False, repr=False)
+
+    def __or__(self, other: "Fingerprint") -> "Fingerprint":
+        return Fingerprint(sorted({*self.hashes, *other.hashes})[:FINGERPRINT_SIZE])
+
+
+NO_FINGERPRINT = Fingerprint()
+
 
 @attrs.frozen(eq=False, repr=False)
 class Tree(Value):
     """A fitted tree. ``root`` shows it as ``Leaf`` and ``Branch`` records.
 
     ``classes`` is ``None`` for regression, and ``criterion`` is a name: a tree holds no code.
-    ``target_names`` are those of a regression with several named targets.
+    ``target_names`` are those of a regression with several named targets. ``monotone`` has the
+    constraints that it keeps to, as sorted ``(column, direction)`` pairs.
     """
 
     features: tuple[Feature, ...] = attrs.field(converter=as_tuple)
@@ -46,6 +78,8 @@ class Tree(Value):
     table: NodeTable  # private storage
     custom_value: bool = False  # the criterion gave the values; they are not proportions or means
     target_names: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+    monotone: Directions = attrs.field(default=(), converter=as_directions)
+    fingerprint: Fingerprint = NO_FINGERPRINT
 
     def __attrs_post_init__(self) -> None:
         # The engine checks no bounds, and attrs.evolve can put any parts together.
@@ -56,6 +90,7 @@ class Tree(Value):
                 f"{len(self.features)} features and the classes {self.classes!r:.80} don't fit "
                 "these nodes. Keep as many of each as the tree had."
             )
+        check_directions(self.monotone, self.features)
 
     @cached_property
     def root(self) -> Node:
@@ -86,10 +121,35 @@ class Tree(Value):
         return tuple(turns)
 
     @cached_property
+    def _derived(self) -> dict[object, Any]:
+        """What later layers work out from this model, such as its layout for prediction."""
+        return {}
+
+    @cached_property
     def columns_used(self) -> frozenset[str]:
         """The names of the columns that some split tests."""
-        positions = set(self.table.feature[self.table.kind != LEAF].tolist())
-        return frozenset(self.features[j].name for j in positions)
+        return frozenset([self.features[j].name for j in self._positions_used])
+
+    @cached_property
+    def _positions_used(self) -> frozenset[int]:
+        return frozenset(self.table.feature[self.table.kind.nonzero()].tolist())
+
+    @property
+    def levels_named(self) -> dict[str, set[Label]]:
+        """For each column that has a ``Subset``, the levels that one of them sends left."""
+        named: dict[str, set[Label]] = {}
+        for node, positions in unpack_subsets(self.table).items():
+            feature = self.features[self.table.feature[node]]
+            named.setdefault(feature.name, set()).update(feature.levels[i] for i in positions)
+        return named
+
+    def reads(self, features: tuple[Feature, ...]) -> bool:
+        """Whether its splits number their columns and levels as ``features`` do."""
+        own = self.features
+        return own is features or (
+            len(own) == len(features)
+            and all(own[j] is features[j] or own[j] == features[j] for j in self._positions_used)
+        )
 
     @property
     def outputs(self) -> int:
@@ -121,6 +181,31 @@ class Tree(Value):
         from puretree.export.drawing.notebook import display_bundle
 
         return display_bundle(self)
+
+
+def keeps_to(tree: Tree, monotone: Directions) -> bool:
+    """Whether, at each split on a constrained column, one side's leaves are all below the other's.
+
+    Of two classes, it is the share of the second that counts.
+    """
+    directions = {name: sign for name, sign in monotone if name in tree.columns_used}
+    if not directions:
+        return True
+    levels = {feature.name: feature.levels for feature in tree.features}
+    ranges: list[tuple[float, float]] = []  # of the heights of the leaves, for each subtree
+    for split, height in reversed(list(zip(_splits(tree), tree.table.value[:, -1], strict=True))):
+        if split is None:
+            ranges.append((height, height))
+            continue
+        left, right = ranges.pop(), ranges.pop()
+        ranges.append((min(left[0], right[0]), max(left[1], right[1])))
+        if isinstance(split, IsMissing) or split.feature not in directions:
+            continue
+        (_, top), (bottom, _) = (left, right) if directions[split.feature] > 0 else (right, left)
+        named = split.categories if isinstance(split, Subset) else frozenset()
+        if top > bottom or not named.issuperset(levels[split.feature][: len(named)]):
+            return False
+    return True
 
 
 def _splits(tree: Tree) -> Iterator[Split | None]:

@@ -37,7 +37,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
             sink.write(piece.encode("utf-8", "backslashreplace"))
 
 
-def load(path: str | os.PathLike[str], *, max_bytes: int | None = None) -> Model:
+def load(path: str | os.PathLike[str], *, max_bytes: int | None = None) -> Any:
     """The model in a file, which need not be trusted: a fault is a ``FormatError``.
 
     ``max_bytes`` limits the text, once decompressed. By default that is 2 GiB, and less for a

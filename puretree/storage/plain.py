@@ -14,7 +14,7 @@ from puretree.values import Array
 
 T = TypeVar("T")
 
-FORMAT, VERSION = "puretree", 2
+FORMAT, VERSION = "puretree", 3
 LARGEST = sys.float_info.max
 _WORDS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 

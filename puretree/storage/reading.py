@@ -4,17 +4,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 from puretree.records.ensemble import Ensemble, How, Link, Model, Sampling
+from puretree.records.features import only_used
 from puretree.records.schema import KINDS, MAX_CLASSES, Feature, Label
 from puretree.records.table import not_proportions
-from puretree.records.tree import Tree
+from puretree.records.tree import Fingerprint, Tree
 from puretree.storage.bounds import MAX_NESTING, check_storable
 from puretree.storage.node_lists import read_columns, read_objects, read_table
 from puretree.storage.plain import FORMAT, VERSION, FormatError, Part, fault
 from puretree.storage.tags import read_labels
+from puretree.values import changed
 
-_OF_MODEL = ("type", "features", "classes", "target_names")
+_OF_MODEL = ("type", "features", "classes", "target_names", "monotone", "fingerprint")
 _OF_TREE = (*_OF_MODEL, "criterion", "custom_value", "nodes")
-_OF_ENSEMBLE = (*_OF_MODEL, "how", "weights", "members", "sampling")
+_OF_ENSEMBLE = (*_OF_MODEL, "how", "weights", "members", "sampling", "follows")
 _OF_SUM = (*_OF_ENSEMBLE, "link", "baseline", "loss", "first_round")
 _OF_STACK = (*_OF_ENSEMBLE, "final")
 
@@ -27,7 +29,7 @@ class _Schema(NamedTuple):
     classes: tuple[Label, ...] | None
 
 
-def from_data(data: Any) -> Model:
+def from_data(data: Any) -> Any:
     """The model that ``to_data`` described. All of it is checked, and nothing in it is run.
 
     >>> from_data({"format": "bush", "version": 2})  # doctest: +ELLIPSIS
@@ -68,7 +70,7 @@ def _member_schema(part: Part, ensemble: _Schema, earlier: Sequence[_Schema]) ->
     """What a member leaves out is its ensemble's. A number stands for that member's features."""
     own = part.of_type(dict)
     classes = _classes(part.field("classes")) if "classes" in own else ensemble.classes
-    if "features" not in own:
+    if own.get("features", "used") == "used":
         return ensemble._replace(classes=classes)
     listed = part.field("features")
     if earlier and type(listed.value) in (int, float):
@@ -88,12 +90,13 @@ def _features(part: Part) -> tuple[tuple[Feature, ...], dict[str, int]]:
 
 def _feature(part: Part) -> Feature:
     name, kind = part.field("name").of_type(str), part.field("kind").one_of(KINDS)
+    has_missing = part.optional("has_missing", True).of_type(bool)
     if kind != "category":
-        part.check_fields(("name", "kind"))
-        return Feature(name, kind)
-    part.check_fields(("name", "kind", "levels", "ordered"))
+        part.check_fields(("name", "kind", "has_missing"))
+        return Feature(name, kind, has_missing=has_missing)
+    part.check_fields(("name", "kind", "levels", "ordered", "has_missing"))
     levels = read_labels(part.field("levels"))
-    return Feature(name, kind, levels, part.optional("ordered", False).of_type(bool))
+    return Feature(name, kind, levels, part.optional("ordered", False).of_type(bool), has_missing)
 
 
 def _classes(part: Part) -> tuple[Label, ...] | None:
@@ -108,7 +111,6 @@ def _tree(part: Part, schema: _Schema, lone: bool) -> Tree:
     part.check_fields(_OF_TREE)
     criterion = part.field("criterion").of_type(str)
     custom_value = part.field("custom_value").of_type(bool)
-    target_names = part.optional("target_names", []).list_of(str)
     nodes = part.field("nodes")
     lists = read_objects(nodes) if lone else read_columns(nodes)
     width, classes = len(lists.outputs), len(schema.classes or ())
@@ -121,7 +123,22 @@ def _tree(part: Part, schema: _Schema, lone: bool) -> Tree:
         node = int(bad.argmax())
         place = f"{nodes.place}[{node}].value" if lone else f"{nodes.place}.value[:][{node}]"
         raise Part(table.value[node].tolist(), place).is_not("proportions that add up to 1")
-    return Tree(schema.features, schema.classes, criterion, table, custom_value, target_names)
+    fields = _of_model(part)
+    try:
+        return Tree(schema.features, schema.classes, criterion, table, custom_value, **fields)
+    except ValueError as error:  # which starts with the field at fault
+        raise FormatError(f"{part.place}.{error}") from None
+
+
+def _of_model(part: Part) -> dict[str, Any]:
+    fields: dict[str, Any] = {"target_names": part.optional("target_names", []).list_of(str)}
+    if "monotone" in part.value:
+        monotone = part.field("monotone")
+        names = Part(list(monotone.of_type(dict)), monotone.place).list_of(str)
+        fields["monotone"] = {name: monotone.field(name).integer(-1, 1) for name in names}
+    if "fingerprint" in part.value:
+        fields["fingerprint"] = Fingerprint(part.field("fingerprint").integers(2**32 - 1).tolist())
+    return fields
 
 
 def _ensemble(part: Part, schema: _Schema, depth: int, seen: set[int]) -> Ensemble:
@@ -129,7 +146,8 @@ def _ensemble(part: Part, schema: _Schema, depth: int, seen: set[int]) -> Ensemb
     part.check_fields({"sum": _OF_SUM, "stack": _OF_STACK}.get(how, _OF_ENSEMBLE))
     fields = _of_sum(part) if how == "sum" else {}
     fields["weights"] = part.field("weights").numbers(least=0)
-    fields["target_names"] = part.optional("target_names", []).list_of(str)
+    fields["follows"] = part.optional("follows", 0).integer(0, 2**32 - 1)
+    fields |= _of_model(part)
     if "sampling" in part.value:
         fields["sampling"] = _sampling(part.field("sampling"))
     if how == "stack":
@@ -138,7 +156,10 @@ def _ensemble(part: Part, schema: _Schema, depth: int, seen: set[int]) -> Ensemb
     members, schemas = [], list[_Schema]()
     for member in part.field("members").entries():
         schemas.append(_member_schema(member, schema, schemas))
-        members.append(_model(member, schemas[-1], depth, seen))
+        read = _model(member, schemas[-1], depth, seen)
+        if member.value.get("features") == "used":
+            read = changed(read, features=only_used(read.features, read.columns_used))
+        members.append(read)
     try:
         return Ensemble(schema.features, schema.classes, members, how=how, **fields)
     except ValueError as error:  # which starts with the field at fault

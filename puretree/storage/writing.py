@@ -5,6 +5,7 @@ from typing import Any
 
 from puretree.prediction.predict import as_model
 from puretree.records.ensemble import Ensemble, Member, Model
+from puretree.records.features import only_used
 from puretree.records.schema import Feature
 from puretree.records.tree import Tree
 from puretree.storage.bounds import check_storable
@@ -44,6 +45,10 @@ def _model(model: Member, lone: bool = False) -> Record:
     }
     if model.target_names:
         record["target_names"] = list(model.target_names)
+    if model.monotone:
+        record["monotone"] = dict(model.monotone)
+    if model.fingerprint.hashes:
+        record["fingerprint"] = list(model.fingerprint.hashes)
     if isinstance(model, Ensemble):
         return record | _ensemble(model)
     return record | {
@@ -59,6 +64,8 @@ def _feature(feature: Feature) -> Record:
         record["levels"] = list(map(write_label, feature.levels))
     if feature.ordered:
         record["ordered"] = True
+    if not feature.has_missing:
+        record["has_missing"] = False
     return record
 
 
@@ -70,6 +77,8 @@ def _ensemble(model: Ensemble) -> Record:
         record["loss"] = model.loss
     if model.first_round != 0:
         record["first_round"] = model.first_round
+    if model.follows:
+        record["follows"] = model.follows
     record["weights"] = list(model.weights)
     if drawn := model.sampling:
         seeds, samples = list(drawn.seeds), list(drawn.samples)
@@ -82,14 +91,21 @@ def _ensemble(model: Ensemble) -> Record:
 
 def _members(model: Ensemble) -> Iterator[Record]:
     """A member repeats nothing of its ensemble's schema, nor an earlier member's features."""
-    first_with: dict[tuple[Feature, ...], int] = {}
+    first_with: dict[tuple[object, ...], int] = {}
+    whole = _exactly(model.features)
     for i, member in enumerate(model.members):
         assert isinstance(member, Tree | Ensemble)
-        record = _model(member)
-        if member.features == model.features:
+        record, own = _model(member), _exactly(member.features)
+        if own == whole:
             del record["features"]
-        elif (first := first_with.setdefault(member.features, i)) != i:
+        elif own == _exactly(only_used(model.features, member.columns_used)):
+            record["features"] = "used"
+        elif (first := first_with.setdefault(own, i)) != i:
             record["features"] = first
         if repr(member.classes) == repr(model.classes):  # 1, 1.0 and True differ
             del record["classes"]
         yield _listed(record)
+
+
+def _exactly(features: tuple[Feature, ...]) -> tuple[object, ...]:
+    return features, tuple([feature.has_missing for feature in features])

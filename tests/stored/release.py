@@ -7,7 +7,6 @@ A file that exists is never written again: it shows that stored models keep open
 import json
 import pickle
 import sys
-from functools import partial
 
 import numpy as np
 import pandas as pd

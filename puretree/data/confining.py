@@ -1,0 +1,113 @@
+"""The rule that keeps text out of models. Every learner passes its models through it.
+
+A model holds no level of a row that it wasn't trained on, and none of a column that it doesn't use.
+Levels whose order the user declared all stay.
+"""
+
+from typing import TypeVar, cast
+
+import attrs
+import numpy as np
+
+from puretree.data.dataset import Dataset
+from puretree.records.ensemble import Ensemble, own_members
+from puretree.records.features import gathered, only_used
+from puretree.records.schema import Feature
+from puretree.records.table import LEVEL_BITS, NodeTable
+from puretree.records.tree import Tree
+from puretree.values import Array, changed, longs
+
+M = TypeVar("M")
+
+
+def trained_features(data: Dataset) -> tuple[Feature, ...]:
+    """The columns as the rows of positive weight show them: their levels, and if any is missing."""
+    live = slice(None) if data.weights.all() else data.weights > 0
+
+    def trained(feature: Feature, codes: Array) -> Feature:
+        levels, has_missing = feature.levels, feature.has_missing and not codes[live].all()
+        if levels and not feature.ordered:
+            occurs = np.bincount(codes[live], minlength=len(levels) + 1)[1:]
+            if not occurs.all():
+                levels = tuple(levels[i] for i in occurs.nonzero()[0].tolist())
+        if levels is feature.levels and has_missing == feature.has_missing:
+            return feature
+        return changed(feature, levels=levels, has_missing=has_missing)
+
+    return tuple(map(trained, data.features, data.columns.codes))
+
+
+class Confiner:
+    """Gives a model learnt from ``data`` only the levels that it may hold. No prediction changes.
+
+    Make one for a fit, and call it on each tree and then on their ensemble.
+    """
+
+    def __init__(self, data: Dataset) -> None:
+        self._features = data.features
+        self._trained = {feature.name: feature for feature in trained_features(data)}
+        self._usual = _Relabelling(data.features, tuple(self._trained.values()))
+
+    def __call__(self, model: M) -> M:
+        if isinstance(model, Tree):
+            return cast("M", self._tree(model))
+        return cast("M", self._ensemble(model)) if isinstance(model, Ensemble) else model
+
+    def _tree(self, tree: Tree) -> Tree:
+        usual = self._usual.of(tree) if tree.features is self._features else None
+        return usual or self._with_named_levels(tree)
+
+    def _with_named_levels(self, tree: Tree) -> Tree:
+        """For a tree with columns of its own, or whose splits name a level that no row has."""
+        named = tree.levels_named
+        offered = {feature.name: feature for feature in self._features}
+
+        def renewed(own: Feature) -> Feature:
+            given, needed = offered.get(own.name), named.get(own.name, set())
+            if given is None or own.bare != given.bare or not needed <= given.positions.keys():
+                return own
+            trained = self._trained[own.name]
+            if needed <= trained.positions.keys():
+                return trained
+            levels = [x for x in given.levels if x in needed or x in trained.positions]
+            return attrs.evolve(trained, levels=levels)
+
+        confined = _Relabelling(tree.features, tuple(map(renewed, tree.features))).of(tree)
+        assert confined is not None
+        return confined
+
+    def _ensemble(self, model: Ensemble) -> Ensemble:
+        """Its levels are its members'. A user's own model may need any that were trained on."""
+        members = own_members(model.members)
+        first = [self._trained.get(feature.name, feature) for feature in model.features]
+        if len(members) == len(model):
+            first = [feature.bare for feature in first]
+        return changed(model, features=gathered(members, first))
+
+
+class _Relabelling:
+    """From one list of columns to another that differs only in its levels."""
+
+    def __init__(self, old: tuple[Feature, ...], new: tuple[Feature, ...]) -> None:
+        self._new = new
+        self._categories = frozenset(f.name for f in new if f.levels and not f.ordered)
+        self._for_used: dict[frozenset[str], tuple[Feature, ...]] = {}  # which trees then share
+        self._places: Array | None = None  # of each old level among the new, column after column
+        pairs = list(zip(old, new, strict=True))
+        if any(a.levels is not b.levels for a, b in pairs):
+            self._places = np.array([b.positions.get(x, -1) for a, b in pairs for x in a.levels])
+            self._starts = np.cumsum([0, *(len(feature.levels) for feature in old)])
+
+    def of(self, tree: Tree) -> Tree | None:
+        """The tree with the new columns, or ``None`` if those lack a level that it names."""
+        table: NodeTable = tree.table
+        if self._places is not None and len(table.subsets):
+            node, level = np.divmod(table.subsets, 1 << LEVEL_BITS)
+            places = self._places[self._starts[table.feature[node]] + level]
+            if places.min() < 0:
+                return None
+            table = changed(table, subsets=longs(np.sort(node << LEVEL_BITS | places)))
+        used = self._categories and self._categories & tree.columns_used
+        if used not in self._for_used:
+            self._for_used[used] = only_used(self._new, used)
+        return changed(tree, features=self._for_used[used], table=table)

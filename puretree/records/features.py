@@ -1,0 +1,100 @@
+"""The columns of a model that is made from others, and the levels that it may hold."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Protocol
+
+import attrs
+
+from puretree.records.schema import KINDS, Feature, Label, folded, in_order
+
+
+class HasColumns(Protocol):
+    @property
+    def features(self) -> tuple[Feature, ...]: ...
+    @property
+    def columns_used(self) -> frozenset[str]: ...
+
+
+def only_used(features: Iterable[Feature], used: Collection[str]) -> tuple[Feature, ...]:
+    """The columns, with levels only for those that are ``used``."""
+    return tuple([feature if feature.name in used else feature.bare for feature in features])
+
+
+def gathered(models: Sequence[HasColumns], first: Sequence[Feature] = ()) -> tuple[Feature, ...]:
+    """Every column that a model has, after those in ``first``, each with all of its levels."""
+    return tuple(_merged(each, models) for each in _versions(models, first).values())
+
+
+def _versions(
+    models: Sequence[HasColumns], first: Sequence[Feature] = ()
+) -> dict[str, list[Feature]]:
+    """What the models know under each name. Thousands of members share a few of these objects."""
+    tables = {id(model.features): model.features for model in models}.values()
+    distinct = {id(feature): feature for table in (first, *tables) for feature in table}
+    versions: dict[str, list[Feature]] = {}
+    for feature in distinct.values():
+        versions.setdefault(feature.name, []).append(feature)
+    return versions
+
+
+def _merged(versions: list[Feature], models: Sequence[HasColumns]) -> Feature:
+    """One column that stands for all of these."""
+    fullest = max(versions, key=lambda feature: len(feature.levels))
+    if all(feature is fullest or feature is fullest.bare for feature in versions):
+        return fullest
+    name, kinds = fullest.name, {feature.kind for feature in versions}
+    # A column that was blank in some table counts as numbers there, but nothing splits on it.
+    splitting = (model for model in models if name in model.columns_used)
+    if len(kinds) > 1 and not any(Feature(name) in model.features for model in splitting):
+        kinds.discard("number")
+    if len(kinds) > 1:
+        raise ValueError(
+            f"Column {name!r} holds {' and '.join(sorted(KINDS[k] for k in kinds))} in "
+            "different members. Give it one type in every table, with categorical= if need be."
+        )
+    levels = union([feature.levels for feature in versions], f"The levels of column {name!r}")
+    orders = list(dict.fromkeys(feature for feature in versions if feature.ordered))
+    if orders and (len(orders) > 1 or len(levels) > len(orders[0].levels)):
+        raise ValueError(
+            f"Column {name!r} has the order {orders[0].levels!r:.100} in one model, but other "
+            "levels or another order in another. Declare the same ordered= for every table."
+        )
+    if len(levels) == len(fullest.levels) or orders:
+        levels = orders[0].levels if orders else fullest.levels
+    has_missing = any(feature.has_missing for feature in versions)
+    return Feature(name, kinds.pop(), levels, bool(orders), has_missing)
+
+
+def union(each: Sequence[tuple[Label, ...]], title: str) -> tuple[Label, ...]:
+    """All the labels. Two spellings of one are refused, unless some member tells them apart."""
+    labels, known = in_order(label for own in each for label in own), set(map(frozenset, each))
+    first: dict[str, Label] = {}
+    for label in labels:
+        twin = first.setdefault(folded(label), label)
+        if twin is not label and not any({twin, label} <= own for own in known):
+            raise ValueError(
+                f"{title} include {twin!a:.60} in one model and {label!a:.60} in another, which "
+                "differ only in type, padding, case or Unicode form. Write them one way in every "
+                "table."
+            )
+    return labels
+
+
+def without_levels_of(
+    features: tuple[Feature, ...], dropped: Sequence[HasColumns], kept: Sequence[HasColumns]
+) -> tuple[Feature, ...]:
+    """An ensemble's columns, less the levels that only its ``dropped`` members hold."""
+    if not any(feature.levels for feature in features):
+        return features
+    theirs, ours = _versions(dropped), _versions(kept)
+
+    def narrowed(feature: Feature) -> Feature:
+        remaining = ours.get(feature.name, [])
+        if feature.ordered or any(own is feature for own in remaining):
+            return feature
+        gone = set[Label]().union(*(own.levels for own in theirs.get(feature.name, [])))
+        gone.difference_update(*(own.levels for own in remaining))
+        levels = [level for level in feature.levels if level not in gone]
+        return attrs.evolve(feature, levels=levels) if levels else feature.bare
+
+    return tuple(map(narrowed, features))
