@@ -73,33 +73,80 @@ def test_a_second_process_compiles_nothing_and_says_nothing_even_for_a_new_crite
 def install(tmp_path):
     copy = tmp_path / "puretree"
     shutil.copytree(ROOT / "puretree", copy, ignore=shutil.ignore_patterns("__pycache__"))
+    (copy / "_engine" / "toy.py").write_text(TOY)
     return copy
 
 
-ROUTE = """if True:
-    import os, puretree as pt
-    tree = pt.grow(pt.regression({"x": range(9)}, range(7, 16)))
-    os.environ["PURETREE_KERNELS"] = "numba"
-    print(pt.__file__, pt.predict(tree, [[0]] * 500)[0])"""
+TOY = """from numba import types
+from puretree._engine.jit import kernel
+
+@kernel(types.int64)
+def following(x):
+    return x + 1
+
+KERNELS = (following,)
+"""
+RUN_TOY = """if True:
+    import os, sys, puretree as pt
+    from numba.core import event
+    from puretree._engine import loading, toy
+
+    def refuse_writes(event, args):
+        if event == "os.mkdir" or (event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR)):
+            raise PermissionError
+
+    if os.environ.get("READ_ONLY"):
+        sys.addaudithook(refuse_writes)
+    loading._TASKS["toy"], loading._spent["toy"] = "puretree._engine.toy", 0
+    with event.install_recorder("numba:run_pass") as passes:
+        assert loading.is_compiled("toy", 60)
+        print(pt.__file__, toy.following.run(6), bool(passes.buffer))"""
 
 
-def test_a_compile_is_announced_and_a_change_to_any_engine_source_causes_one(install):
-    def compiles():
-        return "compiling" in run(ROUTE, cwd=install.parent).stderr
+def compiles(install, **settings):
+    """Whether a run says that it compiles. It must say so just when it does."""
+    home = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(install.parent / "home"))
+    done = run(RUN_TOY, cwd=install.parent, **home | {"NUMBA_CACHE_DIR": ""} | settings)
+    where, answer, compiled = done.stdout.split()
+    assert (where, answer) == (str(install / "__init__.py"), "7")
+    assert ("compiling" in done.stderr) == (compiled == "True")
+    return compiled == "True"
 
-    assert (compiles(), compiles()) == (True, False)
-    with (install / "_engine" / "criteria" / "tracing.py").open("a") as source:
+
+def test_a_stale_damaged_or_foreign_cache_is_compiled_again_with_a_word(install):
+    assert (compiles(install), compiles(install)) == (True, False)
+    for path in install.rglob("*.nbc"):
+        path.write_bytes(path.read_bytes()[:-9])
+    assert (compiles(install), compiles(install)) == (True, False)
+    assert compiles(install, NUMBA_CPU_NAME="generic")
+    with (install / "_engine" / "exact" / "growing.py").open("a") as source:
+        source.write("# another task's kernels\n")
+    assert not compiles(install)
+    with (install / "_engine" / "jit.py").open("a") as source:
         source.write("# an upgrade\n")
-    assert compiles()
+    assert compiles(install)
 
 
-def test_an_install_with_nowhere_to_write_a_cache_works(install):
-    """A file where each cache folder would go stops even the superuser from writing there."""
+def test_a_cache_works_where_it_can_only_be_read_and_so_does_an_install_with_none(install):
+    """Permissions don't bind the superuser, so the program's own attempts to write are failed."""
     (blocked := install / "_engine" / "__pycache__").touch()
-    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
-    printed = run(ROUTE, cwd=install.parent, **homes).stdout
-    assert printed.split() == [str(install / "__init__.py"), "7.0"]
-    assert not list(install.parent.rglob("*.nbi"))
+    assert compiles(install, READ_ONLY="1")
+    assert not list(install.parent.rglob("*.nbc"))
+    assert compiles(install)  # into the user's folder
+    blocked.unlink()
+    next((install.parent / "home").rglob("*.nbc")).parent.rename(blocked)
+    assert not compiles(install, READ_ONLY="1")
+
+
+def test_with_the_compiler_turned_off_the_definition_runs():
+    program = """if True:
+        import numpy as np, puretree as pt
+        pt.compile_engine()
+        X = np.arange(400_000.0).reshape(-1, 4)
+        data = pt.regression(X, X[:, 0] > 1000)
+        print(pt.score(pt.random_forest(data, size=2), data) > 0.99)"""
+    done = run(program, NUMBA_DISABLE_JIT="1")
+    assert (done.stdout.strip(), done.stderr) == ("True", "")
 
 
 def test_without_numba_the_definition_runs_and_asking_for_the_engine_is_an_error():

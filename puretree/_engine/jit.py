@@ -1,7 +1,5 @@
-"""How kernels are compiled and cached, and a few operations that numba lacks."""
+"""How kernels are compiled, and a few operations that numba lacks."""
 
-import functools
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -11,6 +9,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from puretree._engine.cache import Cache, digest
+
 Function: TypeAlias = Callable[..., Any]
 F = TypeVar("F", bound=Function)
 
@@ -18,34 +18,18 @@ F = TypeVar("F", bound=Function)
 OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 
-@functools.cache
-def _digest(folder: Path) -> str:
-    """A name for the sources of the kernels in a folder: its own, and those that all share.
-
-    numba notices a change only in a kernel's own file, so each cache file has this in its name.
-    """
-    engine = Path(__file__).parent
-    one_kernel = {engine / "exact", engine / "criteria"}
-    folders = {engine, *one_kernel} if folder in one_kernel else {engine, folder}
-    sources = sorted(path for each in folders for path in each.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
-
-
 class Kernel:
     """A function that Python calls, compiled for one signature. Call ``load`` before ``run``."""
 
     def __init__(self, function: Function, arguments: tuple[Any, ...]) -> None:
-        digest = _digest(Path(function.__code__.co_filename).parent)
-        self.name = function.__qualname__ = f"{function.__name__}_{digest}"
+        source = Path(function.__code__.co_filename)
+        self.name = function.__qualname__ = f"{function.__name__}_{digest(source)}"
         self.arguments = arguments
-        try:
-            self.run = numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)
-        except RuntimeError:  # neither the install nor the user's cache folder can be written to
-            self.run = numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)
+        self.run = numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)
+        self.cache = self.run._cache = Cache(self.name)
 
     def is_cached(self) -> bool:
-        folder = self.run.stats.cache_path
-        return folder is not None and any(Path(folder).glob(f"*{self.name}*.nbc"))
+        return self.cache.read() is not None
 
     def load(self) -> None:
         if not self.run.signatures:  # a load that Ctrl-C cut short may have got this far

@@ -4,20 +4,20 @@ Loading them takes about a second, and compiling them first takes many. So NumPy
 until the time that it has cost, with the job at hand, comes near to that of the switch.
 """
 
-import functools
 import importlib
 import logging
+import math
 import os
 import threading
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING
 
 from puretree import checks
 
 if TYPE_CHECKING:
     from puretree._engine.jit import Kernel
 
-Task: TypeAlias = Literal["growing", "routing", "quantiles"]
-_MODULES: dict[Task, str] = {  # each lists its KERNELS
+# Each task is compiled by itself, when it is first worth it. Its module lists its KERNELS.
+_TASKS = {
     "growing": "puretree._engine.exact.growing",
     "routing": "puretree._engine.routing.kernels",
     "quantiles": "puretree._engine.routing.quantiles",
@@ -26,13 +26,13 @@ _MODULES: dict[Task, str] = {  # each lists its KERNELS
 _WORTH_LOADING = 0.5  # seconds of NumPy, over all jobs so far
 _WORTH_COMPILING = 10.0  # the same, where nothing is cached
 _LARGE_JOB = 2.0  # a job that takes this long by itself is a sign of more to come
+_LOADED, _NEVER = math.inf, -math.inf
 
-_spent: dict[Task, float] = dict.fromkeys(get_args(Task), 0.0)
-_loaded: set[Task] = set()
+_spent = dict.fromkeys(_TASKS, 0.0)  # seconds in NumPy, until that is one of the two above
 _loading = threading.Lock()
 
 
-def is_compiled(task: Task, seconds: float) -> bool:
+def is_compiled(task: str, seconds: float) -> bool:
     """Whether to use the kernels for a job that would take about this long in NumPy.
 
     A job of 0 seconds uses them only if they are loaded.
@@ -42,15 +42,14 @@ def is_compiled(task: Task, seconds: float) -> bool:
         if checks.one_of("PURETREE_KERNELS", forced, ("numpy", "numba")) == "numpy":
             return False
         _load(task)
-    if task in _loaded:
-        return True
-    _spent[task] += seconds
-    enough = _WORTH_LOADING / 10 if _loaded else _WORTH_LOADING  # most of it is numba's import
-    if not seconds or _spent[task] < enough or not _numba_imports():
-        return False
-    if seconds >= _LARGE_JOB or _spent[task] >= _WORTH_COMPILING or _is_cached(task):
-        _load(task)
-    return task in _loaded
+    if seconds and math.isfinite(_spent[task]):
+        _spent[task] += seconds
+        try:
+            if _is_worth_loading(task, seconds):
+                _load(task)
+        except ModuleNotFoundError:
+            _spent[task] = _NEVER
+    return _spent[task] == _LOADED
 
 
 def compile_engine() -> None:
@@ -58,49 +57,42 @@ def compile_engine() -> None:
 
     Every later job in this process uses the kernels, however small it is.
     """
-    for task in get_args(Task):
+    for task in _TASKS:
         _load(task)
 
 
-@functools.cache
-def _numba_imports() -> bool:
-    try:
-        importlib.import_module("numba")
-    except (ImportError, OSError):  # a missing shared library raises the second
+def _is_worth_loading(task: str, seconds: float) -> bool:
+    has_numba = _LOADED in _spent.values()  # its import is most of the cost
+    if _spent[task] < _WORTH_LOADING / (10 if has_numba else 1):
         return False
-    return True
+    is_large = seconds >= _LARGE_JOB or _spent[task] >= _WORTH_COMPILING
+    return is_large or all(kernel.is_cached() for kernel in _kernels(task))
 
 
-def _kernels(task: Task) -> "tuple[Kernel, ...]":
-    kernels: tuple[Kernel, ...] = importlib.import_module(_MODULES[task]).KERNELS
-    return kernels
-
-
-def _is_cached(task: Task) -> bool:
-    return all(kernel.is_cached() for kernel in _kernels(task))
-
-
-def _load(task: Task) -> None:
-    if task in _loaded:
-        return
-    if not _numba_imports():
+def _kernels(task: str) -> "tuple[Kernel, ...]":
+    """There are none if the user has turned numba's compiler off."""
+    try:
+        import numba
+    except (ImportError, OSError) as error:  # a missing shared library raises the second
         raise ModuleNotFoundError(
             "The compiled engine was asked for, but numba can't be imported. Install numba, or "
             "leave PURETREE_KERNELS unset and compile_engine uncalled to work in NumPy alone.",
             name="numba",
-        )
+        ) from error
+    return () if numba.config.DISABLE_JIT else importlib.import_module(_TASKS[task]).KERNELS
+
+
+def _load(task: str) -> None:
+    if _spent[task] == _LOADED:
+        return
     with _loading:
-        if task not in _loaded:
-            _load_or_compile(task)
-            _loaded.add(task)
-
-
-def _load_or_compile(task: Task) -> None:
-    if not _is_cached(task):
-        logging.getLogger("puretree").warning(
-            "puretree is compiling its kernels for %s, which can take half a minute. They are "
-            "cached for later runs; puretree.compile_engine() does this ahead of time.",
-            task,
-        )
-    for kernel in _kernels(task):
-        kernel.load()
+        kernels = _kernels(task)
+        if not all(kernel.is_cached() for kernel in kernels):
+            logging.getLogger("puretree").warning(
+                "puretree is compiling its kernels for %s, which can take half a minute. They are "
+                "cached for later runs; puretree.compile_engine() does this ahead of time.",
+                task,
+            )
+        for kernel in kernels:
+            kernel.load()
+        _spent[task] = _LOADED if kernels else _NEVER

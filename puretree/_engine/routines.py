@@ -4,11 +4,11 @@ numba copies a helper into each of its callers and optimises it there again, whi
 of calls takes minutes. A routine is optimised once.
 """
 
-from typing import cast, get_type_hints
+from typing import Any, cast, get_type_hints
 
-import numba
 from llvmlite import binding
 from numba import types
+from numba.core.ccallback import CFunc
 
 from puretree._engine.jit import OPTIONS, F, Function, Kernel
 from puretree._engine.structs import numba_type
@@ -23,10 +23,12 @@ class Routine(Kernel):
         result = types.void if returns is type(None) else numba_type(returns)
         super().__init__(function, tuple(map(numba_type, hints.values())))
         self.external = types.ExternalFunction(f"puretree_{self.name}", result(*self.arguments))
+        self._compiled: Any = CFunc(function, (self.arguments, result), {}, OPTIONS)
+        self._compiled._cache = self.cache
 
     def load(self) -> None:
-        caches = self.run.stats.cache_path is not None
-        self._compiled = numba.cfunc(self.external.sig, cache=caches, **OPTIONS)(self.run.py_func)
+        if self._compiled.address is None:
+            self._compiled.compile()
         binding.add_symbol(self.external.symbol, self._compiled.address)
 
 
