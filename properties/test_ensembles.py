@@ -92,8 +92,11 @@ def test_no_row_is_both_learnt_from_and_out_of_bag(data, repeated, sampler):
     model = pt.bag(data, learner=learner, size=1, sampler=sampler)
     learnt = np.isin(data.origin, seen[0].origin)
     assert seen[0].weights.all() and len(seen[0]) == learnt.sum()
-    if data.weights[~learnt].any():
-        assert pt.out_of_bag(model, data, sampler=sampler).missing.tolist() == learnt.tolist()
+    drawn = sampler(data, model.sampling.seeds[0]) > 0
+    may_be_thinned = sampler not in SAMPLERS[:3] and (len(repeated) or np.ptp(data.weights))
+    assert (learnt <= drawn).all() if may_be_thinned else (learnt == drawn).all()
+    if data.weights[~drawn].any():
+        assert pt.out_of_bag(model, data, sampler=sampler).missing.tolist() == drawn.tolist()
 
 
 @given(strategies.datasets(weights=ALL_WEIGHTS), st.sampled_from([1, 0.3]))

@@ -44,11 +44,10 @@ class Metric:
     function: Callable[..., float]
     needs: Needs = attrs.field(kw_only=True)
     higher_is_better: bool | None = attrs.field(default=None, kw_only=True)
-    name: str = attrs.field(kw_only=True)
-
-    @name.default
-    def _name_of_function(self) -> str:
-        return checks.name_of(self.function)
+    name: str = attrs.field(
+        default=attrs.Factory(lambda self: checks.name_of(self.function), takes_self=True),
+        kw_only=True,
+    )
 
     def __attrs_post_init__(self) -> None:
         checks.function("metric", self.function, "of the true and the predicted values")

@@ -14,8 +14,9 @@ from puretree.data.rows import take
 from puretree.metrics import Metric
 from puretree.prediction.outputs import outputs
 from puretree.prediction.predict import answers, as_model, query_for
-from puretree.records.ensemble import Model
+from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.schema import Label, in_order, label_array
+from puretree.records.tree import Tree
 from puretree.values import Array
 
 MetricLike: TypeAlias = Metric | Callable[..., float] | None
@@ -32,6 +33,7 @@ def score(model: Model, data: Dataset, *, metric: MetricLike = None) -> float:
     A function is also given ``sample_weight=`` when the rows' weights differ.
     """
     check_task(model, data)
+    check_default_metric(model, metric)
     return score_outputs(model.classes, outputs(model, query_for(model, data)), data, metric)
 
 
@@ -74,6 +76,23 @@ def check_task(model: Model, data: Dataset) -> Dataset:
             f"{list(data.target_names)}. Make the data with the same targets, in the same order."
         )
     return data
+
+
+def check_default_metric(model: Member, metric: MetricLike) -> None:
+    """Refuse accuracy or R2 by default for leaves that hold something other than the target."""
+    if metric is None and _has_custom_value(model):
+        raise ValueError(
+            f"The leaves of {model!r} hold a custom value, which need not be a guess at the "
+            "target. Say how to judge it, with metric=, such as pt.metrics.r2 if it is one."
+        )
+
+
+def _has_custom_value(model: Member) -> bool:
+    """A sum's trees hold steps, and a stack's final model decides what it predicts."""
+    if not isinstance(model, Ensemble):
+        return isinstance(model, Tree) and model.custom_value
+    parts = model.members if model.final is None else [model.final]
+    return model.how != "sum" and any(map(_has_custom_value, parts))
 
 
 def class_positions(classes: tuple[Label, ...], data: Dataset) -> Array:

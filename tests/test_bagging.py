@@ -102,12 +102,13 @@ def test_a_bagged_learner_can_hold_rows_out_of_a_small_sample():
     assert len(pt.bag(data, learner=pruned, size=20, sampler=pt.balanced_bootstrap)) == 20
 
 
+def rare(rows, seed):
+    X, y, _ = table(rows, seed=seed)
+    return X, y + 2 * np.random.default_rng(seed + 9).normal(size=rows) > 4.2
+
+
 @pytest.mark.parametrize("sampler", [pt.bootstrap, pt.stratified_bootstrap])
 def test_balancing_weights_raise_recall_as_in_scikit_learn_and_leave_rows_out_of_bag(sampler):
-    def rare(rows, seed):
-        X, y, _ = table(rows, seed=seed)
-        return X, y + 2 * np.random.default_rng(seed + 9).normal(size=rows) > 4.2
-
     (X, y), (new, truth) = rare(600, 0), rare(4000, 1)
     balancing = 1 / np.where(y, y.mean(), 1 - y.mean())
     data = pt.classification(X, y, weights=balancing)
@@ -118,6 +119,43 @@ def test_balancing_weights_raise_recall_as_in_scikit_learn_and_leave_rows_out_of
     assert recall > pt.predict(plain, new)[truth].mean() + 0.1
     assert recall == pytest.approx(theirs.predict(new)[truth].mean(), abs=0.07)
     assert pt.out_of_bag(weighted, data, sampler=sampler).missing[y].mean() < 0.2
+
+
+EVEN_SAMPLERS = [
+    pt.subsample(0.5),
+    pt.group_bootstrap(lambda data: data.index // 20),
+    pt.block_bootstrap(20),
+]
+
+
+@pytest.mark.parametrize("sampler", EVEN_SAMPLERS)
+def test_balancing_weights_raise_recall_under_the_samplers_that_draw_evenly(sampler):
+    (X, y), (new, truth) = rare(600, 0), rare(4000, 1)
+
+    def recall(weights, sampler):
+        forest = pt.random_forest(pt.classification(X, y, weights=weights), sampler=sampler)
+        return pt.predict(forest, new)[truth].mean()
+
+    balancing = 1 / np.where(y, y.mean(), 1 - y.mean())
+    assert recall(balancing, sampler) > recall(None, sampler) + 0.1
+    assert recall(balancing, sampler) == pytest.approx(recall(balancing, pt.bootstrap), abs=0.1)
+
+
+@pytest.mark.parametrize("sampler", EVEN_SAMPLERS)
+def test_a_thinned_class_keeps_its_weight(sampler):
+    X, y = rare(400, 0)
+    data = pt.classification(X, y, weights=1 / np.where(y, y.mean(), 1 - y.mean()))
+    _, seen = recorded_bag(data, size=60, sampler=sampler)
+    assert seen[:, y].sum() == pytest.approx(seen[:, ~y].sum(), rel=0.1)
+    assert (seen[:, ~y] > 0).mean() < 0.6 * (seen[:, y] > 0).mean()
+
+
+def test_rows_thinned_from_a_group_that_was_drawn_are_not_out_of_bag():
+    (X, y), group = rare(400, 0), np.arange(400) // 20
+    data, sampler = pt.classification(X, y, weights=1 + 9 * y), pt.group_bootstrap(group)
+    model, (seen,) = recorded_bag(data, size=1, sampler=sampler)
+    in_bag = pt.out_of_bag(model, data, sampler=sampler).missing
+    assert in_bag.tolist() == np.isin(group, group[seen > 0]).tolist() != (seen > 0).tolist()
 
 
 def test_a_table_of_counts_as_weights_gives_nearly_its_proportions():

@@ -1,42 +1,40 @@
 """Bagging, random forests, and their out-of-bag predictions."""
 
 import hashlib
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, Unpack
 
 import attrs
 import numpy as np
 
 from puretree import checks, seeds
 from puretree.criteria.choice import CriterionLike
-from puretree.data.dataset import Dataset, as_dataset, with_weights
+from puretree.data.dataset import Dataset, as_dataset
 from puretree.data.rows import take
-from puretree.ensembles.combining import Learner, as_learner, ensemble_of
+from puretree.ensembles.combining import Learner, ensemble_of
 from puretree.ensembles.members import Fit, Workers, run_members
-from puretree.ensembles.samplers import Draw, Sampler, as_sampler, bootstrap, drawing
+from puretree.ensembles.samplers import Sampler, Samples, bootstrap
 from puretree.growth import grow
 from puretree.prediction.outputs import contribution
 from puretree.prediction.predict import answers, as_model
 from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member, Sampling
 from puretree.records.schema import Label
-from puretree.scoring import MetricLike, score_outputs
-from puretree.splitting.limits import DEFAULTS, MaxFeatures
+from puretree.scoring import MetricLike, check_default_metric, score_outputs
+from puretree.splitting.options import Limits, MaxFeatures, takes_options
 from puretree.values import Array, Value, floats, read_only
 
 
-class _Bagged(NamedTuple):
-    model: Member
-    seed: int  # of its sample
-    sample: str  # a digest
-
-
-def _member(data: Dataset, draw: Draw, fit: Fit, seed: int, i: int) -> _Bagged:
+def _member(
+    data: Dataset, samples: Samples, fit: Fit, seed: int, i: int
+) -> tuple[Member, int, str]:
+    """Member ``i``, with the seed and the digest of its sample."""
     own_seed = seeds.derive(seed, i)
-    counts = np.asarray(draw(own_seed), dtype=float)
-    model = fit(data.weights * counts, seeds.derive(own_seed, 1))
-    return _Bagged(model, own_seed, _digest_of_sample(data, counts))
+    counts = samples.counts(own_seed)
+    model = fit(samples.weights(counts, own_seed), seeds.derive(own_seed, 1))
+    return model, own_seed, _digest_of_sample(data, counts)
 
 
 def bag(
@@ -57,14 +55,14 @@ def bag(
     """
     data, size = as_dataset(data), checks.whole("size", size, 1)
     seed, first = checks.whole("seed", seed, 0), checks.whole("first", first, 0)
-    draw, fit = drawing(as_sampler(sampler), data), Fit(as_learner(learner), data, size)
-    task = partial(_member, data, draw, fit, seed)
+    task = partial(_member, data, Samples(sampler, data), Fit(learner, data, size), seed)
     bagged = run_members(task, range(first, first + size), workers, progress)
-    members, own_seeds, samples = zip(*bagged, strict=True)
-    sampling = Sampling(_digest_of_data(data), own_seeds, samples)
+    members, own_seeds, digests = zip(*bagged, strict=True)
+    sampling = Sampling(_digest_of_data(data), own_seeds, digests)
     return ensemble_of(data, members, [1.0] * size, sampling=sampling)
 
 
+@takes_options()
 def random_forest(
     data: Dataset,
     *,
@@ -76,15 +74,14 @@ def random_forest(
     first: int = 0,
     workers: Workers = 1,
     progress: checks.Progress = None,
-    **options: Any,
+    **options: Unpack[Limits],
 ) -> Ensemble:
     """A bag of trees that each look at a fresh sample of the columns at every split.
 
     ``max_features="auto"`` is ``"sqrt"`` for classes and every column for regression.
     Further ``options`` are those of ``grow``, such as ``max_depth`` and ``monotone``.
     """
-    own = ["size", "criterion", "sampler", "seed", "first", "workers", "progress"]
-    checks.known_options("random_forest", options, [*own, *DEFAULTS])
+    checks.known_options("random_forest", options, inspect.signature(random_forest).parameters)
     if max_features == "auto":
         max_features = None if as_dataset(data).classes is None else "sqrt"
     if max_features is None:
@@ -125,7 +122,8 @@ class OutOfBag(Value):
         return read_only(np.where(self.missing, np.array(None), found))
 
     @property
-    def probabilities(self) -> Array | None:
+    def probabilities(self) -> Array | Any:
+        """``None`` for regression."""
         return None if self.classes is None else self.outputs
 
     def __repr__(self) -> str:
@@ -142,11 +140,11 @@ def out_of_bag(
     progress: checks.Progress = None,
 ) -> OutOfBag:
     """Predictions and a score for the training rows, with no need of a validation set."""
-    check_bag(model, data)
-    query, sampler = Query(data, model.features), as_sampler(sampler)
+    left_out_of, query = rows_left_out(model, data, sampler), Query(data, model.features)
+    check_default_metric(model, metric)
     total, weight = np.zeros((len(data), 1)), np.zeros(len(data))
     for i in checks.watched(range(len(model)), progress):
-        share = model.weights[i] * left_out(model, data, sampler, i)
+        share = model.weights[i] * left_out_of(i)
         total = total + share[:, None] * contribution(model, model[i], query)
         weight += share
     known = weight > 0
@@ -176,29 +174,28 @@ def check_bag(model: Ensemble, data: Dataset) -> None:
         )
 
 
-def left_out(model: Ensemble, data: Dataset, sampler: Sampler, i: int) -> Array:
-    """Whether each row is out of member ``i``'s bag, found by drawing its sample again."""
+def rows_left_out(model: Ensemble, data: Dataset, sampler: Sampler) -> Callable[[int], Array]:
+    """For member ``i``, whether each row is out of its bag, found by drawing its sample again."""
+    check_bag(model, data)
     assert model.sampling is not None
-    for view in _as_samplers_saw_it(data):
-        counts = drawing(sampler, view)(model.sampling.seeds[i])
-        if _digest_of_sample(data, counts) == model.sampling.samples[i]:
-            out: Array = (counts == 0) | (data.weights == 0)
-            return out
-    raise ValueError(
-        f"The sampler {checks.name_of(sampler)!r} doesn't draw the rows that member {i} was "
-        "grown on. Pass the sampler= that the model was grown with."
-    )
+    samples, drawn = Samples(sampler, data), model.sampling
+
+    def left_out_of(i: int) -> Array:
+        counts = samples.counts(drawn.seeds[i])
+        if _digest_of_sample(data, counts) != drawn.samples[i]:
+            raise ValueError(
+                f"The sampler {checks.name_of(sampler)!r} doesn't draw the rows that member {i} "
+                "was grown on. Pass the sampler= that the model was grown with. For a bag of "
+                "weighted rows from version 0.1.0, the changelog has it."
+            )
+        out: Array = counts == 0
+        return out
+
+    return left_out_of
 
 
-def _as_samplers_saw_it(data: Dataset) -> Iterator[Dataset]:
-    """The data, and then as it was to the samplers of version 0.1, whose bags are in files.
-
-    Those took copies for distinct rows, and the built-in ones drew evenly whatever the weights.
-    """
-    yield data
-    distinct = attrs.evolve(data, origin=np.arange(len(data)))
-    yield distinct
-    yield with_weights(distinct, data.weights > 0)
+def left_out(model: Ensemble, data: Dataset, sampler: Sampler, i: int) -> Array:
+    return rows_left_out(model, data, sampler)(i)
 
 
 def _digest(*arrays: Array) -> str:

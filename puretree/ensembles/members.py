@@ -17,8 +17,9 @@ from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 import numpy as np
 
 from puretree import checks
+from puretree.data.confining import Confiner
 from puretree.data.dataset import Dataset, rows_at, with_weights
-from puretree.ensembles.combining import Learner, learn
+from puretree.ensembles.combining import Learner, as_learner, learn
 from puretree.growth import Grower, grow
 from puretree.interrupts import called_off, stop_if_called_off
 from puretree.records.ensemble import Member
@@ -50,7 +51,8 @@ class Fit:
     """
 
     def __init__(self, learner: Learner, data: Dataset, calls: int) -> None:
-        self.learner, self.data, self.calls = learner, data, calls
+        self.learner, self.data, self.calls = as_learner(learner), data, calls
+        self._confine = Confiner(data)
         self._grow: Grower | None = None
         # grow skips rows of no weight by itself, so it needs no copies and is set up only once.
         if learner is grow:
@@ -61,11 +63,11 @@ class Fit:
 
     def __call__(self, weights: Array, seed: int) -> Member:
         if self._grow is not None:
-            return self._grow(weights, seed)
+            return self._confine(self._grow(weights, seed))
         sample = with_weights(self.data, weights)
         if not weights.all():
             sample = rows_at(sample, np.flatnonzero(weights))
-        return learn(self.learner, sample, seed)
+        return self._confine(learn(self.learner, sample, seed))
 
     def __reduce__(self) -> tuple[type["Fit"], tuple[Learner, Dataset, int]]:
         return Fit, (self.learner, self.data, self.calls)  # another process sets up for itself

@@ -1,12 +1,11 @@
 """Samplers: functions ``(data, seed) -> counts``, which multiply the rows' weights.
 
-The built-in ones draw among the rows of positive weight, so a row of no weight is as if dropped.
+A stored bag keeps a digest of each member's counts, so they can't change, even in the last bit.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeAlias
 
 import attrs
@@ -18,11 +17,144 @@ from puretree.data.groups import Groups, group_codes, read_groups
 from puretree.values import Array, read_only
 
 Sampler: TypeAlias = Callable[[Dataset, int], Array]
-Draw: TypeAlias = Callable[[int], Array]  # a sampler for one data set: seed -> counts
+Draw: TypeAlias = Callable[[int], Array]  # seed -> counts
 
-# How often a bootstrap draws a row, on average, is held between these. So a few heavy rows can't
-# crowd out all the others, and even the heaviest is out of bag for one member in twenty.
-_LEAST_DRAWS, _MOST_DRAWS = 0.1, 3.0
+
+def _bootstrap(chances: Array, uniform: Array, size: int) -> Array:
+    """One draw for each uniform number, in proportion to ``chances``, whose mean is 1.
+
+    A row counts for the times that it was drawn over its chance, so that its weight has its effect
+    only once. The counts add up to ``size``, on average.
+    """
+    rows, draws = len(chances), len(uniform)
+    if (chances == 1).all():
+        drawn = (rows * uniform).astype(np.intp)
+    else:
+        drawn = chances.cumsum()[:-1].searchsorted(np.sort(rows * uniform))
+    return np.bincount(drawn, minlength=rows) * (size / draws / chances)
+
+
+def _expected_draws(weights: Array) -> Array:
+    """``w / mean(w)``, within limits, so that heavy rows neither fill a bag nor are in them all."""
+    weights = weights / weights.max()
+    expected: Array = np.clip(weights * len(weights) / weights.cumsum()[-1], 0.1, 3)
+    return expected
+
+
+class _BuiltIn(ABC):
+    __slots__ = ()
+    draws_evenly = True  # whatever the weights
+
+    @abstractmethod
+    def among(self, data: Dataset, rows: Array) -> Draw:
+        """Counts for these rows, with the work that all seeds share done once."""
+
+    def __call__(self, data: Dataset, seed: int) -> Array:
+        return read_only(Samples(self, as_dataset(data)).counts(checks.whole("seed", seed, 0)))
+
+
+@attrs.frozen(repr=False)
+class _Bootstrap(_BuiltIn):
+    """As many draws as there are rows, with replacement, and in proportion to their weights.
+
+    ``stratified_bootstrap`` draws within each class, so that each keeps its share, and
+    ``balanced_bootstrap`` as many from each class as the rarest has.
+    """
+
+    __name__: str = attrs.field(alias="name")
+    by_class: bool = False
+    balanced: bool = False
+    draws_evenly = False
+
+    def among(self, data: Dataset, rows: Array) -> Draw:
+        if self.by_class and data.classes is None:
+            raise ValueError(f"{data!r} has no classes to sample within. Use pt.bootstrap.")
+        labels = data.targets[rows] if self.by_class else np.zeros(len(rows), np.intp)
+        order, sizes = labels.argsort(kind="stable"), np.unique(labels, return_counts=True)[1]
+        expected, ends = _expected_draws(data.weights[rows[order]]), sizes.cumsum()
+        totals = np.diff(expected.cumsum()[ends - 1], prepend=0)
+        chances = expected * (sizes / totals).repeat(sizes)
+        draws = np.rint(totals).clip(1).astype(np.intp)
+        if self.balanced:
+            draws = sizes = np.full_like(sizes, sizes.min())
+        strata = list(zip(_slices(ends), _slices(draws.cumsum()), sizes.tolist(), strict=True))
+        all_draws, kind = int(draws.sum()), np.intp if (expected == 1).all() else float
+
+        def draw(seed: int) -> Array:
+            uniform, counts = seeds.uniform(seed, all_draws), np.empty(len(rows), kind)
+            for own_rows, own_draws, size in strata:
+                counts[order[own_rows]] = _bootstrap(chances[own_rows], uniform[own_draws], size)
+            return counts
+
+        return draw
+
+    def __repr__(self) -> str:
+        return self.__name__
+
+
+def _slices(ends: Array) -> list[slice]:
+    return list(map(slice, [0, *ends], ends))
+
+
+bootstrap: Sampler = _Bootstrap("bootstrap")
+stratified_bootstrap: Sampler = _Bootstrap("stratified_bootstrap", by_class=True)
+balanced_bootstrap: Sampler = _Bootstrap("balanced_bootstrap", by_class=True, balanced=True)
+
+
+@attrs.frozen
+class _Subsample(_BuiltIn):
+    fraction: float
+
+    def among(self, data: Dataset, rows: Array) -> Draw:
+        size = max(1, round(self.fraction * len(rows)))
+
+        def draw(seed: int) -> Array:
+            luckiest = np.argpartition(seeds.uniform(seed, len(rows)), size - 1)[:size]
+            return np.bincount(luckiest, minlength=len(rows))
+
+        return draw
+
+
+def subsample(fraction: float) -> Sampler:
+    """A sampler that draws this fraction of the rows, without replacement."""
+    return _Subsample(checks.real("fraction", fraction, 0, 1, ends="(]"))
+
+
+@attrs.frozen
+class _GroupBootstrap(_BuiltIn):
+    groups: Groups = attrs.field(converter=read_groups)
+
+    def among(self, data: Dataset, rows: Array) -> Draw:
+        present, group = np.unique(group_codes(data, self.groups)[rows], return_inverse=True)
+        size = len(present)
+        return lambda seed: np.bincount(seeds.below(seed, size, size), minlength=size)[group]
+
+
+def group_bootstrap(groups: Any) -> Sampler:
+    """A sampler that draws whole groups, with replacement. ``groups`` is that of ``holdout``."""
+    return _GroupBootstrap(groups)
+
+
+@attrs.frozen
+class _BlockBootstrap(_BuiltIn):
+    length: int
+
+    def among(self, data: Dataset, rows: Array) -> Draw:
+        in_time = data.index[rows].argsort(kind="stable")
+        length = checks.whole("length", self.length, 1, len(rows))
+        blocks = math.ceil(len(rows) / length)
+
+        def draw(seed: int) -> Array:
+            starts = seeds.below(seed, blocks, len(rows) - length + 1)
+            places = (starts[:, None] + np.arange(length)).ravel()[: len(rows)]
+            return np.bincount(in_time[places], minlength=len(rows))
+
+        return draw
+
+
+def block_bootstrap(length: int) -> Sampler:
+    """A sampler for time series: moving blocks of this many rows, in the table's original order."""
+    return _BlockBootstrap(checks.whole("length", length, 1))
 
 
 def as_sampler(sampler: Sampler) -> Sampler:
@@ -35,35 +167,55 @@ def as_sampler(sampler: Sampler) -> Sampler:
     )
 
 
-def drawing(sampler: Sampler, data: Dataset) -> Draw:
-    """The sampler for this data set, with the work that all seeds share done once.
+class Samples:
+    """A sampler on one data set.
 
-    The copies of a row are drawn as one: the first stands for them all, with all their weight.
+    It draws among the distinct rows of positive weight: a row of no weight is as if dropped, and
+    the first of a row's copies stands for them all, with all their weight.
     """
-    live = np.flatnonzero(as_dataset(data).weights)
-    _, first, copy_of = np.unique(data.origin[live], return_index=True, return_inverse=True)
-    if len(first) == len(live):
-        return _drawing_rows(sampler, data)
-    stand_in = np.arange(len(data))
-    stand_in[live] = live[first[copy_of]]
-    merged = with_weights(data, np.bincount(stand_in, data.weights, len(data)))
-    draw = _drawing_rows(sampler, merged)
-    return lambda seed: draw(seed)[stand_in]
+
+    def __init__(self, sampler: Sampler, data: Dataset) -> None:
+        as_sampler(sampler)
+        self._weights, self._live = data.weights, data.weights > 0
+        live = np.flatnonzero(self._live)
+        _, first, copy_of = np.unique(data.origin[live], return_index=True, return_inverse=True)
+        rows = np.sort(live[first])
+        self._place = np.zeros(len(data), np.intp)  # of each row's stand-in, among ``rows``
+        self._place[live] = rows.searchsorted(live[first])[copy_of]
+        if len(rows) < len(live):
+            data = with_weights(data, np.bincount(rows[self._place], data.weights, len(data)))
+        self._kept = None
+        if isinstance(sampler, _BuiltIn):
+            self._draw = sampler.among(data, rows)
+            if sampler.draws_evenly and data.classes is not None:
+                self._kept = _chances_of_being_kept(data.targets[rows], data.weights[rows])
+        else:
+            self._draw = lambda seed: _checked_counts(sampler, data, seed)[rows]
+
+    def counts(self, seed: int) -> Array:
+        counts: Array = self._draw(seed)[self._place] * self._live
+        return counts
+
+    def weights(self, counts: Array, seed: int) -> Array:
+        """The rows' weights for the member that drew these counts from this seed."""
+        weights: Array = self._weights * counts
+        if self._kept is None:
+            return weights
+        is_kept = seeds.uniform(seeds.derive(seed, 2), len(self._kept)) < self._kept
+        thinned: Array = weights * (is_kept / self._kept)[self._place]
+        return thinned if thinned.any() else weights
 
 
-def _drawing_rows(sampler: Sampler, data: Dataset) -> Draw:
-    if sampler is bootstrap and not np.ptp(data.weights):  # the usual case, in fewer steps
-        rows = len(data)
-        return lambda seed: np.bincount(seeds.below(seed, rows, rows), minlength=rows)
-    if sampler is bootstrap:
-        return _bootstrap_within(np.zeros(len(data), np.intp), data, balanced=False)
-    if sampler is stratified_bootstrap or sampler is balanced_bootstrap:
-        if data.classes is None:
-            raise ValueError(f"{data!r} has no classes to sample within. Use pt.bootstrap.")
-        return _bootstrap_within(data.targets, data, balanced=sampler is balanced_bootstrap)
-    if isinstance(sampler, _WithOption):
-        return sampler.drawing(data)
-    return partial(_checked_counts, sampler, data)
+def _chances_of_being_kept(labels: Array, weights: Array) -> Array | None:
+    """How to thin a sample that was drawn evenly, or ``None`` if the classes weigh the same.
+
+    A full tree gives each row a leaf, whatever its weight. So a light class has to lose rows, until
+    it has as few, beside the heaviest, as in a bootstrap.
+    """
+    expected = np.bincount(labels, _expected_draws(weights))[labels] / np.bincount(labels)[labels]
+    in_a_bootstrap = 1 - np.exp(-expected)
+    chances: Array = np.round(in_a_bootstrap / in_a_bootstrap.max(), 3)
+    return None if chances.min() == 1 else chances
 
 
 def _checked_counts(sampler: Sampler, data: Dataset, seed: int) -> Array:
@@ -82,134 +234,5 @@ def _checked_counts(sampler: Sampler, data: Dataset, seed: int) -> Array:
     )
 
 
-def bootstrap(data: Dataset, seed: int) -> Array:
-    """As many draws as there are rows, with replacement.
-
-    Where weights differ, rows are drawn in proportion to them. Each count is then divided by its
-    expected value, so that a row's weight has its effect only once.
-    """
-    return read_only(drawing(bootstrap, data)(seed))
-
-
-def stratified_bootstrap(data: Dataset, seed: int) -> Array:
-    """A bootstrap within each class, so that every class keeps its share."""
-    return read_only(drawing(stratified_bootstrap, data)(seed))
-
-
-def balanced_bootstrap(data: Dataset, seed: int) -> Array:
-    """From each class, with replacement, as many rows as the rarest class has."""
-    return read_only(drawing(balanced_bootstrap, data)(seed))
-
-
-def _bootstrap_within(strata: Array, data: Dataset, balanced: bool) -> Draw:
-    """Draws with replacement from each stratum."""
-    live = np.flatnonzero(data.weights)
-    rows = live[np.argsort(strata[live], kind="stable")]
-    _, starts, sizes = np.unique(strata[rows], return_index=True, return_counts=True)
-    weights = data.weights[rows] / data.weights.max()
-    # Running sums add in one order on every platform, and a stored bag is replayed to the last bit.
-    expected = np.clip(weights * len(rows) / weights.cumsum()[-1], _LEAST_DRAWS, _MOST_DRAWS)
-    expected_in_stratum = np.diff(expected.cumsum()[starts + sizes - 1], prepend=0)
-    if balanced:
-        draws = np.full_like(sizes, sizes.min())
-    else:
-        draws = np.rint(expected_in_stratum).clip(1).astype(np.intp)
-    start, size = starts.repeat(draws), sizes.repeat(draws)  # of the stratum of each draw
-
-    def evenly(seed: int) -> Array:
-        return np.bincount(rows[start + seeds.below(seed, len(size), size)], minlength=len(data))
-
-    if weights.min() == 1:
-        return evenly
-
-    # Each row owns a stretch of a line, of average length 1 within its stratum.
-    lengths = expected * (sizes / expected_in_stratum).repeat(sizes)
-    ends = lengths.cumsum()
-    per_draw = np.zeros(len(data))
-    per_draw[rows] = (1 if balanced else (sizes / draws).repeat(sizes)) / lengths
-
-    def by_weight(seed: int) -> Array:
-        points = np.sort(start + size * seeds.uniform(seed, len(size)))
-        owners = ends.searchsorted(points).clip(start, start + size - 1)
-        counts: Array = np.bincount(rows[owners], minlength=len(data)) * per_draw
-        return counts
-
-    return by_weight
-
-
-class _WithOption(ABC):
-    """A built-in sampler that holds an option. These draw evenly, whatever the weights."""
-
-    __slots__ = ()
-
-    @abstractmethod
-    def drawing(self, data: Dataset) -> Draw:
-        """The sampler for a data set that has no copies."""
-
-    def __call__(self, data: Dataset, seed: int) -> Array:
-        return read_only(drawing(self, data)(seed))
-
-
-@attrs.frozen
-class _Subsample(_WithOption):
-    fraction: float
-
-    def drawing(self, data: Dataset) -> Draw:
-        rows = np.flatnonzero(data.weights)
-        size = max(1, round(self.fraction * len(rows)))
-
-        def draw(seed: int) -> Array:
-            luckiest = np.argpartition(seeds.uniform(seed, len(rows)), size - 1)[:size]
-            return np.bincount(rows[luckiest], minlength=len(data))
-
-        return draw
-
-
-def subsample(fraction: float) -> Sampler:
-    """A sampler that draws this fraction of the rows, without replacement."""
-    return _Subsample(checks.real("fraction", fraction, 0, 1, ends="(]"))
-
-
-@attrs.frozen
-class _GroupBootstrap(_WithOption):
-    groups: Groups = attrs.field(converter=read_groups)
-
-    def drawing(self, data: Dataset) -> Draw:
-        rows = np.flatnonzero(data.weights)
-        present, group = np.unique(group_codes(data, self.groups)[rows], return_inverse=True)
-        size = len(present)
-
-        def draw(seed: int) -> Array:
-            counts = np.zeros(len(data), np.intp)
-            counts[rows] = np.bincount(seeds.below(seed, size, size), minlength=size)[group]
-            return counts
-
-        return draw
-
-
-def group_bootstrap(groups: Any) -> Sampler:
-    """A sampler that draws whole groups, with replacement. ``groups`` is that of ``holdout``."""
-    return _GroupBootstrap(groups)
-
-
-@attrs.frozen
-class _BlockBootstrap(_WithOption):
-    length: int
-
-    def drawing(self, data: Dataset) -> Draw:
-        live = np.flatnonzero(data.weights)
-        rows = live[np.argsort(data.index[live], kind="stable")]
-        length = checks.whole("length", self.length, 1, len(rows))
-        blocks = math.ceil(len(rows) / length)
-
-        def draw(seed: int) -> Array:
-            starts = seeds.below(seed, blocks, len(rows) - length + 1)
-            places = (starts[:, None] + np.arange(length)).ravel()[: len(rows)]
-            return np.bincount(rows[places], minlength=len(data))
-
-        return draw
-
-
-def block_bootstrap(length: int) -> Sampler:
-    """A sampler for time series: moving blocks of this many rows, in the table's original order."""
-    return _BlockBootstrap(checks.whole("length", length, 1))
+def drawing(sampler: Sampler, data: Dataset) -> Draw:
+    return Samples(sampler, data).counts

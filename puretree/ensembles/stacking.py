@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from puretree import checks, seeds
+from puretree.data.confining import Confiner
 from puretree.data.dataset import Dataset, regression
 from puretree.data.rows import deal_folds, take
 from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn, listed
@@ -61,7 +62,7 @@ def _out_of_fold(
         model = learn(learner, take(data, fold != held), own_seed)
         by_fold.append(aligned(model, data.classes, Query(take(data, fold == held), data.features)))
     place_of_row = np.argsort(np.argsort(fold, kind="stable"))
-    return learn(learner, data, own_seed), np.concatenate(by_fold)[place_of_row]
+    return Confiner(data)(learn(learner, data, own_seed)), np.concatenate(by_fold)[place_of_row]
 
 
 def _least_squares_mix(errors: Array) -> Array:

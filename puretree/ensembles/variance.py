@@ -10,7 +10,7 @@ from puretree import checks, seeds
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.ensembles.combining import Learner, as_learner, listed
 from puretree.ensembles.members import Fit, Workers, run_members
-from puretree.ensembles.samplers import Sampler, as_sampler, drawing
+from puretree.ensembles.samplers import Sampler, Samples, as_sampler
 from puretree.prediction.outputs import aligned
 from puretree.prediction.query import Query
 from puretree.scoring import wanted_outputs
@@ -117,11 +117,11 @@ def _outputs(
             "Make both for one task, with every class among the labels of truth."
         )
     query, fit = Query(truth, data.features), Fit(learner, data, members)
-    draw = None if sampler is None else drawing(sampler, data)
+    samples = None if sampler is None else Samples(sampler, data)
 
     def outputs_of(member: int) -> Array:
         own_seed = seeds.derive(seed, i, member)
-        weights = data.weights if draw is None else data.weights * draw(own_seed)
+        weights = samples.weights(samples.counts(own_seed), own_seed) if samples else data.weights
         return aligned(fit(weights, seeds.derive(own_seed, 1)), truth.classes, query)
 
     return [outputs_of(member) for member in range(members)]
