@@ -1,4 +1,4 @@
-"""Reading ``groups=``: which rows have to stay together."""
+"""Reading ``groups=`` and ``by=``: which rows have to stay together, and when each one was."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -8,8 +8,9 @@ import numpy as np
 
 from puretree.data.cells import as_labels, read_cells
 from puretree.data.dataset import Dataset
+from puretree.data.encoding import encode
 from puretree.data.tables import column_names, pandas_index, refuse_reordered
-from puretree.records.schema import in_order
+from puretree.records.schema import Kind, in_order
 from puretree.values import Array, read_only
 
 
@@ -29,15 +30,10 @@ def read_groups(groups: Any) -> Groups:
     if isinstance(groups, str | int | GroupLabels) or callable(groups):
         as_given: Groups = groups
         return as_given
-    return GroupLabels(label_codes(groups), pandas_index(groups))
-
-
-def label_codes(groups: Any) -> Array:
-    """Group labels as numbers from 0, in their sorted order."""
     labels = as_labels(read_cells(groups, "groups"), "groups")
     place = {x: i for i, x in enumerate(in_order(x for x in labels.levels if x is not None))}
-    codes = np.array([place.get(x, -1) for x in labels.levels], dtype=np.intp)[labels.index]
-    return _all_present(codes)
+    codes = np.array([place.get(x, np.nan) for x in labels.levels])[labels.index]
+    return GroupLabels(_all_present(codes, "groups").astype(np.intp), pandas_index(groups))
 
 
 def group_codes(data: Dataset, groups: Any) -> Array:
@@ -46,50 +42,88 @@ def group_codes(data: Dataset, groups: Any) -> Array:
     ``groups`` names a feature, has a label for each row, or is a function from a data set to a
     label for each of its rows.
     """
-    groups = read_groups(groups)
-    if isinstance(groups, str | int):
-        names = [feature.name for feature in data.features]
-        [name] = column_names(names, [groups], "groups")
-        codes = _all_present(data.columns.codes[names.index(name)] - 1)
-    elif isinstance(groups, GroupLabels):
-        codes = _lined_up(groups, data)
+    is_function = callable(groups)
+    labels = read_groups(groups(data) if is_function else groups)
+    if isinstance(labels, GroupLabels):
+        codes = _lined_up(labels, data, "groups", is_function)
     else:
-        codes = label_codes(groups(data))
-        if len(codes) != len(data):
+        codes = data.columns.decode(_column(data, labels, "groups"))
+    return np.unique(_checked(codes, data, "groups"), return_inverse=True)[1]
+
+
+def times_of(data: Dataset, by: Any) -> tuple[Array, Kind]:
+    """Each row's time as a number, and the kind of time. ``by`` is given as ``groups`` is."""
+    if by is None:
+        if (data.index[1:] < data.index[:-1]).any():
             raise ValueError(
-                f"groups returned {len(codes)} labels for {len(data)} rows. "
-                "Return one for each row of the data set that it is given."
+                "The rows of data are not in the order of its table, so either could be the order "
+                "of time. Name the times with by=, or pass by=lambda data: range(len(data))."
             )
-    if not _determines(data.origin, codes):
-        raise ValueError("groups has different labels for copies of one row. Give them the same.")
-    return np.unique(codes, return_inverse=True)[1]
+        return np.unique(data.index, return_inverse=True)[1], "number"
+    if isinstance(by, str | int):
+        j = _column(data, by, "by")
+        feature, times = data.features[j], data.columns.decode(j)
+    else:
+        given = by(data) if callable(by) else by
+        feature, values = encode("by", read_cells(given, "by"), categorical=False)
+        values = np.where(values, values, np.nan) if feature.levels else values.astype(float)
+        labels = GroupLabels(_all_present(values, "by"), pandas_index(given))
+        times = _lined_up(labels, data, "by", callable(by))
+    if feature.kind == "category" and not feature.ordered:
+        raise ValueError(
+            f"by holds categories such as {feature.levels[:3]!r:.80}, which have no order. "
+            "Pass dates or numbers, or declare the order with ordered=."
+        )
+    return _checked(times, data, "by"), feature.kind
 
 
-def _lined_up(labels: GroupLabels, data: Dataset) -> Array:
+def _column(data: Dataset, key: Any, option: str) -> int:
+    names = [feature.name for feature in data.features]
+    return names.index(column_names(names, [key], option)[0])
+
+
+def _lined_up(labels: GroupLabels, data: Dataset, option: str, follow_data: bool) -> Array:
     """Labels for the rows of the original table or of ``data``, where only one can be meant."""
     codes, table = labels.codes, data.source
-    fits_table, fits_data = len(codes) == table.rows, len(codes) == len(data)
+    fits_table, fits_data = len(codes) == table.rows and not follow_data, len(codes) == len(data)
+    if follow_data and not fits_data:
+        raise ValueError(
+            f"{option} returned {len(codes)} labels for {len(data)} rows. "
+            "Return one for each row of the data set that it is given."
+        )
     if not (fits_table or fits_data):
         whose = "" if table.rows == len(data) else f", taken from a table of {table.rows}"
         raise ValueError(
-            f"groups has {len(codes)} labels for {len(data)} rows{whose}. "
+            f"{option} has {len(codes)} labels for {len(data)} rows{whose}. "
             "Give one for each row of the table that the data set was made from."
         )
     if not fits_table:
         if table.pandas_index is not None:
-            ours = table.pandas_index[data.index]
-            refuse_reordered({"data": ours, "groups": labels.pandas_index})
+            refuse_reordered({"data": table.pandas_index[data.index], option: labels.pandas_index})
         return codes
     by_table: Array = codes[data.index]
-    if fits_data and not (_determines(codes, by_table) and _determines(by_table, codes)):
+    same_groups = option == "groups" and fits_data and _alike(codes, by_table)
+    if fits_data and not (same_groups or np.array_equal(codes, by_table)):
         raise ValueError(
-            f"groups has {len(codes)} labels, which could follow the original table or the data "
+            f"{option} has {len(codes)} labels, which could follow the original table or the data "
             "set: they have as many rows, in different orders. Say which with a function. For "
-            "the table's order pass groups=lambda data: np.asarray(labels)[data.index], and for "
-            "the data set's pass groups=lambda data: labels."
+            f"the table's order pass {option}=lambda data: np.asarray(labels)[data.index], and "
+            f"for the data set's pass {option}=lambda data: labels."
         )
-    refuse_reordered({"X": table.pandas_index, "groups": labels.pandas_index})
+    refuse_reordered({"X": table.pandas_index, option: labels.pandas_index})
     return by_table
+
+
+def _checked(labels: Array, data: Dataset, option: str) -> Array:
+    if not _determines(data.origin, _all_present(labels, option)):
+        raise ValueError(
+            f"{option} has different labels for copies of one row. Give them the same."
+        )
+    return labels
+
+
+def _alike(a: Array, b: Array) -> bool:
+    return _determines(a, b) and _determines(b, a)
 
 
 def _determines(keys: Array, values: Array) -> bool:
@@ -98,7 +132,7 @@ def _determines(keys: Array, values: Array) -> bool:
     return bool((values == values[first[key]]).all())
 
 
-def _all_present(codes: Array) -> Array:
-    if (codes < 0).any():
-        raise ValueError(f"groups is missing in row {codes.argmin()}. Give every row a group.")
-    return codes
+def _all_present(labels: Array, option: str) -> Array:
+    if (missing := np.isnan(labels)).any():
+        raise ValueError(f"{option} is missing in row {missing.argmax()}. Give every row a value.")
+    return labels

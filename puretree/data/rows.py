@@ -22,19 +22,23 @@ from puretree.values import Array
 
 def take(data: Dataset, rows: Any) -> Dataset:
     """The rows that positions, a boolean mask or a slice pick. Classes and levels all stay."""
-    data = as_dataset(data)
+    return rows_at(data, positions_of(as_dataset(data), rows, "rows"))
+
+
+def positions_of(data: Dataset, rows: Any, name: str) -> Array:
+    """The positions that a list of them, a boolean mask or a slice picks."""
     if pandas_index(rows) is not None and np.asarray(rows).dtype == bool:
-        refuse_out_of_order("rows", rows, data)
+        refuse_out_of_order(name, rows, data)
     try:
-        picked = np.arange(len(data))[rows if isinstance(rows, slice) else np.asarray(rows)]
+        picked: Array = np.arange(len(data))[rows if isinstance(rows, slice) else np.asarray(rows)]
     except (IndexError, TypeError, ValueError) as error:
         raise ValueError(
-            f"rows doesn't fit a data set of {len(data)} rows: {error}. "
+            f"{name} doesn't fit a data set of {len(data)} rows: {error}. "
             "Pass at least one position, or one boolean for each row."
         ) from None
     if picked.ndim != 1 or not len(picked):
-        raise ValueError(f"rows picks an array of shape {picked.shape}. Pick a list of rows.")
-    return rows_at(data, picked)
+        raise ValueError(f"{name} picks an array of shape {picked.shape}. Pick a list of rows.")
+    return picked
 
 
 def select(data: Dataset, features: Iterable[str | int]) -> Dataset:
