@@ -5,7 +5,7 @@ from puretree import checks
 
 checks.optional("sklearn", "sklearn")
 
-from puretree.sklearn.convert import from_sklearn
+from puretree.importing.scikit_learn import from_sklearn
 from puretree.sklearn.estimators import (
     AdaBoostClassifier,
     ForestClassifier,

@@ -63,8 +63,8 @@ def test_names_and_numbers_carry_over_so_that_it_prunes_alike(criterion):
 def test_refusals():
     with pytest.raises(NotFittedError):
         from_sklearn(tree.DecisionTreeClassifier())
-    with pytest.raises(TypeError, match="GradientBoostingRegressor"):
-        from_sklearn(ensemble.GradientBoostingRegressor())
+    with pytest.raises(TypeError, match="AdaBoostRegressor"):
+        from_sklearn(ensemble.AdaBoostRegressor())
     with pytest.raises(ValueError, match="2 outputs"):
         from_sklearn(tree.DecisionTreeClassifier().fit(X, NUMBERS > 0))
 
@@ -97,3 +97,25 @@ def test_a_forest_on_a_table_with_gaps(penguins):
     ours = from_sklearn(theirs)
     np.testing.assert_allclose(pt.predict_proba(ours, numbers), theirs.predict_proba(numbers))
     assert pt.from_data(pt.to_data(ours)) == ours
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        tree.DecisionTreeClassifier(max_depth=2),
+        ensemble.RandomForestClassifier(3),
+        ensemble.HistGradientBoostingClassifier(max_iter=3),
+    ],
+)
+def test_a_model_with_padded_labels_and_names_is_scored_on_its_own_data(theirs):
+    frame, y = pd.DataFrame(X, columns=["p", " q", "r "]), np.where(LABELS == "a", " yes", "no")
+    ours, data = from_sklearn(theirs.fit(frame, y)), pt.classification(frame, y)
+    assert pt.score(ours, data) == pytest.approx(theirs.score(frame, y))
+    assert pt.score(ours, data, pt.metrics.auc) > 0.5
+    assert pt.from_data(pt.to_data(ours)) == ours
+
+
+def test_a_forest_keeps_its_constraints():
+    theirs = ensemble.RandomForestRegressor(2, monotonic_cst=np.array([0, -1]))
+    ours = from_sklearn(theirs.fit(X[:, 1:], NUMBERS[:, 0]))
+    assert ours.monotone == ours[0].monotone == (("x1", -1),)

@@ -1,0 +1,1 @@
+"""Models that other libraries fitted, as puretree values."""

@@ -1,0 +1,155 @@
+"""What the importers share: other libraries' columns, tests and sums, in our records."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from puretree.records.ensemble import Ensemble, Link, classes_of
+from puretree.records.features import gathered, only_used
+from puretree.records.labels import as_label
+from puretree.records.nodes import Branch, IsMissing, Leaf, Node, Split, Subset, Threshold, preorder
+from puretree.records.schema import Feature, Label, in_order, unpadded
+from puretree.records.table import LEAF
+from puretree.records.tabulation import tabulate
+from puretree.records.tree import Tree
+from puretree.records.walk import fold
+from puretree.values import Array
+
+_MAX_COPIED_NODES = 20_000
+
+
+def refusal(what: str, remedy: str = "Wrap it with pt.combine instead.") -> ValueError:
+    return ValueError(f"The model has {what}, which puretree's records can't hold. {remedy}")
+
+
+class Column(NamedTuple):
+    feature: Feature
+    levels: Mapping[int, Any]  # by the codes that the other library's splits use
+
+
+def column(name: str, levels: Mapping[int, Any] | None = None, ordered: bool = False) -> Column:
+    if levels is None:
+        return Column(Feature(unpadded(name)), {})
+    labels: dict[int, Any] = {code: as_label(level, name) for code, level in levels.items()}
+    if None in labels.values():
+        raise refusal(f"None as a level of column {name!r}", "Refit it with NaN for gaps.")
+    listed = labels.values() if ordered else in_order(labels.values())
+    return Column(Feature(unpadded(name), "category", listed, ordered), labels)
+
+
+def past_float32(threshold: Array) -> Array:
+    """The ``t`` for which ``x < t`` is ``float32(x) <= threshold``, for every x.
+
+    That is the point halfway to the next float32, or just past it if that point rounds down.
+    """
+    with np.errstate(over="ignore"):
+        nearest = threshold.astype(np.float32)
+        below = np.where(nearest > threshold, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+        above = np.nextafter(below, np.float32(np.inf))
+        halfway = (below.astype(float) + above) / 2
+        rounds_up = halfway.astype(np.float32) > below
+    strict: Array = np.where(rounds_up, halfway, np.nextafter(halfway, np.inf))
+    return strict
+
+
+class Fork(NamedTuple):
+    """A branch that lacks only its test."""
+
+    column: Column
+    left: Node
+    right: Node
+    missing_left: bool
+    gain: float  # in all, where a record's is for each unit of weight
+
+    def _branch(self, split: Split, first: Node, second: Node) -> Branch:
+        return Branch(split, first, second, gain=self.gain / (first.weight + second.weight or 1))
+
+    def among(self, codes: Collection[int], unseen_left: bool) -> Branch:
+        """The levels with these codes go left. Our unseen levels go right, so it may be turned."""
+        feature, levels = self.column
+        named = [level for code, level in levels.items() if (code in codes) != unseen_left]
+        children = (self.right, self.left) if unseen_left else (self.left, self.right)
+        return self._branch(
+            Subset(feature.name, named, self.missing_left != unseen_left), *children
+        )
+
+    def below(self, threshold: float, gap: tuple[float, float] | None = None) -> Branch:
+        """``x < threshold`` goes left, but ``gap[0] <= x < gap[1]`` counts as missing."""
+        name = self.column.feature.name
+        if threshold == np.inf and not self.missing_left:  # it parts gaps from all else
+            plain = self._branch(IsMissing(name), self.right, self.left)
+        else:
+            plain = self._branch(
+                Threshold(name, threshold, self.missing_left), self.left, self.right
+            )
+        if gap is None or (gap[0] < threshold) == self.missing_left:
+            return plain
+        if threshold in gap:  # the gap is next to the side that it joins
+            return self.below(gap[1] if self.missing_left else gap[0])
+        # The gap is an island in the other side, so each child is reached in two ways.
+        if sum(1 for _ in preorder(plain)) > _MAX_COPIED_NODES:
+            raise refusal("a number that stands for missing, in deep trees", "Refit it with NaN.")
+        half = self._replace(left=_halved(self.left), right=_halved(self.right), gain=self.gain / 2)
+        if self.missing_left:
+            lower, upper, between = half.below(threshold), half.below(gap[1]), gap[0]
+        else:
+            lower, upper, between = half.below(gap[0]), half.below(threshold), gap[1]
+        return Branch(Threshold(name, between), lower, upper, rows=plain.rows, gain=0)
+
+
+def _halved(node: Node) -> Node:
+    """One of two copies, which share the weight so that Shapley values stay as they were."""
+    return fold(node, lambda leaf: Leaf(leaf.value, 0, leaf.weight / 2), pooled)
+
+
+def pooled(old: Branch, left: Node, right: Node) -> Node:
+    """The same test, with the value and the weight of these children."""
+    return Branch(old.split, left, right, gain=old.gain)
+
+
+def labels_of(estimator: Any) -> tuple[Label, ...] | None:
+    """Its classes, stripped as those of a data set are."""
+    classes = classes_of(estimator)
+    return classes and tuple(unpadded(x) if isinstance(x, str) else x for x in classes)
+
+
+def boosted(
+    source: Any,
+    columns: Sequence[Column],
+    rounds: Iterable[Sequence[Node]],
+    baseline: Sequence[float] | Array,
+    objective: tuple[Link, str],
+    directions: Iterable[int] = (),
+    rate: float = 1.0,
+) -> Ensemble:
+    """The sum of ``rounds``, each of which has the root of one tree, or of one for each output."""
+    features, classes = tuple(each.feature for each in columns), labels_of(source)
+    link, loss = objective
+    has_classes = link not in ("identity", "log")
+    if hasattr(source, "fit") and has_classes != (classes is not None):
+        raise refusal(f"the loss {loss!r} in a {type(source).__name__}", "Pass its booster.")
+    if has_classes and classes is None:
+        classes = tuple(range(max(len(baseline), 2)))
+    monotone = {feature.name: sign for feature, sign in zip(features, directions, strict=False)}
+
+    def tree(root: Node, outputs: int) -> Tree:
+        table = tabulate(root, features, outputs, proportions=False)
+        used = {features[j].name for j in table.feature[table.kind != LEAF].tolist()}
+        return Tree(only_used(features, used), None, "newton", table, True, monotone=monotone)
+
+    def member(roots: Sequence[Node]) -> Tree | Ensemble:
+        if len(roots) == 1:
+            return tree(roots[0], len(baseline))
+        trees = [tree(root, 1) for root in roots]
+        return Ensemble(gathered(trees), None, trees, [1.0] * len(trees), "join")
+
+    members = [member(roots) for roots in rounds]
+    fields = gathered(members, only_used(features, ())), classes, members, [rate] * len(members)
+    return Ensemble(*fields, "sum", baseline, link, loss=loss, monotone=monotone)
+
+
+def codes_in(bitset: Array) -> set[int]:
+    """The positions of the bits that are set, in words of 32."""
+    bits = np.unpackbits(bitset.astype("<u4").view(np.uint8), bitorder="little")
+    return set(np.flatnonzero(bits).tolist())

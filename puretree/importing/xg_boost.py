@@ -1,0 +1,140 @@
+"""An XGBoost model, read from the JSON that ``save_model`` writes."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from puretree.importing.parts import Column, Fork, boosted, column, past_float32, refusal
+from puretree.records.ensemble import Ensemble, Link
+from puretree.records.nodes import Leaf, Node
+from puretree.records.schema import default_names
+from puretree.values import Array
+
+_OBJECTIVES: Mapping[str, tuple[Link, str]] = {
+    "reg:squarederror": ("identity", "squared"),
+    "reg:absoluteerror": ("identity", "absolute"),
+    "reg:quantileerror": ("identity", "quantile({quantile_alpha})"),
+    "count:poisson": ("log", "poisson"),
+    "reg:gamma": ("log", "gamma"),
+    "reg:tweedie": ("log", "tweedie({tweedie_variance_power})"),
+    "binary:logistic": ("logit", "logistic"),
+    "reg:logistic": ("logit", "logistic"),
+    "multi:softprob": ("softmax", "softmax"),
+    "multi:softmax": ("softmax", "softmax"),
+    **{name: ("log", name) for name in ("survival:cox", "survival:aft")},
+    **{name: ("identity", name) for name in ("reg:squaredlogerror", "reg:pseudohubererror")},
+    **{name: ("identity", name) for name in ("rank:pairwise", "rank:ndcg", "rank:map")},
+}
+
+
+def from_xgboost(model: Any, X: Any = None) -> Ensemble:
+    """A fitted XGBoost estimator or booster, with the same predictions but for float32's rounding.
+
+    Like its own ``predict``, an estimator stops at its best iteration and a booster doesn't.
+    Before version 3.1 a model kept no levels: pass ``X``, a pandas frame with the training dtypes.
+    """
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    if not hasattr(booster, "save_raw"):
+        raise TypeError(f"model is a {type(model).__name__}. Pass an XGBoost estimator or Booster.")
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    outer, shape = learner["gradient_booster"], learner["learner_model_param"]
+    objective, forest = learner["objective"]["name"], outer.get("gbtree", outer)["model"]
+    if outer["name"] == "gblinear":
+        raise refusal("the linear booster")
+    if objective not in _OBJECTIVES:
+        raise refusal(f"the objective {objective!r}")
+    link, loss = _OBJECTIVES[objective]
+    if int(shape["num_target"]) > 1 and (link == "logit" or "quantile" in loss):
+        raise refusal(f"several outputs under {objective!r}", "Fit a model for each.")
+
+    columns = list(_columns(learner, forest, X))
+    rates = outer.get("weight_drop", forest.get("weight_drop")) or [1.0] * len(forest["trees"])
+    rounds = int(learner["attributes"].get("best_iteration", -2)) + 1
+    kept = forest["iteration_indptr"][rounds if model is not booster else -1]
+    missing = np.float32(getattr(model, "missing", np.nan))
+    by_output: dict[int, list[Node]] = {}
+    for tree, rate, output in zip(forest["trees"][:kept], rates, forest["tree_info"], strict=False):
+        by_output.setdefault(output, []).append(_root(tree, columns, rate, missing))
+
+    outputs = max(int(shape["num_class"]), int(shape["num_target"]))
+    base = np.broadcast_to(_float32(json.loads(shape["base_score"])), outputs)
+    if link in ("log", "logit"):
+        base = np.log(base if link == "log" else base / (1 - base))
+    options = dict(re.findall(r'"(\w+)":"[\[(]?([^\])"]*)', booster.save_config()))
+    directions = map(int, re.findall(r"-?\d", options.get("monotone_constraints", "")))
+    loss = re.sub(r"{(\w+)}", lambda name: str(np.float32(options[name[1]])), loss)
+    roots = list(zip(*by_output.values(), strict=True))
+    return boosted(model, columns, roots, base, (link, loss), directions)
+
+
+def _float32(numbers: Any) -> Array:
+    """The JSON has only the digits that tell one float32 from the next."""
+    return np.array(numbers, np.float32).astype(float)
+
+
+def _columns(learner: Any, forest: Any, X: Any) -> Iterator[Column]:
+    count = int(learner["learner_model_param"]["num_feature"])
+    kinds, stored = learner["feature_types"], forest.get("cats", {}).get("enc")
+    for j, name in enumerate(learner["feature_names"] or default_names(count)):
+        if not kinds or kinds[j] != "c":
+            yield column(name)
+        elif stored and "offsets" in stored[j]:  # text, as UTF-8 in signed bytes
+            text = np.array(stored[j]["values"]).astype(np.uint8).tobytes()
+            levels = [text[start:end].decode() for start, end in pairwise(stored[j]["offsets"])]
+            yield column(name, dict(enumerate(levels)))
+        elif stored:
+            yield column(name, dict(enumerate(stored[j]["values"])))
+        elif X is None and learner["feature_names"]:
+            raise ValueError(
+                f"The model doesn't list the levels of column {name!r}. "
+                "Pass X=, a pandas frame with the training columns and their dtypes."
+            )
+        elif X is not None and X[name].dtype == "category":
+            yield column(name, dict(enumerate(X[name].cat.categories)))
+        else:  # the levels are their own codes
+            yield column(name, {c: c for tree in forest["trees"] for c in _codes(tree, j)})
+
+
+def _codes(tree: Any, j: int) -> list[int]:
+    return [
+        c for i, codes in _subsets(tree).items() if tree["split_indices"][i] == j for c in codes
+    ]
+
+
+def _subsets(tree: Any) -> dict[int, set[int]]:
+    """The codes that go right at each categorical split."""
+    spans = zip(*(tree[f"categories_{key}"] for key in ("nodes", "segments", "sizes")), strict=True)
+    return {node: set(tree["categories"][start : start + size]) for node, start, size in spans}
+
+
+def _root(tree: Any, columns: list[Column], rate: float, missing: np.float32) -> Node:
+    """Nodes come before their children. A leaf's value stands in place of a threshold."""
+    numbers, subsets = _float32(tree["split_conditions"]), _subsets(tree)
+    thresholds = past_float32(np.nextafter(numbers.astype(np.float32), -np.inf))
+    edges = past_float32(np.array([np.nextafter(missing, -np.inf), missing]))
+    gap = None if np.isnan(missing) else (edges[0], edges[1])
+    width = int(tree["tree_param"]["size_leaf_vector"])
+    if width > 1 and "leaf_weights" not in tree:
+        raise refusal("vector leaves with no weights", "Refit it with a later XGBoost.")
+    vectors = _float32(tree["leaf_weights"]).reshape(-1, width) if width > 1 else None
+    nodes: dict[int, Node] = {}
+    for i in reversed(range(len(numbers))):
+        left, right = tree["left_children"][i], tree["right_children"][i]
+        if left < 0:
+            value = numbers[i] if vectors is None else vectors[right]
+            nodes[i] = Leaf(rate * value, 0, tree["sum_hessian"][i])
+            continue
+        own, missing_left = columns[tree["split_indices"][i]], bool(tree["default_left"][i])
+        fork = Fork(own, nodes[left], nodes[right], missing_left, tree["loss_changes"][i])
+        if i in subsets:
+            codes = {
+                c for c in own.levels if (missing_left if c == missing else c not in subsets[i])
+            }
+            nodes[i] = fork.among(codes, unseen_left=True)
+        else:
+            nodes[i] = fork.below(thresholds[i], gap)
+    return nodes[0]
