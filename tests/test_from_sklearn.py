@@ -111,7 +111,7 @@ def test_a_model_with_padded_labels_and_names_is_scored_on_its_own_data(theirs):
     frame, y = pd.DataFrame(X, columns=["p", " q", "r "]), np.where(LABELS == "a", " yes", "no")
     ours, data = from_sklearn(theirs.fit(frame, y)), pt.classification(frame, y)
     assert pt.score(ours, data) == pytest.approx(theirs.score(frame, y))
-    assert pt.score(ours, data, pt.metrics.auc) > 0.5
+    assert pt.score(ours, data, metric=pt.metrics.auc) > 0.5
     assert pt.from_data(pt.to_data(ours)) == ours
 
 
