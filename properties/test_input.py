@@ -2,6 +2,8 @@
 
 import datetime as dt
 import io
+import sqlite3
+from contextlib import closing
 from functools import partial
 
 import attrs
@@ -15,7 +17,7 @@ from hypothesis import strategies as st
 
 import puretree as pt
 from puretree import strategies
-from puretree.data.ranking import rank_columns
+from puretree._engine.encoding.ranking import rank_columns
 
 FEWER = settings(max_examples=settings().max_examples // 2)
 DATES = st.datetimes(dt.datetime(1900, 1, 1), dt.datetime(2200, 1, 1))
@@ -165,8 +167,8 @@ NUMBERS = [
     "{:+.0f} kg",
 ]
 MARKS = [{}, {",": ".", ".": ","}, {",": "'"}, {",": "\u202f", ".": ",", "-": "\u2212"}]
-SPELLINGS = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y", "%d %B %Y"]
-SPELLINGS += ["%a, %d %b %Y %H:%M", "%Y-%m-%dT%H:%M:%SZ", "%Y%m%dT%H%M", "%b %Y", "%I:%M %p"]
+SPELLINGS = ["%Y/%m/%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y", "%d %B %Y"]
+SPELLINGS += ["%a, %d %b %Y %H:%M", "%Y-%m", "%y-%m-%d", "%b %Y", "%I:%M %p"]
 NUMBER_COLUMNS = st.builds(
     lambda xs, form, marks: [form.format(x).translate(str.maketrans(marks)) for x in xs],
     st.lists(st.floats(-1e7, 1e7), min_size=2, max_size=6),
@@ -302,3 +304,47 @@ def test_long_columns_get_the_ranks_that_unique_finds(seed, rows):
     for numbers, (codes, values) in zip(columns, rank_columns(list(columns)), strict=True):
         np.testing.assert_array_equal(values, [np.nan, *np.unique(numbers[~np.isnan(numbers)])])
         np.testing.assert_array_equal(values[codes], numbers)
+
+
+ISO = ["%Y-%m-%d", "%Y-%m-%d %H:%M", " %Y-%m-%dT%H:%M:%S.%f", "%Y-%m-%dT%H:%M:%SZ", "%Y%m%dT%H%M"]
+
+
+@FEWER
+@given(st.lists(DATES | st.none(), min_size=1, max_size=6), st.sampled_from(ISO))
+def test_iso_text_trains_as_the_dates_that_pandas_reads_from_it(moments, form):
+    texts = [moment and moment.strftime(form) for moment in moments]
+    dates = pd.to_datetime([text and text.strip() for text in texts], format="ISO8601")
+    y = range(len(texts))
+    data = pt.regression({"at": texts}, y)
+    assert data == pt.regression({"at": dates}, y)
+    tree = pt.grow(data)
+    assert (pt.predict(tree, {"at": texts}) == pt.predict(tree, data)).all()
+
+
+def named_forms(frame):
+    """The table in each form that has names, and each of its rows alone in each such form."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        frame.to_sql("t", db, index=False)
+        db.row_factory = sqlite3.Row
+        fetched = db.execute("select * from t").fetchall()
+    records = frame.to_records(index=False)
+    rows = [fetched, frame.to_dict("records"), list(frame.itertuples(index=False)), list(records)]
+    rows.append([row for _, row in frame.iterrows()])
+    frames = [frame, pl.from_pandas(frame), pa.table(frame), records]
+    alone = [[whole[i : i + 1] for i in range(len(frame))] for whole in frames]
+    return [*frames, frame.to_dict("list"), dict(frame), *rows], [*rows, *alone]
+
+
+@settings(max_examples=settings().max_examples // 10)
+@given(st.permutations(range(4)), st.sampled_from(["abcd", ["x0", "x1", "x2", "x3"]]), LEARNERS)
+def test_permuting_named_columns_changes_no_answer_in_any_form(order, names, learn):
+    rng = np.random.default_rng(order)
+    frame = pd.DataFrame(rng.random((8, 4)), columns=list(names))
+    frame[names[3]] = rng.choice(WORDS, 8)
+    model = learn(pt.classification(frame, np.arange(8) % 2))
+    expected = pt.predict_proba(model, frame).tolist()
+    wholes, each_row = named_forms(frame.iloc[:, order])
+    for X in wholes:
+        assert pt.predict_proba(model, X).tolist() == expected
+    for rows in each_row:
+        assert [pt.predict_proba(model, row)[0].tolist() for row in rows] == expected

@@ -254,3 +254,92 @@ def test_one_error_names_every_faulty_column():
 def test_identifiers_are_categories(form):
     ids = [form.format(i, "ABCDEFJNPQRSTUVWXYZ"[i % 19]) for i in range(3000)]
     assert len(feature(ids).levels) == 3000
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        [f"{i:04}_{j:02}" for i in range(1, 1200) for j in (1, 2)],
+        ["1.2.3", "1.2.4", "2.0.0"],
+        ["1.2.9", "1.2.10", "1.2.11", "1.3.12"],
+        ["10.15.7", "10.14.6", "11.2.3"],
+        ["192.168.1.1", "10.0.0.12"],
+        ["1234-56", "0001-02", "12-34-56"],
+        ["555 1234", "12_34"],
+    ],
+    ids=lambda codes: codes[0],
+)
+def test_digits_that_are_neither_a_number_nor_a_date_are_categories(codes):
+    assert set(feature(codes).levels) == set(codes)
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        (["1.2.24", "31.12.24"], "dates.*ISO 8601"),
+        (["01.02.24", "1.2.3"], "dates"),
+        (["2024-01-31", "?"], "dates"),
+        (["2024-01-31", "2024-02-30"], "dates"),
+        (["2024-01-31T09:30", "2024-01-31T09:30Z"], "mixes"),
+        (["2024-01-31T09:30:00.0000001", "2024-01-31T09:30:00.0000002"], "microsecond"),
+        (["1.200.000,5", "12,00,000", "1_000"], "numbers"),
+    ],
+)
+def test_dates_and_numbers_that_are_unclear_stay_refused(column, cause):
+    with pytest.raises(ValueError, match=f"Column 'a' .*{cause}"):
+        feature(column)
+
+
+def test_iso_text_stays_a_category_where_it_is_declared_one():
+    assert feature(["2024-01-31"], categorical="a").levels == ("2024-01-31",)
+
+
+GRADES = ["low", "low", " high", " high"]
+
+
+@pytest.mark.parametrize(
+    ("y", "ordered"),
+    [
+        (pd.Categorical(GRADES, ["none", "low", " high"], ordered=True), None),
+        (pl.Series(GRADES, dtype=pl.Enum(["low", " high"])), None),
+        (GRADES, {"y": ["low", "high"]}),
+    ],
+)
+def test_an_ordered_target_keeps_its_order(y, ordered):
+    data = pt.classification({"x": range(4), "y": y}, "y", ordered=ordered)
+    tree = pt.grow(data, monotone={"x": 1})
+    assert tree.classes == pt.combine([tree, tree]).classes == ("low", "high")
+    assert pt.predict(tree, data).tolist() == ["low", "low", "high", "high"]
+    with pytest.raises(ValueError, match="'low', which has no place"):
+        pt.classification({"x": range(4), "y": y}, "y", ordered={"y": ["high"]})
+
+
+def test_a_model_of_an_array_reads_by_position_only_what_has_an_order():
+    X = np.array([[0, 0, 0], [0, 1, 0], [0, 0, 1], [0, 1, 1]])
+    tree = pt.grow(pt.regression(X, range(4)))
+    for names in (["x1", "x2", "x3"], ["c", "b", "a"], [2, 1, 0]):
+        frame = pd.DataFrame(X, columns=names)
+        assert pt.predict(tree, frame).tolist() == [0, 1, 2, 3]
+        assert pt.predict(tree, frame[1:2]) == pt.predict(tree, frame.iloc[1]) == 1
+        for dicts in (frame.to_dict("list"), frame.to_dict("records"), frame.iloc[0].to_dict()):
+            with pytest.raises(ValueError, match="trained on an array"):
+                pt.predict(tree, dicts)
+    with pytest.raises(ValueError, match="trained on an array"):
+        pt.predict(tree, pd.DataFrame(X, columns=["x1", "x2", "age"]))
+    with pytest.raises(ValueError, match="Row 0"):
+        pt.predict(tree, [{0, 1, 2}])
+
+
+def test_group_labels_are_read_without_their_padding():
+    pairs = pt.folds(pt.regression({"x": range(4)}, Y), 2, groups=["a", " a", "b ", "b"])
+    assert sorted(held.index.tolist() for _, held in pairs) == [[0, 1], [2, 3]]
+
+
+@pytest.mark.parametrize("last", [0.5, 0.1, 1e300])
+def test_a_long_table_keeps_every_value_exactly_in_either_width(last):
+    X = np.arange(2.0**17).reshape(-1, 2)
+    X[0], X[-1, 1] = np.nan, last
+    data = pt.regression(X, np.arange(len(X)) > 9)
+    assert data.columns.distinct.itemsize == (4 if last == 0.5 else 8)
+    np.testing.assert_array_equal(np.column_stack([*data.X.values()]), X)
+    assert pt.grow(pt.select(data, ["x0"]), max_depth=1).root.split.threshold == 19

@@ -4,6 +4,7 @@ import json
 import pickle
 import warnings
 
+import attrs
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -93,6 +94,11 @@ def test_a_stored_bag_gives_the_same_out_of_bag(release, name, expected, way):
     path = HERE / release / f"bag-{name}.json"
     model = unpickled(release, f"bag-{name}") if way == "pickle" else pt.load(path)
     model = pt.from_data(pt.to_data(model)) if way == "saved again" else model
-    found = stored.out_of_bag(model, *stored.bags()[name])
+    data, options = stored.bags()[name]
+    if release == "0.1.0":  # the changelog's steps for weighted rows and for copies
+        sampler = options.get("sampler", pt.bootstrap)
+        options = {"sampler": lambda data, seed: sampler(pt.reweight(data, data.weights > 0), seed)}
+        data = attrs.evolve(data, origin=np.arange(len(data)))
+    found = stored.out_of_bag(model, data, options)
     assert found["score"] == pytest.approx(expected["score"], rel=1e-12)
     np.testing.assert_allclose(found["outputs"], expected["outputs"], rtol=1e-12)

@@ -1,37 +1,51 @@
 """Columns encoded for growth: each value is replaced by its rank."""
 
+import io
 from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
 
 import attrs
 import numpy as np
 
-from puretree.values import Array, Value, floats, integers, longs
+from puretree.values import Array, Value, floats, integers, longs, read_only
+
+_LONG = 2**16  # rows, from which it is worth seeing if the values fit in half the memory
+
+
+def _either_width(values: Any) -> Array:
+    return read_only(values) if getattr(values, "dtype", None) == np.float32 else floats(values)
 
 
 @attrs.frozen(eq=False, repr=False)
 class Columns(Value):
     """``codes[j, i]`` is 0 where row ``i`` misses column ``j``, and otherwise its rank from 1.
 
-    That code stands for ``values[offsets[j] + code]``: NaN, a number, or a level's position.
+    That code stands for ``distinct[offsets[j] + code]``: NaN, a number, or a level's position.
     """
 
     codes: Array = attrs.field(converter=integers)
     offsets: Array = attrs.field(converter=longs)
-    values: Array = attrs.field(converter=floats)
-    # Where codes are bins, ``values`` has the least value in each bin and this the greatest.
+    distinct: Array = attrs.field(converter=_either_width)  # float32 only where that is exact
+    # Where codes are bins, ``distinct`` has the least value in each bin and this the greatest.
     greatest: Array | None = attrs.field(default=None, converter=attrs.converters.optional(floats))
+
+    @cached_property
+    def values(self) -> Array:
+        """``distinct`` as float64."""
+        return floats(self.distinct)
 
     def least_of(self, column: int) -> Array:
         """The least value that has each code of a column."""
-        return self.values[self.offsets[column] : self.offsets[column + 1]]
+        return np.asarray(self.distinct[self.offsets[column] : self.offsets[column + 1]], float)
 
     def greatest_of(self, column: int) -> Array:
-        greatest = self.values if self.greatest is None else self.greatest
-        return greatest[self.offsets[column] : self.offsets[column + 1]]
+        if self.greatest is None:
+            return self.least_of(column)
+        return self.greatest[self.offsets[column] : self.offsets[column + 1]]
 
     def decode(self, column: int) -> Array:
-        values: Array = self.values[self.offsets[column] :].take(self.codes[column])
-        return values
+        return np.asarray(self.distinct[self.offsets[column] :].take(self.codes[column]), float)
 
 
 # A number below DECIMAL_LIMITS[k] has at most 15 digits once multiplied by DECIMAL_SCALES[k].
@@ -62,10 +76,22 @@ def threshold_between(below: Array, above: Array, timed: bool) -> Array:
 
 
 def pack(encoded: Iterable[tuple[Array, Array]]) -> Columns:
-    """Join each column's codes, which have one dtype, and its values."""
-    codes, values = zip(*encoded, strict=True)
+    """Join each column's int32 codes and its values as they come, so that none is held twice."""
+    codes, distinct, offsets, narrow = io.BytesIO(), io.BytesIO(), [0], True
+    for own_codes, values in encoded:
+        if narrow and not (len(own_codes) >= _LONG and _fits_float32(values)):
+            narrow, so_far, distinct = False, distinct.getvalue(), io.BytesIO()
+            distinct.write(np.frombuffer(so_far, np.float32).astype(float).data)
+        codes.write(own_codes.data)
+        distinct.write((values.astype(np.float32) if narrow else values).data)
+        offsets.append(offsets[-1] + len(values))
     return Columns(
-        codes=np.frombuffer(b"".join(codes), codes[0].dtype).reshape(len(codes), -1),
-        offsets=np.cumsum([0, *map(len, values)]),
-        values=np.frombuffer(b"".join(values)),
+        codes=np.frombuffer(codes.getvalue(), np.int32).reshape(len(offsets) - 1, -1),
+        offsets=offsets,
+        distinct=np.frombuffer(distinct.getvalue(), np.float32 if narrow else float),
     )
+
+
+def _fits_float32(values: Array) -> bool:
+    with np.errstate(over="ignore", under="ignore"):
+        return bool((values[1:].astype(np.float32) == values[1:]).all())  # the first is NaN

@@ -27,7 +27,7 @@ def check_features(features: tuple[Feature, ...]) -> None:
 def check_columns(name: str, columns: Columns, features: tuple[Feature, ...]) -> int:
     """The number of rows, if every code stands for a value that its feature can have."""
     checks.instance(name, columns, Columns, _REMEDY)
-    codes, offsets, values = columns.codes, columns.offsets, columns.values
+    codes, offsets, values = columns.codes, columns.offsets, columns.distinct
     if codes.ndim != 2 or len(codes) != len(features) or offsets.shape != (len(features) + 1,):
         _refuse(f"{name} has codes of shape {codes.shape} for {len(features)} features")
     sizes = np.diff(offsets)
@@ -50,7 +50,7 @@ def check_bins(bins: Columns, features: tuple[Feature, ...], rows: int) -> None:
     binned_rows = check_columns("bins", bins, features)
     if binned_rows != rows:
         _refuse(f"bins has {binned_rows} rows, and columns has {rows}")
-    if bins.greatest is None or bins.greatest.shape != bins.values.shape:
+    if bins.greatest is None or bins.greatest.shape != bins.distinct.shape:
         _refuse("bins lacks the greatest value of each bin")
 
 

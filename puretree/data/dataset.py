@@ -14,7 +14,14 @@ from puretree.data.columns import Columns
 from puretree.data.encoding import as_columns
 from puretree.data.tables import Table, column_names, pandas_index, read_table, refuse_reordered
 from puretree.data.targets import as_classes, as_targets, as_weights, repeated_rows
-from puretree.data.training import Roles, assign_roles, encode_features, refuse_target
+from puretree.data.training import (
+    Roles,
+    assign_roles,
+    declared_order,
+    encode_features,
+    orders,
+    refuse_target,
+)
 from puretree.records.schema import Feature, Label, from_number, label_array
 from puretree.values import (
     Array,
@@ -133,7 +140,7 @@ def rows_at(data: Dataset, positions: Array) -> Dataset:
         return read_only(values.take(positions, axis))
 
     def narrowed(columns: Columns) -> Columns:
-        return Columns(picked(columns.codes, 1), columns.offsets, columns.values, columns.greatest)
+        return changed(columns, codes=picked(columns.codes, 1))
 
     return changed(
         data,
@@ -158,7 +165,7 @@ def columns_at(data: Dataset, positions: Sequence[int]) -> Dataset:
         return Columns(
             codes=columns.codes.take(positions, axis=0),
             offsets=np.cumsum([0, *(span.stop - span.start for span in spans)]),
-            values=picked(columns.values),
+            distinct=picked(columns.distinct),
             greatest=None if columns.greatest is None else picked(columns.greatest),
         )
 
@@ -225,14 +232,15 @@ def classification(
     ``y``, ``weights`` and ``counts`` hold a value for each row, or name a column of ``X``. A row
     is repeated as often as it is counted. Text columns are categories, and ``categorical`` names
     others that are, such as numeric codes. ``ordered`` gives the levels of columns that are cut in
-    order. If ``X`` is a data set, its columns, weights and index get the new targets.
+    order, or the order of the classes. If ``X`` is a data set, its columns, weights and index get
+    the new targets.
 
     >>> classification({"size": [1, 2, None], "kind": ["a", "b", "b"]}, "kind")
     Dataset(2 classes, 3 rows, 1 features)
     """
     table = _as_table(X)
     roles = assign_roles(table, y, weights, counts, several=False)
-    classes, targets = as_classes(roles.y)
+    classes, targets = as_classes(roles.y, declared_order(table, roles, ordered))
     return _dataset(X, table, roles, classes, targets, categorical, ordered)
 
 
@@ -273,13 +281,15 @@ def _dataset(
     ordered: Any,
 ) -> Dataset:
     if isinstance(X, Dataset):
-        if roles.counts or ordered or column_names(table.columns, categorical, "categorical"):
+        named = [*orders(table, ordered), *column_names(table.columns, categorical, "categorical")]
+        if roles.counts or set(named).intersection(roles.features):
             raise ValueError(
                 "X is a data set, whose rows and columns are encoded already. Pass counts=, "
                 "categorical= and ordered= with the table, or with the data set's own X."
             )
         return _retargeted(X, roles, classes, targets)
-    weights = as_weights(roles.weights) if roles.weights else np.ones(table.rows)
+    weights = floats(as_weights(roles.weights) if roles.weights else np.ones(table.rows))
+    targets = read_only(targets)
     rows = repeated_rows(roles.counts, len(roles.features)) if roles.counts else None
     encoded = encode_features(table, roles, categorical, ordered, rows)
     if rows is not None:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from puretree._engine.encoding.ranking import Ranked, rank_columns
 from puretree.data.cells import (
     Cells,
     Labels,
@@ -17,8 +18,7 @@ from puretree.data.cells import (
 )
 from puretree.data.columns import Columns, pack
 from puretree.data.lookup import place_of
-from puretree.data.ranking import Ranked, rank_columns
-from puretree.data.spelling import refuse_disguised, without_padding
+from puretree.data.text import as_dates, refuse_disguised, without_padding
 from puretree.records.labels import as_label
 from puretree.records.schema import KINDS, Feature, Label, in_order
 from puretree.values import Array
@@ -40,6 +40,8 @@ def encode(name: str, cells: Cells, categorical: bool, order: Any = None) -> Enc
         numbers = cells.values if cells.missing is None else as_numbers(cells, title)
         has_missing = numbers.dtype.kind == "f" and bool(np.isnan(numbers.min()))
         return Encoded(Feature(name, has_missing=has_missing), numbers)
+    if isinstance(cells, Labels) and not categorical and (dates := as_dates(cells.levels)):
+        cells = Labels(dates[0], cells.index, merged=cells.merged + dates[1])
     found = kinds(cells)
     if categorical or "category" in found:
         return _category(name, as_labels(cells, title), categorical)
@@ -57,7 +59,7 @@ def as_columns(encoded: Iterable[Encoded]) -> Columns:
     """The columns side by side, with numbers replaced by their ranks."""
     encoded = list(encoded)
     numeric = [values for feature, values in encoded if feature.kind != "category"]
-    ranked = iter(rank_columns(numeric))
+    ranked = rank_columns(numeric)
     positions = np.arange(-1.0, max(len(feature.levels) for feature, _ in encoded))
     positions[0] = np.nan
     return pack(
@@ -89,12 +91,12 @@ def _category(name: str, labels: Labels, declared: bool) -> Encoded:
 
 def _ordered_category(name: str, labels: Labels, order: Any) -> Encoded:
     _refuse_merged(labels.merged, f"Column {name!r}")
-    feature = Feature(name, "category", _declared_levels(name, order), True, None in labels.levels)
+    feature = Feature(name, "category", declared_levels(name, order), True, None in labels.levels)
     code = [0 if label is None else place_of(label, feature) + 1 for label in labels.levels]
     return Encoded(feature, np.array(code, np.int32).take(labels.index))
 
 
-def _declared_levels(name: str, order: Any) -> list[Label]:
+def declared_levels(name: str, order: Any) -> list[Label]:
     title = f"ordered[{name!r}]"
     if isinstance(order, str | bytes | Set | Mapping) or not isinstance(order, Iterable):
         raise TypeError(f"{title} is {order!r:.80}. Pass a list of its levels, from the least.")

@@ -11,6 +11,7 @@ from puretree.data.dataset import Dataset
 from puretree.data.encoding import encode
 from puretree.data.tables import column_names, pandas_index, refuse_reordered
 from puretree.records.schema import Kind, in_order
+from puretree.records.text import unpadded
 from puretree.values import Array, read_only
 
 
@@ -31,8 +32,9 @@ def read_groups(groups: Any) -> Groups:
         as_given: Groups = groups
         return as_given
     labels = as_labels(read_cells(groups, "groups"), "groups")
-    place = {x: i for i, x in enumerate(in_order(x for x in labels.levels if x is not None))}
-    codes = np.array([place.get(x, np.nan) for x in labels.levels])[labels.index]
+    seen = labels.levels if labels.declared else list(map(unpadded, labels.levels))
+    place = {x: i for i, x in enumerate(in_order(x for x in seen if x is not None))}
+    codes = np.array([place.get(x, np.nan) for x in seen])[labels.index]
     return GroupLabels(_all_present(codes, "groups").astype(np.intp), pandas_index(groups))
 
 

@@ -3,32 +3,19 @@
 The verdict depends on the value and the feature alone, never on the other rows.
 """
 
-import contextlib
 import datetime as dt
 import math
-import re
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 
-from puretree.records.labels import as_label
-from puretree.records.schema import (
-    KINDS,
-    Feature,
-    Kind,
-    Label,
-    is_padded,
-    kind_of,
-    spelling,
-    to_number,
-    unpadded,
-)
+from puretree.data.text import from_iso, refuse_hidden_value
+from puretree.records.schema import KINDS, Feature, Kind, Label, kind_of, to_number
+from puretree.records.text import spelling, unpadded
 
 _ISO_EXAMPLES: Mapping[Kind, str] = {
     "datetime": "2024-01-31T09:30",
     "instant": "2024-01-31T09:30Z",
     "time": "09:30",
 }
-# What pandas reads from a file as missing or as a boolean, unless it is padded.
-_READ_AS_VALUES = re.compile(r"|#?N/?A|n/a|<NA>|NULL|null|None|-?(NaN|nan)|(?i:true|false)")
 
 
 def place_of(label: Label | None, feature: Feature) -> float:
@@ -38,7 +25,7 @@ def place_of(label: Label | None, feature: Feature) -> float:
     if feature.kind == "category":
         return _position(label, feature)
     if isinstance(label, str) and feature.kind in _ISO_EXAMPLES:
-        label = _from_iso(label, {feature.kind})
+        label = from_iso(label, feature.kind == "time")
     if kind_of(label) != feature.kind:
         raise ValueError(_other_kind(label, feature))
     try:
@@ -62,26 +49,6 @@ def place_among_some(label: Label | None, feature: Feature) -> float:
         return len(feature.levels)
 
 
-def refuse_hidden_value(text: str, title: str) -> None:
-    """Refuse padded text such as ``" NA"``, which would not have been text without its padding."""
-    if _READ_AS_VALUES.fullmatch(unpadded(text)):
-        raise ValueError(
-            f"{title} holds {text!r}, whose padding may have kept it from being read as missing "
-            "or as a boolean. Strip the fields as the file is read, as pandas does with "
-            "skipinitialspace=True, or name the column in categorical=."
-        )
-
-
-def _from_iso(text: str, kinds: Set[Kind]) -> Label:
-    """The date or time, of one of these kinds, that ISO 8601 text stands for; or else the text."""
-    parse = dt.time.fromisoformat if "time" in kinds else dt.datetime.fromisoformat
-    with contextlib.suppress(TypeError, ValueError):
-        moment = as_label(parse(unpadded(text)), "text")
-        if moment is not None:
-            return moment
-    return text
-
-
 def _other_kind(label: Label, feature: Feature) -> str:
     found = "text" if isinstance(label, str) else KINDS[kind_of(label)]
     blank = ", or on only missing values" if feature.kind == "number" else ""
@@ -100,7 +67,7 @@ def _position(label: Label, feature: Feature) -> int:
     if not known and not feature.ordered:  # the model doesn't use the column, or only its gaps
         return 0
     if isinstance(label, str) and "category" not in kinds and "number" not in kinds:
-        label = _from_iso(label, kinds)
+        label = from_iso(label, "time" in kinds)
     if not isinstance(label, str):
         for form in (label, _same_day(label)):
             if form in known:
@@ -110,8 +77,7 @@ def _position(label: Label, feature: Feature) -> int:
         return known[level]
     if kinds and kind_of(label) not in kinds:
         raise ValueError(_misspelt(label, feature.levels[0], feature))
-    if is_padded(label):
-        refuse_hidden_value(str(label), f"Column {feature.name!r}")
+    refuse_hidden_value(label, f"Column {feature.name!r}")
     if feature.ordered:
         raise ValueError(
             f"Column {feature.name!r} holds {label!r:.80}, which has no place in the order "
@@ -127,8 +93,7 @@ def _meant_level(label: Label, alike: tuple[Label, ...], feature: Feature) -> La
     Where levels themselves differ only in spelling, as "Aa" and "AA" do, a new spelling is a new
     level.
     """
-    texts = [level for level in alike if isinstance(level, str)]
-    same = [text for text in texts if isinstance(label, str) and unpadded(text) == unpadded(label)]
+    same = [level for level in alike if unpadded(level) == unpadded(label)]
     if len(same) == 1:
         return same[0]
     spelling_matters = len(feature.spellings) < len(feature.levels)

@@ -12,11 +12,12 @@ from puretree.data.lookup import place_among_some, place_of
 from puretree.data.tables import (
     Table,
     find_name,
+    first_row,
     for_each_column,
     is_one_row,
+    named_row,
     read_rows,
 )
-from puretree.records.features import only_used
 from puretree.records.labels import as_label
 from puretree.records.schema import Feature, Label, default_names
 from puretree.values import Array
@@ -28,21 +29,18 @@ _PLAIN = "?efd" + np.typecodes["AllInteger"]  # dtypes that become float64 with 
 def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = None) -> Array:
     """Float64 rows: a number or a time, a level's position (one past the last if unseen), or NaN.
 
-    ``X`` is a table, a data set, or one row as a dict. Named columns are matched by name, and bare
+    ``X`` is a table, a data set, or one row with names. Named columns are matched by name, and bare
     ones by position. A column whose name is not in ``used`` may be absent.
     """
     if not features:  # an ensemble of users' own models, which read X for themselves
         return np.empty((len(X) if isinstance(X, Dataset) else read_rows(X).rows, 0))
-    row = X[0] if type(X) is list and len(X) == 1 else X
-    if type(row) is dict and is_one_row(row):
-        with contextlib.suppress(KeyError, OverflowError, TypeError, ValueError):
-            return _from_dict(row, features, used)  # on a fault, the checks below say what it is
     if _is_plain(X, features):
         return np.ascontiguousarray(X, dtype=float)
-    if isinstance(X, Dataset) and only_used(X.features, ()) == only_used(features, ()):
-        return np.stack([_recoded(X, j, feature) for j, feature in enumerate(features)], axis=1)
+    if (row := _only_row(X)) is not None:
+        with contextlib.suppress(KeyError, OverflowError, TypeError, ValueError):
+            return _from_row(row, features, used)  # on a fault, the checks below say what it is
     if isinstance(X, Dataset):
-        table = Table({f.name: j for j, f in enumerate(X.features)}, len(X))
+        table = Table({feature.name: j for j, feature in enumerate(X.features)}, len(X))
     else:
         table = read_rows(X)
     if not table.rows and not table.columns:
@@ -52,15 +50,12 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
     columns = np.zeros((len(features), table.rows))
 
     def fill(name: str) -> None:
-        needed = used is None or name in used
+        j, needed = place[name], used is None or name in used
         column = _needed_column(table, name) if needed else table.columns.get(name)
-        if column is not None:
-            title = f"Column {name!r}"
-            feature = features[place[name]]
-            if isinstance(X, Dataset):
-                columns[place[name]] = _recoded(X, column, feature)
-            else:
-                columns[place[name]] = _places(read_cells(column, title), feature)
+        if isinstance(X, Dataset) and column is not None:
+            columns[j] = _recoded(X, column, features[j])
+        elif column is not None:
+            columns[j] = _places(read_cells(column, f"Column {name!r}"), features[j])
 
     for_each_column(place, fill)
     return np.ascontiguousarray(columns.T)
@@ -98,11 +93,21 @@ def _is_plain(X: Any, features: tuple[Feature, ...]) -> bool:
     return fits and all(feature.kind == "number" for feature in features)
 
 
-def _from_dict(
+def _only_row(X: Any) -> Mapping[Any, Any] | None:
+    """The values by name, if ``X`` is one row that has names, or a table of only that."""
+    if type(X) is list and len(X) == 1:
+        return named_row(X[0])
+    if hasattr(type(X), "columns") and getattr(X, "shape", [0])[0] == 1:
+        return first_row(X)
+    return named_row(X) if is_one_row(X) else None
+
+
+def _from_row(
     row: Mapping[str, Any], features: tuple[Feature, ...], used: Set[str] | None
 ) -> Array:
     """One row, without the cost of making a column of each value."""
     places = []
+    all_needed = used is None or len(row) == len(features)  # such a row may go by position
     for feature in features:
         cell = row.get(feature.name)
         place: float | None
@@ -111,7 +116,7 @@ def _from_dict(
         else:
             place = cell if type(cell) in _NUMBERS and feature.kind == "number" else None
         if place is None:  # so far only known text and plain numbers have been placed
-            if feature.name not in row and (used is None or feature.name in used):
+            if feature.name not in row and (all_needed or feature.name in (used or ())):
                 raise KeyError(feature.name)
             place = place_of(as_label(cell, feature.name), feature)
         places.append(place)
@@ -120,11 +125,9 @@ def _from_dict(
 
 def _under_our_names(table: Table, names: Sequence[str]) -> Table:
     """The table, with the model's names given by position if either has none of its own."""
-    same_width = len(table.columns) == len(names)
-    nameless = table.columns.keys().isdisjoint(names) and list(names) == default_names(len(names))
-    if table.named and not (nameless and same_width):
+    if table.named and not _goes_by_position(table, list(names)):
         return table
-    if not same_width:
+    if len(table.columns) != len(names):
         raise ValueError(
             f"X has {len(table.columns)} columns, but the model has {len(names)}. "
             f"Pass named columns, or exactly these in order: {list(names)[:20]}."
@@ -132,6 +135,24 @@ def _under_our_names(table: Table, names: Sequence[str]) -> Table:
     ours = dict(zip(table.columns, names, strict=True))
     columns = {ours[name]: column for name, column in table.columns.items()}
     return Table(columns, table.rows, lacking={ours[name]: i for name, i in table.lacking.items()})
+
+
+def _goes_by_position(table: Table, names: list[str]) -> bool:
+    """Whether the model was trained on an array, and the table's names are no help."""
+    theirs = list(table.columns)
+    if len(theirs) != len(names) or names != default_names(len(names)) or {*theirs} == {*names}:
+        return False
+    from_x1 = theirs == default_names(len(names) + 1)[1:]
+    unrelated = from_x1 or table.columns.keys().isdisjoint(names)
+    if unrelated and table.has_order:
+        return True
+    moved = [name for name, own in zip(names, theirs, strict=True) if own != name]
+    if unrelated or (table.has_order and not table.columns.keys().isdisjoint(moved)):
+        raise ValueError(
+            f"X has the columns {theirs[:20]}, but the model has only positions, {names[:20]}, as "
+            "it was trained on an array. Pass an array in that order, or use those names."
+        )
+    return False
 
 
 def _needed_column(table: Table, name: str, role: str = "the model needs") -> Any:

@@ -16,7 +16,7 @@ from puretree.data.dataset import (
 )
 from puretree.data.groups import group_codes
 from puretree.data.tables import column_names, pandas_index
-from puretree.data.targets import read_weights
+from puretree.data.targets import as_weights, read_argument
 from puretree.values import Array
 
 
@@ -48,6 +48,8 @@ def select(data: Dataset, features: Iterable[str | int]) -> Dataset:
     names = column_names(place, features, "features")
     if not names or len(set(names)) < len(names):
         raise ValueError(f"features lists {names!r:.80}. Name at least one column, and each once.")
+    if isinstance(features, set | frozenset):  # which has no order to give
+        names.sort(key=place.__getitem__)
     return columns_at(data, [place[name] for name in names])
 
 
@@ -55,7 +57,9 @@ def reweight(data: Dataset, weights: Any) -> Dataset:
     """The same rows with ``weights`` in place of their own. Nothing is encoded again."""
     data = checks.instance("data", data, Dataset, "Pass the data set first, then the weights.")
     refuse_out_of_order("weights", weights, data)
-    return with_weights(data, read_weights(weights, len(data)))
+    if weights is None:
+        return with_weights(data, np.ones(len(data)))
+    return with_weights(data, as_weights(read_argument("weights", weights, len(data))))
 
 
 def holdout(

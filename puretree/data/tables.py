@@ -3,14 +3,15 @@
 import difflib
 import itertools
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from typing import Any, TypeVar
 
 import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.records.schema import default_names, unpadded
+from puretree.records.schema import default_names
+from puretree.records.text import is_padded, unpadded
 
 T = TypeVar("T")
 
@@ -22,6 +23,7 @@ class Table:
     columns: Mapping[str, Any]
     rows: int
     named: bool = True  # a bare array's columns are called x0, x1, ... and match by position
+    has_order: bool = True  # the columns of dicts have none, so they never match by position
     is_frame: bool = False  # the columns belong to a data frame, and aren't the user's own arrays
     pandas_index: Any = None
     lacking: Mapping[str, int] = attrs.Factory(dict)  # of dicts, the first that lacks each key
@@ -39,7 +41,7 @@ def read_table(X: Any, name: str = "X") -> Table:
         columns = dict(zip(names, series, strict=True))
         return Table(columns, len(X), is_frame=True, pandas_index=X.index)
     if isinstance(X, Mapping):
-        return _from_columns(X, X.values(), name)
+        return attrs.evolve(_from_columns(X, X.values(), name), has_order=False)
     if isinstance(X, list | tuple):
         return _from_rows(X, name)
     if isinstance(X, np.ndarray) and X.dtype.names:
@@ -65,19 +67,50 @@ def read_table(X: Any, name: str = "X") -> Table:
 
 
 def is_one_row(X: Any) -> bool:
-    """Whether ``X`` is a dict of single values, where a table would be a dict of columns."""
-    if not isinstance(X, Mapping) or hasattr(type(X), "toarray"):
+    """Whether ``X`` is one row with names, where a table would be a dict of columns."""
+    if hasattr(type(X), "toarray") or (row := named_row(X)) is None:
         return False
-    return not X or not all(map(_is_column, X.values()))
+    return not row or not all(map(_is_column, row.values()))
+
+
+def named_row(row: Any) -> Mapping[Any, Any] | None:
+    """A row's values by name, if it has names, as a series, a record or a database's row does."""
+    if isinstance(row, Mapping):
+        return row
+    if isinstance(row, np.void) and row.dtype.names:
+        return {name: row[name] for name in row.dtype.names}
+    if getattr(row, "ndim", 1) != 1:
+        return None
+    if hasattr(type(row), "keys"):
+        names = row.keys()
+    elif hasattr(row, "cursor_description"):  # ODBC
+        names = [column[0] for column in row.cursor_description]
+    else:
+        names = getattr(row, "_fields", None) or getattr(row, "__fields__", None)
+    if not isinstance(names, Iterable) or not hasattr(row, "__len__"):
+        return None
+    values = row.values() if callable(getattr(type(row), "values", None)) else row
+    return dict(zip(_names(names, "A row"), values, strict=True))
+
+
+def first_row(frame: Any) -> dict[str, Any]:
+    """A data frame's first row by name, which is far quicker to get than its columns."""
+    if pandas_index(frame) is not None:
+        names, values = frame.columns.tolist(), frame.to_numpy(object)[0].tolist()
+    elif hasattr(frame, "to_pylist"):
+        names, values = frame.column_names, [column[0].as_py() for column in frame.columns]
+    else:
+        names, values = (frame.columns, frame.row(0)) if hasattr(type(frame), "row") else ((), ())
+    return dict(zip(_names(names, "X"), values, strict=True))
 
 
 def read_rows(X: Any) -> Table:
-    """Rows to predict: a table, or one row as a dict."""
+    """Rows to predict: a table, or one row with names."""
     return read_table([X] if is_one_row(X) else X)
 
 
 def _is_column(values: Any) -> bool:
-    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__len__"):
+    if isinstance(values, str | bytes | Mapping | Set) or not hasattr(values, "__len__"):
         return False
     return getattr(values, "ndim", 1) > 0
 
@@ -109,11 +142,11 @@ def _shared_index(columns: Iterable[Any]) -> Any:
 
 
 def _from_rows(rows: Sequence[Any], name: str) -> Table:
-    rows = [_with_its_names(row) for row in rows]
-    if all(isinstance(row, Mapping) for row in rows):
-        return _from_dicts(rows, name)
+    named = [row for row in map(named_row, rows) if row is not None]
+    if len(named) == len(rows):
+        return _from_dicts(named, name, not any(isinstance(row, Mapping) for row in rows))
     for i, row in enumerate(rows):
-        if not _is_column(row) or len(row) != len(rows[0]):
+        if not _is_column(row) or len(row) != len(rows[0]) or (named and named_row(row)):
             raise ValueError(
                 f"Row {i} of {name} is {row!r:.60}, but a table's rows are all dicts, or all lists "
                 "of one length. Write one row as [[1, 2]], and one column as [[1], [2]]."
@@ -121,16 +154,9 @@ def _from_rows(rows: Sequence[Any], name: str) -> Table:
     return _positional(list(zip(*rows, strict=True)), len(rows))
 
 
-def _with_its_names(row: Any) -> Any:
-    """A named tuple or a pandas row as a dict, and any other row as it is."""
-    if isinstance(row, tuple) and hasattr(row, "_asdict"):
-        return row._asdict()
-    return row if pandas_index(row) is None else dict(row)
-
-
-def _from_dicts(rows: Sequence[Mapping[Any, Any]], name: str) -> Table:
+def _from_dicts(rows: Sequence[Mapping[Any, Any]], name: str, has_order: bool) -> Table:
     keys = dict.fromkeys(itertools.chain.from_iterable(rows))
-    if any(isinstance(key, str) and key != unpadded(key) for key in keys):
+    if any(map(is_padded, keys)):
         rows = [dict(zip(_names(row, name), row.values(), strict=True)) for row in rows]
         keys = dict.fromkeys(itertools.chain.from_iterable(rows))
     names = dict(zip(keys, _names(keys, name), strict=True))
@@ -140,7 +166,7 @@ def _from_dicts(rows: Sequence[Mapping[Any, Any]], name: str) -> Table:
             for key in keys.keys() - row.keys():
                 lacking.setdefault(names[key], i)
     columns = {names[key]: [row.get(key) for row in rows] for key in keys}
-    return Table(columns, len(rows), lacking=lacking)
+    return Table(columns, len(rows), has_order=has_order, lacking=lacking)
 
 
 def _from_array(array: Any, name: str) -> Table:
@@ -171,6 +197,9 @@ def find_name(names: Collection[str], name: str, role: str) -> str:
     for form in (name, unpadded(name)):
         if form in names:
             return form
+    spaced = [key for key in names if key.replace(" ", "_") == name]  # as LightGBM writes names
+    if len(spaced) == 1:
+        return spaced[0]
     joined = [key for key in names if name in key and any(c in key for c in ";\t|,")]
     close = [key for key in names if key.strip().casefold() == name.strip().casefold()]
     close = close or difflib.get_close_matches(name, names, n=1)

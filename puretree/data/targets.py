@@ -7,9 +7,11 @@ import attrs
 import numpy as np
 
 from puretree.data.cells import Cells, as_labels, as_numbers, kinds, read_cells
-from puretree.data.spelling import refuse_twins, without_padding
 from puretree.data.tables import pandas_index, read_table
-from puretree.records.schema import MAX_CLASSES, Label, in_order, kind_of, unpadded
+from puretree.data.text import refuse_twins, without_padding
+from puretree.records.labels import as_label
+from puretree.records.schema import MAX_CLASSES, Label, in_order, kind_of
+from puretree.records.text import unpadded
 from puretree.values import Array
 
 # Past these, a squared error or a weighted sum would overflow float64.
@@ -57,8 +59,8 @@ def read_argument(role: str, values: Any, rows: int) -> Argument:
     return Argument(role, cells, names, index)
 
 
-def as_classes(y: Argument) -> tuple[tuple[Label, ...], Array]:
-    """The sorted classes, and each row's position among them."""
+def as_classes(y: Argument, order: list[Label] | None) -> tuple[tuple[Label, ...], Array]:
+    """The classes, in their declared order or else sorted, and each row's position among them."""
     title, cells = y.only_column()
     labels = as_labels(cells, title)
     causes = [_not_a_class(label) for label in labels.levels]
@@ -75,6 +77,14 @@ def as_classes(y: Argument) -> tuple[tuple[Label, ...], Array]:
         )
     if not labels.declared:
         refuse_twins(classes, title, "or give it a categorical dtype to keep them apart")
+    if order := order or labels.order:
+        rank = {unpadded(as_label(label, title)): i for i, label in enumerate(order)}
+        if unranked := [label for label in classes if label not in rank]:
+            raise ValueError(
+                f"{title} holds {unranked[0]!r:.80}, which has no place in the order "
+                f"{order!r:.200}. Declare every class."
+            )
+        classes = tuple(sorted(classes, key=rank.__getitem__))
     place = {label: i for i, label in enumerate(classes)}
     return classes, np.array([place[label] for label in seen], np.int32).take(labels.index)
 
@@ -131,10 +141,6 @@ def as_weights(weights: Argument) -> Array:
     if not numbers.any():
         raise ValueError(f"{title} is zero in row 0 and in all others. Make at least one positive.")
     return numbers
-
-
-def read_weights(weights: Any, rows: int) -> Array:
-    return np.ones(rows) if weights is None else as_weights(read_argument("weights", weights, rows))
 
 
 def repeated_rows(counts: Argument, columns: int) -> Array:

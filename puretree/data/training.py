@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from puretree.data.cells import Cells, Labels, Measurements, cells_at, read_cells, same_cells
-from puretree.data.encoding import Encoded, encode
+from puretree.data.encoding import Encoded, declared_levels, encode
 from puretree.data.tables import (
     Table,
     column_names,
@@ -17,6 +17,7 @@ from puretree.data.tables import (
     refuse_reordered,
 )
 from puretree.data.targets import Argument, read_argument
+from puretree.records.schema import Label
 from puretree.values import Array
 
 
@@ -78,19 +79,27 @@ def encode_features(
 ) -> list[Encoded]:
     """The columns that are features, at ``rows`` if those are given."""
     declared = set(column_names(table.columns, categorical, "categorical"))
-    orders = _orders(table, ordered)
+    declared_orders = orders(table, ordered)
     is_frame = table.is_frame and len(roles.features) > 1
 
     def encoded(name: str) -> Encoded:
         cells = read_cells(table.columns[name], f"Column {name!r}")
         refuse_target(name, cells, roles.y, is_frame)
         cells = cells if rows is None else cells_at(cells, rows)
-        return encode(name, cells, name in declared, orders.get(name))
+        return encode(name, cells, name in declared, declared_orders.get(name))
 
     return list(for_each_column(roles.features, encoded).values())
 
 
-def _orders(table: Table, ordered: Any) -> dict[str, Any]:
+def declared_order(table: Table, roles: Roles, ordered: Any) -> list[Label] | None:
+    """The order of the classes, if ``ordered`` gives one under the target's name."""
+    for name, order in orders(table, ordered).items():
+        if name in roles.y.names and name not in roles.features:
+            return declared_levels(name, order)
+    return None
+
+
+def orders(table: Table, ordered: Any) -> dict[str, Any]:
     if ordered is None:
         return {}
     if not isinstance(ordered, Mapping) or any(order is None for order in ordered.values()):

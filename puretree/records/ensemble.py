@@ -3,7 +3,7 @@
 import contextlib
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeAlias, get_args, overload
 
@@ -13,6 +13,7 @@ import numpy as np
 from puretree import checks
 from puretree.records.features import gathered, only_used, without_levels_of
 from puretree.records.schema import KINDS, Feature, Label, stack_features
+from puretree.records.text import unpadded
 from puretree.records.tree import (
     NO_FINGERPRINT,
     Directions,
@@ -36,7 +37,7 @@ class Foreign(Protocol):
 
 
 def _floats(values: Iterable[float]) -> tuple[float, ...]:
-    if not isinstance(values, str | Mapping):
+    if not isinstance(values, str | Mapping | Set):
         with contextlib.suppress(TypeError, ValueError):
             return tuple(map(float, values))
     raise TypeError(f"{values!r:.80} is not a list of numbers. Pass one as weights or a baseline.")
@@ -239,7 +240,7 @@ def classes_of(model: Member) -> tuple[Label, ...] | None:
     if isinstance(model, (Tree, Ensemble)):
         return model.classes
     classes = getattr(model, "classes_", None)
-    return None if classes is None else tuple(np.asarray(classes).tolist())
+    return None if classes is None else tuple(map(unpadded, np.asarray(classes).tolist()))
 
 
 def as_member(model: Any, origin: str) -> Member:

@@ -5,7 +5,8 @@ from typing import Protocol
 
 import attrs
 
-from puretree.records.schema import KINDS, Feature, Label, folded, in_order
+from puretree.records.schema import KINDS, Feature, Label, in_order
+from puretree.records.text import folded
 
 
 class HasColumns(Protocol):
@@ -59,15 +60,20 @@ def _merged(versions: list[Feature], models: Sequence[HasColumns]) -> Feature:
             f"Column {name!r} has the order {orders[0].levels!r:.100} in one model, but other "
             "levels or another order in another. Declare the same ordered= for every table."
         )
-    if len(levels) == len(fullest.levels) or orders:
-        levels = orders[0].levels if orders else fullest.levels
+    levels = orders[0].levels if orders else levels
     has_missing = any(feature.has_missing for feature in versions)
     return Feature(name, kinds.pop(), levels, bool(orders), has_missing)
 
 
 def union(each: Sequence[tuple[Label, ...]], title: str) -> tuple[Label, ...]:
-    """All the labels. Two spellings of one are refused, unless some member tells them apart."""
-    labels, known = in_order(label for own in each for label in own), set(map(frozenset, each))
+    """All the labels: in the order of a member that has them all, or else sorted.
+
+    Two spellings of one are refused, unless some member tells them apart.
+    """
+    known, fullest = set(map(frozenset, each)), max(each, key=len)
+    if all(map(frozenset(fullest).issuperset, known)):
+        return fullest
+    labels = in_order(label for own in each for label in own)
     first: dict[str, Label] = {}
     for label in labels:
         twin = first.setdefault(folded(label), label)

@@ -1,9 +1,6 @@
 """What a model knows of its columns and classes."""
 
 import datetime as dt
-import re
-import struct
-import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from types import MappingProxyType
@@ -13,6 +10,11 @@ import attrs
 import numpy as np
 
 from puretree import checks
+from puretree.records.text import PADDING as PADDING
+from puretree.records.text import folded as folded
+from puretree.records.text import is_padded as is_padded
+from puretree.records.text import spelling
+from puretree.records.text import unpadded as unpadded
 from puretree.values import Array, Value, as_tuple, read_only
 
 Label: TypeAlias = str | int | float | bool | dt.date | dt.datetime | dt.timedelta | dt.time
@@ -30,9 +32,6 @@ KINDS: Mapping[Kind, str] = MappingProxyType(
         "time": "times of day",
     }
 )
-PADDING = " \t\u00a0\u202f\u200b\ufeff"  # what is stripped from both ends of text
-_BOOLEANS = {"true": "1", "false": "0"}
-_DECIMAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?")
 _EPOCH = dt.datetime(1970, 1, 1)
 _TICK = dt.timedelta(microseconds=1)
 
@@ -106,35 +105,6 @@ def default_names(count: int) -> list[str]:
 def stack_features(count: int) -> tuple[Feature, ...]:
     """The columns of a stack's final model, which are its members' outputs side by side."""
     return tuple(map(Feature, default_names(count)))
-
-
-def unpadded(text: str) -> str:
-    return text.strip(PADDING)
-
-
-def is_padded(label: object) -> bool:
-    return isinstance(label, str) and label != label.strip(PADDING)
-
-
-def folded(label: Label) -> str:
-    """A label as text, whatever its padding, case or Unicode form."""
-    return unicodedata.normalize("NFKC", str(label).strip(PADDING + "\0")).casefold()
-
-
-def spelling(label: Label) -> object:
-    """What is left of a label without its type, padding, case, or digits beyond float32's.
-
-    >>> spelling(" TRUE") == spelling(1) == spelling("01")
-    True
-    """
-    text = folded(label)
-    digits = _BOOLEANS.get(text, text)
-    if not _DECIMAL.fullmatch(digits):
-        return text
-    number = float(digits)
-    if abs(number) >= 2**53:
-        return text
-    return number if number.is_integer() else struct.pack("f", number)
 
 
 def kind_of(value: object) -> Kind:

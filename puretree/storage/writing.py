@@ -98,7 +98,7 @@ def _members(model: Ensemble) -> Iterator[Record]:
         record, own = _model(member), _exactly(member.features)
         if own == whole:
             del record["features"]
-        elif own == _exactly(only_used(model.features, member.columns_used)):
+        elif isinstance(member, Tree) and own == _exactly(only_used(model.features, member.columns_used)):
             record["features"] = "used"
         elif (first := first_with.setdefault(own, i)) != i:
             record["features"] = first

@@ -1,5 +1,7 @@
-"""Telling real categories from text that is a mistake."""
+"""What a column of text holds: categories, ISO 8601 dates, or something read by mistake."""
 
+import contextlib
+import datetime as dt
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -7,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from puretree.data.lookup import refuse_hidden_value
-from puretree.records.schema import PADDING, Label, folded, is_padded, unpadded
+from puretree.records.labels import as_label
+from puretree.records.schema import Label
+from puretree.records.text import folded, is_padded, unpadded
 from puretree.values import Array
 
 _KEEP = "or name it in categorical= to keep its values as they are"
@@ -19,10 +22,17 @@ _LONGEST = 64  # characters in a number or a date
 _FEW_GRADES = 12  # levels such as "2g", "3g" and "4g" are names while there are no more than this
 _MANY_QUANTITIES = 100  # this many numbers with one word after them make that word a unit
 
-# The patterns are matched against text in lower case.
+# What pandas reads from a file as missing or as a boolean, unless it is padded.
+_READ_AS_VALUES = re.compile(r"|#?N/?A|n/a|<NA>|NULL|null|None|-?(NaN|nan)|(?i:true|false)")
+_ISO_DATE = re.compile(r"\d{4}-(\d\d-\d\d|W\d\d-\d)([T ]\d.*)?|\d{8}T\d.*")
+_PAST_MICROSECONDS = re.compile(r"[.,]\d{6}(\d*[1-9])")
+
+# The patterns below are matched against text in lower case.
 _MAY_BE_A_NUMBER = re.compile(r"\d|inf|∞")
 _MONEY = r"([a-z]{0,2}\$|[€£¥₹]|usd|eur|gbp|chf|kr\.?)"
-_DIGITS = r"([.,]?\d[\d.,'_\s\u2019]*(e[-+]?\d+)?|inf(inity)?|∞)"
+_GROUPED = r"[1-9]\d{0,2}(?P<mark>[.,'_\s\u2019])\d{3}((?P=mark)\d{3})*(?!(?P=mark))"  # 1,200,000
+_LAKHS = r"[1-9]\d?(,\d\d)+,\d{3}"  # 12,00,000
+_DIGITS = rf"((({_GROUPED}|{_LAKHS}|\d+)([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|inf(inity)?|∞)"
 _UNIT = r"(%|‰|k|[kcm]?m|[km]?g|lbs?|oz|ft|mi|m?l|ms|min|h|°[cf]?)"
 _NUMBER = re.compile(
     rf"""
@@ -34,18 +44,22 @@ _NUMBER = re.compile(
     re.VERBOSE,
 )
 _GRADE = re.compile(r"\d+[a-z]")
-_QUANTITY = re.compile(rf"-?{_DIGITS}(?P<unit>[^\d\s,.][^\d\s]*)")
+_QUANTITY = re.compile(rf"-?{_DIGITS}\s?(?P<unit>[^\d\s,.][^\d\s]*)")
 _MONTH = (
     r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
     r"|oct(ober)?|nov(ember)?|dec(ember)?)\.?"
 )
 _DAY = r"\d\d?(st|nd|rd|th|er|\.)?"
+_D, _M, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])", r"(1[5-9]|2[01])\d\d"
+_BY = r"[-/.][ ]?"
 _DATE = re.compile(
     rf"""
     ((mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?[ ])?
-    ( (\d\d?|\d{{4}}) [-/.][ ]? \d\d? [-/.][ ]? \d{{1,4}}                   # 2024-01-31, 1/31/24
-    | \d{{4}} [-/] w? \d\d (-\d)?                                           # 2024-01, 2024-w05-3
-    | \d\d? [-/] (19|20)\d\d                                                # 01/2024
+    ( \d{{4}} {_BY} {_M} {_BY} {_D}                                         # 2024-01-31
+    | \d\d {_BY} {_M} {_BY} (?=\d\d) {_D}                                   # 24-01-31
+    | ({_D} {_BY} {_M} | {_M} {_BY} {_D}) {_BY} (\d\d){{1,2}}               # 1/31/24
+    | {_YEAR} [-/] ((?=\d\d) {_M} | w\d\d (-\d)?)                           # 2024-01, 2024-w05-3
+    | {_M} [-/] {_YEAR}                                                     # 01/2024
     | \d{{8}} (?=t\d)                                                       # 20240131t0930
     | {_DAY} [-/ ]? {_MONTH} ([-/, ]* \d{{2,4}})?                           # 31 jan 2024
     | {_MONTH} [-/ ] (\d{{4}} | {_DAY} ([-/]\d+)?)                          # jan 31
@@ -58,15 +72,51 @@ _DATE = re.compile(
     """,
     re.VERBOSE,
 )
+_VERSION = re.compile(r"(0|[1-9]\d*)(\.(0|[1-9]\d?)){2}")  # as a short date with dots is, too
 
 
 def without_padding(labels: list[Any], title: str) -> list[Any]:
     """The labels with their text stripped, as if the file had had no spaces round its fields."""
-    stripped = [label.strip(PADDING) if type(label) is str else label for label in labels]
+    stripped = list(map(unpadded, labels))
     if stripped != labels:
-        for label in filter(is_padded, labels):
+        for label in labels:
             refuse_hidden_value(label, title)
     return stripped
+
+
+def refuse_hidden_value(label: Any, title: str) -> None:
+    """Refuse padded text such as ``" NA"``, which would not have been text without its padding."""
+    if is_padded(label) and _READ_AS_VALUES.fullmatch(unpadded(label)):
+        raise ValueError(
+            f"{title} holds {label!r}, whose padding may have kept it from being read as missing "
+            "or as a boolean. Strip the fields as the file is read, as pandas does with "
+            "skipinitialspace=True, or name the column in categorical=."
+        )
+
+
+def from_iso(text: str, time_of_day: bool = False) -> Label:
+    """The date, or the time of day, that ISO 8601 text stands for; or else the text."""
+    parse = dt.time.fromisoformat if time_of_day else dt.datetime.fromisoformat
+    with contextlib.suppress(TypeError, ValueError):
+        return as_label(parse(unpadded(text)), "text") or text
+    return text
+
+
+def as_dates(labels: list[Any]) -> tuple[list[Any], int] | None:
+    """The dates, if every label is missing or is ISO 8601 text that can only be a date.
+
+    With them comes the number that were lost for being less than a microsecond from another.
+    """
+    dates, exact = [], set()
+    for label in labels:
+        is_iso = type(label) is str and _ISO_DATE.fullmatch(unpadded(label))
+        date = from_iso(label) if is_iso else None
+        if isinstance(date, dt.datetime):
+            exact.add((date, *_PAST_MICROSECONDS.findall(label)))
+        elif label is not None:
+            return None
+        dates.append(date)
+    return dates, len(exact) - len(set(dates) - {None})
 
 
 def refuse_disguised(levels: Sequence[Label], codes: Array, name: str) -> None:
@@ -117,18 +167,29 @@ def _refuse_numbers_and_dates(
     """Refuse a column where these are half of the levels, or more than half of the rows."""
     real = [i for i, text in enumerate(texts) if text not in _PLACEHOLDERS]
     short = {i: texts[i] for i in real if len(texts[i]) < _LONGEST}
-    dates = [i for i, text in short.items() if _DATE.fullmatch(text)]
-    suspects = [("dates", dates), ("numbers", _numbers(short)), ("numbers", _quantities(short))]
+    suspects = [
+        ("dates", _dates(short)),
+        ("numbers", _numbers(short)),
+        ("numbers", _quantities(short)),
+    ]
     for what, alike in suspects:
         if not alike:
             continue
         rows = np.bincount(codes)[1:]
         if 2 * len(alike) >= len(real) or 2 * rows[alike].sum() > rows[real].sum():
+            form = "dates or to ISO 8601 text (2024-01-31)" if what == "dates" else what
             raise ValueError(
                 f"Column {name!r} holds {what} written as text or mixed with it, such as "
-                f"{_examples(levels, alike)}. Convert it to {what}, with gaps as missing values, "
+                f"{_examples(levels, alike)}. Convert it to {form}, with gaps as missing values, "
                 f"{_KEEP}."
             )
+
+
+def _dates(texts: dict[int, str]) -> list[int]:
+    """The levels that are dates. Beside a version such as 1.2.3, so is 1.2.10 a version."""
+    dates = {i for i, text in texts.items() if _DATE.fullmatch(text)}
+    versions = {i for i, text in texts.items() if _VERSION.fullmatch(text)} if dates else set()
+    return sorted(dates if versions <= dates else dates - versions)
 
 
 def _numbers(texts: dict[int, str]) -> list[int]:

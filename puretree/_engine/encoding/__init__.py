@@ -1,0 +1,1 @@
+"""Quick ways, in plain NumPy, to find the distinct values of a column."""

@@ -1,0 +1,60 @@
+"""How text is read. Training, prediction and the exports all ask here.
+
+Names, classes and levels lose their padding on the way in, but for the levels of a declared
+category. A cell then stands for the level that it equals, or else for the one level that it equals
+once both are stripped. Any other near miss is a slip.
+"""
+
+import re
+import struct
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from typing import TypeVar, cast
+
+T = TypeVar("T")
+
+PADDING = " \t\u00a0\u202f\u200b\ufeff"  # what is stripped from both ends of text
+_BOOLEANS = {"true": "1", "false": "0"}
+_DECIMAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?")
+
+
+def unpadded(label: T) -> T:
+    """Text without its padding, and any other label as it is."""
+    return cast("T", label.strip(PADDING)) if isinstance(label, str) else label
+
+
+def is_padded(label: object) -> bool:
+    return isinstance(label, str) and label != label.strip(PADDING)
+
+
+def matched_as(levels: Iterable[T]) -> dict[T, str]:
+    """The text that stands for each level. It is stripped unless that would make two the same.
+
+    >>> matched_as([" a", "b", "b "])
+    {' a': 'a', 'b': 'b', 'b ': 'b '}
+    """
+    stripped = {level: unpadded(level) for level in levels}
+    sharing = Counter(stripped.values())
+    return {level: str(own if sharing[own] == 1 else level) for level, own in stripped.items()}
+
+
+def folded(label: object) -> str:
+    """A label as text, whatever its padding, case or Unicode form."""
+    return unicodedata.normalize("NFKC", str(label).strip(PADDING + "\0")).casefold()
+
+
+def spelling(label: object) -> object:
+    """What is left of a label without its type, padding, case, or digits beyond float32's.
+
+    >>> spelling(" TRUE") == spelling(1) == spelling("01")
+    True
+    """
+    text = folded(label)
+    digits = _BOOLEANS.get(text, text)
+    if not _DECIMAL.fullmatch(digits):
+        return text
+    number = float(digits)
+    if abs(number) >= 2**53:
+        return text
+    return number if number.is_integer() else struct.pack("f", number)
