@@ -1,7 +1,9 @@
 """A tree is a partition, and prediction is one walk down it."""
 
 import datetime as dt
+import os
 from decimal import Decimal
+from unittest import mock
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -12,27 +14,77 @@ from hypothesis import strategies as st
 import puretree as pt
 from properties import oracles
 from properties.problems import any_problem, problems
-from puretree import strategies
-from puretree._engine.routing import in_numpy as routing_numpy
-from puretree._engine.routing import kernels as routing
-from puretree.data.matrix import to_matrix
-from puretree.prediction.plans import parts_of, routes_of, terms_of
+from puretree import reference, strategies
+from puretree._engine.routing import in_numpy
+from tests.staircase import staircase
+
+LEVELS = [f"level {i:02}" for i in range(70)]  # more than the engine's masks hold
+CELLS = {
+    "x": st.sampled_from([-np.inf, -1e30, 0.0, 1.0, 1.5, 2.0, 63.0, np.inf, None]),
+    "k": st.sampled_from([*LEVELS[:3], *LEVELS[60:66], "unseen", None]),
+}
+SHAPE = pt.regression({"x": range(70), "k": LEVELS}, range(70), categorical=["k"])
+SPLITS = st.one_of(
+    st.builds(pt.Threshold, st.just("x"), st.sampled_from([-np.inf, 1, 2, np.inf]), st.booleans()),
+    st.builds(
+        pt.Subset, st.just("k"), st.sets(st.sampled_from(LEVELS[:2] + LEVELS[61:64])), st.booleans()
+    ),
+    st.builds(pt.IsMissing, st.sampled_from("xk")),
+)
+ROOTS = st.recursive(
+    st.builds(pt.Leaf, st.floats(-9, 9)),
+    lambda below: st.builds(pt.Branch, SPLITS, below, below),
+    max_leaves=14,
+)
+
+
+def in_each_layer(ask):
+    """What a call gives in NumPy, and in the engine."""
+    answers = []
+    for kernels in ("numpy", "numba"):
+        with mock.patch.dict(os.environ, PURETREE_KERNELS=kernels):
+            answers.append(ask())
+    return answers
+
+
+@given(st.lists(ROOTS, min_size=1, max_size=3), st.lists(st.fixed_dictionaries(CELLS), min_size=1))
+def test_both_routers_follow_the_textbook_recursion_in_any_tree(roots, rows):
+    trees = [pt.from_root(root, SHAPE) for root in roots]
+    each = np.array([[reference.predict(root, row) for row in rows] for root in roots])
+    for found in in_each_layer(lambda: [pt.predict(tree, rows) for tree in trees]):
+        assert np.array_equal(found, each)
+    for found in in_each_layer(lambda: pt.predict(pt.combine(trees), rows)):
+        assert np.array_equal(found, sum(each) / len(trees))
 
 
 @given(any_problem)
-def test_a_row_takes_its_value_from_a_walk_of_at_most_depth_plus_one_nodes(problem):
+def test_a_grown_tree_follows_the_textbook_recursion_and_a_plain_walk(problem):
     data, criterion = problem
     train = pt.take(data, (np.arange(len(data)) % 2 == 0) | (data.weights == data.weights.max()))
-    tree, X, visits, values = pt.grow(train, criterion=criterion), data.X, [], []
+    tree, X, values = pt.grow(train, criterion=criterion), data.X, []
     for row in range(len(data)):
-        walk = [node := tree.root]
+        node = tree.root
         while isinstance(node, pt.Branch):
             left = oracles.goes_left(node.split, X[node.split.feature][row])
-            walk.append(node := node.left if left else node.right)
-        visits.append(len(walk))
+            node = node.left if left else node.right
         values.append(node.value)
-    assert max(visits) == tree.depth + 1
-    assert np.array_equal(pt.decision_function(tree, data), values)
+    assert reference.predict(tree.root, {name: X[name][-1:] for name in X}) == values[-1]
+    for found in in_each_layer(lambda: pt.decision_function(tree, data)):
+        assert np.array_equal(found, values)
+
+
+@given(st.integers(2, 300), st.lists(st.integers(0, 300), min_size=1, max_size=4))
+def test_a_row_asks_little_more_than_the_nodes_on_its_path(size, xs):
+    """The router's own questions are counted. A row that has arrived asks until its stride ends."""
+    tree, rows = staircase(size), [[x] for x in xs]
+    depths = [len(tree.path_to(leaf)) for leaf in pt.apply(tree, rows).tolist()]
+    with (
+        mock.patch.dict(os.environ, PURETREE_KERNELS="numpy"),
+        mock.patch.object(in_numpy, "goes_left", wraps=in_numpy.goes_left) as ask,
+    ):
+        pt.predict(tree, rows)
+    asked = sum(len(nodes) for (*_, nodes, _), _ in ask.call_args_list)
+    assert sum(depths) <= asked <= sum(depth + 7 for depth in depths)
 
 
 @given(any_problem)
@@ -111,16 +163,11 @@ def test_every_router_gives_the_same_bits(data, boosted):
         model = pt.gradient_boost(data, rounds=3, min_samples_leaf=1)
     else:
         model = pt.random_forest(data, size=3)
-    routes, terms, matrix = routes_of(model), terms_of(model), to_matrix(data, data.features)
-    leaves, sums = (
-        routing_numpy.route(routes, matrix),
-        routing_numpy.accumulate(routes, terms, matrix),
-    )
-    for i in range(len(matrix)):
-        assert np.array_equal(routing_numpy.route(routes, matrix[[i]]), leaves[:, [i]])
-        assert np.array_equal(routing_numpy.accumulate(routes, terms, matrix[[i]]), sums[[i]])
-    pt.compile_engine()
-    assert np.array_equal(routing.route(routes, matrix), leaves)
-    assert np.array_equal(routing.accumulate(routes, terms, matrix), sums)
-    each = [pt.apply(tree, data) for tree in parts_of(model)]
-    assert np.array_equal(routes.positions[leaves], each)
+    trees = [tree for one in model for tree in ([one] if isinstance(one, pt.Tree) else one)]
+    leaves = np.transpose([pt.apply(tree, data) for tree in trees])
+    for found in in_each_layer(lambda: pt.apply(model, data)):
+        assert np.array_equal(found, leaves)
+    rows = [{name: column[[i]] for name, column in data.X.items()} for i in range(len(data))]
+    alone = in_each_layer(lambda: np.concatenate([pt.decision_function(model, r) for r in rows]))
+    first, *others = alone + in_each_layer(lambda: pt.decision_function(model, data))
+    assert all(np.array_equal(first, other) for other in others)

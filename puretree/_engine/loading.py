@@ -21,6 +21,7 @@ _TASKS = {
     "growing": "puretree._engine.exact.growing",
     "routing": "puretree._engine.routing.kernels",
     "quantiles": "puretree._engine.routing.quantiles",
+    "explaining": "puretree._engine.routing.shapley",
 }
 
 _WORTH_LOADING = 0.5  # seconds of NumPy, over all jobs so far

@@ -12,8 +12,8 @@ from puretree.data.dataset import Dataset, as_dataset
 from puretree.data.matrix import matching_columns, to_matrix
 from puretree.data.tables import Table, read_rows
 from puretree.inspection.wording import output_position, quantity
+from puretree.prediction.flat import parts_of
 from puretree.prediction.outputs import aligned
-from puretree.prediction.plans import parts_of
 from puretree.prediction.predict import as_model
 from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member, Model

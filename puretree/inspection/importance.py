@@ -11,7 +11,7 @@ import numpy as np
 from puretree import checks, seeds
 from puretree.data.dataset import Dataset
 from puretree.data.rows import take
-from puretree.ensembles.bagging import check_bag, left_out
+from puretree.ensembles.bagging import rows_left_out
 from puretree.ensembles.samplers import Sampler, as_sampler, bootstrap
 from puretree.inspection.dependence import Probe
 from puretree.inspection.wording import plain
@@ -19,7 +19,7 @@ from puretree.metrics import Metric
 from puretree.prediction.predict import as_model
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.tree import Tree
-from puretree.scoring import MetricLike, as_metric, check_task, score_outputs
+from puretree.scoring import MetricLike, as_metric, check_default_metric, check_task, score_outputs
 from puretree.values import Array
 
 
@@ -141,6 +141,7 @@ def permutation_importance(
     check_task(model, data)
     if not model.features:
         raise ValueError(f"{model!r} names no columns to shuffle. Combine it with a tree.")
+    check_default_metric(model, metric)
     judge = as_metric(metric, model.classes, data)
     sampler, seed = as_sampler(sampler), checks.whole("seed", seed, 0)
     checks.one_of("out_of_bag", out_of_bag, (False, True))
@@ -153,10 +154,10 @@ def permutation_importance(
         return _averaged(model, judge, trials, [1.0] * repeats)
 
     model = cast(Ensemble, model)
-    check_bag(model, data)
+    left_out_of = rows_left_out(model, data, sampler)
     trials, weights = [], []
     for i in checks.watched(range(len(model)), progress):
-        rows = left_out(model, data, sampler, i) & live
+        rows = left_out_of(i) & live
         if rows.sum() > 1 and model.weights[i]:
             shuffles = (seeds.derive(seed, i, r) for r in range(repeats))
             trials.append(np.mean(_harms(model, model[i], take(data, rows), judge, shuffles), 0))

@@ -1,8 +1,9 @@
 """Shapley values of a model, as the sum of those of its trees."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 import numpy as np
@@ -10,14 +11,16 @@ import numpy as np
 from puretree import checks
 from puretree.inspection.importance import Ranking
 from puretree.inspection.rules import as_rows
-from puretree.inspection.treeshap import Shares, tree_shap
+from puretree.inspection.treeshap import Paths, paths_of, tree_shap
 from puretree.inspection.wording import output_position, plain, quantity, quoted, rounded, signed
+from puretree.prediction.flat import flatten, once_a_model
 from puretree.prediction.predict import as_model, query_for
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.schema import Feature, Label, from_number
 from puretree.records.tree import Tree
 from puretree.values import Array, Value, floats
 
+_NODES_AT_ONCE = 2**13  # of small trees, which share the cost of NumPy's calls
 _SCALE_OF_LINK = {
     "identity": "prediction",
     "log": "log-prediction",
@@ -166,112 +169,71 @@ def shap_values(
     +2    x0 = 1
     -0.5  x1 = 0
     """
-    width = _width(as_model(model))
-    terms = list(_terms(model, np.eye(width), outermost=True))
+    constant, groups = _as_sum_of_trees(as_model(model))
     if label is not None:
-        output_position(model.classes, width, label)
-    query = query_for(model, as_rows(X))
-    place = {feature.name: j for j, feature in enumerate(model.features)}
+        output_position(model.classes, len(constant), label)
+    matrix = query_for(model, as_rows(X)).matrix
+    parts, baseline = np.zeros((len(constant), *matrix.T.shape)), constant.copy()
+    for i in checks.watched(range(len(groups)), progress):
+        outputs, paths = groups[i]
+        parts[outputs] += tree_shap(paths, matrix)
+        baseline[outputs] += paths.means
 
-    parts, baseline = np.zeros((width, len(place), len(query.matrix))), np.zeros(width)
-    for i in checks.watched(range(len(terms)), progress):
-        tree, values, spread = terms[i]
-        if tree is None:
-            baseline += values @ spread
-            continue
-        own = _shares(tree, values, query.matrix_for(tree.features))
-        columns = [place[feature.name] for feature in tree.features]
-        for source, target in zip(*np.nonzero(spread), strict=True):
-            parts[target, columns] += spread[source, target] * own.parts[source]
-        baseline += own.means @ spread
-
-    used = tuple(feature for feature in model.features if feature.name in model.columns_used)
-    is_sum = isinstance(model, Ensemble) and model.how == "sum"
-    single = width == 1 and (model.classes is None or is_sum)
+    used = [j for j, feature in enumerate(model.features) if feature.name in model.columns_used]
+    flat = flatten(model)
+    single = flat.width == 1 and (model.classes is None or bool(flat.baseline))
+    if flat.baseline or model.classes is None:
+        scale = _SCALE_OF_LINK[flat.link]
+    else:
+        scale = "score" if isinstance(model, Tree) and model.custom_value else "probability"
     found = ShapValues(
         values=parts[0].T if single else parts.T,
         baseline=float(baseline[0]) if single else tuple(baseline.tolist()),
-        features=tuple(place),
+        features=tuple(feature.name for feature in model.features),
         classes=model.classes,
         label=model.classes[-1] if single and model.classes else None,
-        scale=_scale(model),
-        used=used,
-        cells=query.matrix[:, [place[feature.name] for feature in used]],
+        scale=scale,
+        used=tuple(model.features[j] for j in used),
+        cells=matrix[:, used],
     )
     return found if label is None else found.of(label)
 
 
-def _scale(model: Model) -> str:
-    if isinstance(model, Ensemble) and model.how == "sum":
-        return _SCALE_OF_LINK[model.link]
-    if model.classes is None:
-        return "prediction"
-    return "score" if isinstance(model, Tree) and model.custom_value else "probability"
+@once_a_model
+def _as_sum_of_trees(model: Model) -> tuple[Array, list[tuple[list[int], Paths]]]:
+    """A constant, and groups of trees, each with the positions of the scores that it adds to."""
+    constant, alike = np.zeros(flatten(model).width), defaultdict(list)
+    for tree, values in _summands(model, np.eye(len(constant))):
+        if tree is None or tree.n_nodes == 1:
+            constant += values[0]
+        elif outputs := tuple(values.any(axis=0).nonzero()[0].tolist()):
+            alike[outputs].append((tree, values[:, outputs]))
+    groups = []
+    for outputs, pairs in alike.items():
+        size = 1 + _NODES_AT_ONCE // max(tree.n_nodes for tree, _ in pairs)
+        for start in range(0, len(pairs), size):
+            trees, each = zip(*pairs[start : start + size], strict=True)
+            groups.append((list(outputs), paths_of(trees, np.concatenate(each), model.features)))
+    return constant, groups
 
 
-def _shares(tree: Tree, values: Array, matrix: Array) -> Shares:
-    """``tree_shap``, sparing the work for the first class if it is what the others leave of 1."""
-    if tree.classes is None or np.abs(values.sum(axis=1) - 1).max() > 1e-14:
-        return tree_shap(tree, values, matrix)
-    others = tree_shap(tree, values[:, 1:], matrix)
-    return Shares(
-        parts=np.insert(others.parts, 0, -others.parts.sum(axis=0), axis=0),
-        means=np.insert(others.means, 0, 1 - others.means.sum()),
-    )
-
-
-class _Term(NamedTuple):
-    """A tree's part in a model's answer, or with no tree a constant's."""
-
-    tree: Tree | None
-    values: Array  # of each node, or the constant
-    spread: Array  # the weight of each of its outputs in each of the model's
-
-
-def _terms(model: Member, spread: Array, *, outermost: bool = False) -> Iterator[_Term]:
-    """The model as a weighted sum. Only the outermost sum's link can be left off."""
-    if isinstance(model, Tree):
-        yield _Term(model, model.table.value, spread)
-        return
-    if not isinstance(model, Ensemble) or model.how == "stack":
+def _summands(model: Model, into: Array) -> Iterator[tuple[Tree | None, Array]]:
+    """Each tree with what its nodes add, or else a constant. ``into`` weighs the model's scores."""
+    flat = flatten(model)
+    if flat.final is not None:
         raise _not_additive(model)
-    if model.how == "sum":
-        if model.link != "identity" and not outermost:
-            raise _not_additive(model)
-        yield _Term(None, np.array(model.baseline), spread)
-    total = sum(model.weights) if model.how in ("mean", "vote") else 1
-    for member, weight, slots in zip(model, model.weights, _slots(model), strict=True):
-        own_spread = weight / total * spread[slots]
-        if model.how != "vote":
-            yield from _terms(member, own_spread)
-        elif isinstance(member, Tree):
-            votes = np.eye(member.outputs)[member.table.value.argmax(axis=1)]
-            yield _Term(member, votes, own_spread)
+    if flat.baseline:
+        yield None, np.array([flat.baseline]) @ into
+    for term in flat.terms:
+        if not term.width:
+            raise _not_additive(term.part)
+        part, own = term.part, into[term.first : term.first + term.width] / (flat.divisor or 1)
+        if isinstance(part, Tree):
+            yield part, term.adds(part.table.value) @ own
+        elif isinstance(part, Ensemble) and part.link == "identity" and not term.votes:
+            yield from _summands(part, term.adds(np.eye(part.outputs or 0)) @ own)
         else:
-            raise _not_additive(member)
-
-
-def _slots(model: Ensemble) -> Iterator[slice | list[int]]:
-    """Where each member's outputs stand among the ensemble's."""
-    start = 0
-    for member in model:
-        own_classes = member.classes if isinstance(member, Tree | Ensemble) else None
-        if model.how == "join":
-            yield slice(start, start + _width(member))
-            start += _width(member)
-        elif model.classes and own_classes:
-            yield [model.classes.index(label) for label in own_classes]
-        else:
-            yield slice(None)
-
-
-def _width(model: Member) -> int:
-    """How many numbers the model gives for a row, before any link."""
-    if isinstance(model, Ensemble) and model.how == "sum":
-        return len(model.baseline)
-    if not isinstance(model, Tree | Ensemble) or model.outputs is None:
-        raise _not_additive(model)
-    return model.outputs
+            raise _not_additive(part)
 
 
 def _not_additive(model: Member) -> ValueError:

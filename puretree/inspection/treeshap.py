@@ -1,4 +1,4 @@
-"""Exact path-dependent Shapley values of one tree, for a block of rows at a time.
+"""Exact path-dependent Shapley values of a sum of trees, for a block of rows at a time.
 
 On the way to a leaf, let ``z`` be the share of the training weight that passes a column's splits,
 and ``o`` be 1 if the row passes them and 0 if not. The leaf's part in the column's Shapley value is
@@ -11,149 +11,150 @@ exact. Leaves share the work: one pass down multiplies up ``F``, one pass up sum
 each node credits its column with the change that it made to ``(o - z) / f``.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from puretree.prediction.routes import directions
-from puretree.records.table import LEAF, NodeTable, right_children
+from puretree._engine.loading import is_compiled
+from puretree._engine.routing.in_numpy import cells_of, goes_left, pairs
+from puretree._engine.routing.layout import Routes, lay_out
+from puretree.records.schema import Feature
 from puretree.records.tree import Tree
 from puretree.values import Array
 
-_CELLS = 2**18  # nodes times rows times points in a block: about what a cache holds
-_FEWEST_ROWS = 16  # in a block, below which NumPy's cost for each call takes over
+_CELLS = 2**19  # nodes times outputs times rows in a block
+_SECONDS_A_CELL = 1e-8  # in NumPy, for each quadrature point
 
 # A row's state at a node: what it did at the path's splits on the column that leads to the node.
 _FAILED_EARLIER, _FAILS_HERE, _PASSES = _STATES = range(3)
-_LEFT, _RIGHT = slice(1, None, 2), slice(2, None, 2)  # the children, in breadth-first order
 
 
-class Shares(NamedTuple):
-    parts: Array  # outputs by columns by rows
-    means: Array  # for each output
+class Paths(NamedTuple):
+    """What the rows don't change, for each node of some trees. A root is its own parent."""
 
-
-class _Paths(NamedTuple):
-    """The nodes in breadth-first order: the root, and then pairs of children."""
-
-    node: Array  # its position in preorder
+    routes: Routes
+    levels: list[Array]  # the nodes at each depth from 1, left children before right
     parent: Array
-    levels: list[slice]  # the nodes at each depth from 1
-    column: Array  # the one that its parent splits on
-    previous: Array  # its nearest ancestor to be split off on that column, or else the root
+    previous: Array  # its nearest ancestor to be split off on its parent's column, or else the root
     share: Array  # of its parent's weight
-    asked: Array  # for each pair of children, their parent's place among the branches in preorder
+    z: Array
+    values: Array  # outputs by nodes: a leaf's, less its tree's mean
+    means: Array  # the trees' mean for each output, added up
+    points: Array  # of the quadrature on [0, 1]
+    weights: Array
 
 
-class _Terms(NamedTuple):
-    """What a node does to the integrand, by node, state and quadrature point."""
+def paths_of(trees: Sequence[Tree], values: Array, features: tuple[Feature, ...]) -> Paths:
+    """The paths of trees whose nodes, one tree after another, hold ``values``."""
+    routes = lay_out(trees, features)
+    nodes, levels = np.arange(len(routes.right)), []
+    is_branch, parent, generation = routes.right != nodes, nodes.copy(), routes.roots
+    while len(branches := generation[is_branch[generation]]):
+        generation = np.concatenate([branches + 1, routes.right[branches]])
+        parent[generation] = np.tile(branches, 2)
+        levels.append(generation)
+    previous = _previous(parent, routes.column[parent])
 
-    factor: Array  # F at the node, over F at its parent
-    credit: Array  # its change to (o - z) / f, times the point's weight
+    weight, share = np.concatenate([tree.table.weight for tree in trees]), np.ones(len(nodes))
+    children = np.stack([nodes + 1, routes.right])[:, is_branch]
+    weights = weight[children] + ~weight[children].any(axis=0)  # with none, they take half each
+    share[children] = weights / weights.sum(axis=0)
 
+    # A constant has no Shapley values, but would add rounding error.
+    reach = _products(share, parent, levels) * ~is_branch
+    means = np.add.reduceat(values * reach[:, None], routes.roots)
+    centred = (values - means.repeat([tree.n_nodes for tree in trees], axis=0)).T * ~is_branch
 
-def tree_shap(tree: Tree, values: Array, matrix: Array) -> Shares:
-    """The Shapley values of a tree whose nodes, in preorder, hold ``values``."""
-    paths = _paths(tree.table)
-    terms = _terms(paths)
-    is_leaf = tree.table.kind[paths.node] == LEAF
-    reach = _products(paths.share, paths.parent, paths.levels)
-    values = values[paths.node].T * is_leaf
-    means = (values * reach).sum(axis=1)
-    values -= means[:, None]  # a constant has no Shapley values, but would add rounding error
-
-    by_column = 1 + np.argsort(paths.column[1:], kind="stable")  # every node but the root
-    columns, starts = np.unique(paths.column[by_column], return_index=True)
-    parts = np.zeros((len(values), matrix.shape[1], len(matrix)))
-    nodes, states, points = terms.factor.shape
-    step = max(_CELLS // (nodes * points), _FEWEST_ROWS)
-    for first in range(0, len(matrix), step):
-        rows = slice(first, first + step)
-        entry = states * np.arange(nodes)[:, None] + _states(tree, paths, matrix[rows])
-        factors = terms.factor.reshape(-1, points).take(entry, axis=0)
-        credits = terms.credit.reshape(-1, points).take(entry, axis=0)
-        F = _products(factors, paths.parent, paths.levels)
-        for output, value in enumerate(values):
-            below = _sums_of_leaves(F * value[:, None, None], paths)
-            integrals = np.einsum("nrp,nrp->nr", below, credits)
-            parts[output, columns, rows] = np.add.reduceat(integrals[by_column], starts)
-    return Shares(parts, means)
-
-
-def _paths(table: NodeTable) -> _Paths:
-    is_branch, right = table.kind != LEAF, right_children(table.kind)
-    generation = np.array([0])
-    generations, levels, seen = [generation], [], 1
-    while is_branch[generation].any():
-        branches = generation[is_branch[generation]]
-        generation = np.column_stack([branches + 1, right[branches]]).ravel()
-        generations.append(generation)
-        levels.append(slice(seen, seen + len(generation)))
-        seen += len(generation)
-    node = np.concatenate(generations)
-    parent = np.append(0, np.flatnonzero(is_branch[node]).repeat(2))
-    column = table.feature[node[parent]]
-
-    weights = table.weight[node[1:]].reshape(-1, 2)
-    weights[~weights.any(axis=1)] = 1  # children of no weight take half each
-    share = np.append(1, weights / weights.sum(axis=1, keepdims=True))
-    asked = is_branch.cumsum()[node[parent[_LEFT]]] - 1
-    return _Paths(node, parent, levels, column, _previous(parent, column), share, asked)
+    distinct = np.zeros(len(nodes), int)  # the columns on the way to each node
+    for level in levels:
+        distinct[level] = distinct[parent[level]] + (parent[previous[level]] == previous[level])
+    points, weights = np.polynomial.legendre.leggauss(max((distinct.max() + 1) // 2, 1))
+    z, centred = _products(share, previous, levels), np.ascontiguousarray(centred)
+    rule = (points[:, None] + 1) / 2, weights[:, None] / 2  # from [-1, 1] to [0, 1]
+    return Paths(routes, levels, parent, previous, share, z, centred, means.sum(axis=0), *rule)
 
 
 def _previous(parent: Array, column: Array) -> Array:
-    """Every node climbs until it meets the root, or an ancestor with its own column."""
+    """Every node climbs until it meets its root, or an ancestor with its own column."""
     ancestor = parent.copy()
     climbing = np.arange(len(parent))
     while len(climbing):
         at = ancestor[climbing]
-        climbing = climbing[(at != 0) & (column[at] != column[climbing])]
+        climbing = climbing[(at != parent[at]) & (column[at] != column[climbing])]
         ancestor[climbing] = parent[ancestor[climbing]]
     return ancestor
 
 
-def _products(factors: Array, above: Array, levels: list[slice]) -> Array:
+def _products(factors: Array, above: Array, levels: list[Array]) -> Array:
     """Each node's factor, times those of the chain of nodes that ``above`` links it to."""
     products = factors.copy()
     for level in levels:
-        products[level] *= products.take(above[level], axis=0)
+        products[level] = products.take(level, axis=0) * products.take(above[level], axis=0)
     return products
 
 
-def _sums_of_leaves(sums: Array, paths: _Paths) -> Array:
-    """Overwrite each branch's entry with the sum of those of its leaves."""
-    for level in reversed(paths.levels):
-        children, parents = sums[level], paths.parent[level]
-        sums[parents[::2]] = children[::2] + children[1::2]
-    return sums
+def tree_shap(paths: Paths, matrix: Array) -> Array:
+    """The Shapley values of the sum of the trees: outputs by columns by rows."""
+    factor, credit = _terms(paths)
+    passes, seconds = _passes, paths.values.size * len(matrix) * len(factor) * _SECONDS_A_CELL
+    if is_compiled("explaining", seconds):
+        from puretree._engine.routing.shapley import passes
+    parts = np.empty((len(paths.values), matrix.shape[1], len(matrix)))
+    step = max(_CELLS // paths.values.size, 8)
+    for start in range(0, len(matrix), step):
+        rows = slice(start, start + step)
+        parts[:, :, rows] = passes(paths, factor, credit, matrix[rows])
+    return parts
 
 
-def _terms(paths: _Paths) -> _Terms:
-    distinct = np.zeros(len(paths.node), int)  # the columns on the way to each node
-    for level in paths.levels:
-        distinct[level] = distinct[paths.parent[level]] + (paths.previous[level] == 0)
-    points, weights = np.polynomial.legendre.leggauss(max((distinct.max() + 1) // 2, 1))
-    t, weights = (points + 1) / 2, weights / 2  # from [-1, 1] to [0, 1]
+def _terms(paths: Paths) -> tuple[Array, Array]:
+    """What a node does to the integrand, by quadrature point, state and node.
 
-    z = _products(paths.share, paths.previous, paths.levels)[:, None]
+    The factor is ``F`` at the node over ``F`` at its parent. The credit is its change to
+    ``(o - z) / f``, times the point's weight.
+    """
+    t, z = paths.points, paths.z
     f_passing, f_failing = z + t * (1 - z), z * (1 - t)
     ratio_passing, ratio_failing = (1 - z) / f_passing, -1 / (1 - t)  # (o - z) / f
-    f_before, ratio_before = f_passing[paths.previous], ratio_passing[paths.previous]
+    f_before = f_passing.take(paths.previous, axis=1)
+    ratio_before = ratio_passing.take(paths.previous, axis=1)
 
-    factor, credit = np.zeros((2, len(z), len(_STATES), len(t)))
-    factor[:, _FAILED_EARLIER] = paths.share[:, None]
+    factor, credit = np.empty((2, len(t), len(_STATES), len(z)))
+    factor[:, _FAILED_EARLIER] = paths.share
     factor[:, _FAILS_HERE] = f_failing / f_before
     factor[:, _PASSES] = f_passing / f_before
-    credit[:, _FAILS_HERE] = ratio_failing - ratio_before
-    credit[:, _PASSES] = ratio_passing - ratio_before
-    return _Terms(factor, credit * weights)
+    credit[:, _FAILED_EARLIER] = 0
+    credit[:, _FAILS_HERE] = (ratio_failing - ratio_before) * paths.weights
+    credit[:, _PASSES] = (ratio_passing - ratio_before) * paths.weights
+    return factor, credit
 
 
-def _states(tree: Tree, paths: _Paths, matrix: Array) -> Array:
-    """Nodes by rows: the row's state there."""
-    goes_there = np.ones((len(paths.node), len(matrix)), bool)
-    goes_there[_LEFT] = directions(tree, matrix)[paths.asked]
-    goes_there[_RIGHT] = ~goes_there[_LEFT]
+def _passes(paths: Any, factor: Array, credit: Array, matrix: Array) -> Array:
+    """Down the trees and up again for each point. Arrays are nodes by rows."""
+    routes, (rows, columns), nodes = paths.routes, matrix.shape, len(paths.parent)
+    entry = _states(paths, matrix) * nodes + np.arange(nodes)[:, None]
+    integrals = np.zeros((len(paths.values), nodes, rows))
+    for factors, credits in zip(factor, credit, strict=True):
+        F, credits = _products(factors.take(entry), paths.parent, paths.levels), credits.take(entry)
+        for integral, values in zip(integrals, paths.values, strict=True):
+            below = F * values[:, None]
+            for level in reversed(paths.levels):
+                left, right = below.take(level.reshape(2, -1), axis=0)
+                below[paths.parent[level[: len(left)]]] = left + right
+            integral += below * credits
+    places = (routes.column[paths.parent, None] * rows + np.arange(rows)).ravel()
+    parts = [np.bincount(places, integral.ravel(), columns * rows) for integral in integrals]
+    return np.reshape(parts, (-1, columns, rows))
+
+
+def _states(paths: Paths, matrix: Array) -> Array:
+    routes, nodes = paths.routes, np.arange(len(paths.parent))
+    branches = nodes[routes.right != nodes]
+    branch, row = pairs(branches, len(matrix))
+    left = goes_left(routes, *cells_of(routes, matrix), branch, row * routes.columns)
+    left = left.reshape(len(branches), len(matrix))
+    goes_there = np.ones((len(nodes), len(matrix)), bool)
+    goes_there[branches + 1], goes_there[routes.right[branches]] = left, ~left
     passes = _products(goes_there, paths.previous, paths.levels)
-    passed_earlier = passes.take(paths.previous, axis=0)
-    return np.add(passed_earlier, passes, dtype=np.int8)
+    return np.add(passes.take(paths.previous, axis=0), passes, dtype=np.intp)

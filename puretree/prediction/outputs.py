@@ -5,11 +5,11 @@ from types import MappingProxyType
 
 import numpy as np
 
+from puretree.prediction.flat import Flat, Term, flatten, term_of
 from puretree.prediction.foreign import foreign_outputs
-from puretree.prediction.plans import as_votes, routes_of, spread, terms_of
 from puretree.prediction.query import Query
-from puretree.prediction.routes import leaves_reached, sum_over_trees
-from puretree.records.ensemble import Ensemble, Link, Member, Model, classes_of
+from puretree.prediction.routes import leaves_reached, routes_of, sum_over_trees, sums_of
+from puretree.records.ensemble import Ensemble, Link, Member, Model
 from puretree.records.schema import Label, stack_features
 from puretree.records.tree import Tree
 from puretree.values import Array
@@ -44,64 +44,58 @@ INVERSE_LINKS: Mapping[Link, Callable[[Array], Array]] = MappingProxyType(
 
 def outputs(model: Member, query: Query) -> Array:
     """Class probabilities, or predicted values."""
-    if not isinstance(model, Tree | Ensemble):
-        return foreign_outputs(model, query.X, query.features, len(query.matrix))
-    raw = raw_outputs(model, query)
-    if isinstance(model, Tree) or model.how in ("join", "stack"):
-        return raw
-    if model.how == "sum":
-        return INVERSE_LINKS[model.link](raw)
-    return raw / sum(model.weights) if model.how == "vote" else raw
-
-
-def raw_outputs(model: Model, query: Query) -> Array:
-    """The same before the last step: a vote's weight for each class, or a sum before its link."""
     if isinstance(model, Tree):
         leaves = leaves_reached(model, query.matrix_for(model.features))
         values: Array = model.table.value.take(leaves, axis=0)
         return values
-    query = query.narrowed(model.features)
-    if model.how == "join":
-        pairs = zip(model.members, model.weights, strict=True)
-        return np.concatenate([weight * outputs(member, query) for member, weight in pairs], axis=1)
-    if model.how == "stack":
-        assert model.final is not None
-        inputs = np.concatenate([aligned(m, model.classes, query) for m in model.members], axis=1)
-        return aligned(model.final, model.classes, stack_query(inputs))
-    total = _weighted_sum(model, query)
-    if model.how == "sum":
-        total = total + model.baseline
-    return total / sum(model.weights) if model.how == "mean" else total
+    if not isinstance(model, Ensemble):
+        return foreign_outputs(model, query.X, query.features, len(query.matrix))
+    return finished(flatten(model), _sum_of_terms(model, query))
 
 
-def stack_query(inputs: Array) -> Query:
-    """Members' outputs side by side, as the rows that a stack's final model sees."""
-    return Query(inputs, stack_features(inputs.shape[1]))
+def raw_outputs(model: Model, query: Query) -> Array:
+    """The same before the last step: a vote's weight for each class, or a sum before its link."""
+    if isinstance(model, Ensemble) and model.how in ("sum", "vote"):
+        return _sum_of_terms(model, query) + (model.baseline or 0.0)
+    return outputs(model, query)
+
+
+def finished(flat: Flat, total: Array) -> Array:
+    """A model's outputs, from the sum of its terms."""
+    if flat.final is not None:
+        inputs = Query(total, stack_features(total.shape[1]))
+        return flat.final.adds(outputs(flat.final.part, inputs))
+    if flat.divisor is not None:
+        return total / flat.divisor
+    return INVERSE_LINKS[flat.link](total + flat.baseline) if flat.baseline else total
 
 
 def aligned(member: Member, classes: tuple[Label, ...] | None, query: Query) -> Array:
     """A member's outputs, with a column for each of ``classes`` if it has classes of its own."""
-    return spread(outputs(member, query), classes_of(member), classes)
+    return Term(member, classes=classes).adds(outputs(member, query))
 
 
 def contribution(model: Ensemble, member: Member, query: Query) -> Array:
     """What a member adds to a mean, a vote or a sum, before its weight."""
-    values = aligned(member, model.classes, query)
-    return as_votes(values) if model.how == "vote" else values
+    return term_of(model, member, 1.0).adds(outputs(member, query))
 
 
-def _weighted_sum(model: Ensemble, query: Query) -> Array:
-    terms = terms_of(model)
-    if terms is not None:
+def _sum_of_terms(model: Ensemble, query: Query) -> Array:
+    query, flat, sums = query.narrowed(model.features), flatten(model), sums_of(model)
+    if sums is not None:
         matrix = query.matrix_for(model.features)
-        return sum_over_trees(routes_of(model), terms, matrix, query.threads)
-    total = np.zeros((len(query.matrix), 1))
-    for i, (member, weight) in enumerate(zip(model.members, model.weights, strict=True)):
-        values = contribution(model, member, query)
-        if i and values.shape != total.shape:
+        return sum_over_trees(routes_of(model), sums, matrix, query.threads)
+    each = (term.adds(outputs(term.part, query)) for term in flat.terms)
+    if flat.side_by_side:
+        return np.hstack(list(each))
+    total = np.zeros((len(query.matrix), flat.width))
+    for term, values in zip(flat.terms, each, strict=True):
+        if not total.shape[1]:  # users' own models tell their width by their first answer
+            total = np.zeros_like(values)
+        if not term.width and values.shape != total.shape:
             raise ValueError(
-                f"Member {i} has {values.shape[1]} outputs, but those before it have "
+                f"The member {term.part!r:.80} has {values.shape[1]} outputs, but the others have "
                 f"{total.shape[1]}. Combine only models that predict the same targets."
             )
-        total = total + weight * values
+        total[:, term.first : term.first + values.shape[1]] += values
     return total

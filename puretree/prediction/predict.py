@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from puretree.prediction.flat import once_a_model, parts_of
 from puretree.prediction.outputs import outputs, raw_outputs
-from puretree.prediction.plans import class_labels, parts_of
 from puretree.prediction.query import Query
 from puretree.prediction.routes import leaves_in_each_tree, leaves_reached
 from puretree.records.ensemble import Ensemble, Model
@@ -38,6 +38,11 @@ def answers(classes: tuple[Label, ...] | None, values: Array) -> Array:
     return _answers(None if classes is None else label_array(classes), values)
 
 
+@once_a_model
+def _class_labels(model: Model) -> Array | None:
+    return None if model.classes is None else label_array(model.classes)
+
+
 def _answers(labels: Array | None, values: Array) -> Array:
     return _flat(values) if labels is None else read_only(labels[values.argmax(axis=1)])
 
@@ -52,7 +57,7 @@ def predict(model: Model, X: Any, *, workers: int = 1) -> Array:
     [10.0, 30.0, 30.0]
     """
     model = as_model(model)
-    return _answers(class_labels(model), outputs(model, query_for(model, X, workers)))
+    return _answers(_class_labels(model), outputs(model, query_for(model, X, workers)))
 
 
 def predict_proba(model: Model, X: Any, *, workers: int = 1) -> Array:

@@ -30,7 +30,7 @@ class Query:
 
     def matrix_for(self, features: tuple[Feature, ...]) -> Array:
         """The matrix for a member, whose columns and levels are among this query's."""
-        if features is self.features or features == self.features:
+        if self._serves(features):
             return self.matrix
         place = {feature.name: j for j, feature in enumerate(self.features)}
         matrix = self.matrix.take([place[feature.name] for feature in features], axis=1)
@@ -39,6 +39,13 @@ class Query:
             if feature.kind == "category" and feature is not shared:
                 matrix[:, j] = _renumbered(matrix[:, j], shared, feature)
         return matrix
+
+    def _serves(self, features: tuple[Feature, ...]) -> bool:
+        """Whether these are its own columns, but for those that a member holds without levels."""
+        if features is self.features or len(features) != len(self.features):
+            return features is self.features
+        pairs = zip(features, self.features, strict=True)
+        return all(its is ours or its in (ours.bare, ours) for its, ours in pairs)
 
     def narrowed(self, features: tuple[Feature, ...]) -> "Query":
         """The query for a nested ensemble, as if the user had asked it directly."""

@@ -1,64 +1,80 @@
 """Sending rows down trees, in NumPy or in the compiled engine as the size of the job deserves."""
 
 import math
+from types import ModuleType
 
 import numpy as np
 
 from puretree._engine.loading import is_compiled
-from puretree._engine.routing import in_numpy as routing_numpy
-from puretree._engine.routing.layout import Routes, Terms
-from puretree.prediction.plans import routes_of
+from puretree._engine.routing import in_numpy
+from puretree._engine.routing.layout import Routes, Sums, lay_out
+from puretree.prediction.flat import flatten, once_a_model, parts_of
 from puretree.records.ensemble import Model
 from puretree.records.tree import Tree
 from puretree.threads import Threads
 from puretree.values import Array
 
 _FEW_ROWS = 100  # however often they are asked for, these never lead to a wait for the compiler
-_SMALL_TREE = 7  # nodes; laying out a tree this small takes longer than asking all its branches
 _SECONDS_A_STEP = 2e-8  # for NumPy to move one row down one level
+_PAIRS_HELD = 2**18  # of a row and a tree
 
 
-def _is_compiled(routes: Routes, rows: int) -> bool:
-    if rows <= _FEW_ROWS:
-        return is_compiled("routing", 0.0)
+@once_a_model
+def routes_of(model: Model) -> Routes:
+    """The model's trees, laid out for rows with the model's own columns and levels."""
+    return lay_out([part for part in parts_of(model) if isinstance(part, Tree)], model.features)
+
+
+@once_a_model
+def sums_of(model: Model) -> Sums | None:
+    """What each node of ``routes_of(model)`` adds, if the model's terms are trees of one width."""
+    flat = flatten(model)
+    if not flat.trees or len({term.width for term in flat.terms}) > 1:
+        return None
+    pairs = zip(flat.terms, flat.trees, strict=True)
+    values = np.concatenate([term.adds(tree.table.value) for term, tree in pairs])
+    slots = np.add.outer([term.first for term in flat.terms], np.arange(values.shape[1]))
+    return Sums(values, slots, flat.width)
+
+
+def router(routes: Routes, rows: int) -> ModuleType:
+    """``in_numpy`` or ``kernels``, which both have ``walk`` and ``accumulate``."""
     trees = len(routes.roots)
-    depth = math.log2(len(routes.nodes) / trees)
-    return is_compiled("routing", rows * trees * depth * _SECONDS_A_STEP)
+    steps = rows * trees * math.log2(len(routes.right) / trees)
+    if not is_compiled("routing", steps * _SECONDS_A_STEP if rows > _FEW_ROWS else 0.0):
+        return in_numpy
+    from puretree._engine.routing import kernels
+
+    return kernels
 
 
 def leaves_in_each_tree(model: Model, matrix: Array) -> Array:
     """The preorder position of each row's leaf in each of a model's trees: shape (trees, rows)."""
-    if not model.features:  # so no tree has a split
-        return np.zeros((len(routes_of(model).roots), len(matrix)), np.intp)
-    routes = routes_of(model)
-    if _is_compiled(routes, len(matrix)):
-        from puretree._engine.routing import kernels as routing
-
-        return routes.positions[routing.route(routes, matrix)]
-    return routes.positions[routing_numpy.route(routes, matrix)]
+    routes, rows = routes_of(model), len(matrix)
+    walk, leaves = router(routes, rows).walk, np.empty((len(routes.roots), rows), np.intp)
+    together = 1 + _PAIRS_HELD // (1 + rows)
+    for start in range(0, len(leaves), together):
+        roots = routes.roots[start : start + together]
+        found = walk(routes, matrix, *in_numpy.pairs(roots, rows))
+        leaves[start : start + together] = found.reshape(len(roots), rows) - roots[:, None]
+    return leaves
 
 
 def leaves_reached(tree: Tree, matrix: Array) -> Array:
     """The preorder position of each row's leaf."""
-    if tree.n_nodes <= _SMALL_TREE:
-        return routing_numpy.leaves_of_small_tree(tree.table, matrix)
-    leaves: Array = leaves_in_each_tree(tree, matrix)[0]
+    routes, rows = routes_of(tree), len(matrix)
+    walk = router(routes, rows).walk
+    leaves: Array = walk(routes, matrix, np.zeros(rows, np.intp), np.arange(rows))
     return leaves
 
 
-def sum_over_trees(routes: Routes, terms: Terms, matrix: Array, threads: Threads) -> Array:
-    """Each row's weighted sum of leaf values. Only compiled code gains from threads."""
-    if not _is_compiled(routes, len(matrix)):
-        return routing_numpy.accumulate(routes, terms, matrix)
-    from puretree._engine.routing import kernels as routing
-
-    if threads.count == 1:
-        return routing.accumulate(routes, terms, matrix)
+def sum_over_trees(routes: Routes, sums: Sums, matrix: Array, threads: Threads) -> Array:
+    """Each row's scores. Only compiled code gains from threads."""
+    chosen = router(routes, len(matrix))
+    if chosen is in_numpy or threads.count == 1:
+        scores: Array = chosen.accumulate(routes, sums, matrix)
+        return scores
     parts = np.array_split(matrix, threads.count)
-    sums = threads.map(lambda i: routing.accumulate(routes, terms, parts[i]), len(parts))
-    return np.concatenate(sums)
-
-
-def directions(tree: Tree, matrix: Array) -> Array:
-    """Whether each row would go left at each branch: shape (branches in preorder, rows)."""
-    return routing_numpy.directions(tree.table, matrix)
+    return np.concatenate(
+        threads.map(lambda i: chosen.accumulate(routes, sums, parts[i]), len(parts))
+    )

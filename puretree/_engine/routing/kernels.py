@@ -1,153 +1,173 @@
-"""Sending rows down trees in compiled loops, with the same answers as ``routing_numpy``."""
+"""Sending rows down trees in compiled loops, with the same answers as ``in_numpy``."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba import types
 
 from puretree._engine.jit import as_bits, choose, helper, kernel, u
-from puretree._engine.routing.layout import IS_SUBSET, LOW_HALF, MISSING_LEFT, NODE, Routes, Terms
+from puretree._engine.routing.layout import (
+    FLAG_BITS,
+    LATER,
+    MASK,
+    MISSING_LEFT,
+    NODE,
+    SEARCH,
+    Routes,
+    Sums,
+)
 from puretree.values import Array
 
 _WALKERS = 128  # rows that step together, so that one's wait for memory hides another's
-_STRIDE = 3  # steps between looks at which of them have arrived
 _STAY = 2**15  # rows to send down a large tree before the next one pushes it out of the cache
-_CACHED = 2**15  # nodes that all stay in the cache
+_SMALL = 2**9  # nodes of a tree that is fetched again sooner than the rows would be
 
-# The rows of the scratch array: each walker's node, its first cell and its row; each row's leaf.
-_AT, _FIRST, _ROW, _FOUND = range(4)
+# The rows of the scratch array: each walker's node, its first cell and its number; each one's leaf.
+_AT, _FIRST, _WALKER, _FOUND = range(4)
 
 
-def _read(element: Any, dimensions: int = 1) -> Any:
+def read(element: Any, dimensions: int = 1) -> Any:
+    """The type of an array that a kernel only reads."""
     return types.Array(element, dimensions, "C", readonly=True)
 
 
-_WALK_TYPES = (
-    _read(types.int64),  # roots
-    _read(numba.from_dtype(NODE)),  # nodes
-    _read(types.int64),  # subsets
-    _read(types.float64),  # cells: the matrix, row after row
-    types.int64,  # width
-    types.boolean,  # plain: there are no subsets and no missing values
-    types.int64[:, ::1],  # scratch
-)
+class Job(NamedTuple):
+    """Some routes, and the rows to send along them."""
+
+    nodes: Array
+    members: Array
+    levels: float
+    cells: Array  # the matrix, row after row
+    columns: int
+    stride: int
+    plain: bool
 
 
-def route(routes: Routes, matrix: Array) -> Array:
-    """The number of the leaf that each row reaches in each tree: shape (trees, rows)."""
-    leaves = np.empty((len(routes.roots), len(matrix)), np.int64)
-    _route.run(*_walk_arguments(routes, matrix), leaves)
+_FLOAT, _LONG = types.float64, types.int64
+_FLOATS, _LONGS, _NODES = read(_FLOAT), read(_LONG), read(numba.from_dtype(NODE))
+JOB = types.Tuple((_NODES, _FLOATS, _FLOAT, _FLOATS, _LONG, _LONG, types.boolean))
+
+
+def job_for(routes: Routes, matrix: Array) -> tuple[Any, ...]:
+    """The fields of a ``Job``. numba converts the arrays only of a plain tuple."""
+    if matrix.shape[1] != routes.columns:  # the kernels check no bounds
+        raise ValueError(f"These rows have {matrix.shape[1]} columns, not {routes.columns}.")
+    cells, plain = matrix.ravel(), routes.are_plain(matrix)
+    return routes.packed, routes.members, routes.levels, cells, routes.columns, routes.stride, plain
+
+
+def walk(routes: Routes, matrix: Array, nodes: Array, rows: Array) -> Array:
+    """The leaf that is reached from each of the ``nodes`` by the row that is paired with it."""
+    leaves, scratch = np.empty_like(nodes), np.empty((4, _WALKERS), np.int64)
+    _walk_pairs.run(job_for(routes, matrix), nodes, rows, scratch, leaves)
     return leaves
 
 
-def accumulate(routes: Routes, terms: Terms, matrix: Array) -> Array:
-    """Each row's sum of the terms, added in the order of the trees."""
-    sums = np.zeros((len(matrix), terms.width))
-    stay = _STAY if len(routes.nodes) > _CACHED else _WALKERS
+def accumulate(routes: Routes, sums: Sums, matrix: Array) -> Array:
+    """Each row's sum of the values of its leaves, added in the order of the trees."""
+    scores, scratch = np.zeros((len(matrix), sums.width)), np.empty((4, _WALKERS), np.int64)
+    stay = _WALKERS if len(routes.right) <= _SMALL * len(routes.roots) else _STAY
     for start in range(0, len(matrix), _STAY):  # Python sees Ctrl-C between the calls
-        block = slice(start, start + _STAY)
-        walk = _walk_arguments(routes, matrix[block])
-        _accumulate.run(*walk, terms.values, terms.weights, terms.slots, stay, sums[block])
-    return sums
-
-
-def _walk_arguments(routes: Routes, matrix: Array) -> tuple[Any, ...]:
-    plain = not len(routes.subsets) and not np.isnan(matrix.min(initial=0))
-    scratch = np.empty((4, _WALKERS), np.int64)
-    if matrix.shape[1] != routes.columns:  # the kernels check no bounds
-        raise ValueError(f"These rows have {matrix.shape[1]} columns, not {routes.columns}.")
-    cells = matrix.ravel()
-    return routes.roots, routes.nodes, routes.subsets, cells, routes.columns, plain, scratch
+        job, block = job_for(routes, matrix[start : start + _STAY]), scores[start : start + _STAY]
+        _accumulate.run(job, routes.roots, sums.values, sums.slots, stay, scratch, block)
+    return scores
 
 
 @helper
-def _is_member(subsets: Array, where: int, key: int) -> bool:
-    """Binary search for ``key`` among the ``where >> 32`` keys from ``where & LOW_HALF`` on."""
-    low, size = where & LOW_HALF, where >> 32
-    while size > 1:
-        half = size >> 1
-        low = choose(subsets[u(low + half)] <= key, low + half, low)
-        size -= half
-    return bool(subsets[u(low)] == key)
+def goes_left(job: Job, at: int, first: int, plain: bool) -> Any:
+    """Whether the row that starts at cell ``first`` goes left at a node. Only a search branches."""
+    node, members = job.nodes[u(at)], job.members
+    threshold, test = node["threshold"], node["test"]
+    x = job.cells[u(first + (test >> FLAG_BITS))]
+    if plain:
+        return x < threshold
+    bits = as_bits(threshold)
+    level = int(x if abs(x) < LATER else LATER) & 63
+    left = choose(test & MASK != 0, bits >> level & 1, x < threshold)
+    if test & SEARCH:
+        key, low, size = at * job.levels + x, bits & 0xFFFFFFFF, bits >> 32
+        while size > 1:
+            half = size >> 1
+            low = choose(members[u(low + half)] <= key, low + half, low)
+            size -= half
+        left = members[u(low)] == key
+    return choose(x != x, test & MISSING_LEFT, left) != 0
 
 
 @helper
-def _step(nodes: Array, subsets: Array, cells: Array, at: Array, first: Array, plain: bool) -> None:
+def _step(job: Job, at: Array, first: Array, plain: bool) -> None:
     """Move each walker down a level."""
     for k in range(u(len(at))):
-        node = nodes[u(at[k])]
-        test: Any = np.int64(node["test"])
-        x = cells[u(first[k] + (max(test, 0) >> 2))]
-        right = x >= node["threshold"]
-        if not plain:
-            if test & IS_SUBSET and x == x:
-                right = not _is_member(subsets, as_bits(node["threshold"]), at[k] << 32 | int(x))
-            right |= (x != x) & (test & MISSING_LEFT == 0)
-        at[k] = node["left"] + right
+        at[k] = choose(
+            goes_left(job, at[k], first[k], plain), at[k] + 1, job.nodes[u(at[k])]["right"]
+        )
 
 
 @helper
-def _walk(
-    nodes: Array, subsets: Array, cells: Array, width: int, root: int, rows: int, plain: bool,
-    scratch: Array, leaves: Array,
-) -> None:  # fmt: skip
-    """Put in ``leaves`` the leaf that each of the first ``rows`` rows reaches."""
-    at, first, row = scratch[_AT], scratch[_FIRST], scratch[_ROW]
-    for i in range(u(rows)):
-        at[i], first[i], row[i] = root, i * u(width), i
-    moving = rows
+def _walk(job: Job, scratch: Array, moving: int, leaves: Array) -> None:
+    """Put in ``leaves`` the leaf that each of the first walkers reaches."""
+    at, first, walker = scratch[_AT], scratch[_FIRST], scratch[_WALKER]
+    for k in range(u(moving)):
+        walker[k] = k
     while moving:
-        for _ in range(_STRIDE):
-            if plain:  # as a constant, it gets a loop of its own
-                _step(nodes, subsets, cells, at[:moving], first, True)
+        for _ in range(job.stride):
+            if job.plain:  # as a constant, it gets a loop of its own
+                _step(job, at[:moving], first, True)
             else:
-                _step(nodes, subsets, cells, at[:moving], first, False)
+                _step(job, at[:moving], first, False)
         # Every walker is copied and every leaf written, which costs less than a branch on whether
         # it has arrived. A leaf written too early is overwritten later.
         still = 0
         for k in range(u(moving)):
-            its_node, its_first, its_row = at[k], first[k], row[k]
-            test = nodes[u(its_node)]["test"]
-            at[u(still)], first[u(still)], row[u(still)] = its_node, its_first, its_row
-            leaves[u(its_row)] = ~(test >> 2)
-            still += test >= 0
+            node, cell, number = at[k], first[k], walker[k]
+            at[u(still)], first[u(still)], walker[u(still)] = node, cell, number
+            leaves[u(number)] = node
+            still += job.nodes[u(node)]["right"] != node
         moving = still
 
 
-@kernel(*_WALK_TYPES, types.int64[:, ::1])
-def _route(
-    roots: Array, nodes: Array, subsets: Array, cells: Array, width: int, plain: bool,
-    scratch: Array, leaves: Array,
-) -> None:  # fmt: skip
-    for tree, root in enumerate(roots):
-        for start in range(0, leaves.shape[1], _WALKERS):
-            rows, found = min(_WALKERS, leaves.shape[1] - start), leaves[tree, start:]
-            _walk(nodes, subsets, cells[start * width :], width, root, rows, plain, scratch, found)
+@kernel(JOB, _LONGS, _LONGS, types.int64[:, ::1], types.int64[::1])
+def _walk_pairs(fields: Any, nodes: Array, rows: Array, scratch: Array, leaves: Array) -> None:
+    job = Job(*fields)
+    for start in range(0, len(nodes), _WALKERS):
+        count = min(_WALKERS, len(nodes) - start)
+        for k in range(u(count)):
+            scratch[_AT, k], scratch[_FIRST, k] = (
+                nodes[u(start) + k],
+                rows[u(start) + k] * job.columns,
+            )
+        _walk(job, scratch, count, leaves[start:])
 
 
-@kernel(
-    *_WALK_TYPES,
-    _read(types.float64, 2),
-    _read(types.float64),
-    _read(types.int64),
-    types.int64,
-    types.float64[:, ::1],
-)
+@helper
+def _add_trees(
+    job: Job, roots: Array, values: Array, slots: Array, start: int, scratch: Array, scores: Array
+) -> None:
+    """Walk some trees at once with the rows from ``start`` on, and add to those rows' scores."""
+    rows = u(len(scores))
+    for tree in range(u(len(roots))):
+        for i in range(rows):
+            scratch[_AT, tree * rows + i] = roots[tree]
+            scratch[_FIRST, tree * rows + i] = (u(start) + i) * u(job.columns)
+    _walk(job, scratch, len(roots) * len(scores), scratch[_FOUND])
+    for tree in range(u(len(roots))):
+        for k in range(u(slots.shape[1])):
+            for i in range(rows):
+                scores[i, u(slots[tree, k])] += values[u(scratch[_FOUND, tree * rows + i]), k]
+
+
+@kernel(JOB, _LONGS, read(_FLOAT, 2), read(_LONG, 2), _LONG, _LONG[:, ::1], _FLOAT[:, ::1])
 def _accumulate(
-    roots: Array, nodes: Array, subsets: Array, cells: Array, width: int, plain: bool,
-    scratch: Array, values: Array, weights: Array, slots: Array, stay: int, sums: Array,
-) -> None:  # fmt: skip
-    found = scratch[_FOUND]
-    for block in range(0, len(sums), stay):
-        for tree, root in enumerate(roots):
-            for start in range(block, min(block + stay, len(sums)), _WALKERS):
-                rows, own_cells = min(_WALKERS, len(sums) - start), cells[start * width :]
-                _walk(nodes, subsets, own_cells, width, root, rows, plain, scratch, found)
-                for k in range(u(values.shape[1])):
-                    weight, slot = weights[tree], u(slots[tree]) + k
-                    for i in range(u(rows)):
-                        sums[u(start) + i, slot] += weight * values[u(found[i]), k]
+    fields: Any, roots: Array, values: Array, slots: Array, stay: int, scratch: Array, scores: Array
+) -> None:
+    job = Job(*fields)
+    together = max(_WALKERS // len(scores), 1)  # trees, where there are few rows
+    for block in range(0, len(scores), stay):
+        for tree in range(0, len(roots), together):
+            some, own = roots[tree : tree + together], slots[tree : tree + together]
+            for start in range(block, min(block + stay, len(scores)), _WALKERS):
+                _add_trees(job, some, values, own, start, scratch, scores[start : start + _WALKERS])
 
 
-KERNELS = (_route, _accumulate)
+KERNELS = (_walk_pairs, _accumulate)

@@ -11,135 +11,122 @@ from puretree.records.table import LEAF, THRESHOLD, right_children
 from puretree.records.tree import Tree
 from puretree.values import Array
 
-# A node takes 16 bytes, so that two siblings come from memory together. ``left`` is the left
-# child, and the right child is next to it. ``test`` is ``column << 2 | flags``.
-#
-# A subset's levels are sorted keys, ``node << 32 | level``, and the bits of its ``threshold`` hold
-# ``how many << 32 | where the first is``.
-#
-# A leaf has ``~number`` for a column, NaN for a threshold and itself for a left child, so a row
-# that has arrived can take further steps and stay where it is.
-NODE = np.dtype([("threshold", np.float64), ("left", np.int32), ("test", np.int32)])
-MISSING_LEFT, IS_SUBSET = 1, 2  # the flags
-LOW_HALF = 0xFFFFFFFF
+# A mask has a bit for each of the first levels, one that stays clear for all later ones, and one
+# for missing values. A subset with any later level is searched for among the members instead.
+LATER, MISSING = 62, 63
 
+# For the kernels a node takes 16 bytes, since a step mostly waits for memory. ``test`` is
+# ``column << FLAG_BITS | flags``. The bits of a subset's ``threshold`` hold its MASK, or for a
+# SEARCH ``how many << 32 | where the first is``.
+NODE = np.dtype([("threshold", np.float64), ("right", np.int32), ("test", np.int32)])
+MISSING_LEFT, MASK, SEARCH, FLAG_BITS = 1, 2, 4, 3
 
-@attrs.frozen(eq=False)
-class Questions:
-    """Every node's test as plain columns, for asking them all of one row at once.
-
-    A row is given twice over: as it is, then with infinity for NaN. Since a row goes right when
-    ``x >= threshold``, a node sends missing values left or right by which copy it reads.
-    """
-
-    cell: Array  # where each node looks in the doubled row
-    threshold: Array  # -inf for a subset, whose members are then turned back to the left
-    left: Array
-    leaf: Array  # each leaf's number
-    member_node: Array  # with the next two, an entry for each level of each subset
-    member_column: Array
-    member_level: Array
-    depth: int
+_SHALLOW = 8  # trees up to this depth are walked to the bottom in one stride
+_STRIDE = 4  # for deeper ones
 
 
 @attrs.frozen(eq=False)
 class Routes:
-    """Trees that read rows of ``columns`` values. Their leaves are numbered from 0 throughout."""
+    """The nodes of some trees in preorder, so that a branch's left child is the next node.
 
-    columns: int
+    No row goes left at a leaf, whose right child is itself. A row that has arrived can therefore
+    take further steps, and stay where it is.
+    """
+
+    columns: int  # in the rows that the trees read
     roots: Array
-    nodes: Array
-    subsets: Array
-    positions: Array  # each leaf's place in the preorder of its own tree
+    right: Array
+    column: Array
+    threshold: Array  # -inf where there is none, since no value is below that
+    mask: Array  # of what else goes left
+    has_subsets: bool
+    is_searched: Array
+    members: Array  # ``node * levels + level`` for those, sorted; and then NaN
+    levels: float  # more than any column has, but few enough for the members to be exact
+
+    def are_plain(self, matrix: Array) -> bool:
+        """Whether thresholds alone decide the way of these rows."""
+        return not self.has_subsets and not np.isnan(matrix.min(initial=0))
 
     @cached_property
-    def questions(self) -> Questions:
-        test, left = self.nodes["test"].astype(np.intp), self.nodes["left"].astype(np.intp)
-        column = np.maximum(test >> 2, 0)
-        member_node = (self.subsets >> 32).astype(np.intp)
-        depth, generation = 0, self.roots
-        while len(branches := generation[test[generation] >= 0]):
-            depth, generation = depth + 1, np.concatenate([left[branches], left[branches] + 1])
-        return Questions(
-            cell=np.where(test & MISSING_LEFT, column, column + self.columns),
-            threshold=np.where(test & IS_SUBSET, -np.inf, self.nodes["threshold"]),
-            left=left,
-            leaf=~(test >> 2),
-            member_node=member_node,
-            member_column=column[member_node],
-            member_level=(self.subsets & LOW_HALF).astype(float),
-            depth=depth,
-        )
+    def stride(self) -> int:
+        """How many steps to take between looks at which rows have arrived."""
+        nodes = self.roots
+        for depth in range(_SHALLOW + 1):
+            branches = nodes[self.right[nodes] != nodes]
+            if not len(branches):
+                return depth
+            nodes = np.concatenate([branches + 1, self.right[branches]])
+        return _STRIDE
+
+    @cached_property
+    def children(self) -> Array:
+        """Each node's right child and then its left, so that NumPy chooses by an index."""
+        return np.column_stack([self.right, np.arange(1, len(self.right) + 1)]).ravel()
+
+    @cached_property
+    def packed(self) -> Array:
+        """Each node as a ``NODE``."""
+        owners = (self.members[:-1] // self.levels).astype(np.intp)
+        searched, first, count = np.unique(owners, return_index=True, return_counts=True)
+        bits = self.mask & ~np.left_shift(1, MISSING)
+        flags = np.where(self.is_searched, SEARCH, MASK * (bits != 0)) | (self.mask < 0)
+        bits[searched] = count << 32 | first
+        nodes = np.empty(len(self.right), NODE)
+        nodes["threshold"] = np.where(bits != 0, bits.view(np.float64), self.threshold)
+        nodes["right"], nodes["test"] = self.right, self.column << FLAG_BITS | flags
+        return nodes
 
 
 @attrs.frozen(eq=False)
-class Terms:
-    """A sum over trees: tree ``t`` adds ``weights[t] * values[leaf]`` from column ``slots[t]``."""
+class Sums:
+    """A row that ends at ``node`` in tree ``t`` adds ``values[node]`` to scores ``slots[t]``."""
 
     values: Array
-    weights: Array
     slots: Array
     width: int
-
-    @cached_property
-    def destinations(self) -> Array:
-        """The column of the sum for each output of each tree."""
-        return np.add.outer(self.slots, np.arange(self.values.shape[1])).astype(np.intp).ravel()
 
 
 def lay_out(trees: Sequence[Tree], features: tuple[Feature, ...]) -> Routes:
     """Routes for rows laid out for ``features``, which include each tree's columns and levels."""
-    starts = np.cumsum([0, *(tree.n_nodes for tree in trees)], dtype=np.int64)
-    nodes = np.empty(starts[-1], NODE)
-    subsets, positions = [], []
-    leaves_before = keys_before = 0
-    for tree, root in zip(trees, starts.tolist(), strict=False):
-        table = tree.table
-        is_leaf = table.kind == LEAF
-        leaves, branches = is_leaf.nonzero()[0], (~is_leaf).nonzero()[0]
-        right = right_children(table.kind)[branches]
-        column, owner, level = _translated(tree, features)
-
-        # The root comes first, and then the two children of each branch in turn.
-        left_child = np.arange(root + 1, root + len(table), 2, dtype=np.int64)
-        place = np.full(len(table), root, np.int64)
-        place[branches + 1] = left_child
-        place[right] = left_child + 1
-
-        # No value is below -inf, as IsMissing and an empty Subset need.
-        threshold = np.where(table.kind == THRESHOLD, table.threshold, -np.inf)
-        threshold[leaves] = np.nan
-        test = column << 2 | table.missing_left
-        test[leaves] = ~np.arange(leaves_before, leaves_before + len(leaves)) << 2 | MISSING_LEFT
-        keys = np.sort(place[owner] << 32 | level)
-        if len(keys):
-            sizes = np.bincount(owner).astype(np.int64)
-            having = sizes.nonzero()[0]
-            first = keys_before + keys.searchsorted(place[having] << 32)
-            threshold[having] = (sizes[having] << 32 | first).view(np.float64)
-            test[having] |= IS_SUBSET
-
-        nodes["threshold"][place] = threshold
-        nodes["test"][place] = test
-        nodes["left"][place[leaves]] = place[leaves]
-        nodes["left"][place[branches]] = left_child
-        subsets.append(keys)
-        positions.append(leaves)
-        leaves_before, keys_before = leaves_before + len(leaves), keys_before + len(keys)
+    tables = [tree.table for tree in trees]
+    sizes = np.array([len(table) for table in tables])
+    roots, kind = sizes.cumsum() - sizes, np.concatenate([table.kind for table in tables])
+    # Under a chain of branches the trees are one, which spares some calls for each of thousands.
+    chain = len(trees) - 1
+    right = right_children(np.concatenate([np.full(chain, THRESHOLD, kind.dtype), kind]))
+    columns, subsets = zip(*(_translated(tree, features) for tree in trees), strict=True)
+    owner, level = np.divmod(np.concatenate(subsets), 2**32)
+    owner += roots.repeat([len(own) for own in subsets])
+    thresholds = np.concatenate([table.threshold for table in tables])
+    missing_left = np.concatenate([table.missing_left for table in tables]) & (kind != LEAF)
+    mask, is_searched = missing_left.astype(np.int64) << MISSING, np.zeros(len(kind), bool)
+    is_searched[owner[level >= LATER]] = True
+    searched, levels = is_searched[owner], float(2**52 // len(kind))
+    np.add.at(mask, owner[~searched], 1 << level[~searched])
     return Routes(
-        len(features), starts[:-1], nodes, np.concatenate(subsets), np.concatenate(positions)
+        columns=len(features),
+        roots=roots,
+        right=right[chain:] - chain,
+        column=np.concatenate(columns, dtype=np.intp) * (kind != LEAF),
+        threshold=np.where(kind == THRESHOLD, thresholds, -np.inf),
+        mask=mask,
+        has_subsets=bool(len(owner)),
+        is_searched=is_searched,
+        members=np.concatenate([owner[searched] * levels + level[searched], [np.nan]]),
+        levels=levels,
     )
 
 
-def _translated(tree: Tree, features: tuple[Feature, ...]) -> tuple[Array, Array, Array]:
-    """Each node's column, and each subset member's node and level, as ``features`` number them."""
+def _translated(tree: Tree, features: tuple[Feature, ...]) -> tuple[Array, Array]:
+    """The table's ``feature`` and ``subsets``, as ``features`` number the columns and levels."""
     table = tree.table
-    owner, level = (table.subsets >> 32).astype(np.intp), table.subsets & LOW_HALF
-    if tree.features == features:
-        return table.feature, owner, level
+    if len(table) == 1 or tree.reads(features):
+        return table.feature, table.subsets
     place = {feature.name: j for j, feature in enumerate(features)}
-    column = np.array([place[feature.name] for feature in tree.features], np.int32)
+    column = np.array([place[feature.name] for feature in tree.features])
     own, theirs = tree.features, [features[j] for j in column]
+    owner, level = np.divmod(table.subsets, 2**32)
     members = zip(table.feature[owner].tolist(), level.tolist(), strict=True)
     level = np.array([theirs[j].positions[own[j].levels[i]] for j, i in members], np.int64)
-    return column[table.feature], owner, level
+    return column[table.feature], np.sort(owner << 32 | level)

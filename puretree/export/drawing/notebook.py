@@ -9,7 +9,7 @@ from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.tree import Tree
 
 
-def display_bundle(model: Model) -> dict[str, str]:
+def display_bundle(model: Model, **_: object) -> dict[str, str]:
     """Text by mime type: a tree's drawing, or a short summary of an ensemble."""
     if isinstance(model, Tree):
         return {"text/plain": repr(model), "image/svg+xml": to_svg(model)}
