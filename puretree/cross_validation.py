@@ -7,19 +7,23 @@ from typing import Any
 import attrs
 import numpy as np
 
-from puretree import checks, seeds
-from puretree.data.dataset import Dataset
-from puretree.data.rows import deal_folds, take
-from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn
+from puretree import checks, metrics, seeds
+from puretree.data.dataset import Dataset, rows_at
+from puretree.data.folds import Fold, Folds, folds_of
+from puretree.ensembles.combining import Learner, as_learner, learn
 from puretree.ensembles.members import Workers, run_members
-from puretree.metrics import Metric
-from puretree.scoring import MetricLike, score, with_needs
+from puretree.prediction.outputs import aligned
+from puretree.prediction.query import Query
+from puretree.scoring import MetricLike, check_default_metric, score_outputs, with_needs
 from puretree.values import Array, Value, floats
+
+_FEWEST_ROWS = 10
+_MEANS = metrics.accuracy, metrics.brier, metrics.log_loss, metrics.mae, metrics.poisson_deviance
 
 
 @attrs.frozen(eq=False, repr=False)
 class CrossValidation(Value):
-    """The score on each held-out fold, by the metric of this name."""
+    """The score on each held-out fold, or one for them all, by the metric of this name."""
 
     metric: str
     scores: Array = attrs.field(converter=floats)
@@ -31,13 +35,14 @@ class CrossValidation(Value):
     @property
     def error(self) -> float:
         """The mean's standard error, ``std(scores) / sqrt(k)``, as if folds were independent."""
-        if not np.isfinite(self.scores).all():
+        if len(self.scores) < 2 or not np.isfinite(self.scores).all():
             return math.nan
         return float(self.scores.std(ddof=1)) / math.sqrt(len(self.scores))
 
     def __repr__(self) -> str:
         folds = len(self.scores)
-        return f"CrossValidation({self.metric} {self.mean:.4g} ± {self.error:.2g}, {folds} folds)"
+        spread = f" ± {self.error:.2g}, {folds} folds" if folds > 1 else ", of all held-out rows"
+        return f"CrossValidation({self.metric} {self.mean:.4g}{spread})"
 
 
 def cross_validate(
@@ -46,21 +51,38 @@ def cross_validate(
     k: int = 5,
     *,
     metric: MetricLike = None,
+    folds: Folds = None,
     groups: Any = None,
     seed: int = 0,
     workers: Workers = 1,
     progress: checks.Progress = None,
 ) -> CrossValidation:
-    """Fit ``learner`` on each training part of ``pt.folds``, and score it on the rows held out."""
-    data, fold = deal_folds(data, k, seed, groups)
-    judge = with_needs(metric, data.classes, data)
-    task = partial(_score_on_fold, data, as_learner(learner), judge, fold, seed)
-    return CrossValidation(judge.name, run_members(task, range(k), workers, progress, "fold"))
+    """Fit ``learner`` on the training part of each fold, and score it on the rows held out.
+
+    The folds are pairs ``(train, held)``, by default those of ``pt.folds``. If one is too small to
+    be scored by itself, there is one score, of all the held-out rows together.
+    """
+    parts, judge = folds_of(data, folds, k, seed, groups), with_needs(metric, data.classes, data)
+    task = partial(_held_outputs, data, as_learner(learner), metric, parts, seed)
+    values = run_members(task, range(len(parts)), workers, progress, "fold")
+    held = [fold.held for fold in parts]
+    if judge not in _MEANS and any(_is_too_small(data.targets[rows]) for rows in held):
+        held, values = [np.concatenate(held)], [np.concatenate(values)]
+    scores = [
+        score_outputs(data.classes, own, rows_at(data, rows), judge)
+        for own, rows in zip(values, held, strict=True)
+    ]
+    return CrossValidation(judge.name, scores)
 
 
-def _score_on_fold(
-    data: Dataset, learner: Learner, metric: Metric, fold: Array, seed: int, i: int
-) -> float:
-    model = learn(learner, take(data, fold != i), seeds.derive(seed, i))
-    # As an ensemble of one, even a user's own model has the data's columns and all of its classes.
-    return score(ensemble_of(data, [model], [1.0]), take(data, fold == i), metric=metric)
+def _is_too_small(targets: Array) -> bool:
+    """For a metric that compares rows with each other, as R2 and AUC do."""
+    return len(targets) < _FEWEST_ROWS or not np.ptp(targets, axis=0).all()
+
+
+def _held_outputs(
+    data: Dataset, learner: Learner, metric: MetricLike, folds: list[Fold], seed: int, i: int
+) -> Array:
+    model = learn(learner, rows_at(data, folds[i].train), seeds.derive(seed, i))
+    check_default_metric(model, metric)
+    return aligned(model, data.classes, Query(rows_at(data, folds[i].held), data.features))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,20 +9,23 @@ import numpy as np
 from puretree import checks
 from puretree._engine.loading import is_compiled
 from puretree.data.dataset import Dataset, as_dataset, rows_at
+from puretree.data.fingerprints import shares_rows
 from puretree.ensembles.bagging import was_bagged_on
 from puretree.ensembles.combining import listed
 from puretree.interrupts import stop_if_called_off
 from puretree.prediction.outputs import outputs
 from puretree.prediction.predict import as_model, predict, query_for
 from puretree.prediction.routes import leaves_in_each_tree
-from puretree.records.ensemble import Ensemble, Member, Model
+from puretree.records.ensemble import Ensemble, Member, Model, own_members
+from puretree.records.table import LEAF, THRESHOLD, subtree_ends
 from puretree.records.tree import Tree
 from puretree.scoring import check_task, wanted_outputs
 from puretree.values import Array, read_only, spans
 
 _ROUNDING = 1e-10  # a share of the weight that is this close to a level has reached it
 _ROWS_AT_ONCE = 2**12  # bounds the memory, and the wait for Ctrl-C
-_SECONDS_A_ROW = 1e-4  # for NumPy to find one row's quantiles
+_ENOUGH_NEIGHBOURS = 30  # with fewer, a range from 5% to 95% holds far less than 90%
+_SECONDS_A_ROW = 2e-4  # for NumPy to find one row's quantiles
 
 
 def predict_interval(model: Model, held: Dataset, X: Any, coverage: float = 0.9) -> Array:
@@ -31,7 +33,8 @@ def predict_interval(model: Model, held: Dataset, X: Any, coverage: float = 0.9)
 
     The interval is the prediction plus or minus the ``ceil((n + 1) * coverage)``-th smallest
     absolute error on the ``n`` rows of ``held``, which the model has not learnt from. It holds
-    the target of a new row like them with at least that probability.
+    the target of a new row like them with at least that probability. For a model of counts or
+    amounts, such as a Poisson or a gamma one, it starts no lower than zero.
 
     >>> from puretree import grow, regression
     >>> always_ten = grow(regression([[0]], [10]))
@@ -41,16 +44,33 @@ def predict_interval(model: Model, held: Dataset, X: Any, coverage: float = 0.9)
     """
     coverage = checks.real("coverage", coverage, 0, 1, ends="()")
     calibration = _rows_of_targets(model, held, "held")
-    if was_bagged_on(model, held):
+    if _learnt_from(model, held):
         raise ValueError(
-            "held is the data that the model was grown on, where its errors are too small. "
+            "held has rows that the model was grown on, where its errors are too small. "
             "Set rows aside before fitting, with pt.holdout."
         )
     values = outputs(model, query_for(model, calibration))
     errors = np.abs(wanted_outputs(calibration, values) - values)
     margins = [_conformal_margin(column, calibration, coverage) for column in errors.T]
     predicted = predict(model, X)
-    return read_only(np.stack([predicted - margins, predicted + margins], axis=-1))
+    floor = 0 if _is_for_amounts(model) and calibration.targets.min() >= 0 else -np.inf
+    ends = np.maximum(predicted - margins, floor), predicted + margins
+    return read_only(np.stack(ends, axis=-1))
+
+
+def _learnt_from(model: Model, data: Dataset) -> bool:
+    """A model that ``combine`` made has no fingerprint, but its members have theirs."""
+    if model.fingerprint.hashes:
+        return shares_rows(model.fingerprint, [feature.name for feature in model.features], data)
+    members = own_members(model.members) if isinstance(model, Ensemble) else []
+    return was_bagged_on(model, data) or any(_learnt_from(member, data) for member in members)
+
+
+def _is_for_amounts(model: Member) -> bool:
+    """Whether it was fitted by a loss or a criterion that takes no negative target."""
+    if isinstance(model, Ensemble):
+        return model.link == "log" or any(map(_is_for_amounts, model.members))
+    return isinstance(model, Tree) and model.criterion == "poisson"
 
 
 def _conformal_margin(errors: Array, held: Dataset, coverage: float) -> float:
@@ -78,13 +98,15 @@ def predict_quantiles(model: Model, train: Dataset, X: Any, levels: Any) -> Arra
 
     Each tree of a forest shares out its weight among the rows of ``train`` that reach the same
     leaf as the new row. A quantile is the least target with that much weight at or below it.
+    While that weight is on too few rows to show a spread, small leaves give way to their parents.
 
     >>> from puretree import grow, regression
     >>> train = regression([[0]] * 4 + [[1]] * 2, [1, 2, 3, 4, 10, 20])
     >>> predict_quantiles(grow(train), train, [[0], [1]], [0.25, 0.75]).tolist()
     [[1.0, 3.0], [10.0, 20.0]]
     """
-    wanted = np.array([checks.real("levels", x, 0, 1, ends="[]") for x in listed("levels", levels)])
+    levels = [checks.real("levels", x, 0, 1, ends="[]") for x in listed("levels", levels)]
+    wanted = np.array(levels) - _ROUNDING
     train = _rows_of_targets(model, train, "train")
     if train.targets.shape[1] > 1:
         raise ValueError(
@@ -93,63 +115,70 @@ def predict_quantiles(model: Model, train: Dataset, X: Any, levels: Any) -> Arra
         )
     train = rows_at(train, train.y.argsort(kind="stable"))
     trees, shares = zip(*_trees_with_shares(model, 1.0), strict=True)
-    first_nodes = np.cumsum([0, *(tree.n_nodes for tree in trees)], dtype=np.int64)
+    roots = np.cumsum([0, *(tree.n_nodes for tree in trees[:-1])], dtype=np.int64)
+    is_leaf = np.concatenate([tree.table.kind for tree in trees]) == LEAF
+    train_leaves = leaves_in_each_tree(model, query_for(model, train).matrix) + roots[:, None]
+    enough = min(_ENOUGH_NEIGHBOURS, _effective_rows(train.weights) // 16) - _ROUNDING
 
-    def leaves_of(matrix: Array) -> Array:
-        """Shape (trees, rows), with nodes numbered through the whole forest."""
-        leaves: Array = leaves_in_each_tree(model, matrix) + first_nodes[:-1, None]
-        return leaves
-
-    # Meinshausen's weight for a row of a leaf: its share of the leaf, times the tree's share.
-    train_leaves = leaves_of(query_for(model, train).matrix)
-    per_weight = np.zeros(first_nodes[-1])
-    for leaves, share, (first, end) in zip(
-        train_leaves, shares, pairwise(first_nodes), strict=True
-    ):
-        totals = np.bincount((leaves - first).astype(np.intp), train.weights, end - first)
-        np.divide(share, totals, out=per_weight[first:end], where=totals > 0)
-
-    matrix = query_for(model, X).matrix
-    finder = _quantile_finder
+    matrix, finder = query_for(model, X).matrix, _finder
     if is_compiled("quantiles", len(matrix) * _SECONDS_A_ROW):
         from puretree._engine.routing import quantiles
 
-        finder = quantiles.quantile_finder
-    find = finder(train_leaves, train.weights, per_weight, wanted - _ROUNDING)
+        finder = quantiles.finder
+    find = finder(is_leaf, train_leaves, train.weights, np.array(shares), wanted, enough)
     rows = np.empty((len(matrix), len(wanted)), np.intp)
     for start in range(0, len(matrix), _ROWS_AT_ONCE):
         stop_if_called_off()
         block = slice(start, start + _ROWS_AT_ONCE)
-        leaves = leaves_of(matrix[block])
-        alone = ~per_weight[leaves].any(axis=0)
-        if alone.any():
-            raise ValueError(
-                f"No row of train shares a leaf with row {start + alone.argmax()} of X. "
-                "Pass the data that the model was grown on."
-            )
-        rows[block] = find(leaves)
+        rows[block] = find(leaves_in_each_tree(model, matrix[block]).T + roots)
+    if (alone := rows[:, 0] < 0).any():
+        raise ValueError(
+            f"No row of train shares a leaf with row {alone.argmax()} of X. "
+            "Pass the data that the model was grown on."
+        )
     return read_only(train.y[rows])
 
 
-def _quantile_finder(
-    train_leaves: Array, row_weights: Array, per_weight: Array, levels: Array
-) -> Callable[[Array], Array]:
-    """A function from new rows' leaves to the training row at each level, for rows in order."""
-    order = train_leaves.argsort(axis=None, kind="stable")
-    rows_by_leaf = order % len(row_weights)
-    sizes = np.bincount(train_leaves.ravel().astype(np.intp), minlength=len(per_weight))
-    starts = sizes.cumsum() - sizes
+def _effective_rows(weights: Array) -> float:
+    """How many rows of equal weight would give as steady a mean (Kish)."""
+    weights = weights / weights.max()
+    return float(weights.sum() ** 2 / (weights**2).sum())
 
-    def rows_at_levels(leaves: Array) -> Array:
-        mates = rows_by_leaf[spans(starts[leaves], sizes[leaves])]
-        weights = row_weights[mates] * per_weight[leaves].repeat(sizes[leaves])
-        mates, weights = mates[weights > 0], weights[weights > 0]
-        by_target = mates.argsort()
-        running = weights[by_target].cumsum()
-        found: Array = mates[by_target[running.searchsorted(levels * running[-1])]]
+
+def _finder(
+    is_leaf: Array, train_leaves: Array, weights: Array, shares: Array, levels: Array, enough: float
+) -> Callable[[Array], Array]:
+    """A function from new rows' leaves to the training row at each level, or -1 if there is none.
+
+    Rows are in the order of their targets, and nodes in preorder through the whole forest.
+    """
+    mates = train_leaves.argsort(axis=None, kind="stable") % len(weights)
+    in_leaf = np.bincount(train_leaves.ravel().astype(np.intp), minlength=len(is_leaf))
+    starts = in_leaf.cumsum() - in_leaf
+
+    # A branch for each tree but one, put in front, makes the forest into one tree.
+    joins = len(shares) - 1
+    ends = subtree_ends(np.append(np.full(joins, THRESHOLD), np.where(is_leaf, LEAF, THRESHOLD)))
+    ends, branches = ends[joins:] - joins, np.flatnonzero(~is_leaf)
+    sizes, parents = in_leaf.cumsum()[ends - 1] - starts, np.zeros_like(ends)
+    parents[branches + 1] = parents[ends[branches + 1]] = branches
+
+    def rows_at_levels(nodes: Array, least: int = 0) -> Array:
+        while (is_small := sizes[nodes] < least).any():
+            nodes = np.where(is_small, parents[nodes], nodes)
+        rows = mates[spans(starts[nodes], sizes[nodes])]
+        tree = np.arange(len(nodes)).repeat(sizes[nodes])
+        given = weights[rows] / np.bincount(tree, weights[rows])[tree] * shares[tree]
+        neighbours, which = np.unique(rows[given > 0], return_inverse=True)
+        if not len(neighbours):
+            return np.full(len(levels), -1)
+        held = np.bincount(which, given[given > 0])
+        if _effective_rows(held) < enough and least < len(weights):
+            return rows_at_levels(nodes, min(max(2 * least, 4), len(weights)))
+        found: Array = neighbours[held.cumsum().searchsorted(levels * held.sum())]
         return found
 
-    return lambda leaves: np.array([rows_at_levels(own) for own in leaves.T])
+    return lambda leaves: np.array([rows_at_levels(own) for own in leaves])
 
 
 def _rows_of_targets(model: Model, data: Dataset, name: str) -> Dataset:

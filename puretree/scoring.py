@@ -176,7 +176,8 @@ def with_needs(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
     if classes is None:
         return Metric(metric, needs="values")
     of_labels = Metric(metric, needs="labels")
-    if any(name in _PROBABILITY_PARAMETERS for name in list(_parameters(metric))[1:2]):
+    second = list(_parameters(metric))[1:2]
+    if any(name in _PROBABILITY_PARAMETERS for name in second):
         return Metric(metric, needs="probabilities")
     if _tells_probabilities_apart(of_labels, data):
         raise ValueError(
@@ -185,7 +186,34 @@ def with_needs(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
             'pt.metrics.Metric(function, needs="probabilities") or needs="labels", '
             "or use a built-in such as pt.metrics.auc."
         )
+    if second == ["pred_decision"] or _rewards_margins(of_labels, data):
+        raise ValueError(
+            f"The metric {of_labels.name!r} seems to be for raw scores, and on predicted labels it "
+            "would give another number. Call it yourself, on data.y and "
+            'pt.decision_function(model, data), or wrap it in Metric(function, needs="labels").'
+        )
     return of_labels
+
+
+def _tried(metric: Metric, data: Dataset, y: Array, predicted: Array) -> float:
+    """The function's answer for made-up predictions, or NaN if it refuses them."""
+    options = {"sample_weight": np.ones(len(y))} if np.ptp(data.weights) else {}
+    try:
+        with np.errstate(all="ignore"):
+            return metric(y, predicted, **options)
+    except Exception:
+        return math.nan
+
+
+def _rewards_margins(metric: Metric, data: Dataset) -> bool:
+    """Whether, like the hinge loss, it is zero for large margins but not for the labels."""
+    if len(data.classes or ()) != 2:
+        return False
+    signs = 2 * data.targets - 1
+    right, of_labels, wrong = (
+        abs(_tried(metric, data, data.y, p)) for p in (1e6 * signs, data.y, -1e6 * signs)
+    )
+    return 0 == right < of_labels < wrong
 
 
 def _tells_probabilities_apart(metric: Metric, data: Dataset) -> bool:
@@ -205,13 +233,8 @@ def _tells_probabilities_apart(metric: Metric, data: Dataset) -> bool:
         p = 0.001 + 0.998 * seeds.uniform(0, len(y))
         cell = 2 * np.tile(true_class, copies) + (p > 0.5)
         cell_means = np.bincount(cell, p)[cell] / np.bincount(cell)[cell]
-        options = {"sample_weight": np.ones(len(y))} if np.ptp(data.weights) else {}
-        try:
-            with np.errstate(all="ignore"):
-                spread, level = metric(y, p, **options), metric(y, cell_means, **options)
-        except Exception:  # its way to say that these are not labels
-            continue
-        if not np.isclose(spread, level, rtol=1e-9, atol=1e-12, equal_nan=True):
+        spread, level = _tried(metric, data, y, p), _tried(metric, data, y, cell_means)
+        if abs(spread - level) > 1e-12 + 1e-9 * abs(level):
             return True
     return False
 

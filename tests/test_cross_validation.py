@@ -8,7 +8,12 @@ import pytest
 from scipy.stats import sem
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import (
+    ShuffleSplit,
+    TimeSeriesSplit,
+    cross_val_predict,
+    cross_val_score,
+)
 
 import puretree as pt
 from tests.toys import dataset, matrix
@@ -42,6 +47,38 @@ def test_weights_count_in_the_fit_and_in_the_score(learner):
     assert found.scores.tolist() == each
     assert {found} == {pickle.loads(pickle.dumps(found))} and not found.scores.flags.writeable
     assert repr(found).startswith("CrossValidation(Brier score 0.")
+
+
+def linear(data, *, seed):
+    return (LogisticRegression if data.classes else LinearRegression)().fit(matrix(data), data.y)
+
+
+@pytest.mark.parametrize("k", [40, 20, 8])
+@pytest.mark.parametrize("metric", [pt.metrics.r2, pt.metrics.rmse, pt.metrics.auc, roc_auc_score])
+def test_folds_too_small_to_score_are_pooled(metric, k):
+    data = dataset(40, classes=0 if metric in (pt.metrics.r2, pt.metrics.rmse) else 2)
+    folds = [(train.index, held.index) for train, held in pt.folds(data, k)]
+    ask = {"method": "predict_proba"} if data.classes else {}
+    values = cross_val_predict(linear(data, seed=0), matrix(data), data.y, cv=folds, **ask)
+    found = pt.cross_validate(data, linear, k, metric=metric)
+    assert found.mean == pytest.approx(metric(data.y, values[:, 1] if data.classes else values))
+    assert np.isnan(found.error) and "all held-out rows" in repr(found)
+
+
+def test_so_are_groups_of_one_target_but_never_a_mean_over_rows():
+    group = np.arange(120) // 12
+    data = pt.regression(group[:, None] + matrix(dataset(120)) / 100, group)
+    assert pt.cross_validate(data, linear, 10, groups=group).mean > 0.99
+    assert len(pt.cross_validate(dataset(12, classes=2), pt.grow, 12).scores) == 12
+
+
+@pytest.mark.parametrize("splitter", [TimeSeriesSplit(3), ShuffleSplit(4, random_state=0)])
+def test_any_folds_give_scikit_learns_scores(splitter):
+    data = dataset()
+    expected = cross_val_score(LinearRegression(), matrix(data), data.y, cv=splitter)
+    pairs = [(pt.take(data, a), pt.take(data, b)) for a, b in splitter.split(data.y)]
+    for folds in (pairs, splitter.split(data.y)):
+        assert pt.cross_validate(data, linear, folds=folds).scores == pytest.approx(expected)
 
 
 def test_groups_and_copies_do_not_leak():

@@ -3,6 +3,7 @@
 import pickle
 from functools import partial
 
+import attrs
 import numpy as np
 import pytest
 from sklearn import metrics as sk
@@ -111,7 +112,45 @@ def test_a_function_that_hides_its_need_for_probabilities_is_refused(function, r
     assert pt.score(tree, held, metric=declared) == expected
 
 
-def test_so_is_one_that_holds_its_own_weights_or_passes_them_on():
+@pytest.mark.parametrize("labels", [(0, 1), (1, 2), ("no", "yes"), (1, 2, 3)])
+def test_a_metric_of_raw_scores_is_refused(labels):
+    with pytest.raises(ValueError, match="decision_function"):
+        pt.score(*fitted(labels), metric=sk.hinge_loss)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda y, f: sk.hinge_loss(y, f),
+        lambda y, f: np.mean(np.maximum(0, 1 - (2 * y - 1) * f)),
+        lambda y, f: np.mean((2 * y - 1) * f <= 0),
+        lambda y, f: np.mean(np.logaddexp(0, -(2 * y - 1) * f)),
+    ],
+)
+def test_so_is_one_that_hides_that_need(function):
+    with pytest.raises(ValueError, match=r"for (raw scores|probabilities)"):
+        pt.score(*fitted(), metric=function)
+
+
+def test_custom_values_have_no_default_score():
+    data = dataset(60)
+    spread = attrs.evolve(pt.squared_error, value=lambda sums: sums[..., :1])
+    tree = partial(pt.grow, criterion=spread, max_depth=2)
+    bag = pt.bag(data, learner=tree, size=3)
+    for call in (
+        partial(pt.score, tree(data), data),
+        partial(pt.score, pt.combine([bag, pt.grow(data)]), data),
+        partial(pt.out_of_bag, bag, data),
+        partial(pt.cross_validate, data, tree),
+    ):
+        with pytest.raises(ValueError, match="custom value"):
+            call()
+        call(metric=ours.mae)
+    assert pt.score(pt.gradient_boost(data, rounds=2), data) > 0
+    assert pt.score(pt.stack(data, [tree], final=pt.grow), data) < 1
+
+
+def test_a_probability_metric_is_refused_if_it_holds_its_own_weights_or_passes_them_on():
     (tree, held), own = fitted(rows=50), np.arange(50)
     with pytest.raises(ValueError, match="seems to be for probabilities"):
         pt.score(tree, held, metric=lambda y, p: sk.roc_auc_score(y, p, sample_weight=own))

@@ -4,6 +4,8 @@ from functools import partial
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import TimeSeriesSplit
 
 import puretree as pt
 from tests.toys import dataset, matrix
@@ -47,6 +49,34 @@ def test_the_final_learner_sees_only_held_out_predictions(classes, ask, groups):
     (inputs,) = seen
     assert (matrix(inputs) == out_of_fold(data, ask, groups=groups, seed=4).reshape(90, -1)).all()
     assert (inputs.y == data.y).all() and (inputs.weights == data.weights).all()
+
+
+def test_with_other_folds_a_row_counts_each_time_that_it_is_held_out():
+    data, seen = dataset(60, weighted=True), []
+    folds = [(range(20), range(20, 45)), (range(40), range(40, 60))]
+
+    def final(inputs, *, seed):
+        seen.append(inputs)
+        return pt.grow(inputs)
+
+    model = pt.stack(data, LEARNERS, final=final, folds=folds)
+    expected = [
+        (row, *(pt.predict(learner(pt.take(data, train)), data)[row] for learner in LEARNERS))
+        for train, held in folds
+        for row in held
+    ]
+    (inputs,) = seen
+    assert sorted(zip(inputs.index, *matrix(inputs).T, strict=True)) == sorted(expected)
+    assert (inputs.y == data.y[inputs.index]).all()
+    assert model.members == tuple(learner(data) for learner in LEARNERS)
+
+
+def test_forward_folds_favour_the_learner_that_can_follow_a_trend():
+    time = np.arange(200.0)
+    data = pt.regression(time[:, None], time + 10 * np.sin(time / 5))
+    learners = [pt.grow, lambda data, seed: LinearRegression().fit(matrix(data), data.y)]
+    forward = pt.stack(data, learners, folds=TimeSeriesSplit().split(time))
+    assert forward.weights[1] > 0.7 and pt.stack(data, learners).weights[1] < 0.2
 
 
 def test_a_learner_that_memorises_noise_gets_little_weight():

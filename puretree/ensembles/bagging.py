@@ -163,8 +163,8 @@ def was_bagged_on(model: Member, data: Dataset) -> bool:
     return sampling is not None and sampling.data == _digest_of_data(data)
 
 
-def check_bag(model: Ensemble, data: Dataset) -> None:
-    """Refuse a model that wasn't bagged on ``data``."""
+def rows_left_out(model: Ensemble, data: Dataset, sampler: Sampler) -> Callable[[int], Array]:
+    """For member ``i``, whether each row is out of its bag, found by drawing its sample again."""
     if not isinstance(as_model(model), Ensemble) or model.sampling is None:
         raise ValueError(f"{model!r} has no bags. Pass a model from pt.bag or pt.random_forest.")
     if not was_bagged_on(model, as_dataset(data)):
@@ -172,12 +172,6 @@ def check_bag(model: Ensemble, data: Dataset) -> None:
             f"{data!r} is not the data that the model was grown on: its rows, their order or "
             "their weights differ. Pass that data set, or use pt.score for new rows."
         )
-
-
-def rows_left_out(model: Ensemble, data: Dataset, sampler: Sampler) -> Callable[[int], Array]:
-    """For member ``i``, whether each row is out of its bag, found by drawing its sample again."""
-    check_bag(model, data)
-    assert model.sampling is not None
     samples, drawn = Samples(sampler, data), model.sampling
 
     def left_out_of(i: int) -> Array:
@@ -192,10 +186,6 @@ def rows_left_out(model: Ensemble, data: Dataset, sampler: Sampler) -> Callable[
         return out
 
     return left_out_of
-
-
-def left_out(model: Ensemble, data: Dataset, sampler: Sampler, i: int) -> Array:
-    return rows_left_out(model, data, sampler)(i)
 
 
 def _digest(*arrays: Array) -> str:

@@ -11,6 +11,7 @@ from puretree.records.ensemble import Ensemble, Member, Model, as_member, classe
 from puretree.records.features import gathered, union
 from puretree.records.schema import Feature, Label
 from puretree.records.tree import Directions
+from puretree.scoring import check_task
 
 T = TypeVar("T")
 Learner: TypeAlias = Callable[..., Member]  # (data, *, seed) -> model
@@ -46,6 +47,8 @@ def learn(learner: Learner, data: Dataset, seed: int) -> Member:
             f"{origin} a model with classes {classes!r:.80}, but the data's are "
             f"{data.classes!r:.80}. Fit it to the labels in data.y."
         )
+    if isinstance(model, Model):
+        check_task(model, data)
     return model
 
 

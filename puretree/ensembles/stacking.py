@@ -8,11 +8,10 @@ import attrs
 import numpy as np
 
 from puretree import checks, seeds
-from puretree.data.confining import Confiner
-from puretree.data.dataset import Dataset, regression
-from puretree.data.rows import deal_folds, take
+from puretree.data.dataset import Dataset, regression, rows_at
+from puretree.data.folds import Fold, Folds, folds_of
 from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn, listed
-from puretree.ensembles.members import Workers, run_members
+from puretree.ensembles.members import Fit, Workers, run_members
 from puretree.prediction.outputs import aligned
 from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member
@@ -26,43 +25,46 @@ def stack(
     *,
     final: Learner | None = None,
     k: int = 5,
+    folds: Folds = None,
     groups: Any = None,
     seed: int = 0,
     workers: Workers = 1,
     progress: checks.Progress = None,
 ) -> Ensemble:
-    """One model from each learner, combined in the way that did best on ``k`` held-out folds.
+    """One model from each learner, combined in the way that did best on held-out folds.
 
     By default that is the weighted mean with the least squared error. A ``final`` learner gets the
-    members' outputs, side by side, as its columns instead.
+    members' outputs, side by side, as its columns instead. ``folds`` are pairs ``(train, held)``,
+    by default the ``k`` of ``pt.folds``.
     """
-    data, fold = deal_folds(data, k, seed, groups)
+    parts = folds_of(data, folds, k, seed, groups)
     learners = [as_learner(learner, "learners") for learner in listed("learners", learners)]
     final = None if final is None else as_learner(final, "final")
     size = len(learners)
-    task = partial(_out_of_fold, data, learners, fold, seed)
+    task = partial(_out_of_fold, data, learners, parts, seed)
     members, predicted = zip(*run_members(task, range(size), workers, progress), strict=True)
+    held = rows_at(data, np.sort(np.concatenate([fold.held for fold in parts])))
     if final is None:
-        errors = np.array([values - wanted_outputs(data, values) for values in predicted])
-        errors *= np.sqrt(data.weights / data.weights.max())[:, None]
+        errors = np.array([values - wanted_outputs(held, values) for values in predicted])
+        errors *= np.sqrt(held.weights / held.weights.max())[:, None]
         return ensemble_of(data, members, _least_squares_mix(errors.reshape(size, -1)))
-    inputs = regression(np.concatenate(predicted, axis=1), data.weights)
-    inputs = attrs.evolve(data, features=inputs.features, columns=inputs.columns, bins=None)
+    inputs = regression(np.concatenate(predicted, axis=1), held.weights)
+    inputs = attrs.evolve(held, features=inputs.features, columns=inputs.columns, bins=None)
     last = learn(final, inputs, seeds.derive(seed, size))
     return ensemble_of(data, members, [1.0] * size, how="stack", final=last)
 
 
 def _out_of_fold(
-    data: Dataset, learners: list[Learner], fold: Array, seed: int, i: int
+    data: Dataset, learners: list[Learner], folds: list[Fold], seed: int, i: int
 ) -> tuple[Member, Array]:
-    """Learner ``i``'s model of all the data, and its outputs for each row when held out."""
+    """Learner ``i``'s model of all the data, and its outputs for a row each time it is held out."""
     learner, own_seed = learners[i], seeds.derive(seed, i)
     by_fold = []
-    for held in range(fold.max() + 1):
-        model = learn(learner, take(data, fold != held), own_seed)
-        by_fold.append(aligned(model, data.classes, Query(take(data, fold == held), data.features)))
-    place_of_row = np.argsort(np.argsort(fold, kind="stable"))
-    return Confiner(data)(learn(learner, data, own_seed)), np.concatenate(by_fold)[place_of_row]
+    for train, held in folds:
+        model = learn(learner, rows_at(data, train), own_seed)
+        by_fold.append(aligned(model, data.classes, Query(rows_at(data, held), data.features)))
+    in_order = np.concatenate([fold.held for fold in folds]).argsort(kind="stable")
+    return Fit(learner, data, 1)(data.weights, own_seed), np.concatenate(by_fold)[in_order]
 
 
 def _least_squares_mix(errors: Array) -> Array:

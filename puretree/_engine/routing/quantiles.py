@@ -1,9 +1,8 @@
-"""Quantiles of the rows that share a new row's leaves, with the answers of ``intervals``.
+"""Quantiles of a new row's neighbours, with the answers of ``intervals._finder``.
 
-Rows are numbered in the order of their targets, and leaves through the whole forest.
+Rows are numbered in the order of their targets, and nodes in preorder through the whole forest.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,27 +12,25 @@ from numba import types
 from puretree._engine.jit import helper, kernel, prefetch, u
 from puretree.values import Array
 
+# Weight is also added up in buckets of rows, so that two short scans find a level, with no sort.
+_BUCKET_BITS = 7
+_START, _STOP, _PARENT = range(3)  # a node's rows are ``mates[start:stop]``
 
-def quantile_finder(
-    train_leaves: Array, row_weights: Array, per_weight: Array, levels: Array
+
+def finder(
+    is_leaf: Array, train_leaves: Array, weights: Array, shares: Array, levels: Array, enough: float
 ) -> Callable[[Array], Array]:
-    """A function from new rows' leaves, of shape (trees, rows), to the row at each level."""
-    starts = np.zeros(len(per_weight) + 2, np.int64)
+    nodes = np.zeros((len(is_leaf), 3), np.int64)
     mates = np.empty(train_leaves.size, np.int32)
-    _list_by_leaf.run(train_leaves, starts, mates)
-
-    # Weight is also added up in buckets of about the root of the rows, so that a level is found
-    # by scanning the buckets and then one of them, with no sort.
-    rows = len(row_weights)
-    shift = rows.bit_length() // 2
-    buckets = math.ceil(rows / 2**shift)
+    _list_by_node.run(is_leaf, train_leaves, nodes, mates)
 
     def find(leaves: Array) -> Array:
-        found = np.empty((leaves.shape[1], len(levels)), np.int64)
+        found = np.full((len(leaves), len(levels)), -1, np.int64)
+        of_bucket = np.zeros((len(weights) >> _BUCKET_BITS) + 1)
+        of_row = np.zeros(len(of_bucket) << _BUCKET_BITS)
         _find.run(
-            np.ascontiguousarray(leaves.T), starts, mates, row_weights, per_weight, levels,
-            shift, np.zeros(buckets << shift), np.zeros(buckets), found,
-        )  # fmt: skip
+            leaves.copy(), nodes, mates, weights, shares, levels, enough, of_row, of_bucket, found
+        )
         return found
 
     return find
@@ -43,18 +40,30 @@ def _read(element: Any, dimensions: int = 1) -> Any:
     return types.Array(element, dimensions, "C", readonly=True)
 
 
-@kernel(_read(types.int64, 2), types.int64[::1], types.int32[::1])
-def _list_by_leaf(leaves: Array, starts: Array, mates: Array) -> None:
-    """A counting sort. The rows of a leaf become ``mates[starts[leaf]:starts[leaf + 1]]``."""
+@kernel(_read(types.boolean), _read(types.int64, 2), types.int64[:, ::1], types.int32[::1])
+def _list_by_node(is_leaf: Array, leaves: Array, nodes: Array, mates: Array) -> None:
+    """A counting sort by leaf, which in preorder also brings together the rows of each branch."""
+    rows, root = leaves.shape[1], 0
     for tree in range(len(leaves)):
         for leaf in leaves[tree]:
-            starts[u(leaf + 2)] += 1
-    for leaf in range(2, len(starts)):
-        starts[leaf] += starts[leaf - 1]
-    for tree in range(len(leaves)):
+            nodes[u(leaf), _START] += 1
+        end, owed, placed = root, 1, tree * rows
+        while owed:
+            placed += nodes[end, _START]
+            nodes[end, _START] = nodes[end, _STOP] = placed
+            owed += 1 - 2 * is_leaf[end]
+            end += 1
         for row, leaf in enumerate(leaves[tree]):
-            mates[u(starts[u(leaf + 1)])] = row
-            starts[u(leaf + 1)] += 1
+            nodes[u(leaf), _START] -= 1
+            mates[u(nodes[u(leaf), _START])] = row
+        orphan = -1  # the top of a stack of subtrees, linked by the field for their parents
+        for node in range(end - 1, root - 1, -1):
+            if not is_leaf[node]:
+                right = nodes[node + 1, _PARENT]
+                orphan, nodes[node, _STOP] = nodes[right, _PARENT], nodes[right, _STOP]
+                nodes[node + 1, _PARENT] = nodes[right, _PARENT] = node
+            nodes[node, _PARENT], orphan = orphan, node
+        root = end
 
 
 @helper
@@ -74,40 +83,48 @@ def _reached(weights: Array, wanted: float) -> tuple[int, float]:
 
 
 @kernel(
-    _read(types.int64, 2), _read(types.int64), _read(types.int32), _read(types.float64),
-    _read(types.float64), _read(types.float64), types.int64, types.float64[::1],
+    types.int64[:, ::1], _read(types.int64, 2), _read(types.int32), _read(types.float64),
+    _read(types.float64), _read(types.float64), types.float64, types.float64[::1],
     types.float64[::1], types.int64[:, ::1],
 )  # fmt: skip
 def _find(
-    leaves: Array, starts: Array, mates: Array, row_weights: Array, per_weight: Array,
-    levels: Array, shift: int, of_row: Array, of_bucket: Array, found: Array,
+    places: Array, nodes: Array, mates: Array, weights: Array, shares: Array, levels: Array,
+    enough: float, of_row: Array, of_bucket: Array, found: Array,
 ) -> None:  # fmt: skip
-    last = len(leaves) - 1
-    for new in range(len(leaves)):
-        following, later = leaves[min(new + 1, last)], leaves[min(new + 2, last)]
-        for tree, leaf in enumerate(leaves[new]):
-            # Leaves lie all over memory, so those of the next two rows are sent for now.
-            prefetch(starts, later[tree])
-            prefetch(per_weight, later[tree])
-            prefetch(mates, starts[u(following[tree])])
-            share = per_weight[u(leaf)]
-            for at in range(starts[u(leaf)], starts[u(leaf + 1)]):
-                row = mates[u(at)]
-                weight = row_weights[u(row)] * share
-                of_row[u(row)] += weight
-                of_bucket[u(row >> shift)] += weight
-        total = 0.0
-        for weight in of_bucket:
-            total += weight
-        for k, level in enumerate(levels):
-            bucket, lacking = _reached(of_bucket, level * total)
-            first = bucket << shift
-            found[new, k] = first + _reached(of_row[first : first + (1 << shift)], lacking)[0]
-        for leaf in leaves[new]:
-            for at in range(starts[u(leaf)], starts[u(leaf + 1)]):
-                of_row[u(mates[u(at)])] = 0
-        for bucket in range(len(of_bucket)):
-            of_bucket[bucket] = 0
+    last = len(places) - 1
+    for new in range(len(places)):
+        own, following, later = places[new], places[min(new + 1, last)], places[min(new + 2, last)]
+        for tree in range(len(own)):  # leaves lie all over memory, so the next are sent for now
+            prefetch(nodes, 3 * later[tree])
+            prefetch(mates, nodes[u(following[tree]), _START])
+        least, is_done = 0, False
+        while not is_done:
+            total = squares = 0.0
+            for tree, node in enumerate(own):
+                while nodes[u(node), _STOP] - nodes[u(node), _START] < least:
+                    node = nodes[u(node), _PARENT]
+                own[tree], start, stop = node, nodes[u(node), _START], nodes[u(node), _STOP]
+                in_node = 0.0
+                for at in range(start, stop):
+                    in_node += weights[u(mates[u(at)])]
+                for at in range(start, stop):
+                    row = mates[u(at)]
+                    weight = weights[u(row)] / in_node * shares[tree]
+                    total, squares = (
+                        total + weight,
+                        squares + weight * (2 * of_row[u(row)] + weight),
+                    )
+                    of_row[u(row)] += weight
+                    of_bucket[u(row >> _BUCKET_BITS)] += weight
+            is_done = total * total >= enough * squares or least == len(weights)
+            for k in range(len(levels) if is_done and total else 0):
+                bucket, lacking = _reached(of_bucket, levels[k] * total)
+                first, end = bucket << _BUCKET_BITS, (bucket + 1) << _BUCKET_BITS
+                found[new, k] = first + _reached(of_row[first:end], lacking)[0]
+            for node in own:
+                for at in range(nodes[u(node), _START], nodes[u(node), _STOP]):
+                    of_row[u(mates[u(at)])] = of_bucket[u(mates[u(at)] >> _BUCKET_BITS)] = 0
+            least = min(max(2 * least, 4), len(weights))
 
 
-KERNELS = (_list_by_leaf, _find)
+KERNELS = (_list_by_node, _find)
