@@ -9,6 +9,7 @@ from puretree.criteria.regression import poisson, squared_error
 from puretree.cross_validation import cross_validate
 from puretree.data.binning import binned
 from puretree.data.dataset import Dataset, classification, regression
+from puretree.data.folds import forward_folds
 from puretree.data.rows import folds, holdout, reweight, select, take
 from puretree.ensembles.adaboost import (
     BoostState,
@@ -35,10 +36,14 @@ from puretree.export.drawing.text import to_dot, to_text
 from puretree.export.onnx.model import onnx_inputs, to_onnx
 from puretree.export.sql.expression import to_sql
 from puretree.growth import grow
+from puretree.importing.light_gbm import from_lightgbm
+from puretree.importing.scikit_learn import from_sklearn
+from puretree.importing.xg_boost import from_xgboost
 from puretree.inspection.dependence import partial_dependence
 from puretree.inspection.importance import gain_importance, permutation_importance
 from puretree.inspection.rules import explain, rules
 from puretree.inspection.shapley import shap_values
+from puretree.inspection.stages import staged_scores
 from puretree.intervals import predict_interval, predict_quantiles
 from puretree.losses import Loss
 from puretree.prediction.predict import apply, decision_function, predict, predict_proba
@@ -97,9 +102,13 @@ __all__ = [
     "explain",
     "fold",
     "folds",
+    "forward_folds",
     "from_data",
     "from_impurity",
+    "from_lightgbm",
     "from_root",
+    "from_sklearn",
+    "from_xgboost",
     "gain",
     "gain_importance",
     "gini",
@@ -144,6 +153,7 @@ __all__ = [
     "split_gain",
     "squared_error",
     "stack",
+    "staged_scores",
     "stratified_bootstrap",
     "subsample",
     "take",
