@@ -1,11 +1,13 @@
 import pickle
 from functools import partial
 
+import attrs
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -15,6 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import puretree as pt
 from puretree import sklearn as sk
+from puretree.splitting.options import Options
 
 LEARNERS = {
     sk.TreeClassifier: pt.grow,
@@ -150,6 +153,26 @@ def test_a_least_share_of_the_weight_in_a_leaf_gives_scikit_learns_tree(fraction
     theirs = DecisionTreeRegressor(min_weight_fraction_leaf=fraction).fit(X, AMOUNT, weights)
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X))
     assert ours.model_.criterion == "squared_error"
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.parametrize("dtype", [str, object])
+def test_padded_labels_keep_scikit_learns_order_of_classes(kind, dtype):
+    y = np.where(AMOUNT > 0, " yes", "no").astype(dtype)
+    options = {"monotonic_cst": {"up": -1}, "class_weight": {" yes": 2}, "max_depth": 3}
+    fitted = few(kind).set_params(**options).fit(X, y)
+    plain = few(kind).set_params(**options | {"class_weight": {0: 2}}).fit(X, 1 * (y == "no"))
+    assert fitted.classes_.tolist() == [" yes", "no"]
+    assert fitted.predict_proba(X).tolist() == plain.predict_proba(X).tolist()
+    assert get_scorer("roc_auc")(fitted, X, y) > 0.85 and fitted.score(X, y) > 0.6
+    assert pt.score(fitted.model_, pt.classification(X, y)) == fitted.score(X, y)
+    with pytest.raises(ValueError, match="padding"):
+        fitted.fit(X, np.array([" yes", "yes", "no"] * 100, dtype))
+
+
+@pytest.mark.parametrize("kind", [sk.TreeRegressor, sk.ForestClassifier])
+def test_every_option_of_growth_is_a_parameter(kind):
+    assert attrs.fields_dict(Options).keys() - kind().get_params().keys() == {"monotone"}
 
 
 def test_a_class_weight_for_no_class_is_refused():

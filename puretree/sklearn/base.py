@@ -17,7 +17,7 @@ from puretree.data.rows import reweight
 from puretree.inspection.importance import gain_importance
 from puretree.prediction.predict import predict, predict_proba
 from puretree.records.ensemble import Model
-from puretree.values import Array
+from puretree.values import Array, changed, integers
 
 ClassWeight: TypeAlias = Mapping[Any, float] | str | None
 
@@ -111,21 +111,27 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         data = self._encoded(classification, rows, y, training)
-        _, first_rows = np.unique(data.targets, return_index=True)
-        labels = y[first_rows]  # the data's classes, in the dtype of y
+        labels = np.empty(len(data.classes or ()), y.dtype)  # the data's classes, as y has them
+        labels[data.targets] = y
+        if (twins := labels[data.targets] != y).any():
+            raise ValueError(
+                f"y has labels that differ from {y[twins][0]!r} only in padding. Strip them."
+            )
+        # The model's classes go in the order of ``classes_``, which scikit-learn needs sorted.
+        order, classes = labels.argsort(), data.classes or ()
+        targets = integers(order.argsort()[data.targets])
+        data = changed(data, classes=tuple(classes[k] for k in order), targets=targets)
         if training:
-            self.classes_ = labels
-            self._class_weights = self._weight_of_each_class(labels[data.targets])
+            self.classes_ = labels[order]
         if self.class_weight is None:
             return data
-        factors = np.array([self._class_weights.get(label, 1.0) for label in labels])
+        if training:
+            # A bootstrap draws rows in proportion to their weights, so it balances each sample too.
+            rule = "balanced" if self.class_weight == "balanced_subsample" else self.class_weight
+            weights = compute_class_weight(rule, classes=self.classes_, y=y)
+            self._class_weights = dict(zip(self.classes_, weights, strict=True))
+        factors = np.array([self._class_weights.get(label, 1.0) for label in labels[order]])
         return reweight(data, data.weights * factors[data.targets])
-
-    def _weight_of_each_class(self, y: Array) -> dict[Any, float]:
-        # A bootstrap draws rows in proportion to their weights, so it balances each subsample too.
-        rule = "balanced" if self.class_weight == "balanced_subsample" else self.class_weight
-        weights = compute_class_weight(rule, classes=self.classes_, y=y)
-        return dict(zip(self.classes_, weights, strict=True))
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's probabilities, in the order of ``classes_``."""

@@ -95,7 +95,9 @@ def _monotone(monotonic_cst: Any, data: Dataset) -> dict[str, int] | None:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Tree(Estimator):
+class _Growing(Estimator):
+    """The options of ``grow``, which scikit-learn needs as parameters of their own."""
+
     criterion: CriterionLike | str = None
     max_depth: int | None = _default("max_depth")
     max_nodes: int | None = _default("max_nodes")
@@ -103,10 +105,14 @@ class _Tree(Estimator):
     min_samples_leaf: float = _default("min_samples_leaf")
     min_samples_split: float = _default("min_samples_split")
     min_samples_level: int | None = _default("min_samples_level")
-    min_weight_fraction_leaf: float = 0.0
     min_impurity_decrease: float = _default("min_impurity_decrease")
     max_features: float | str | None = _default("max_features")
     monotonic_cst: Any = None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Tree(_Growing):
+    min_weight_fraction_leaf: float = 0.0
     ccp_alpha: float = 0.0
 
     def _learn(self, data: Dataset, validation: Dataset | None, seed: int) -> Model:
@@ -124,17 +130,9 @@ class _Tree(Estimator):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Forest(Estimator):
+class _Forest(_Growing):
     n_estimators: int = _default("size", random_forest)
-    criterion: CriterionLike | str = None
-    max_depth: int | None = _default("max_depth", random_forest)
-    max_leaf_nodes: int | None = _default("max_leaf_nodes", random_forest)
-    min_samples_leaf: float = _default("min_samples_leaf", random_forest)
-    min_samples_split: float = _default("min_samples_split", random_forest)
-    min_samples_level: int | None = _default("min_samples_level", random_forest)
-    min_impurity_decrease: float = _default("min_impurity_decrease", random_forest)
     max_features: float | str | None = _default("max_features", random_forest)
-    monotonic_cst: Any = None
     sampler: Sampler = _default("sampler", random_forest)
     n_jobs: int | None = None
 
