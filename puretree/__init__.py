@@ -8,16 +8,16 @@ from puretree.criteria.newton import newton
 from puretree.criteria.regression import poisson, squared_error
 from puretree.cross_validation import cross_validate
 from puretree.data.binning import binned
-from puretree.data.dataset import Dataset, classification, regression
+from puretree.data.dataset import Dataset
 from puretree.data.folds import forward_folds
-from puretree.data.rows import folds, holdout, reweight, select, take
+from puretree.data.rows import folds, reweight, select, take
 from puretree.ensembles.adaboost import (
     BoostState,
     adaboost,
     adaboost_rounds,
     boost_step,
 )
-from puretree.ensembles.bagging import bag, out_of_bag, random_forest
+from puretree.ensembles.bagging import out_of_bag
 from puretree.ensembles.boost_rules import BoostRule, samme, weighted_error
 from puretree.ensembles.combining import combine
 from puretree.ensembles.gradient import gradient_boost, gradient_rounds
@@ -46,7 +46,18 @@ from puretree.inspection.shapley import shap_values
 from puretree.inspection.stages import staged_scores
 from puretree.intervals import predict_interval, predict_quantiles
 from puretree.losses import Loss
-from puretree.prediction.predict import apply, decision_function, predict, predict_proba
+from puretree.partitioned.calls import (
+    bag,
+    classification,
+    decision_function,
+    holdout,
+    predict,
+    predict_proba,
+    random_forest,
+    regression,
+    score,
+)
+from puretree.prediction.predict import apply
 from puretree.pruning.complexity import best_alpha, prune_at, pruning_path
 from puretree.pruning.refit import refit
 from puretree.pruning.validation import prune
@@ -56,7 +67,6 @@ from puretree.records.nodes import Branch, IsMissing, Leaf, Subset, Threshold
 from puretree.records.schema import Feature
 from puretree.records.tree import Tree
 from puretree.records.walk import fold, nodes
-from puretree.scoring import score
 from puretree.splitting.planting import from_root
 from puretree.splitting.splits import goes_left
 from puretree.splitting.steps import best_split, branch, gain, leaf, partition

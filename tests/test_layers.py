@@ -20,7 +20,7 @@ LAYERS = [
     {"pruning", "ensembles"},
     {"storage", "inspection", "cross_validation", "intervals", "importing"},
     {"export"},
-    {"plot"},
+    {"plot", "partitioned"},
     {"__init__"},
     {"strategies", "sklearn"},
     {"laws"},
@@ -80,6 +80,7 @@ def test_importing_the_package_loads_no_extra():
     program = "import sys, puretree; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     extras = {
+        "dask",
         "hypothesis",
         "joblib",
         "matplotlib",

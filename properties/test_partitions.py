@@ -1,0 +1,109 @@
+"""However a table is cut into partitions, the answers are those of one machine."""
+
+import itertools
+from functools import partial
+
+import attrs
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import puretree as pt
+from puretree.partitioned import dealing
+
+ROLES = {"weights": "w", "categorical": ["code"], "ordered": {"grade": ["low", "mid", "high"]}}
+quickly = partial(settings, deadline=None, derandomize=True, database=None)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    with dask.config.set({"scheduler": "sync", "dataframe.convert-string": False}):
+        yield
+
+
+def table_of(rows, seed):
+    rng = np.random.default_rng(seed)
+
+    def gappy(values):
+        return pd.Series(values).where(rng.random(rows) > 0.2)
+
+    x, town = rng.normal(size=rows), rng.integers(0, 15, rows)
+    frame = pd.DataFrame(
+        {
+            "x": x,
+            "gaps": gappy(rng.exponential(size=rows)),
+            "town": gappy([f"town {chr(97 + i)}" for i in town]),
+            "code": rng.integers(0, 4, rows),
+            "grade": rng.choice(["low", "mid", "high"], rows),
+            "day": gappy(pd.to_datetime(rng.integers(0, 400, rows), unit="D")),
+            "w": rng.choice([0, 0.3, 1, 1, 2.5], rows) if seed % 2 else np.ones(rows),
+        }
+    )
+    signal = x + town % 3 + frame["gaps"].fillna(2) + rng.normal(size=rows)
+    return frame.assign(y=signal.abs())
+
+
+@st.composite
+def partitioned(draw, classes=(None, 2, 3), rows=(30, 200, 700)):
+    """The data set of a table, and that of its partitions. Sorting makes those very unlike."""
+    frame = table_of(draw(st.sampled_from(rows)), draw(st.integers(0, 99)))
+    frame = frame.sort_values(draw(st.sampled_from(list(frame))), ignore_index=True)
+    make = pt.regression
+    if count := draw(st.sampled_from(classes)):
+        make = pt.classification
+        frame["y"] = np.array(["no", "yes", "maybe"])[pd.qcut(frame["y"], count, labels=False)]
+    cuts = draw(st.lists(st.floats(0, 1), min_size=1, max_size=5))
+    ends = [0, *sorted(round(cut * len(frame)) for cut in cuts), len(frame)]
+    pieces = dd.from_map(lambda span: frame[span[0] : span[1]], list(itertools.pairwise(ends)))
+    return make(frame, "y", **ROLES), make(pieces, "y", **ROLES)
+
+
+def assert_same_rows(found, wanted):
+    assert (found.features, found.classes) == (wanted.features, wanted.classes)
+    assert [f.has_missing for f in found.features] == [f.has_missing for f in wanted.features]
+    for name in ("index", "y", "weights"):
+        np.testing.assert_array_equal(getattr(found, name), getattr(wanted, name))
+    pd.testing.assert_frame_equal(pd.DataFrame(found.X), pd.DataFrame(wanted.X))
+
+
+@quickly(max_examples=15)
+@given(partitioned())
+def test_the_data_set_is_that_of_one_machine(pair):
+    whole, parts = pair
+    assert len(parts) == len(whole)
+    assert parts.compute() == whole
+
+
+@quickly(max_examples=12)
+@given(partitioned(), st.floats(0.01, 0.99), st.integers(0, 9), st.sampled_from([17, 100, 10**6]))
+def test_holdout_holds_the_same_rows(pair, fraction, seed, run_rows):
+    whole, parts = (partial(pt.holdout, data, fraction, seed=seed) for data in pair)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(dealing, "RUN_ROWS", max(run_rows, len(pair[0]) // 8))
+        for found, wanted in zip(parts(), whole(), strict=True):
+            assert len(found) == len(wanted)
+            assert_same_rows(found.compute(), wanted)
+
+
+@quickly(max_examples=6)
+@given(partitioned(rows=[200]))
+def test_scores_and_predictions_are_the_same(pair):
+    whole, parts = pair
+    model, m = pt.random_forest(pt.holdout(whole)[0], size=3, max_depth=3), pt.metrics
+    of_values = [None, m.rmse, m.mae, m.pinball(0.8), m.poisson_deviance]
+    for metric in [None, m.log_loss, m.brier, m.auc] if whole.classes else of_values:
+        wanted = pt.score(model, whole, metric=metric)
+        assert pt.score(model, parts, metric=metric) == pytest.approx(wanted, rel=1e-12)
+    for answer in (pt.predict, pt.decision_function):
+        np.testing.assert_array_equal(answer(model, parts).compute(), answer(model, whole))
+
+
+@quickly(max_examples=6)
+@given(partitioned(rows=[200]))
+def test_a_forest_of_a_small_table_is_that_of_one_machine(pair):
+    whole, parts = (pt.random_forest(data, size=3, seed=4, first=2) for data in pair)
+    assert attrs.evolve(parts, sampling=None) == attrs.evolve(whole, sampling=None)

@@ -1,0 +1,1 @@
+"""Learning from, and predicting for, tables that Dask holds in partitions."""

@@ -1,0 +1,80 @@
+"""The public functions that also take partitions. Each is the ordinary one for any other input."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from puretree import checks, scoring
+from puretree.data import dataset, rows
+from puretree.ensembles import bagging
+from puretree.partitioned import dealing, scores
+from puretree.partitioned.dataset import PartitionedDataset, read_frame
+from puretree.partitioned.tasks import mapped
+from puretree.prediction import predict as prediction
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _is_frame(X: object) -> bool:
+    return hasattr(type(X), "map_partitions") and hasattr(type(X), "iterrows")
+
+
+def _is_data(data: object) -> bool:
+    return isinstance(data, PartitionedDataset)
+
+
+def _diverted(function: F, name: str, test: Callable[[Any], bool], other: Callable[..., Any]) -> F:
+    """``function``, but ``other`` when the argument of this name passes the test."""
+    place = list(inspect.signature(function).parameters).index(name)
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        if not test(arguments[place] if place < len(arguments) else options.get(name)):
+            return function(*arguments, **options)
+        client = options.pop("workers") if hasattr(options.get("workers"), "as_current") else None
+        with client.as_current() if client else contextlib.nullcontext():
+            return other(*arguments, **options)
+
+    call.__module__ = __name__  # where pickle will find it
+    return cast("F", call)
+
+
+def _predicted(function: Any, model: Any, X: Any, *, workers: int = 1) -> Any:
+    """A Dask array, with a chunk for each partition."""
+    array, answer = checks.optional("dask.array", "dask"), partial(function, model, workers=workers)
+    if isinstance(X, PartitionedDataset):
+        none = answer({feature.name: [] for feature in X.features})
+        parts = mapped(X.partitions.schema.dataset, X.partitions.frames)
+    else:
+        none = answer(checks.optional("dask.dataframe.utils", "dask").make_meta(X))
+        parts = X.to_delayed()
+    shape = (np.nan, *none.shape[1:])
+    return array.concatenate(
+        [array.from_delayed(p, shape, meta=none) for p in mapped(answer, parts)]
+    )
+
+
+def _predicting(function: F) -> F:
+    return _diverted(
+        function, "X", lambda X: _is_data(X) or _is_frame(X), partial(_predicted, function)
+    )
+
+
+def _bagging(function: F) -> F:
+    return _diverted(function, "data", _is_data, partial(dealing.bagged, function))
+
+
+classification = _diverted(dataset.classification, "X", _is_frame, partial(read_frame, True))
+regression = _diverted(dataset.regression, "X", _is_frame, partial(read_frame, False))
+holdout = _diverted(rows.holdout, "data", _is_data, dealing.holdout)
+score = _diverted(scoring.score, "data", _is_data, scores.score)
+bag = _bagging(bagging.bag)
+random_forest = _bagging(bagging.random_forest)
+predict = _predicting(prediction.predict)
+predict_proba = _predicting(prediction.predict_proba)
+decision_function = _predicting(prediction.decision_function)

@@ -1,0 +1,144 @@
+"""The data set that ``classification`` and ``regression`` make of a Dask frame."""
+
+import itertools
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import attrs
+
+from puretree import checks
+from puretree.data.dataset import Dataset
+from puretree.partitioned.schema import Schema, find_schema
+from puretree.partitioned.tasks import Task, computed, lazy, mapped
+
+ON_ONE_MACHINE = "make the data set from frame.compute(), or from frame.sample(frac=...).compute()"
+
+
+@attrs.frozen(eq=False)
+class Partitions:
+    """The recipe for each partition that has rows. None is kept in memory."""
+
+    schema: Schema
+    frames: list[Task]
+    sizes: list[int]
+    live: list[int]  # how many rows of each have positive weight
+
+    def weighted(self) -> "Partitions":
+        """Only the rows of positive weight."""
+        frames = mapped(partial(_weighted, self.schema), self.frames)
+        return with_rows(self.schema, frames, self.live, self.live)
+
+    def each(self, function: Callable[..., Any], *arguments: Any) -> list[Task]:
+        """``function(part, *arguments)`` for each partition, read as a data set."""
+        return mapped(partial(_on_dataset, self.schema, function, arguments), self.frames)
+
+    def starts(self) -> list[int]:
+        """How many rows precede each partition."""
+        return [0, *itertools.accumulate(self.sizes[:-1])]
+
+
+def with_rows(schema: Schema, frames: list[Task], sizes: list[int], live: list[int]) -> Partitions:
+    frames, sizes, live = (list(itertools.compress(each, sizes)) for each in (frames, sizes, live))
+    return Partitions(schema, frames, sizes, live)
+
+
+def _on_dataset(schema: Schema, function: Any, arguments: Any, frame: Any) -> Any:
+    return function(schema.dataset(frame), *arguments)
+
+
+def _weighted(schema: Schema, frame: Any) -> Any:
+    weights = schema.weights_of(frame)
+    return frame if weights.all() else frame[weights > 0]
+
+
+class PartitionedDataset(Dataset):
+    """A data set whose rows stay in their partitions, so whatever reaches for them is refused."""
+
+    partitions: Partitions
+
+    def __init__(self, partitions: Partitions) -> None:
+        object.__setattr__(self, "partitions", partitions)
+        for name in ("features", "classes", "target_names"):
+            object.__setattr__(self, name, getattr(partitions.schema, name))
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Dataset.__match_args__:
+            raise AttributeError(f"A data set has no attribute {name!r}.")
+        raise TypeError(
+            "This needs all the rows on one machine, but the data set is in partitions. Those "
+            "serve gradient_boost, random_forest, bag, holdout, score and the predict functions. "
+            f"For anything else, {ON_ONE_MACHINE}."
+        )
+
+    def __len__(self) -> int:
+        return sum(self.partitions.sizes)
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, {len(self.partitions.frames)} partitions)"
+
+    def compute(self) -> Dataset:
+        """The same rows as an ordinary data set, on this machine."""
+        whole = lazy(partial(gathered, self.partitions.schema), list(self.partitions.frames))
+        data: Dataset = computed([whole])[0]
+        return data
+
+
+def gathered(schema: Schema, frames: list[Any]) -> Dataset:
+    return schema.dataset(checks.optional("pandas", "dask").concat(frames))
+
+
+def read_frame(
+    has_classes: bool,
+    X: Any,
+    y: Any,
+    *,
+    weights: Any = None,
+    counts: Any = None,
+    categorical: Any = (),
+    ordered: Any = None,
+) -> PartitionedDataset:
+    if counts is not None:
+        raise ValueError("counts= can't repeat the rows of a Dask frame. Pass them as weights=.")
+    X, y = _as_names(X, "y", y)
+    X, weights = _as_names(X, "weights", weights)
+    frames = X.to_delayed()
+    asked = Schema(y, weights, has_classes)
+    schema, sizes, live = find_schema(asked, X.columns, frames, categorical, ordered)
+    frames = mapped(_numbered, frames, itertools.accumulate(sizes[:-1], initial=0), sizes)
+    return PartitionedDataset(with_rows(schema, frames, sizes, live))
+
+
+def _as_names(X: Any, role: str, values: Any) -> tuple[Any, Any]:
+    """The frame, with the columns of ``values`` if that is a Dask series or frame; their names."""
+    if hasattr(values, "map_partitions"):
+        columns = (
+            {values.name or role: values}
+            if values.ndim == 1
+            else {n: values[n] for n in values.columns}
+        )
+        if shared := [name for name in columns if name in X.columns]:
+            raise ValueError(
+                f"{role} is the column {shared[0]!r} of X, which would stay a feature. "
+                f"Pass {role}={shared[0]!r}, or drop that column from X."
+            )
+        X = X.assign(**{str(name): column for name, column in columns.items()})
+        values = list(map(str, columns))
+        return X, values if len(values) > 1 else values[0]
+    if hasattr(values, "shape") or (
+        isinstance(values, list | tuple) and len(values) > len(X.columns)
+    ):
+        raise TypeError(
+            f"{role} is a {type(values).__name__}, which is not in partitions as X is. "
+            "Pass the name of a column of X."
+        )
+    return X, values
+
+
+def _numbered(frame: Any, start: int, size: int) -> Any:
+    if len(frame) != size:
+        raise ValueError(
+            f"The partition that starts at row {start} had {size} rows when the data set was made, "
+            f"and now has {len(frame)}. Make the data set again, from a frame that doesn't change."
+        )
+    return frame.set_axis(range(start, start + size))

@@ -1,0 +1,209 @@
+"""What one machine would find the columns and classes to be, from one light pass."""
+
+import contextlib
+import itertools
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+
+from puretree.data.cells import Cells, Labels, as_labels, cells_at, read_cells
+from puretree.data.dataset import Dataset, Source
+from puretree.data.encoding import Encoded, as_columns, encode
+from puretree.data.matrix import to_matrix
+from puretree.data.tables import column_names, for_each_column, read_table
+from puretree.data.targets import as_classes, as_targets, as_weights
+from puretree.data.training import Roles, assign_roles, declared_order, orders
+from puretree.partitioned.tasks import Task, computed, mapped, merged
+from puretree.records.schema import Feature, Label
+from puretree.values import Array
+
+MAX_LEVELS = 1_000_000  # every machine holds them all
+
+
+@attrs.frozen
+class Schema:
+    """How to read a partition: a pandas frame, whose index is its rows' numbers in the table."""
+
+    y: Any
+    weights: Any
+    has_classes: bool
+    rows: int = 0
+    features: tuple[Feature, ...] = ()
+    classes: tuple[Label, ...] | None = None
+    target_names: tuple[str, ...] = ()
+
+    def roles(self, frame: Any) -> Roles:
+        return assign_roles(read_table(frame), self.y, self.weights, None, not self.has_classes)
+
+    def weights_of(self, frame: Any) -> Array:
+        if not len(frame) or (weights := self.roles(frame).weights) is None:
+            return np.ones(len(frame))
+        if read_table(frame).columns[weights.names[0]].isin([0]).all():
+            return np.zeros(len(frame))  # which only a whole table may not be
+        return as_weights(weights)
+
+    def targets_of(self, frame: Any) -> Array:
+        if self.classes is None:
+            return as_targets(self.roles(frame).y)
+        own, positions = as_classes(self.roles(frame).y, None)
+        return np.array([self.classes.index(label) for label in own], np.int32)[positions]
+
+    def dataset(self, frame: Any) -> Dataset:
+        columns = read_table(frame).columns
+
+        def encoded(feature: Feature) -> Encoded:
+            places = to_matrix({feature.name: columns[feature.name]}, (feature,))[:, 0]
+            if feature.kind != "category":
+                return Encoded(feature, places)
+            return Encoded(feature, np.nan_to_num(places + 1).astype(np.int32))
+
+        return Dataset(
+            self.features,
+            self.classes,
+            as_columns(map(encoded, self.features)),
+            self.targets_of(frame),
+            self.weights_of(frame),
+            frame.index.to_numpy(),
+            target_names=self.target_names,
+            source=Source(self.rows),
+        )
+
+
+@attrs.frozen
+class _Tally:
+    """How many rows of a column hold each value. Of numbers and times, one stands for all."""
+
+    counts: Counter[Any]
+    is_listed: bool = False  # some partition has categories
+    is_abridged: bool = False  # some partition has numbers or times
+    declared: bool = False
+    order: list[Any] | None = None
+
+    def __add__(self, other: "_Tally") -> "_Tally":
+        counts = itertools.islice((self.counts + other.counts).items(), MAX_LEVELS + 2)
+        return _Tally(
+            Counter(dict(counts)),
+            self.is_listed or other.is_listed,
+            self.is_abridged or other.is_abridged,
+            self.declared or other.declared,
+            self.order or other.order,
+        )
+
+    def labels(self) -> Labels:
+        """A short column of these values, in about their proportions."""
+        rows = np.array(list(self.counts.values()))
+        rows = np.ceil(rows * min(1, MAX_LEVELS / rows.sum())).astype(np.intp)
+        index = np.arange(len(rows)).repeat(rows)
+        return Labels(list(self.counts), index, self.declared, self.order)
+
+
+def _listed(cells: Cells, title: str) -> _Tally:
+    labels, counts = as_labels(cells, title), Counter[Any]()
+    for label, rows in zip(labels.levels, np.bincount(labels.index).tolist(), strict=True):
+        counts[label] += rows
+    return _Tally(counts, set(counts) != {None}, False, labels.declared, labels.order)
+
+
+def _tally(column: Any, name: str, in_full: bool) -> _Tally:
+    title = f"Column {name!r}"
+    cells = read_cells(column, title)
+    if in_full:
+        return _listed(cells, title)
+    with contextlib.suppress(ValueError):  # what looks wrong here may be right in the whole table
+        feature, values = encode(name, cells, False)
+        if feature.kind != "category":
+            gaps = np.isnan(values)
+            few = _listed(cells_at(cells, np.array([gaps.argmin(), gaps.argmax()])), title)
+            return _Tally(few.counts, is_abridged=not gaps.all())
+    return _listed(cells, title)
+
+
+@attrs.frozen
+class _Survey:
+    """What some consecutive partitions hold."""
+
+    sizes: list[int]
+    live: list[int]  # how many rows of each have positive weight
+    tallies: dict[str, _Tally]
+    fault: tuple[int, Exception] | None = None  # the first, and how many rows precede its partition
+
+
+def _surveyed(schema: Schema, in_full: Collection[str], frame: Any) -> _Survey:
+    if not len(frame):
+        return _Survey([0], [0], {})
+    roles, columns = schema.roles(frame), read_table(frame).columns
+    try:
+        as_classes(roles.y, None) if schema.has_classes else as_targets(roles.y)
+        live = np.count_nonzero(schema.weights_of(frame))
+        names = [*roles.features, *(roles.y.names if schema.has_classes else ())]
+        tallies = for_each_column(names, lambda name: _tally(columns[name], name, name in in_full))
+    except (TypeError, ValueError) as error:
+        return _Survey([len(frame)], [0], {}, (0, error))
+    return _Survey([len(frame)], [int(live)], tallies)
+
+
+def _joined(surveys: list[_Survey]) -> _Survey:
+    sizes, live, tallies, fault = list[int](), list[int](), dict[str, _Tally](), None
+    for survey in surveys:
+        if survey.fault and not fault:
+            fault = sum(sizes) + survey.fault[0], survey.fault[1]
+        sizes += survey.sizes
+        live += survey.live
+        for name, tally in survey.tallies.items():
+            tallies[name] = tallies.get(name, _Tally(Counter())) + tally
+    return _Survey(sizes, live, tallies, fault)
+
+
+def _survey(schema: Schema, frames: Sequence[Task], in_full: set[str]) -> _Survey:
+    survey: _Survey
+    [survey] = computed([merged(_joined, mapped(partial(_surveyed, schema, in_full), frames))])
+    if survey.fault:
+        start, error = survey.fault
+        last_row = r"(?s)(.* in row )(\d+)"
+        raise type(error)(re.sub(last_row, lambda m: f"{m[1]}{start + int(m[2])}", str(error)))
+    mixed = {name for name, t in survey.tallies.items() if t.is_listed and t.is_abridged}
+    return _survey(schema, frames, in_full | mixed) if mixed else survey
+
+
+def find_schema(
+    schema: Schema, names: Any, frames: Sequence[Task], categorical: Any, ordered: Any
+) -> tuple[Schema, list[int], list[int]]:
+    """``schema`` filled in, with each partition's number of rows, and of those that have weight."""
+    zeros = {name: [0] for name in names}  # on which the arguments are checked before any work
+    table, roles = read_table(zeros), schema.roles(zeros)
+    schema = attrs.evolve(schema, y=roles.y.names if len(roles.y.names) > 1 else roles.y.names[0])
+    declared = column_names(table.columns, categorical, "categorical")
+    order = orders(table, ordered)
+    survey = _survey(schema, frames, {*declared, *order, *roles.y.names})
+    if not any(survey.sizes):
+        schema.roles({name: [] for name in names})  # which is refused, as is the next
+    if roles.weights and not any(survey.live):
+        as_weights(roles.weights)
+
+    def feature(name: str) -> Feature:
+        found, _ = encode(name, survey.tallies[name].labels(), name in declared, order.get(name))
+        if len(found.levels) > MAX_LEVELS:
+            raise ValueError(
+                f"Column {name!r} has more than {MAX_LEVELS:,} levels, the limit for a table in "
+                "partitions. Drop the column, or merge its rare levels."
+            )
+        return found
+
+    classes = None
+    if schema.has_classes:
+        [title], [name] = roles.y.cells, roles.y.names
+        y = attrs.evolve(roles.y, cells={title: survey.tallies[name].labels()})
+        classes, _ = as_classes(y, declared_order(table, roles, ordered))
+    schema = attrs.evolve(
+        schema,
+        rows=sum(survey.sizes),
+        features=tuple(for_each_column(roles.features, feature).values()),
+        classes=classes,
+        target_names=roles.y.names if len(roles.y.names) > 1 else (),
+    )
+    return schema, survey.sizes, survey.live
