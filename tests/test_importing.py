@@ -13,9 +13,7 @@ import xgboost
 from sklearn import ensemble, linear_model
 
 import puretree as pt
-from puretree.importing.light_gbm import from_lightgbm
-from puretree.importing.scikit_learn import from_sklearn
-from puretree.importing.xg_boost import from_xgboost
+from puretree import from_lightgbm, from_sklearn, from_xgboost
 
 TABLE = pd.read_csv(Path(__file__).parents[1] / "examples" / "penguins.csv")
 RNG = np.random.default_rng(0)
@@ -295,6 +293,15 @@ def test_further_rounds_keep_the_constraints(theirs, convert):
     longer = pt.gradient_boost(pt.regression(X, MASS), start=model, rounds=5)
     heights = [pt.predict(longer, X.assign(bill=bill)) for bill in range(30, 60, 2)]
     assert np.diff(heights, axis=0).max() <= 1e-12
+
+
+def test_lightgbm_predicts_on_its_training_frame_with_spaces_in_names():
+    table = X.rename(columns={"bill": "bill length"})
+    theirs = lightgbm.LGBMRegressor(**GBM).fit(table, MASS)
+    model = from_lightgbm(theirs)
+    assert_same(model, theirs, table)
+    longer = pt.gradient_boost(pt.regression(table, MASS), start=model, rounds=2)
+    np.testing.assert_allclose(pt.predict(longer[:5], table), theirs.predict(table))
 
 
 def test_no_level_of_an_unused_column_comes_along():

@@ -9,9 +9,10 @@ from puretree.records.ensemble import Ensemble, Link, classes_of
 from puretree.records.features import gathered, only_used
 from puretree.records.labels import as_label
 from puretree.records.nodes import Branch, IsMissing, Leaf, Node, Split, Subset, Threshold, preorder
-from puretree.records.schema import Feature, Label, in_order, unpadded
+from puretree.records.schema import Feature, in_order
 from puretree.records.table import LEAF
 from puretree.records.tabulation import tabulate
+from puretree.records.text import unpadded
 from puretree.records.tree import Tree
 from puretree.records.walk import fold
 from puretree.values import Array
@@ -108,12 +109,6 @@ def pooled(old: Branch, left: Node, right: Node) -> Node:
     return Branch(old.split, left, right, gain=old.gain)
 
 
-def labels_of(estimator: Any) -> tuple[Label, ...] | None:
-    """Its classes, stripped as those of a data set are."""
-    classes = classes_of(estimator)
-    return classes and tuple(unpadded(x) if isinstance(x, str) else x for x in classes)
-
-
 def boosted(
     source: Any,
     columns: Sequence[Column],
@@ -124,7 +119,7 @@ def boosted(
     rate: float = 1.0,
 ) -> Ensemble:
     """The sum of ``rounds``, each of which has the root of one tree, or of one for each output."""
-    features, classes = tuple(each.feature for each in columns), labels_of(source)
+    features, classes = tuple(each.feature for each in columns), classes_of(source)
     link, loss = objective
     has_classes = link not in ("identity", "log")
     if hasattr(source, "fit") and has_classes != (classes is not None):

@@ -9,7 +9,7 @@ import numpy as np
 from puretree import checks
 from puretree.importing import parts
 from puretree.importing.parts import Column, Fork, boosted, column, refusal
-from puretree.records.ensemble import Ensemble, Link, Model
+from puretree.records.ensemble import Ensemble, Link, Model, classes_of
 from puretree.records.nodes import Leaf, Node
 from puretree.records.schema import Feature, default_names
 from puretree.records.table import LEAF, THRESHOLD, NodeTable
@@ -68,7 +68,7 @@ def _directions(estimator: Any) -> Iterable[int]:
 def _tree_or_forest(estimator: Any, columns: list[Column]) -> Model:
     if estimator.n_outputs_ > 1 and hasattr(estimator, "classes_"):
         raise refusal(f"classes in {estimator.n_outputs_} outputs", "Fit a model for each.")
-    features, classes = tuple(each.feature for each in columns), parts.labels_of(estimator)
+    features, classes = tuple(each.feature for each in columns), classes_of(estimator)
     monotone = {f.name: sign for f, sign in zip(features, _directions(estimator), strict=False)}
     if not hasattr(estimator, "estimators_"):
         return _tree(estimator, features, classes, monotone)
