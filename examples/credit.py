@@ -47,7 +47,8 @@ print("\nThe mean risk, were every loan of one grade:")
 for grade, risk in zip(by_grade.grid, by_grade.values, strict=True):
     print(f"  {grade}  {risk:.1%}")
 
-risks = pt.predict_proba(model, test)[:, model.classes.index("bad")]
+assert model.classes == ("bad", "good")
+risks = pt.predict_proba(model, test)[:, 0]
 applicant = loans.iloc[test.index[risks.argmax()]]
 reasons = pt.shap_values(model, applicant, label="bad").ranked()
 print(f"\nThe riskiest loan goes bad with probability {risks.max():.1%}. Its main reasons:")
