@@ -1,11 +1,13 @@
 """Every model comes back equal, and a mutated file gives a sound model or a ``FormatError``."""
 
+import base64
 import contextlib
 import datetime as dt
 import gzip
 import json
 import math
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from hypothesis import given, settings
@@ -15,6 +17,7 @@ from jsonschema import Draft202012Validator
 import puretree as pt
 from puretree import strategies
 from puretree.records.tabulation import tabulate
+from puretree.storage import writing
 
 ROOT = Path(__file__).parents[1]
 TEXTS = [path.read_bytes() for path in sorted(ROOT.glob("tests/stored/*.json"))]
@@ -38,6 +41,21 @@ CELLS = {
 def test_the_round_trip_is_exact(model):
     data = json.loads(json.dumps(pt.to_data(model), allow_nan=False))
     assert (pt.from_data(data), hash(pt.from_data(data))) == (model, hash(model))
+    VALIDATOR.validate(data)
+
+
+def packed(model):
+    """What a file would hold if the model were large."""
+    with mock.patch.object(writing, "_FEW_NODES", 0):
+        return json.loads(json.dumps(writing.document(model, may_pack=True), default=list))
+
+
+@settings(max_examples=settings().max_examples // 3)
+@given(strategies.ensembles())
+def test_so_is_that_of_packed_trees(model):
+    loaded = pt.from_data(data := packed(model))
+    assert (loaded, hash(loaded)) == (model, hash(model))
+    assert pt.to_data(loaded) == pt.to_data(model)
     VALIDATOR.validate(data)
 
 
@@ -148,3 +166,26 @@ def test_a_file_with_a_changed_byte_is_too(tmp_path_factory, text, packed, byte,
     if model is not None:
         assert_sound(model)
         assert not packed or model == pt.from_data(json.loads(text))
+
+
+MODELS = [pt.from_data(json.loads(text)) for text in TEXTS]
+PACKED = [json.dumps(packed(pt.combine([m, m]))) for m in MODELS if isinstance(m, pt.Tree)]
+
+
+@settings(max_examples=4 * settings().max_examples)
+@given(st.sampled_from(PACKED), st.sampled_from(["records", "numbers", "subsets"]), st.data())
+def test_packed_trees_with_changed_bytes_are_too(text, field, choices):
+    data = json.loads(text)
+    nodes = choices.draw(st.sampled_from(data["members"]))["nodes"]
+    damaged = bytearray(base64.b64decode(nodes[field]))
+    at = choices.draw(st.integers(0, len(damaged)))
+    some = st.sampled_from([b"\0", b"\1", b"\2", b"\3", b"\7", b"\x80", b"\xff", b"\xf0\x7f"])
+    new = choices.draw(some)
+    damaged[at : at + len(new)] = new
+    nodes[field] = base64.b64encode(damaged).decode()
+    try:
+        model = pt.from_data(data)
+    except pt.FormatError as error:
+        assert str(error).startswith("model")
+    else:
+        assert_sound(model)

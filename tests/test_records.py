@@ -39,7 +39,8 @@ def assert_frozen(thing):
         for name in (name for name in dir(thing) if not name.startswith("_")):
             with pytest.raises(AttributeError):
                 setattr(thing, name, None)
-            assert_frozen(getattr(thing, name))
+            if getattr(thing, name) is not thing:
+                assert_frozen(getattr(thing, name))
 
 
 @pytest.mark.parametrize(

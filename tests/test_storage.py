@@ -5,6 +5,7 @@ import datetime as dt
 import json
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
 import attrs
@@ -63,10 +64,18 @@ def test_a_saved_file_is_the_plain_data_and_meets_the_schema(name, tmp_path):
     VALIDATOR.validate(data)
 
 
-def test_a_resumed_model_lists_its_old_levels_once():
-    first, second, third, new = pt.to_data(version_2()["resumed-sum"])["members"]
-    assert (type(first["features"]), second["features"], third["features"]) == (list, 0, 0)
-    assert "features" not in new
+def test_members_with_older_levels_list_them_once_whichever_columns_they_use():
+    i = np.arange(90)
+    X = {"shop": [f"shop {k}" for k in i % 9], "a": list("pq") * 45, "b": list("rrsst") * 18}
+    y = i % 9 * 0.3 + i % 2 + i % 5 // 2
+    forest = partial(pt.random_forest, size=12, max_depth=2, max_features=1)
+    newer = pt.regression(X | {"shop": ["new", *X["shop"][1:]]}, y)
+    model = forest(pt.regression(X, y)) + forest(newer)
+    assert len({tree.features for tree in model[:12] if "shop" in tree.columns_used}) > 1
+    data = pt.to_data(model)
+    features = [data["features"], *(member.get("features") for member in data["members"])]
+    assert json.dumps(features).count('"shop 8"') == 2
+    assert pt.from_data(data) == model
 
 
 def test_the_schema_is_strict():
@@ -144,11 +153,14 @@ def test_whole_numbers_may_be_written_as_floats(name):
 
 def test_members_that_share_other_columns_than_their_ensemble_list_them_once():
     shops = [f"shop {i}" for i in range(500)]
-    old = pt.grow(pt.regression({"shop": shops}, range(500)), max_depth=0)
-    new = pt.grow(pt.regression({"shop": [*shops, "new"]}, range(501)), max_depth=0)
+    old = pt.grow(pt.regression({"shop": shops}, [0, 1] * 250), max_depth=1, min_samples_level=1)
+    new = attrs.evolve(
+        old, features=[pt.Feature("shop", "category", [*old.features[0].levels, "z"])]
+    )
     model = pt.combine([new, *(copy.deepcopy(old) for _ in range(30))])
     text = json.dumps(pt.to_data(model))
-    assert text.count('"shop 499"') == 2
+    unnamed = next(shop for shop in shops if shop not in old.root.split.categories)
+    assert text.count(f'"{unnamed}"') == 2
     loaded = pt.from_data(json.loads(text))
     assert loaded == model and loaded[1].features is loaded[30].features
 
@@ -165,7 +177,8 @@ def test_a_loaded_forest_shares_its_features_and_knows_its_bags():
     data = pt.regression(table(range(20)), range(20))
     forest = pt.random_forest(data, size=3)
     loaded = pt.from_data(pt.to_data(forest))
-    assert all(tree.features is loaded.features for tree in loaded)
+    shared = {id(own) for feature in loaded.features for own in (feature, feature.bare)}
+    assert all(id(feature) in shared for tree in loaded for feature in tree.features)
     assert pt.out_of_bag(loaded, data).score == pt.out_of_bag(forest, data).score
 
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from puretree.data.dataset import Dataset
 from puretree.records.ensemble import Ensemble, own_members
-from puretree.records.features import gathered, only_used
-from puretree.records.schema import Feature
-from puretree.records.table import LEVEL_BITS, NodeTable
+from puretree.records.features import gathered, narrowing
+from puretree.records.schema import Feature, Label
+from puretree.records.table import LEVEL_BITS, NodeTable, unpack_subsets
 from puretree.records.tree import Tree
 from puretree.values import Array, changed, longs
 
@@ -59,7 +59,10 @@ class Confiner:
 
     def _with_named_levels(self, tree: Tree) -> Tree:
         """For a tree with columns of its own, or whose splits name a level that no row has."""
-        named = tree.levels_named
+        named: dict[str, set[Label]] = {}
+        for node, positions in unpack_subsets(tree.table).items():
+            feature = tree.features[tree.table.feature[node]]
+            named.setdefault(feature.name, set()).update(feature.levels[i] for i in positions)
         offered = {feature.name: feature for feature in self._features}
 
         def renewed(own: Feature) -> Feature:
@@ -89,9 +92,7 @@ class _Relabelling:
     """From one list of columns to another that differs only in its levels."""
 
     def __init__(self, old: tuple[Feature, ...], new: tuple[Feature, ...]) -> None:
-        self._new = new
-        self._categories = frozenset(f.name for f in new if f.levels and not f.ordered)
-        self._for_used: dict[frozenset[str], tuple[Feature, ...]] = {}  # which trees then share
+        self._features_of = narrowing(new)
         self._places: Array | None = None  # of each old level among the new, column after column
         pairs = list(zip(old, new, strict=True))
         if any(a.levels is not b.levels for a, b in pairs):
@@ -107,7 +108,4 @@ class _Relabelling:
             if places.min() < 0:
                 return None
             table = changed(table, subsets=longs(np.sort(node << LEVEL_BITS | places)))
-        used = self._categories and self._categories & tree.columns_used
-        if used not in self._for_used:
-            self._for_used[used] = only_used(self._new, used)
-        return changed(tree, features=self._for_used[used], table=table)
+        return changed(tree, features=self._features_of(table), table=table)

@@ -57,7 +57,7 @@ def read_table(X: Any, name: str = "X") -> Table:
         series = (column.to_native() for column in frame.iter_columns())
         return _from_columns(frame.columns, series, name, is_frame=True)
     if isinstance(frame, nw.LazyFrame):
-        raise TypeError(f"{name} is a lazy frame. Collect it first.")
+        raise TypeError(f"{name} is a lazy frame. Collect it first, or pass each partition.")
     if hasattr(X, "__array__"):
         return _from_array(np.asarray(X), name)
     raise TypeError(

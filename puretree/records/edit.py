@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import attrs
 
 from puretree import checks, trampoline
-from puretree.records.features import only_used
 from puretree.records.nodes import (
     Branch,
     Leaf,
@@ -76,14 +75,20 @@ def with_root(tree: Tree, node: Node) -> Tree:
 
 
 def _for_splits(tree: Tree, root: Node) -> tuple[Feature, ...]:
-    """The tree's columns for new nodes. One that had no levels gets those that the splits name."""
+    """The tree's columns for new nodes. Those that fall out of use lose their levels.
+
+    One that had no levels gets those that the splits name.
+    """
     named = levels_named(root)
-    return tuple(
-        attrs.evolve(feature, levels=in_order(named[feature.name]))
-        if feature.kind == "category" and not feature.levels and named.get(feature.name)
-        else feature
-        for feature in only_used(tree.features, named)
-    )
+
+    def renewed(feature: Feature) -> Feature:
+        if feature.name not in named:
+            return feature.bare if feature.name in tree.columns_used else feature
+        if feature.kind == "category" and not feature.levels:
+            return attrs.evolve(feature, levels=in_order(named[feature.name]))
+        return feature
+
+    return tuple(map(renewed, tree.features))
 
 
 def _is_blank(node: Node) -> bool:

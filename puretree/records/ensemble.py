@@ -211,12 +211,6 @@ class Ensemble(Value):
         features = len(self.features)
         return f"Ensemble({task}, {self.how} of {len(self)} members, {features} features)"
 
-    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        """What a notebook shows. Drawings are made from records, so they are imported late."""
-        from puretree.export.drawing.notebook import display_bundle
-
-        return display_bundle(self)
-
 
 Model: TypeAlias = Tree | Ensemble
 Member: TypeAlias = Tree | Ensemble | Foreign

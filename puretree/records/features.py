@@ -1,11 +1,13 @@
 """The columns of a model that is made from others, and the levels that it may hold."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 from typing import Protocol
 
 import attrs
 
 from puretree.records.schema import KINDS, Feature, Label, in_order
+from puretree.records.table import NodeTable, columns_split
 from puretree.records.text import folded
 
 
@@ -19,6 +21,18 @@ class HasColumns(Protocol):
 def only_used(features: Iterable[Feature], used: Collection[str]) -> tuple[Feature, ...]:
     """The columns, with levels only for those that are ``used``."""
     return tuple([feature if feature.name in used else feature.bare for feature in features])
+
+
+def narrowing(features: tuple[Feature, ...]) -> Callable[[NodeTable], tuple[Feature, ...]]:
+    """``only_used`` for the many trees of an ensemble, which share the results where they can."""
+    categories = frozenset(j for j, feature in enumerate(features) if feature.bare is not feature)
+
+    @cache
+    def keeping(used: frozenset[int]) -> tuple[Feature, ...]:
+        names = {features[j].name for j in used}
+        return features if used == categories else only_used(features, names)
+
+    return lambda table: keeping(categories & columns_split(table)) if categories else features
 
 
 def gathered(models: Sequence[HasColumns], first: Sequence[Feature] = ()) -> tuple[Feature, ...]:

@@ -12,7 +12,7 @@ from puretree.values import Array
 
 _DAY = 86_400 * 10**6
 _CALENDAR = to_number(dt.datetime.min), to_number(dt.datetime.max)
-_LONGEST = 10_000 * 366 * _DAY
+LONGEST = 10_000 * 366 * _DAY
 
 
 def as_label(cell: Any, name: str) -> Label | None:
@@ -71,7 +71,7 @@ def _check_nanoseconds(count: int, name: str) -> None:
 
 
 def _check_range(first: float, last: float, duration: bool, name: str) -> None:
-    low, high = (-_LONGEST, _LONGEST) if duration else _CALENDAR
+    low, high = (-LONGEST, LONGEST) if duration else _CALENDAR
     if not low <= first <= last <= high:
         limit = "10,000 years" if duration else "the years 1 to 9999"
         raise ValueError(f"{name} holds a time beyond {limit}. Convert it to numbers.")

@@ -86,6 +86,12 @@ def unpack_subsets(table: NodeTable) -> dict[int, list[int]]:
     return subsets
 
 
+def columns_split(table: NodeTable) -> frozenset[int]:
+    """The positions of the columns that some split tests."""
+    columns = table.feature[table.kind.nonzero()]
+    return frozenset(np.bincount(columns).nonzero()[0].tolist())
+
+
 def not_proportions(value: Array) -> Array:
     """Whether each node's value fails to be class proportions, beyond rounding."""
     bad: Array = (value < 0).any(axis=1) | (np.abs(value.clip(0, 2).sum(axis=1) - 1) > 1e-6)

@@ -26,6 +26,7 @@ from puretree.records.table import (
     SUBSET,
     THRESHOLD,
     NodeTable,
+    columns_split,
     depths,
     right_children,
     unpack_subsets,
@@ -38,8 +39,8 @@ FINGERPRINT_SIZE = 64
 
 def as_directions(monotone: Mapping[str, int] | Iterable[tuple[str, int]]) -> Directions:
     """Monotone constraints as sorted ``(column, direction)`` pairs, without the free columns."""
-    pairs = dict(monotone).items()
-    return tuple(sorted((n, d) for n, x in pairs if (d := checks.whole("monotone", x, -1, 1))))
+    signs = {name: checks.whole("monotone", x, -1, 1) for name, x in dict(monotone).items()}
+    return tuple(sorted(pair for pair in signs.items() if pair[1])) if signs else ()
 
 
 def check_directions(monotone: Directions, features: tuple[Feature, ...]) -> None:
@@ -132,16 +133,7 @@ class Tree(Value):
 
     @cached_property
     def _positions_used(self) -> frozenset[int]:
-        return frozenset(self.table.feature[self.table.kind.nonzero()].tolist())
-
-    @property
-    def levels_named(self) -> dict[str, set[Label]]:
-        """For each column that has a ``Subset``, the levels that one of them sends left."""
-        named: dict[str, set[Label]] = {}
-        for node, positions in unpack_subsets(self.table).items():
-            feature = self.features[self.table.feature[node]]
-            named.setdefault(feature.name, set()).update(feature.levels[i] for i in positions)
-        return named
+        return columns_split(self.table)
 
     def reads(self, features: tuple[Feature, ...]) -> bool:
         """Whether its splits number their columns and levels as ``features`` do."""
@@ -175,12 +167,6 @@ class Tree(Value):
             f"Tree({task}, {self.criterion}, {len(self.features)} features, "
             f"{self.n_leaves} leaves, depth {self.depth})"
         )
-
-    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        """What a notebook shows. Drawings are made from records, so they are imported late."""
-        from puretree.export.drawing.notebook import display_bundle
-
-        return display_bundle(self)
 
 
 def keeps_to(tree: Tree, monotone: Directions) -> bool:

@@ -10,7 +10,6 @@ import shutil
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -28,7 +27,7 @@ _ALWAYS_EXPANDED, _MAX_EXPANSION, _LEVEL = 2**24, 250, 3
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the model as JSON. Whatever happens, ``path`` holds the earlier file or all of this."""
-    text, path = _text(document(model)), _as_path(path)
+    text, path = _text(document(model, may_pack=True)), _as_path(path)
     with _replacing(path) as file, contextlib.ExitStack() as stack:
         sink: Any = file
         if path.suffix == ".gz":  # with no name or time in it, equal models give equal files
@@ -62,8 +61,8 @@ def _as_path(path: Any) -> Path:
 
 def _text(record: dict[str, Any]) -> Iterator[str]:
     """A line for each field, feature, node and member."""
-    spaced = partial(json.dumps, ensure_ascii=False, allow_nan=False)
-    tight = partial(spaced, separators=(",", ":"))
+    spaced = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+    tight = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
     for n, (key, field) in enumerate(record.items()):
         dumps = tight if key in ("members", "final") else spaced
         yield ",\n" if n else "{\n"

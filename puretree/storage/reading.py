@@ -1,18 +1,18 @@
 """From plain data, which is not trusted, to a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 from puretree.records.ensemble import Ensemble, How, Link, Model, Sampling
-from puretree.records.features import only_used
+from puretree.records.features import narrowing
 from puretree.records.schema import KINDS, MAX_CLASSES, Feature, Label
-from puretree.records.table import not_proportions
+from puretree.records.table import NodeTable, not_proportions
 from puretree.records.tree import Fingerprint, Tree
 from puretree.storage.bounds import MAX_NESTING, check_storable
 from puretree.storage.node_lists import read_columns, read_objects, read_table
+from puretree.storage.packed import layout_of, read_packed
 from puretree.storage.plain import FORMAT, VERSION, FormatError, Part, fault
 from puretree.storage.tags import read_labels
-from puretree.values import changed
 
 _OF_MODEL = ("type", "features", "classes", "target_names", "monotone", "fingerprint")
 _OF_TREE = (*_OF_MODEL, "criterion", "custom_value", "nodes")
@@ -26,6 +26,7 @@ class _Schema(NamedTuple):
 
     features: tuple[Feature, ...]
     positions: Mapping[str, int]
+    used_by: Callable[[NodeTable], tuple[Feature, ...]]
     classes: tuple[Label, ...] | None
 
 
@@ -51,7 +52,7 @@ def from_data(data: Any) -> Any:
 
 def _model(part: Part, schema: _Schema, depth: int, seen: set[int]) -> Model:
     if part.field("type").one_of(("tree", "ensemble")) == "tree":
-        return _tree(part, schema, lone=depth == 0)
+        return _tree(part, schema, _table(part, schema, lone=depth == 0))
     if depth >= MAX_NESTING:
         raise fault(part.place, f"is inside {MAX_NESTING} other ensembles, which is past the limit")
     # JSON can't hold one object twice, but Python can, and so describe a model of any size.
@@ -62,30 +63,36 @@ def _model(part: Part, schema: _Schema, depth: int, seen: set[int]) -> Model:
 
 
 def _own_schema(part: Part) -> _Schema:
-    features, positions = _features(part.field("features"))
-    return _Schema(features, positions, _classes(part.field("classes")))
+    return _schema(part.field("features"), (), _classes(part.field("classes")))
 
 
 def _member_schema(part: Part, ensemble: _Schema, earlier: Sequence[_Schema]) -> _Schema:
     """What a member leaves out is its ensemble's. A number stands for that member's features."""
     own = part.of_type(dict)
     classes = _classes(part.field("classes")) if "classes" in own else ensemble.classes
-    if own.get("features", "used") == "used":
-        return ensemble._replace(classes=classes)
+    if "features" not in own or (own["features"], own.get("type")) == ("used", "tree"):
+        return _Schema(ensemble.features, ensemble.positions, ensemble.used_by, classes)
     listed = part.field("features")
     if earlier and type(listed.value) in (int, float):
         return earlier[listed.integer(0, len(earlier) - 1)]._replace(classes=classes)
-    features, positions = _features(listed)
-    return _Schema(features, positions, classes)
+    return _schema(listed, earlier, classes)
 
 
-def _features(part: Part) -> tuple[tuple[Feature, ...], dict[str, int]]:
-    features = tuple(map(_feature, part.entries()))
+def _schema(part: Part, earlier: Sequence[_Schema], classes: tuple[Label, ...] | None) -> _Schema:
+    def read(j: int, entry: Part) -> Feature:
+        if not earlier or type(entry.value) not in (int, float):
+            return _feature(entry)
+        theirs = earlier[entry.integer(0, len(earlier) - 1)].features
+        if j >= len(theirs):
+            raise entry.is_not("a member that has a column in this place")
+        return theirs[j]
+
+    features = tuple(read(j, entry) for j, entry in enumerate(part.entries()))
     positions: dict[str, int] = {}
     for j, feature in enumerate(features):
         if positions.setdefault(feature.name, j) != j:
             raise part.entry(j).field("name").is_not("used only once")
-    return features, positions
+    return _Schema(features, positions, narrowing(features), classes)
 
 
 def _feature(part: Part) -> Feature:
@@ -107,31 +114,39 @@ def _classes(part: Part) -> tuple[Label, ...] | None:
     return read_labels(part)
 
 
-def _tree(part: Part, schema: _Schema, lone: bool) -> Tree:
+def _table(tree: Part, schema: _Schema, lone: bool) -> NodeTable:
+    nodes = tree.field("nodes")
+    lists = read_objects(nodes) if lone else read_columns(nodes)
+    if not lists.outputs:
+        raise fault(nodes.place, "has values of 0 numbers")
+    if len(lists.kind) > 1 and not schema.features:
+        raise fault(f"{tree.place}.features", "is empty")
+    return read_table(lists, schema.features, schema.positions)
+
+
+def _tree(part: Part, schema: _Schema, table: NodeTable) -> Tree:
     part.check_fields(_OF_TREE)
     criterion = part.field("criterion").of_type(str)
     custom_value = part.field("custom_value").of_type(bool)
-    nodes = part.field("nodes")
-    lists = read_objects(nodes) if lone else read_columns(nodes)
-    width, classes = len(lists.outputs), len(schema.classes or ())
-    if not width or classes not in (0, width):
-        raise fault(nodes.place, f"has values of {width} numbers for {classes} classes")
-    if len(lists.kind) > 1 and not schema.features:
-        raise fault(f"{part.place}.features", "is empty")
-    table = read_table(lists, schema.features, schema.positions)
+    width, classes, place = table.value.shape[1], len(schema.classes or ()), f"{part.place}.nodes"
+    if classes not in (0, width):
+        raise fault(place, f"has values of {width} numbers for {classes} classes")
     if classes and not custom_value and (bad := not_proportions(table.value)).any():
-        node = int(bad.argmax())
-        place = f"{nodes.place}[{node}].value" if lone else f"{nodes.place}.value[:][{node}]"
+        node, lone = int(bad.argmax()), type(part.value["nodes"]) is list
+        place = f"{place}[{node}].value" if lone else f"{place}.value[:][{node}]"
         raise Part(table.value[node].tolist(), place).is_not("proportions that add up to 1")
+    features = schema.used_by(table) if part.value.get("features") == "used" else schema.features
     fields = _of_model(part)
     try:
-        return Tree(schema.features, schema.classes, criterion, table, custom_value, **fields)
+        return Tree(features, schema.classes, criterion, table, custom_value, **fields)
     except ValueError as error:  # which starts with the field at fault
         raise FormatError(f"{part.place}.{error}") from None
 
 
 def _of_model(part: Part) -> dict[str, Any]:
-    fields: dict[str, Any] = {"target_names": part.optional("target_names", []).list_of(str)}
+    fields: dict[str, Any] = {}
+    if "target_names" in part.value:
+        fields["target_names"] = part.field("target_names").list_of(str)
     if "monotone" in part.value:
         monotone = part.field("monotone")
         names = Part(list(monotone.of_type(dict)), monotone.place).list_of(str)
@@ -153,17 +168,28 @@ def _ensemble(part: Part, schema: _Schema, depth: int, seen: set[int]) -> Ensemb
     if how == "stack":
         final = part.field("final")
         fields["final"] = _model(final, _own_schema(final), depth, seen)
-    members, schemas = [], list[_Schema]()
-    for member in part.field("members").entries():
-        schemas.append(_member_schema(member, schema, schemas))
-        read = _model(member, schemas[-1], depth, seen)
-        if member.value.get("features") == "used":
-            read = changed(read, features=only_used(read.features, read.columns_used))
-        members.append(read)
+    members = _members(part.field("members").entries(), schema, depth, seen)
     try:
         return Ensemble(schema.features, schema.classes, members, how=how, **fields)
     except ValueError as error:  # which starts with the field at fault
         raise FormatError(f"{part.place}.{error}") from None
+
+
+def _members(parts: list[Part], ensemble: _Schema, depth: int, seen: set[int]) -> list[Model]:
+    schemas: list[_Schema] = []
+    alike: dict[tuple[int, int, str], list[int]] = {}  # packed trees, by columns and layout
+    for i, part in enumerate(parts):
+        schemas.append(_member_schema(part, ensemble, schemas))
+        if layout := layout_of(part):
+            alike.setdefault((id(schemas[i].features), *layout), []).append(i)
+    tables: dict[int, NodeTable] = {}
+    for (_, outputs, types), group in alike.items():
+        nodes, features = [parts[i].field("nodes") for i in group], schemas[group[0]].features
+        tables |= zip(group, read_packed(nodes, features, outputs, types), strict=True)
+    return [
+        _tree(part, schema, tables[i]) if i in tables else _model(part, schema, depth, seen)
+        for i, (part, schema) in enumerate(zip(parts, schemas, strict=True))
+    ]
 
 
 def _of_sum(part: Part) -> dict[str, Any]:
