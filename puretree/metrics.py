@@ -76,7 +76,7 @@ def _weights(sample_weight: MaybeArray, rows: int) -> Array:
 def _mean(losses: Array, sample_weight: MaybeArray) -> Array:
     """The weighted mean of each column. A row of no weight doesn't count, even if infinite."""
     weights = _weights(sample_weight, len(losses))
-    live = weights > 0
+    live = slice(None) if weights.all() else weights > 0
     return np.asarray(weights[live] @ losses[live] / weights.sum())
 
 
@@ -106,8 +106,8 @@ def _by_class(y: ArrayLike, probabilities: ArrayLike, labels: MaybeArray) -> tup
     classes = np.unique(y) if labels is None else np.asarray(labels)
     if p.shape[1] == 1 and len(classes) > 1:
         p = np.column_stack([1 - p, p])
-    is_of_class = y.reshape(-1, 1) == classes
-    if is_of_class.shape != p.shape or len(classes) < 2 or not is_of_class.any(axis=1).all():
+    is_of_class = (classes[:, None] == y.ravel()).T
+    if is_of_class.shape != p.shape or len(classes) < 2 or is_of_class.sum() != len(y):
         raise ValueError(
             f"Probabilities of shape {np.shape(probabilities)} don't go with {y.size} rows of the "
             f"classes {classes.tolist()!r:.80}. Pass a column for each of two or more classes, "
@@ -117,7 +117,8 @@ def _by_class(y: ArrayLike, probabilities: ArrayLike, labels: MaybeArray) -> tup
 
 
 def _check_proportions(p: Array) -> None:
-    bad = (p < -1e-6).any(axis=1) | (np.abs(p.sum(axis=1) - 1) > 1e-3)
+    ones = np.ones(p.shape[1])  # a product is far quicker than a sum along short rows
+    bad = ((p < -1e-6) @ ones > 0) | (np.abs(p @ ones - 1) > 1e-3)
     if bad.any():
         raise ValueError(
             f"Row {bad.argmax()} has the probabilities {p[bad.argmax()]!s:.80}. "
@@ -195,7 +196,8 @@ def _r2(y: ArrayLike, predicted: ArrayLike, sample_weight: MaybeArray = None) ->
     """``1 - mean((y - f)**2) / var(y)``. A constant target scores 1 if it is met, and else 0."""
     y, f = _paired(y, predicted)
     weights = _weights(sample_weight, len(y))
-    y, f, weights = y[weights > 0], f[weights > 0], weights[weights > 0]
+    if not weights.all():
+        y, f, weights = y[weights > 0], f[weights > 0], weights[weights > 0]
     reach = np.ptp(y, axis=0)
     unit = np.where(reach > 0, reach, 1)  # in which squares neither overflow nor vanish
     shifted = (y - y[0]) / unit

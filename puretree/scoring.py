@@ -41,7 +41,8 @@ def score_outputs(
     classes: Classes, values: Array, data: Dataset, metric: MetricLike = None
 ) -> float:
     """``score`` for outputs that are already at hand: a column for each class or target."""
-    values, data = values[data.weights > 0], _weighted_rows(data)
+    if not data.weights.all():
+        values, data = values[data.weights > 0], _weighted_rows(data)
     metric = with_needs(metric, classes, data)
     options = {"sample_weight": data.weights} if np.ptp(data.weights) else {}
     if classes is not None:
@@ -210,10 +211,10 @@ def _rewards_margins(metric: Metric, data: Dataset) -> bool:
     if len(data.classes or ()) != 2:
         return False
     signs = 2 * data.targets - 1
-    right, of_labels, wrong = (
-        abs(_tried(metric, data, data.y, p)) for p in (1e6 * signs, data.y, -1e6 * signs)
-    )
-    return 0 == right < of_labels < wrong
+    if _tried(metric, data, data.y, 1e6 * signs) != 0:
+        return False
+    of_labels, wrong = (abs(_tried(metric, data, data.y, p)) for p in (data.y, -1e6 * signs))
+    return 0 < of_labels < wrong
 
 
 def _tells_probabilities_apart(metric: Metric, data: Dataset) -> bool:
@@ -233,7 +234,8 @@ def _tells_probabilities_apart(metric: Metric, data: Dataset) -> bool:
         p = 0.001 + 0.998 * seeds.uniform(0, len(y))
         cell = 2 * np.tile(true_class, copies) + (p > 0.5)
         cell_means = np.bincount(cell, p)[cell] / np.bincount(cell)[cell]
-        spread, level = _tried(metric, data, y, p), _tried(metric, data, y, cell_means)
+        spread = _tried(metric, data, y, p)
+        level = spread if math.isnan(spread) else _tried(metric, data, y, cell_means)
         if abs(spread - level) > 1e-12 + 1e-9 * abs(level):
             return True
     return False

@@ -45,19 +45,29 @@ class Threads:
 
     def map(self, task: Callable[[int], T], parts: int) -> list[T]:
         """``task(0), ..., task(parts - 1)``."""
-        if self.count == 1:
-            return [task(part) for part in range(parts)]
-        replies: list[SimpleQueue[T | BaseException]] = [SimpleQueue() for _ in range(1, parts)]
-        for part, reply in enumerate(replies, 1):
-            self._jobs.put((task, part, reply))
-        return [task(0), *(unless_failed(reply.get()) for reply in replies)]
+        waiting = iter(range(parts))
+        found: dict[int, T] = {}
+
+        def work() -> None:
+            for part in waiting:
+                found[part] = task(part)
+
+        replies: list[SimpleQueue[Any]] = [SimpleQueue() for _ in range(1, min(self.count, parts))]
+        try:
+            for reply in replies:
+                self._jobs.put((work, reply))
+            work()
+            for reply in replies:
+                unless_failed(reply.get())
+        finally:
+            list(waiting)  # so that after an error no more are begun
+        return [found[part] for part in range(parts)]
 
 
 def _serve(jobs: SimpleQueue[Any]) -> None:
-    while job := jobs.get():
-        task, part, reply = job
-        reply.put(outcome(task, part))
-        del job, task, reply  # which may hold the Threads, whose end this thread waits for
+    for work, reply in iter(jobs.get, None):
+        reply.put(outcome(work))
+        del work, reply  # which may hold the Threads, whose end this thread waits for
 
 
 def outcome(function: Callable[..., T], *arguments: Any) -> T | BaseException:

@@ -1,5 +1,6 @@
 """``workers=``: the same model from threads, processes, executors and a Dask cluster."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -23,7 +24,7 @@ from distributed import Client, LocalCluster, get_worker
 
 import puretree as pt
 from puretree.interrupts import stop_if_called_off
-from puretree.threads import local_count
+from puretree.threads import Threads, local_count
 from tests.toys import dataset
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # as a notebook's code would be
@@ -423,6 +424,23 @@ def test_wherever_ctrl_c_lands_no_thread_is_left_waiting_for_a_lock():
             assert script.communicate(timeout=PATIENCE)[0] == "True\n" * 3
         finally:
             script.kill()
+
+
+def test_threads_share_many_parts_with_the_caller_pass_on_errors_and_end_when_dropped():
+    threads, both = Threads(2), threading.Barrier(2, timeout=PATIENCE)
+
+    def task(part):
+        both.wait()
+        return part, threading.current_thread()
+
+    parts, ran_on = zip(*threads.map(task, 6), strict=True)
+    assert parts == tuple(range(6))
+    (other,) = set(ran_on) - {threading.current_thread()}
+    with pytest.raises(ZeroDivisionError):
+        threads.map(lambda part: 1 / (task(part)[1] is not other), 2)
+    threads = None
+    gc.collect()
+    wait_until(lambda: not other.is_alive())
 
 
 def test_minus_one_uses_every_core_and_no_worker_outlives_the_fit(monkeypatch, tmp_path):

@@ -26,6 +26,8 @@ from puretree.scoring import MetricLike, check_default_metric, score_outputs
 from puretree.splitting.options import Limits, MaxFeatures, takes_options
 from puretree.values import Array, Value, floats, read_only
 
+_LARGEST = np.finfo(float).max
+
 
 def _member(
     data: Dataset, samples: Samples, fit: Fit, seed: int, i: int
@@ -201,7 +203,9 @@ def _digest_of_data(data: Dataset) -> str:
     parts = []
     for j in range(len(data.features)):
         # NaN has many bit patterns, and -0.0 is one that no column holds.
-        parts.append(_digest(np.nan_to_num(data.columns.decode(j)[live], nan=-0.0)))
+        values = data.columns.least_of(j).clip(-_LARGEST, _LARGEST)
+        values[0] = -0.0
+        parts.append(_digest(values.take(data.columns.codes[j].take(live))))
     return _digest(np.array(parts, "S"), data.targets[live], data.weights[live])
 
 

@@ -27,10 +27,7 @@ def _bootstrap(chances: Array, uniform: Array, size: int) -> Array:
     only once. The counts add up to ``size``, on average.
     """
     rows, draws = len(chances), len(uniform)
-    if (chances == 1).all():
-        drawn = (rows * uniform).astype(np.intp)
-    else:
-        drawn = chances.cumsum()[:-1].searchsorted(np.sort(rows * uniform))
+    drawn = chances.cumsum()[:-1].searchsorted(np.sort(rows * uniform))
     return np.bincount(drawn, minlength=rows) * (size / draws / chances)
 
 
@@ -71,17 +68,20 @@ class _Bootstrap(_BuiltIn):
             raise ValueError(f"{data!r} has no classes to sample within. Use pt.bootstrap.")
         labels = data.targets[rows] if self.by_class else np.zeros(len(rows), np.intp)
         order, sizes = labels.argsort(kind="stable"), np.unique(labels, return_counts=True)[1]
+        wanted = np.full_like(sizes, sizes.min()) if self.balanced else sizes
         expected, ends = _expected_draws(data.weights[rows[order]]), sizes.cumsum()
+        if (expected == 1).all():
+            start, size = (ends - sizes).repeat(wanted), sizes.repeat(wanted)
+            return lambda seed: np.bincount(
+                order[start + seeds.below(seed, len(size), size)], minlength=len(rows)
+            )
         totals = np.diff(expected.cumsum()[ends - 1], prepend=0)
         chances = expected * (sizes / totals).repeat(sizes)
-        draws = np.rint(totals).clip(1).astype(np.intp)
-        if self.balanced:
-            draws = sizes = np.full_like(sizes, sizes.min())
-        strata = list(zip(_slices(ends), _slices(draws.cumsum()), sizes.tolist(), strict=True))
-        all_draws, kind = int(draws.sum()), np.intp if (expected == 1).all() else float
+        draws = wanted if self.balanced else np.rint(totals).clip(1).astype(np.intp)
+        strata = list(zip(_slices(ends), _slices(draws.cumsum()), wanted, strict=True))
 
         def draw(seed: int) -> Array:
-            uniform, counts = seeds.uniform(seed, all_draws), np.empty(len(rows), kind)
+            uniform, counts = seeds.uniform(seed, int(draws.sum())), np.empty(len(rows))
             for own_rows, own_draws, size in strata:
                 counts[order[own_rows]] = _bootstrap(chances[own_rows], uniform[own_draws], size)
             return counts
@@ -178,11 +178,11 @@ class Samples:
         as_sampler(sampler)
         self._weights, self._live = data.weights, data.weights > 0
         live = np.flatnonzero(self._live)
-        _, first, copy_of = np.unique(data.origin[live], return_index=True, return_inverse=True)
-        rows = np.sort(live[first])
-        self._place = np.zeros(len(data), np.intp)  # of each row's stand-in, among ``rows``
-        self._place[live] = rows.searchsorted(live[first])[copy_of]
-        if len(rows) < len(live):
+        rows, self._place = live, np.zeros(len(data), np.intp)  # of each row's stand-in, in rows
+        self._place[live] = np.arange(len(live))
+        if (np.diff(data.origin[live]) <= 0).any():
+            _, first, copy_of = np.unique(data.origin[live], return_index=True, return_inverse=True)
+            rows, self._place[live] = np.sort(live[first]), first.argsort().argsort()[copy_of]
             data = with_weights(data, np.bincount(rows[self._place], data.weights, len(data)))
         self._kept = None
         if isinstance(sampler, _BuiltIn):
@@ -193,8 +193,8 @@ class Samples:
             self._draw = lambda seed: _checked_counts(sampler, data, seed)[rows]
 
     def counts(self, seed: int) -> Array:
-        counts: Array = self._draw(seed)[self._place] * self._live
-        return counts
+        counts = self._draw(seed)
+        return counts if len(counts) == len(self._place) else counts[self._place] * self._live
 
     def weights(self, counts: Array, seed: int) -> Array:
         """The rows' weights for the member that drew these counts from this seed."""

@@ -30,6 +30,12 @@ class Rows(NamedTuple):
     sample_weight: Any
 
 
+def _is_plain(values: Any, dimensions: int, kinds: str) -> bool:
+    """Whether it is an array that needs none of scikit-learn's checks, which are slow."""
+    is_array = type(values) is np.ndarray and values.size > 0
+    return is_array and values.ndim == dimensions and values.dtype.kind in kinds
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """Its fields are the parameters, and ``fit`` leaves a plain puretree model in ``model_``.
@@ -80,7 +86,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _table(self, X: Any, *, reset: bool = False) -> Any:
         """A frame as it is, and anything else as an array, once its columns have been checked."""
-        if not hasattr(X, "columns"):
+        if not hasattr(X, "columns") and not _is_plain(X, 2, "biuf"):
             cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
             array = check_array(cells, dtype=None, ensure_all_finite=False, estimator=self)
             X = X if np.ma.is_masked(X) else array  # which has lost the mask
@@ -107,9 +113,10 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     class_weight: ClassWeight = None  # a parameter of those that list it as a field
 
     def _data(self, rows: Rows, *, training: bool) -> Dataset:
-        y = check_array(rows.y, ensure_2d=False, dtype=None, input_name="y")
-        y = column_or_1d(y, warn=True)
-        check_classification_targets(y)
+        y = rows.y
+        if not _is_plain(y, 1, "biuU"):
+            y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+            check_classification_targets(y)
         data = self._encoded(classification, rows, y, training)
         labels = np.empty(len(data.classes or ()), y.dtype)  # the data's classes, as y has them
         labels[data.targets] = y

@@ -28,9 +28,8 @@ def finder(
         found = np.full((len(leaves), len(levels)), -1, np.int64)
         of_bucket = np.zeros((len(weights) >> _BUCKET_BITS) + 1)
         of_row = np.zeros(len(of_bucket) << _BUCKET_BITS)
-        _find.run(
-            leaves.copy(), nodes, mates, weights, shares, levels, enough, of_row, of_bucket, found
-        )
+        room = of_row, of_bucket, np.empty(len(weights) + 1, np.int32)
+        _find.run(leaves.copy(), nodes, mates, weights, shares, levels, enough, *room, found)
         return found
 
     return find
@@ -85,11 +84,11 @@ def _reached(weights: Array, wanted: float) -> tuple[int, float]:
 @kernel(
     types.int64[:, ::1], _read(types.int64, 2), _read(types.int32), _read(types.float64),
     _read(types.float64), _read(types.float64), types.float64, types.float64[::1],
-    types.float64[::1], types.int64[:, ::1],
+    types.float64[::1], types.int32[::1], types.int64[:, ::1],
 )  # fmt: skip
 def _find(
     places: Array, nodes: Array, mates: Array, weights: Array, shares: Array, levels: Array,
-    enough: float, of_row: Array, of_bucket: Array, found: Array,
+    enough: float, of_row: Array, of_bucket: Array, neighbours: Array, found: Array,
 ) -> None:  # fmt: skip
     last = len(places) - 1
     for new in range(len(places)):
@@ -99,7 +98,7 @@ def _find(
             prefetch(mates, nodes[u(following[tree]), _START])
         least, is_done = 0, False
         while not is_done:
-            total = squares = 0.0
+            count = 0
             for tree, node in enumerate(own):
                 while nodes[u(node), _STOP] - nodes[u(node), _START] < least:
                     node = nodes[u(node), _PARENT]
@@ -107,23 +106,23 @@ def _find(
                 in_node = 0.0
                 for at in range(start, stop):
                     in_node += weights[u(mates[u(at)])]
+                per_weight = shares[tree] / in_node if in_node else 0.0
                 for at in range(start, stop):
-                    row = mates[u(at)]
-                    weight = weights[u(row)] / in_node * shares[tree]
-                    total, squares = (
-                        total + weight,
-                        squares + weight * (2 * of_row[u(row)] + weight),
-                    )
+                    row = neighbours[u(count)] = mates[u(at)]
+                    weight = weights[u(row)] * per_weight
+                    count += (of_row[u(row)] == 0) & (weight > 0)
                     of_row[u(row)] += weight
-                    of_bucket[u(row >> _BUCKET_BITS)] += weight
-            is_done = total * total >= enough * squares or least == len(weights)
-            for k in range(len(levels) if is_done and total else 0):
+            total = squares = 0.0
+            for row in neighbours[:count]:
+                total, squares = total + of_row[u(row)], squares + of_row[u(row)] ** 2
+                of_bucket[u(row >> _BUCKET_BITS)] += of_row[u(row)]
+            is_done = total**2 >= enough * squares or least == len(weights)
+            for k in range(len(levels) if is_done and count else 0):
                 bucket, lacking = _reached(of_bucket, levels[k] * total)
                 first, end = bucket << _BUCKET_BITS, (bucket + 1) << _BUCKET_BITS
                 found[new, k] = first + _reached(of_row[first:end], lacking)[0]
-            for node in own:
-                for at in range(nodes[u(node), _START], nodes[u(node), _STOP]):
-                    of_row[u(mates[u(at)])] = of_bucket[u(mates[u(at)] >> _BUCKET_BITS)] = 0
+            for row in neighbours[:count]:
+                of_row[u(row)] = of_bucket[u(row >> _BUCKET_BITS)] = 0
             least = min(max(2 * least, 4), len(weights))
 
 
