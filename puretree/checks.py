@@ -12,49 +12,34 @@ T = TypeVar("T")
 Progress: TypeAlias = Callable[[Any], Iterable[Any]] | None
 
 # What scikit-learn, LightGBM and XGBoost call our options, where no spelling would lead to them.
-_OTHER_LIBRARIES = {
-    "n_estimators": ("size", "rounds"),
-    "size": ("rounds",),
-    "rounds": ("size",),
-    "max_iter": ("rounds",),
-    "num_boost_round": ("rounds",),
-    "random_state": ("seed",),
-    "n_jobs": ("workers",),
-    "num_threads": ("workers",),
-    "verbose": ("progress",),
-    "estimator": ("learner",),
-    "bootstrap": ("sampler",),
-    "max_samples": ("sampler", "subsample"),
-    "bagging_fraction": ("subsample",),
-    "objective": ("loss",),
-    "eta": ("learning_rate",),
-    "num_leaves": ("max_leaf_nodes",),
-    "min_child_samples": ("min_samples_leaf",),
-    "min_data_in_leaf": ("min_samples_leaf",),
-    "min_split_gain": ("min_impurity_decrease",),
-    "colsample_bytree": ("max_features",),
-    "feature_fraction": ("max_features",),
-    "reg_lambda": ("l2",),
-    "l2_regularization": ("l2",),
-    "monotonic_cst": ("monotone",),
-    "monotone_constraints": ("monotone",),
-    "early_stopping": ("validation",),
-    "eval_set": ("validation",),
-    "early_stopping_rounds": ("patience",),
-    "n_iter_no_change": ("patience",),
-    "scoring": ("metric",),
-    "cv": ("k",),
+_ALSO_CALLED = {
+    "size": ("n_estimators", "rounds"),
+    "rounds": ("n_estimators", "size", "max_iter", "num_boost_round"),
+    "seed": ("random_state",),
+    "workers": ("n_jobs", "num_threads"),
+    "progress": ("verbose",),
+    "learner": ("estimator",),
+    "sampler": ("bootstrap", "max_samples"),
+    "subsample": ("max_samples", "bagging_fraction"),
+    "loss": ("objective",),
+    "learning_rate": ("eta",),
+    "max_leaf_nodes": ("num_leaves",),
+    "min_samples_leaf": ("min_child_samples", "min_data_in_leaf"),
+    "min_impurity_decrease": ("min_split_gain",),
+    "max_features": ("colsample_bytree", "feature_fraction"),
+    "l2": ("reg_lambda", "l2_regularization"),
+    "monotone": ("monotonic_cst", "monotone_constraints"),
+    "validation": ("early_stopping", "eval_set"),
+    "patience": ("early_stopping_rounds", "n_iter_no_change"),
+    "metric": ("scoring",),
+    "k": ("cv",),
 }
 _OF_THE_DATA = {
-    "class_weight": "weights=, with each row's class weight,",
-    "scale_pos_weight": "weights=, with each row's class weight,",
-    "sample_weight": "weights=",
-    "weights": "weights=",
-    "counts": "counts=",
-    "categorical": "categorical=",
-    "categorical_feature": "categorical=",
-    "categorical_features": "categorical=",
-    "ordered": "ordered=",
+    "weights=, with each row's class weight,": ("class_weight", "scale_pos_weight"),
+    "weights=": ("weights", "sample_weight"),
+    "counts=": ("counts",),
+    "categorical=": ("categorical", "categorical_feature", "categorical_features"),
+    "ordered=": ("ordered",),
 }
 
 
@@ -93,13 +78,11 @@ def known_options(function: str, given: Iterable[str], known: Collection[str]) -
     for name in given:
         if name in known:
             continue
-        remedies = [
-            remedy for remedy in _OTHER_LIBRARIES.get(name, ()) if remedy in known
-        ] or difflib.get_close_matches(name, known, n=1, cutoff=0.7)
-        if remedies:
-            advice = f"The nearest is {remedies[0]}=."
-        elif name in _OF_THE_DATA:
-            advice = f"Pass {_OF_THE_DATA[name]} to pt.classification or pt.regression."
+        ours = [own for own, names in _ALSO_CALLED.items() if name in names and own in known]
+        if nearest := ours or difflib.get_close_matches(name, known, n=1, cutoff=0.7):
+            advice = f"The nearest is {nearest[0]}=."
+        elif of_data := [own for own, names in _OF_THE_DATA.items() if name in names]:
+            advice = f"Pass {of_data[0]} to pt.classification or pt.regression."
         else:
             advice = f"Its options are {', '.join(sorted(known))}."
         raise TypeError(f"There is no option {name!r} for {function}. {advice}")

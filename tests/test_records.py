@@ -264,3 +264,57 @@ def test_a_damaged_table_never_reaches_the_engine():
     for change in ({"kind": table.kind * 0}, {"feature": table.feature - 1}, {"value": [[1.0]]}):
         with pytest.raises(ValueError, match=r"one tree|don't fit"):
             pt.predict(attrs.evolve(STEPS, table=attrs.evolve(table, **change)), {"x": [1]})
+
+
+def noisy(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random((80, 2))
+    return pt.classification(x, (x[:, 0] + rng.normal(size=80) / 4).argsort().argsort() % 80 >= 40)
+
+
+@pytest.mark.parametrize("learn", [pt.gradient_boost, pt.adaboost])
+@pytest.mark.parametrize("again", [lambda x: x, lambda x: pt.from_data(pt.to_data(x))])
+def test_slices_join_only_those_of_their_own_fit(learn, again):
+    a, b = (learn(noisy(seed), rounds=8) for seed in (0, 1))
+    assert again(a[:2]) + again(a[2:][:3]) + again(a[5:]) == a[:2] + (a[2:5] + a[5:]) == a
+    for first, second in ((a[:5], b[5:]), (a[2:5], b[5:]), (a[:4], a[5:])):
+        with pytest.raises(ValueError, match="don't follow"):
+            again(first) + again(second)
+
+
+def test_bags_with_members_in_common_are_not_added():
+    forest = pt.random_forest(noisy(0), size=4)
+    for other in (pt.random_forest(noisy(0), size=2), forest[3:]):
+        with pytest.raises(ValueError, match="members in common"):
+            forest + other
+    assert len(forest + pt.random_forest(noisy(0), size=4, seed=1)) == 8
+
+
+def step(left, right):
+    return pt.Branch(pt.Threshold("x", 0), pt.Leaf(left), pt.Leaf(right))
+
+
+def test_what_is_made_from_a_constrained_model_is_constrained_or_refused():
+    rising = attrs.evolve(pt.from_root(step(1, 2)), monotone={"x": 1})
+    assert pt.replace_at(rising, ["right"], pt.Leaf(5)).monotone == (("x", 1),)
+    inner = pt.Branch(pt.Threshold("x", 9), pt.Leaf(0), pt.Leaf(7))  # whose mean is in order
+    for node in (pt.Leaf(0), inner):
+        with pytest.raises(ValueError, match="break the tree's constraints"):
+            pt.replace_at(rising, ["right"], node)
+    falling = pt.with_root(attrs.evolve(rising, monotone=()), step(2, 1))
+    model = pt.Ensemble(rising.features, None, [rising], [1], "sum", [0], monotone={"x": 1})
+    longer = model.with_member(pt.from_root(step(3, 4)), 1)
+    assert pt.from_data(pt.to_data(longer[1:])).monotone == (("x", 1),)
+    with pytest.raises(ValueError, match=r"members\[1\] is not bound"):
+        model.with_member(falling, 1)
+    with pytest.raises(ValueError, match="differ in monotone"):
+        longer[:1] + attrs.evolve(longer[1:], monotone=())
+    with pytest.raises(ValueError, match="not a column with an order"):
+        attrs.evolve(rising, monotone={"y": 1})
+
+
+def test_an_edit_gives_levels_to_a_column_that_comes_into_use_and_takes_them_away_again():
+    tree = pt.grow(pt.regression({"x": [0, 1], "k": ["a", "b"]}, [0, 1]), max_depth=0)
+    edited = pt.with_root(tree, pt.Branch(pt.Subset("k", {"b"}), pt.Leaf(1), pt.Leaf(2)))
+    assert pt.predict(edited, {"k": ["a", "b"]}).tolist() == [2, 1]
+    assert pt.with_root(edited, tree.root).features[1].levels == ()

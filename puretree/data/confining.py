@@ -4,16 +4,17 @@ A model holds no level of a row that it wasn't trained on, and none of a column 
 Levels whose order the user declared all stay.
 """
 
+from itertools import compress
 from typing import TypeVar, cast
 
 import attrs
 import numpy as np
 
-from puretree.data.dataset import Dataset
+from puretree.data.dataset import Dataset, with_gaps
 from puretree.records.ensemble import Ensemble, own_members
 from puretree.records.features import gathered, narrowing
 from puretree.records.schema import Feature, Label
-from puretree.records.table import LEVEL_BITS, NodeTable, unpack_subsets
+from puretree.records.table import LEVEL_BITS, unpack_subsets
 from puretree.records.tree import Tree
 from puretree.values import Array, changed, longs
 
@@ -25,14 +26,13 @@ def trained_features(data: Dataset) -> tuple[Feature, ...]:
     live = slice(None) if data.weights.all() else data.weights > 0
 
     def trained(feature: Feature, codes: Array) -> Feature:
-        levels, has_missing = feature.levels, feature.has_missing and not codes[live].all()
-        if levels and not feature.ordered:
-            occurs = np.bincount(codes[live], minlength=len(levels) + 1)[1:]
-            if not occurs.all():
-                levels = tuple(levels[i] for i in occurs.nonzero()[0].tolist())
-        if levels is feature.levels and has_missing == feature.has_missing:
+        feature = with_gaps(feature, feature.has_missing and not codes[live].all())
+        if feature.ordered or not feature.levels:
             return feature
-        return changed(feature, levels=levels, has_missing=has_missing)
+        occurs = np.bincount(codes[live], minlength=len(feature.levels) + 1)[1:]
+        if occurs.all():
+            return feature
+        return changed(feature, levels=tuple(compress(feature.levels, occurs.tolist())))
 
     return tuple(map(trained, data.features, data.columns.codes))
 
@@ -101,7 +101,7 @@ class _Relabelling:
 
     def of(self, tree: Tree) -> Tree | None:
         """The tree with the new columns, or ``None`` if those lack a level that it names."""
-        table: NodeTable = tree.table
+        table = tree.table
         if self._places is not None and len(table.subsets):
             node, level = np.divmod(table.subsets, 1 << LEVEL_BITS)
             places = self._places[self._starts[table.feature[node]] + level]

@@ -297,12 +297,13 @@ def _dataset(
         if classes is not None:  # a class may be only in rows that are counted no times
             present, positions = np.unique(targets, return_inverse=True)
             classes, targets = tuple(classes[k] for k in present), integers(positions)
-    origin = read_only(np.arange(len(weights)))
+    columns, origin = as_columns(encoded), read_only(np.arange(len(weights)))
+    gaps = (columns.codes.min(axis=1) == 0).tolist()
     return assembled(
         Dataset,
-        features=tuple(column.feature for column in encoded),
+        features=tuple(map(with_gaps, (column.feature for column in encoded), gaps)),
         classes=classes,
-        columns=as_columns(encoded),
+        columns=columns,
         targets=read_only(targets),
         weights=floats(weights),
         index=origin if rows is None else read_only(rows),
@@ -311,6 +312,13 @@ def _dataset(
         target_names=_target_names(roles),
         source=Source(table.rows, table.pandas_index),
     )
+
+
+def with_gaps(feature: Feature, has_missing: bool) -> Feature:
+    """The column with this ``has_missing``: the very same object, if it has that already."""
+    if feature.has_missing == has_missing:
+        return feature
+    return changed(feature, has_missing=has_missing)
 
 
 def _retargeted(

@@ -30,7 +30,10 @@ class Encoded(NamedTuple):
 
 
 def encode(name: str, cells: Cells, categorical: bool, order: Any = None) -> Encoded:
-    """A column's feature and values. ``categorical`` and ``order`` are what the user declared."""
+    """A column's feature and values. ``categorical`` and ``order`` are what the user declared.
+
+    A column of floats is not searched for gaps here, since its codes show them for less.
+    """
     title = f"Column {name!r}"
     if isinstance(cells, Labels) and order is None and not categorical:
         order, categorical = cells.order, cells.declared
@@ -38,8 +41,7 @@ def encode(name: str, cells: Cells, categorical: bool, order: Any = None) -> Enc
         return _ordered_category(name, as_labels(cells, title), order)
     if isinstance(cells, Measurements) and not categorical and fits_float64(cells):
         numbers = cells.values if cells.missing is None else as_numbers(cells, title)
-        has_missing = numbers.dtype.kind == "f" and bool(np.isnan(numbers.min()))
-        return Encoded(Feature(name, has_missing=has_missing), numbers)
+        return Encoded(Feature(name, has_missing=numbers.dtype.kind == "f"), numbers)
     if isinstance(cells, Labels) and not categorical and (dates := as_dates(cells.levels)):
         cells = Labels(dates[0], cells.index, merged=cells.merged + dates[1])
     found = kinds(cells)

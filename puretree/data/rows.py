@@ -115,7 +115,8 @@ def _rows_to_deal(data: Dataset, groups: Any) -> tuple[Dataset, Array | None]:
 
 
 def _strata(data: Dataset) -> Array:
-    return np.zeros(len(data), np.intp) if data.classes is None else data.targets
+    """Each row's class, in a type that NumPy sorts by counting."""
+    return np.zeros(len(data), np.int16) if data.classes is None else data.targets.astype(np.int16)
 
 
 def _places_in_deck(data: Dataset, seed: int) -> Array:
@@ -148,13 +149,15 @@ def _deal_groups(data: Dataset, group: Array, shares: Array, seed: int) -> Array
     is_small = counts[shuffled].sum(axis=1) < shares.min() * len(data) / 2
     order = shuffled[np.argsort(is_small, kind="stable")]
 
-    filled = np.zeros((len(shares), len(class_sizes)))
-    part = np.empty(len(counts), np.intp)
-    for dealt, g in enumerate(order):
-        # How full each part would be, for its share, of the classes that this group brings.
-        fullness = (filled + counts[g] / 2) @ (counts[g] / class_sizes) / shares
-        empty = ~filled.any(axis=1)
-        none_to_spare = len(order) - dealt == empty.sum()
-        part[g] = empty.argmax() if none_to_spare else fullness.argmin()
-        filled[part[g]] += counts[g]
+    # A group goes where it would leave the least full, for its share, the classes that it brings.
+    brings = counts / class_sizes
+    halfway = (counts * brings).sum(axis=1) / 2
+    filled, part = np.zeros((len(shares), len(class_sizes))), np.empty(len(counts), np.intp)
+    empty = set(range(len(shares)))
+    for dealt, g in enumerate(order.tolist()):
+        none_to_spare = len(order) - dealt == len(empty)
+        fullness = (filled.dot(brings[g]) + halfway[g]) / shares
+        part[g] = chosen = min(empty) if none_to_spare else int(fullness.argmin())
+        filled[chosen] += counts[g]
+        empty.discard(chosen)
     return part[group]

@@ -98,11 +98,13 @@ class Leaf:
 
 
 def _pooled_value(branch: "Branch") -> Any:
-    a, b = branch.left.value, branch.right.value
-    if np.shape(a) != np.shape(b):
+    a, b, u, v = branch.left.value, branch.right.value, branch.left.weight, branch.right.weight
+    u, v = (u, v) if u + v else (1, 1)
+    if isinstance(a, float) and isinstance(b, float):
+        return (u * a + v * b) / (u + v)
+    if isinstance(a, float) or isinstance(b, float) or len(a) != len(b):
         raise ValueError(f"The children's values {a} and {b} differ in length. Match them.")
-    weights = [branch.left.weight, branch.right.weight]
-    return np.average(np.array([a, b]), axis=0, weights=weights if any(weights) else None)
+    return [(u * x + v * y) / (u + v) for x, y in zip(a, b, strict=True)]
 
 
 def _pooled_rows(branch: "Branch") -> int:

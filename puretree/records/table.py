@@ -6,39 +6,25 @@ from typing import Any
 import attrs
 import numpy as np
 
-from puretree.values import Array, Value, unchecked
+from puretree.values import Array, Value, integers, longs, read_only, unchecked
 
 LEAF, THRESHOLD, SUBSET, IS_MISSING = range(4)
 MAX_ROWS = 2**31 - 1
 LEVEL_BITS = 32  # of a key in ``NodeTable.subsets``
-_ZERO = np.zeros(())
 _DAMAGED = "These columns are not the nodes of one tree. Edit tree.root and use pt.with_root."
 
 
-def _frozen(values: Any, dtype: type) -> Array:
-    return np.frombuffer(np.asarray(values, dtype).tobytes(), dtype)
-
-
 def _bytes(values: Any) -> Array:
-    return _frozen(values, np.int8)
+    return read_only(values, np.int8)
 
 
 def _flags(values: Any) -> Array:
-    return _frozen(values, np.bool_)
-
-
-def _integers(values: Any) -> Array:
-    return _frozen(values, np.int32)
-
-
-def _longs(values: Any) -> Array:
-    return _frozen(values, np.int64)
+    return read_only(values, np.bool_)
 
 
 def _floats(values: Any) -> Array:
     """Adding zero turns -0.0 into 0.0: they are equal, so their bytes must be too."""
-    array = np.asarray(values, np.float64) + _ZERO
-    return np.ndarray(array.shape, np.float64, array.tobytes())
+    return read_only(np.asarray(values, np.float64) + 0.0)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -46,15 +32,15 @@ class NodeTable(Value):
     """One entry a node. A branch's left child is the next node; an unused field holds zero."""
 
     kind: Array = attrs.field(converter=_bytes)
-    feature: Array = attrs.field(converter=_integers)  # a position in the tree's features
+    feature: Array = attrs.field(converter=integers)  # a position in the tree's features
     threshold: Array = attrs.field(converter=_floats)
     missing_left: Array = attrs.field(converter=_flags)
     value: Array = attrs.field(converter=_floats)  # (nodes, outputs)
-    rows: Array = attrs.field(converter=_integers)
+    rows: Array = attrs.field(converter=integers)
     weight: Array = attrs.field(converter=_floats)
     gain: Array = attrs.field(converter=_floats)
-    # Not one a node: sorted keys ``node << 32 | level``, one for each level that goes left.
-    subsets: Array = attrs.field(converter=_longs)
+    # Not one a node: sorted keys ``node << LEVEL_BITS | level``, one for each level that goes left.
+    subsets: Array = attrs.field(converter=longs)
 
     def __attrs_post_init__(self) -> None:
         columns = (self.feature, self.threshold, self.missing_left, self.rows, self.weight)
@@ -73,7 +59,9 @@ def table_of_copies(*columns: Array) -> NodeTable:
 
 def pack_subsets(subsets: Mapping[int, Iterable[int]]) -> list[int]:
     """``NodeTable.subsets``, from the positions of the levels that go left at each node."""
-    return sorted(node << 32 | level for node, levels in subsets.items() for level in levels)
+    return sorted(
+        node << LEVEL_BITS | level for node, levels in subsets.items() for level in levels
+    )
 
 
 def unpack_subsets(table: NodeTable) -> dict[int, list[int]]:
@@ -82,7 +70,8 @@ def unpack_subsets(table: NodeTable) -> dict[int, list[int]]:
         node: [] for node in np.flatnonzero(table.kind == SUBSET).tolist()
     }
     for key in table.subsets.tolist():
-        subsets[key >> 32].append(key & 0xFFFFFFFF)
+        node, level = divmod(key, 1 << LEVEL_BITS)
+        subsets[node].append(level)
     return subsets
 
 

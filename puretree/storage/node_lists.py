@@ -23,8 +23,7 @@ from puretree.records.table import (
     unpack_subsets,
 )
 from puretree.records.tree import Tree
-from puretree.storage.plain import FormatError, Part, fault
-from puretree.storage.tags import read_label, read_labels, write_label
+from puretree.storage.plain import FormatError, Part, fault, read_label, read_labels, write_label
 from puretree.values import Array
 
 # Each type of node and its fields, in the order of the table's kinds.

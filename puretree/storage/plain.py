@@ -1,6 +1,7 @@
-"""Plain data that is not trusted, and errors that name the place of a fault in it."""
+"""JSON values: labels with their tags, and errors that name the place of a fault."""
 
 import contextlib
+import datetime as dt
 import math
 import reprlib
 import sys
@@ -10,12 +11,15 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
+from puretree.records.labels import as_label
+from puretree.records.schema import Label
 from puretree.values import Array
 
 T = TypeVar("T")
 
 FORMAT, VERSION = "puretree", 3
 LARGEST = sys.float_info.max
+_TICK = dt.timedelta(microseconds=1)
 _WORDS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 
 
@@ -119,3 +123,64 @@ class Part:
         if (fractional := array != array.round()).any():
             raise self.entry(int(fractional.argmax())).is_not("a whole number")
         return array.astype(np.int64)
+
+
+def write_label(label: Label) -> Any:
+    """Many JSON tools hold every number as a float, and so write 1.0 as 1 and round 2**53 + 1."""
+    match label:
+        case float() if label.is_integer() or math.isinf(label):
+            return {"float": repr(label)}
+        case int() if abs(label) >= 2**53:
+            return {"integer": str(label)}
+        case dt.datetime() | dt.date() | dt.time():
+            return {type(label).__name__: label.isoformat()}
+        case dt.timedelta():
+            return {"microseconds": str(label // _TICK)}
+    return label
+
+
+def read_label(part: Part) -> Label:
+    """The inverse of ``write_label``."""
+    label: Label | None = None
+    if type(part.value) in (str, bool, int) or (
+        type(part.value) is float and abs(part.value) <= LARGEST
+    ):
+        label = part.value
+    elif type(part.value) is dict:
+        with contextlib.suppress(ValueError, OverflowError, TypeError):
+            label = as_label(_untagged(part.value), part.place)  # which checks a time's range
+    if label is None:
+        raise part.is_not('text, a number, a boolean or tagged, as in {"date": "2024-01-31"}')
+    return label
+
+
+def _untagged(tagged: dict[str, Any]) -> Label | None:
+    match list(tagged.items()):
+        case [("float", str(text))]:
+            return float(text)
+        case [("integer", str(text))]:
+            return int(text)
+        case [("date", str(text))]:
+            return dt.date.fromisoformat(text)
+        case [("datetime", str(text))]:
+            return dt.datetime.fromisoformat(text)
+        case [("time", str(text))]:
+            return dt.time.fromisoformat(text)
+        case [("microseconds", str(text))]:
+            return int(text) * _TICK
+    return None
+
+
+def read_labels(part: Part) -> tuple[Label, ...]:
+    """Distinct classes or levels."""
+    labels = [
+        x if type(x) is str else read_label(part.entry(i)) for i, x in enumerate(part.of_type(list))
+    ]
+    # Integers can be chosen to share a hash, which would make every set of them quadratic.
+    if len(labels) - len(set(map(hash, labels))) > 1000:
+        raise fault(part.place, "has over 1000 entries that repeat another, or its hash")
+    first: dict[Label, int] = {}
+    for i, label in enumerate(labels):
+        if first.setdefault(label, i) != i:
+            raise part.entry(i).is_not("different from those before it")
+    return tuple(labels)

@@ -11,8 +11,7 @@ from puretree.records.tree import Fingerprint, Tree
 from puretree.storage.bounds import MAX_NESTING, check_storable
 from puretree.storage.node_lists import read_columns, read_objects, read_table
 from puretree.storage.packed import layout_of, read_packed
-from puretree.storage.plain import FORMAT, VERSION, FormatError, Part, fault
-from puretree.storage.tags import read_labels
+from puretree.storage.plain import FORMAT, VERSION, FormatError, Part, fault, read_labels
 
 _OF_MODEL = ("type", "features", "classes", "target_names", "monotone", "fingerprint")
 _OF_TREE = (*_OF_MODEL, "criterion", "custom_value", "nodes")

@@ -12,8 +12,7 @@ from puretree.records.tree import Tree
 from puretree.storage.bounds import check_storable
 from puretree.storage.node_lists import write_columns, write_objects
 from puretree.storage.packed import write_packed
-from puretree.storage.plain import FORMAT, VERSION
-from puretree.storage.tags import write_label
+from puretree.storage.plain import FORMAT, VERSION, write_label
 
 Record = dict[str, Any]
 
