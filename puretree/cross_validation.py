@@ -1,7 +1,6 @@
 """Scoring a learner on folds."""
 
 import math
-from functools import partial
 from typing import Any
 
 import attrs
@@ -9,7 +8,7 @@ import numpy as np
 
 from puretree import checks, metrics, seeds
 from puretree.data.dataset import Dataset, rows_at
-from puretree.data.folds import Fold, Folds, folds_of
+from puretree.data.folds import Folds, folds_of
 from puretree.ensembles.combining import Learner, as_learner, learn
 from puretree.ensembles.members import Workers, run_members
 from puretree.prediction.outputs import aligned
@@ -63,8 +62,14 @@ def cross_validate(
     be scored by itself, there is one score, of all the held-out rows together.
     """
     parts, judge = folds_of(data, folds, k, seed, groups), with_needs(metric, data.classes, data)
-    task = partial(_held_outputs, data, as_learner(learner), metric, parts, seed)
-    values = run_members(task, range(len(parts)), workers, progress, "fold")
+    learner = as_learner(learner)
+
+    def held_outputs(i: int) -> Array:
+        model = learn(learner, rows_at(data, parts[i].train), seeds.derive(seed, i))
+        check_default_metric(model, metric)
+        return aligned(model, data.classes, Query(rows_at(data, parts[i].held), data.features))
+
+    values = run_members(held_outputs, range(len(parts)), workers, progress, "fold")
     held = [fold.held for fold in parts]
     if judge not in _MEANS and any(_is_too_small(data.targets[rows]) for rows in held):
         held, values = [np.concatenate(held)], [np.concatenate(values)]
@@ -78,11 +83,3 @@ def cross_validate(
 def _is_too_small(targets: Array) -> bool:
     """For a metric that compares rows with each other, as R2 and AUC do."""
     return len(targets) < _FEWEST_ROWS or not np.ptp(targets, axis=0).all()
-
-
-def _held_outputs(
-    data: Dataset, learner: Learner, metric: MetricLike, folds: list[Fold], seed: int, i: int
-) -> Array:
-    model = learn(learner, rows_at(data, folds[i].train), seeds.derive(seed, i))
-    check_default_metric(model, metric)
-    return aligned(model, data.classes, Query(rows_at(data, folds[i].held), data.features))

@@ -29,16 +29,6 @@ from puretree.values import Array, Value, floats, read_only
 _LARGEST = np.finfo(float).max
 
 
-def _member(
-    data: Dataset, samples: Samples, fit: Fit, seed: int, i: int
-) -> tuple[Member, int, str]:
-    """Member ``i``, with the seed and the digest of its sample."""
-    own_seed = seeds.derive(seed, i)
-    counts = samples.counts(own_seed)
-    model = fit(samples.weights(counts, own_seed), seeds.derive(own_seed, 1))
-    return model, own_seed, _digest_of_sample(data, counts)
-
-
 def bag(
     data: Dataset,
     *,
@@ -57,8 +47,15 @@ def bag(
     """
     data, size = as_dataset(data), checks.whole("size", size, 1)
     seed, first = checks.whole("seed", seed, 0), checks.whole("first", first, 0)
-    task = partial(_member, data, Samples(sampler, data), Fit(learner, data, size), seed)
-    bagged = run_members(task, range(first, first + size), workers, progress)
+    samples, fit = Samples(sampler, data), Fit(learner, data, size)
+
+    def member(i: int) -> tuple[Member, int, str]:
+        own_seed = seeds.derive(seed, i)
+        counts = samples.counts(own_seed)
+        model = fit(samples.weights(counts, own_seed), seeds.derive(own_seed, 1))
+        return model, own_seed, _digest_of_sample(data, counts)
+
+    bagged = run_members(member, range(first, first + size), workers, progress)
     members, own_seeds, digests = zip(*bagged, strict=True)
     sampling = Sampling(_digest_of_data(data), own_seeds, digests)
     return ensemble_of(data, members, [1.0] * size, sampling=sampling)

@@ -5,7 +5,7 @@ Which worker grows a member never changes it.
 
 import pickle
 import warnings
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from contextvars import copy_context
@@ -153,7 +153,9 @@ def _submitted(
         workers = ThreadPoolExecutor(local_count(workers))
         cleanup.callback(workers.shutdown, wait=False)
     if isinstance(workers, ThreadPoolExecutor):
-        yield from (workers.submit(_run_on_thread, task, i, stop) for i in members)
+        context = copy_context()
+        context.run(called_off.set, stop)
+        yield from (workers.submit(context.copy().run, _run, task, [i]) for i in members)
         return
     pickled = _dumps(task)
     with warnings.catch_warnings():
@@ -168,7 +170,7 @@ def _submitted(
             shared = workers.submit(pickle.loads, pickled, pure=False)
             cleanup.callback(shared.cancel)
             executor = workers.get_executor(pure=False)
-            yield from (executor.submit(_run, shared, range(i, i + 1)) for i in members)
+            yield from (executor.submit(_run, shared, [i]) for i in members)
 
 
 def _result(job: Future[T]) -> T:
@@ -177,16 +179,8 @@ def _result(job: Future[T]) -> T:
     return job.result()
 
 
-def _run(task: Task, members: range) -> Finished:
+def _run(task: Task, members: Iterable[int]) -> Finished:
     return [(i, task(i)) for i in members]
-
-
-def _run_on_thread(task: Task, i: int, stop: Event) -> Finished:
-    token = called_off.set(stop)
-    try:
-        return [(i, task(i))]
-    finally:
-        called_off.reset(token)
 
 
 def _run_pickled(task: bytes, members: range) -> bytes:

@@ -1,7 +1,6 @@
 """Stacking: learning how to combine models from their out-of-fold predictions."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 import attrs
@@ -9,7 +8,7 @@ import numpy as np
 
 from puretree import checks, seeds
 from puretree.data.dataset import Dataset, regression, rows_at
-from puretree.data.folds import Fold, Folds, folds_of
+from puretree.data.folds import Folds, folds_of
 from puretree.ensembles.combining import Learner, as_learner, ensemble_of, learn, listed
 from puretree.ensembles.members import Fit, Workers, run_members
 from puretree.prediction.outputs import aligned
@@ -40,10 +39,19 @@ def stack(
     parts = folds_of(data, folds, k, seed, groups)
     learners = [as_learner(learner, "learners") for learner in listed("learners", learners)]
     final = None if final is None else as_learner(final, "final")
-    size = len(learners)
-    task = partial(_out_of_fold, data, learners, parts, seed)
-    members, predicted = zip(*run_members(task, range(size), workers, progress), strict=True)
-    held = rows_at(data, np.sort(np.concatenate([fold.held for fold in parts])))
+    size, rows = len(learners), np.concatenate([fold.held for fold in parts])
+    in_order = rows.argsort(kind="stable")
+
+    def member(i: int) -> tuple[Member, Array]:
+        """Learner ``i``'s model of all the data, and its outputs for each row when held out."""
+        learner, own_seed, by_fold = learners[i], seeds.derive(seed, i), []
+        for train, held in parts:
+            model = learn(learner, rows_at(data, train), own_seed)
+            by_fold.append(aligned(model, data.classes, Query(rows_at(data, held), data.features)))
+        return Fit(learner, data, 1)(data.weights, own_seed), np.concatenate(by_fold)[in_order]
+
+    members, predicted = zip(*run_members(member, range(size), workers, progress), strict=True)
+    held = rows_at(data, rows[in_order])
     if final is None:
         errors = np.array([values - wanted_outputs(held, values) for values in predicted])
         errors *= np.sqrt(held.weights / held.weights.max())[:, None]
@@ -52,19 +60,6 @@ def stack(
     inputs = attrs.evolve(held, features=inputs.features, columns=inputs.columns, bins=None)
     last = learn(final, inputs, seeds.derive(seed, size))
     return ensemble_of(data, members, [1.0] * size, how="stack", final=last)
-
-
-def _out_of_fold(
-    data: Dataset, learners: list[Learner], folds: list[Fold], seed: int, i: int
-) -> tuple[Member, Array]:
-    """Learner ``i``'s model of all the data, and its outputs for a row each time it is held out."""
-    learner, own_seed = learners[i], seeds.derive(seed, i)
-    by_fold = []
-    for train, held in folds:
-        model = learn(learner, rows_at(data, train), own_seed)
-        by_fold.append(aligned(model, data.classes, Query(rows_at(data, held), data.features)))
-    in_order = np.concatenate([fold.held for fold in folds]).argsort(kind="stable")
-    return Fit(learner, data, 1)(data.weights, own_seed), np.concatenate(by_fold)[in_order]
 
 
 def _least_squares_mix(errors: Array) -> Array:

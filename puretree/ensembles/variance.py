@@ -1,7 +1,6 @@
 """The variance that averaging removes, as a formula and as measured."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 
 import attrs
 import numpy as np
@@ -66,9 +65,23 @@ def bias_variance(
     truth, sets = as_dataset(truth, "truth"), checks.whole("sets", sets, 2)
     sizes = tuple(checks.whole("sizes", size, 1) for size in listed("sizes", sizes))
     sampler, seed = None if sampler is None else as_sampler(sampler), checks.whole("seed", seed, 0)
-    members = 2 * max(2, *sizes)
-    task = partial(_outputs, as_learner(learner), training_set, truth, sampler, members, seed)
-    outputs = np.array(run_members(task, range(sets), workers, progress, "training set"))
+    learner, members = as_learner(learner), 2 * max(2, *sizes)
+
+    def outputs_for_set(i: int) -> Array:
+        data = as_dataset(training_set(seeds.derive(seed, i)), "What training_set returns")
+        if not set(data.classes or [None]) <= set(truth.classes or [None]):
+            raise ValueError(
+                f"training_set returned {data!r}, which doesn't go with truth, {truth!r}. "
+                "Make both for one task, with every class among the labels of truth."
+            )
+        query, fit = Query(truth, data.features), Fit(learner, data, members)
+        samples, found = None if sampler is None else Samples(sampler, data), []
+        for own in (seeds.derive(seed, i, member) for member in range(members)):
+            weights = samples.weights(samples.counts(own), own) if samples else data.weights
+            found.append(aligned(fit(weights, seeds.derive(own, 1)), truth.classes, query))
+        return np.array(found)
+
+    outputs = np.array(run_members(outputs_for_set, range(sets), workers, progress, "training set"))
     return _decomposed(outputs, truth, sizes)
 
 
@@ -99,29 +112,3 @@ def _decomposed(outputs: Array, truth: Dataset, sizes: tuple[int, ...]) -> BiasV
     predicted = tuple(variance_of_mean(variance, rho, size) for size in sizes)
     observed = tuple(observed_for(size) for size in sizes)
     return BiasVariance(max(bias, 0.0), variance, rho, sizes, predicted, observed)
-
-
-def _outputs(
-    learner: Learner,
-    training_set: Callable[[int], Dataset],
-    truth: Dataset,
-    sampler: Sampler | None,
-    members: int,
-    seed: int,
-    i: int,
-) -> list[Array]:
-    data = as_dataset(training_set(seeds.derive(seed, i)), "What training_set returns")
-    if not set(data.classes or [None]) <= set(truth.classes or [None]):
-        raise ValueError(
-            f"training_set returned {data!r}, which doesn't go with truth, {truth!r}. "
-            "Make both for one task, with every class among the labels of truth."
-        )
-    query, fit = Query(truth, data.features), Fit(learner, data, members)
-    samples = None if sampler is None else Samples(sampler, data)
-
-    def outputs_of(member: int) -> Array:
-        own_seed = seeds.derive(seed, i, member)
-        weights = samples.weights(samples.counts(own_seed), own_seed) if samples else data.weights
-        return aligned(fit(weights, seeds.derive(own_seed, 1)), truth.classes, query)
-
-    return [outputs_of(member) for member in range(members)]
