@@ -17,7 +17,7 @@ X = {
 }  # named like the intermediate results
 Y = RNG.normal(size=60)
 NUMBERS, COUNTS = pt.regression(X, Y), pt.regression(X, RNG.poisson(2, 60))
-PAIRS = pt.regression(X, np.c_[Y, Y**2])
+PAIRS, TRIPLES = pt.regression(X, np.c_[Y, Y**2]), pt.regression(X, np.c_[Y, Y**2, Y > 0])
 TWO, THREE = pt.classification(X, Y > 0), pt.classification(X, RNG.choice(["u", "v", "w"], 60))
 small = partial(pt.grow, max_depth=3)
 boost = partial(pt.gradient_boost, rounds=3, min_samples_leaf=3, max_leaf_nodes=5)
@@ -61,6 +61,16 @@ def _tied_backwards():
     return pt.Ensemble(TWO.features, (False, True), members, [1, 2, 4], "vote")
 
 
+def _round(depth=2):
+    trees = [small(pt.regression(X, y), max_depth=depth) for y in TRIPLES.y.T]
+    return pt.Ensemble(NUMBERS.features, None, trees, [1, 1, 1], "join")
+
+
+def rounds_of(*members):
+    weights, baseline = [0.3] * len(members), [0.1, 0, -1]
+    return pt.Ensemble(THREE.features, THREE.classes, members, weights, "sum", baseline, "softmax")
+
+
 MODELS = {
     "tree": lambda: pt.grow(THREE),
     "leaf": lambda: constant(1.5),
@@ -93,6 +103,8 @@ MODELS = {
     "sum of means": lambda: pt.Ensemble(
         NUMBERS.features, None, [forest(NUMBERS), boost(NUMBERS)], [0.3, 2], "sum", [1.5]
     ),
+    "rounds of a tree for each class": lambda: rounds_of(_round(), _round(1)),
+    "rounds of both kinds": lambda: rounds_of(_round(), small(TRIPLES), _round(1), forest(TRIPLES)),
     "join": lambda: pt.Ensemble(
         NUMBERS.features, None, [forest(PAIRS), small(NUMBERS)], [0.3, 2], "join"
     ),

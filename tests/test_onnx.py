@@ -274,6 +274,35 @@ def test_what_onnx_cannot_hold_is_refused(message):
         pt.to_onnx(model)
 
 
+@pytest.mark.parametrize("levels", [5, 3000])
+def test_the_guard_knows_the_size_of_the_file(monkeypatch, levels):
+    column = [f"level {i}" for i in range(levels)]
+    root = pt.Leaf(0.0)
+    for i in range(50):
+        root = pt.Branch(pt.Subset("x", column[i % 5 :: 2]), pt.Leaf(i + 1.0), root)
+    model = pt.combine([pt.with_root(stump(column, pt.Subset("x", column)), root)] * 10)
+    size = pt.to_onnx(model).ByteSize()
+    monkeypatch.setattr("puretree.export.onnx.model.MAX_BYTES", 2 * size)
+    pt.to_onnx(model)
+    monkeypatch.setattr("puretree.export.onnx.model.MAX_BYTES", size - 1)
+    with pytest.raises(ValueError, match="bytes, past the limit"):
+        pt.to_onnx(model)
+
+
+def test_each_block_of_trees_waits_for_those_before_it():
+    """So no order of running the graph holds the leaves of two blocks at once."""
+    forest = pt.combine(model_named("forest").members * 20)
+    sums_before, waits = {}, []
+    for node in pt.to_onnx(pt.combine([forest, forest])).graph.node:
+        before = set().union(*(sums_before.get(name, ()) for name in node.input))
+        if node.op_type == "TreeEnsemble":
+            waits.append(len(before))
+        sums_before[node.output[0]] = before | (
+            {*node.output} if node.op_type == "CumSum" else set()
+        )
+    assert len(waits) == 6 and waits[0] == 0 and all(waits[1:])
+
+
 def test_only_to_onnx_needs_the_package():
     program = """if True:
         import sys; sys.modules["onnx"] = None

@@ -11,10 +11,9 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import puretree as pt
-from puretree.export.sql.cases import case
 from puretree.export.sql.dialects import DIALECTS
 from puretree.export.sql.expression import MAX_CLASSES
-from puretree.export.sql.predicates import Predicate
+from puretree.export.sql.trees import Predicate, case
 from tests.engines import assert_same, engine, engines  # noqa: F401 - fixtures
 from tests.exported import (
     AWKWARD_TEXT,
@@ -77,6 +76,38 @@ def test_any_numeric_type_is_compared_as_a_double(engine, sql_type):
     for at in (0.5, 1.0, math.nextafter(1, 2)):
         tree = stump([0, 1], pt.Threshold("x", at, True))
         assert_same(engine, tree, {"x": [0, 1, 2, None]}, types={"x": sql_type})
+
+
+SINGLE = {"duckdb": "FLOAT", "postgres": "REAL", "mysql": "FLOAT"}
+
+
+@pytest.mark.parametrize("dialect", SINGLE)
+@pytest.mark.parametrize("source", ["the driver", "float32"])
+@pytest.mark.parametrize(
+    "column",
+    [np.arange(150, 230) / 10, np.arange(-40, 40) / 7e3, 1_234_500 + 3 * np.arange(80.0)],
+    ids=["tenths", "sevenths", "seven digits"],
+)
+def test_single_precision_is_read_as_the_model_was_trained(engines, dialect, source, column):
+    """The tree is grown on every other value, so that the rest lie on its thresholds."""
+    engine = engines(dialect)
+    engine.load({"x": [*column.tolist(), None]}, {"x": SINGLE[dialect]})
+    read = engine.run("SELECT x FROM t")[:-1] if source == "the driver" else np.float32(column)
+    cells = [*np.array(read, float).tolist(), None]
+    for tree in (own_rows(cells[::2]), own_rows(cells, categorical=["x"])):
+        found = engine.select(pt.to_sql(tree, dialect=dialect))
+        assert found == pt.predict(tree, {"x": cells}).tolist()
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres"])
+def test_an_interval_of_years_and_months_is_as_long_as_the_driver_makes_it(engines, dialect):
+    engine, days = engines(dialect), (-3, 0, 2, 4, 7)
+    spans = [f"{months} months {d} days" for months in range(-25, 38, 6) for d in days]
+    engine.load({"x": spans}, {"x": "INTERVAL"})
+    cells = engine.run("SELECT x FROM t")
+    for tree in (own_rows(cells), own_rows(cells, categorical=["x"])):
+        found = engine.select(pt.to_sql(tree, dialect=dialect))
+        assert found == pt.predict(tree, {"x": cells}).tolist()
 
 
 def test_times_far_from_1970_are_rounded_as_predict_rounds_them(engine):
@@ -143,6 +174,19 @@ def test_nan_in_parquet_is_missing_though_the_statistics_leave_it_out(
 def test_subsets_take_any_levels(engine, column, left):
     for missing_left in (False, True):
         assert_same(engine, stump(column, pt.Subset("x", left, missing_left)), held(engine, column))
+
+
+@pytest.mark.parametrize("dialect", ["postgres", "mysql"])
+def test_a_large_model_names_its_cells_and_reads_them_alike(engines, monkeypatch, dialect):
+    engine, eager = engines(dialect), attrs.evolve(DIALECTS[dialect], names_cells_past=0)
+    monkeypatch.setattr("puretree.export.sql.expression.DIALECTS", {dialect: eager})
+    for column, left in SUBSETS:
+        assert_same(engine, stump(column, pt.Subset("x", left, True)), held(engine, column))
+    for column in ORDERED_COLUMNS:
+        assert_same(engine, own_rows(column), held(engine, column))
+    for name in ("softmax", "stack under a softmax"):
+        assert "FROM" in pt.to_sql(model_named(name), dialect=dialect)
+        assert_same(engine, model_named(name), X)
 
 
 def test_an_unseen_level_goes_right_and_not_with_the_missing(engine):
@@ -331,7 +375,7 @@ def test_tests_are_joined_where_there_is_no_room():
     text = case(
         root,
         lambda split: Predicate(split.feature, picks_left=split != q),
-        lambda leaf: f"{leaf.value:g}",
+        ["1", "2", "3", "4"],
         room=1,
         true="TRUE",
     )
@@ -421,7 +465,8 @@ def one_level(levels):
 
 
 REFUSED = {
-    "100,100 leaves": ("sqlite", lambda: pt.combine([own_rows(list(range(1001)))] * 100)),
+    "2,002,000 leaves": ("sqlite", lambda: pt.combine([staircase(1001)] * 2000)),
+    "on 10,000 thresholds": ("sqlite", lambda: pt.combine([staircase(10_000)] * 101)),
     "bytes in SQL": ("mysql", lambda: pt.combine([one_level(["a" * 10**6, "b"])] * 17)),
     "more classes": (
         "duckdb",

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from puretree.export.onnx.graph import ML, Graph, Port
-from puretree.export.readings import Reading, refuse_shared_cells
-from puretree.records.schema import PADDING, Feature, Label, to_number, unpadded
+from puretree.export.readings import cell_type, cells_of, told_apart
+from puretree.records.schema import Feature, Label, to_number
+from puretree.records.text import PADDING, unpadded
 from puretree.values import Array, read_only
 
 _UNSEEN = 0  # the code of a level that the model lacks
@@ -31,7 +32,7 @@ def code(level: Label, feature: Feature) -> int:
 
 
 def _is_text(feature: Feature) -> bool:
-    return Reading(feature).type not in _MEANINGS
+    return cell_type(feature) not in _MEANINGS
 
 
 def _marker(word: str, feature: Feature) -> str:
@@ -53,7 +54,7 @@ def port(feature: Feature) -> Port:
     """The input that takes a column."""
     if _is_text(feature):
         return Port(feature.name, object, f"Text, or {_marker('missing', feature)} if missing.")
-    return Port(feature.name, np.float64, f"{_MEANINGS[Reading(feature).type]}, or NaN if missing.")
+    return Port(feature.name, np.float64, f"{_MEANINGS[cell_type(feature)]}, or NaN if missing.")
 
 
 def feed(feature: Feature, column: Array) -> Array:
@@ -73,8 +74,7 @@ def numbers(graph: Graph, feature: Feature) -> str:
     """A column's ordered values or codes, with NaN for missing."""
     if feature.kind != "category":
         return feature.name
-    cells = dict(zip(feature.levels, _cells(feature), strict=True))
-    refuse_shared_cells(feature, cells)
+    cells = told_apart(feature, dict(zip(feature.levels, _cells(feature), strict=True)))
     missing = _marker("missing", feature) if _is_text(feature) else np.nan
     codes = _look_up(graph, feature.name, _codes(feature, cells) | {missing: np.nan})
     if _is_text(feature) and feature.levels:
@@ -87,7 +87,7 @@ def numbers(graph: Graph, feature: Feature) -> str:
 
 def _through_padding(graph: Graph, feature: Feature, codes: str) -> str:
     """``codes``, with each text that is not a level as it stands looked up again, stripped."""
-    stripped = {level: str(cell) for level, cell in Reading(feature).cells.items()}
+    stripped = {level: str(cell) for level, cell in cells_of(feature).items()}
     retried = _look_up(graph, graph.trim_spaces(feature.name), _codes(feature, stripped))
     codes = graph.apply("Where", _is_unseen(graph, codes), retried, codes)
     padded = graph.apply("RegexFullMatch", feature.name, pattern=_RARELY_PADDED)

@@ -1,5 +1,6 @@
 """A model as an ONNX graph, which does the arithmetic of ``predict`` in the same order."""
 
+from collections.abc import Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +9,11 @@ import numpy as np
 from puretree.data.matrix import to_matrix
 from puretree.export.onnx import columns as onnx_columns
 from puretree.export.onnx.graph import Graph, Port
-from puretree.export.onnx.trees import Rows, Term, sum_of_trees
-from puretree.export.readings import trees_of, width
+from puretree.export.onnx.trees import Rows, Summand, sum_of_trees
+from puretree.export.readings import check_all_trees
+from puretree.prediction.flat import Flat, Term, flatten
 from puretree.prediction.predict import as_model
-from puretree.records.ensemble import Ensemble, Link, Member, Model
+from puretree.records.ensemble import Ensemble, Model
 from puretree.records.nodes import Leaf
 from puretree.records.schema import Feature, Label, stack_features
 from puretree.records.tree import Tree
@@ -35,6 +37,7 @@ def to_onnx(model: Model) -> "ModelProto":
     (['age'], ['prediction', 'probabilities'])
     """
     model = as_model(model)
+    check_all_trees(model, "ONNX")
     _check_size(model)
     _check_names(model)
     graph = Graph(reserved=[feature.name for feature in model.features])
@@ -64,12 +67,23 @@ def onnx_inputs(model: Model, X: Any) -> dict[str, Array]:
 
 
 def _check_size(model: Model) -> None:
-    size = sum(tree.n_leaves * (40 + 8 * tree.outputs) for tree in trees_of(model, "ONNX"))
+    used = (feature for feature in model.features if feature.name in model.columns_used)
+    size = sum(2 * (12 + len(str(x).encode())) for feature in used for x in feature.levels)
+    size += _bytes_of(Term(model))
     if size > MAX_BYTES:
         raise ValueError(
             f"{model!r} would take about {size:,} bytes, past the limit of {MAX_BYTES:,} for an "
             "ONNX file. Prune it, or use fewer or smaller members."
         )
+
+
+def _bytes_of(term: Term) -> int:
+    """For each leaf: itself, a branch and its values. For each level in a set: a double."""
+    if isinstance(term.part, Tree):
+        return term.part.n_leaves * (48 + 8 * term.width) + 8 * len(term.part.table.subsets)
+    assert isinstance(term.part, Ensemble)
+    flat = flatten(term.part)
+    return sum(map(_bytes_of, flat.terms if flat.final is None else (*flat.terms, flat.final)))
 
 
 def _check_names(model: Model) -> None:
@@ -97,14 +111,18 @@ def _rows(model: Model, graph: Graph) -> Rows:
         columns = [graph.cast(graph.apply("ConstantOfShape", shape), np.float64)]
     second_axis = graph.index([1])
     upright = [graph.apply("Unsqueeze", column, second_axis) for column in columns]
-    return Rows(graph, graph.apply("Concat", *upright, axis=1), used)
+    return _rows_of(graph.apply("Concat", *upright, axis=1), used, graph)
+
+
+def _rows_of(matrix: str, features: Sequence[Feature], graph: Graph) -> Rows:
+    return Rows(graph, matrix, {feature.name: (j, feature) for j, feature in enumerate(features)})
 
 
 def _answers(model: Model, values: str, graph: Graph) -> list[Port]:
     if model.classes is None:
-        if width(model) == 1:
+        shape = () if model.outputs == 1 else (model.outputs or 0,)
+        if not shape:
             values = graph.apply("Squeeze", values, graph.index([1]))
-        shape = () if width(model) == 1 else (width(model),)
         return [graph.output(values, Port(PREDICTION, np.float64, "The predicted values.", shape))]
     dtype = _class_type(model.classes)
     classes = graph.constant(np.array(model.classes, dtype), dtype)
@@ -133,109 +151,64 @@ def _class_type(classes: tuple[Label, ...]) -> type:
 # The arithmetic. Every tensor here has the shape (rows, outputs).
 
 
-def _outputs(model: Member, rows: Rows) -> str:
+def _outputs(model: Model, rows: Rows) -> str:
     """Class probabilities, or predicted values."""
-    graph = rows.graph
-    if isinstance(model, Tree):
-        return sum_of_trees([Term(model.root, lambda values: values)], rows)
-    assert isinstance(model, Ensemble)
-    match model.how:
-        case "mean" | "vote":
-            return graph.by_constant("Div", _weighted_sum(model, rows), sum(model.weights))
-        case "sum":
-            scores = graph.by_constant("Add", _weighted_sum(model, rows), model.baseline)
-            return _linked(scores, model.link, graph)
-        case "join":
-            pairs = zip(model.members, model.weights, strict=True)
-            parts = [_times(_outputs(member, rows), weight, graph) for member, weight in pairs]
-            return graph.apply("Concat", *parts, axis=1)
-        case "stack":
-            assert model.final is not None
-            parts = [_aligned(model, member, rows) for member in model.members]
-            count = sum(width(model if model.classes else member) for member in model.members)
-            inputs = Rows(graph, graph.apply("Concat", *parts, axis=1), stack_features(count))
-            return _aligned(model, model.final, inputs)
-
-
-def _weighted_sum(model: Ensemble, rows: Rows) -> str:
-    graph, pairs = rows.graph, list(zip(model.members, model.weights, strict=True))
-    if not pairs:
-        return sum_of_trees([Term(Leaf(0.0), lambda values: values)], rows)
-    if all(isinstance(member, Tree) for member in model.members):
-        return sum_of_trees([_term(model, tree, weight) for tree, weight in pairs], rows)
-    if model.how == "sum" and all(map(_is_round, model.members)):
-        columns = [
-            sum_of_trees([_term(model, _kth(trees, k), weight) for trees, weight in pairs], rows)
-            for k in range(len(model.baseline))
-        ]
-        return graph.apply("Concat", *columns, axis=1)
-    terms = [_times(_contribution(model, member, rows), weight, graph) for member, weight in pairs]
-    return reduce(partial(graph.apply, "Add"), terms)
-
-
-def _is_round(member: Member) -> bool:
-    """Whether it is a round of boosting with a tree for each output."""
-    if not isinstance(member, Ensemble) or member.how != "join" or set(member.weights) != {1}:
-        return False
-    return all(isinstance(tree, Tree) and tree.outputs == 1 for tree in member.members)
-
-
-def _kth(trees: Member, k: int) -> Member:
-    assert isinstance(trees, Ensemble)
-    return trees.members[k]
-
-
-def _term(model: Ensemble, tree: Member, weight: float) -> Term:
-    """``weight`` times a tree's ``_contribution``, worked out for each leaf beforehand."""
-    assert isinstance(tree, Tree)
-
-    def adds(values: Array) -> Array:
-        if (alignment := _alignment(model, tree)) is not None:
-            values = values @ alignment
-        if model.how == "vote":
-            values = np.eye(values.shape[1])[values.argmax(axis=1)]
-        return weight * values
-
-    return Term(tree.root, adds)
-
-
-def _contribution(model: Ensemble, member: Member, rows: Rows) -> str:
-    """What a member adds to a mean, a vote or a sum, before its weight."""
-    graph, values = rows.graph, _aligned(model, member, rows)
-    if model.how != "vote":
-        return values
-    return graph.apply("Gather", graph.constant(np.eye(width(model))), _likeliest(values, graph))
-
-
-def _aligned(model: Ensemble, member: Member, rows: Rows) -> str:
-    """A member's outputs, with a column for each of the ensemble's classes."""
-    values, alignment = _outputs(member, rows), _alignment(model, member)
-    if alignment is None:
-        return values
-    return rows.graph.apply("MatMul", values, rows.graph.constant(alignment))
-
-
-def _alignment(model: Ensemble, member: Member) -> Array | None:
-    """The matrix of 0 and 1 that takes a member's classes to the ensemble's, if they differ."""
-    assert isinstance(member, Tree | Ensemble)
-    if model.classes is None or member.classes in (None, model.classes):
-        return None
-    own = member.classes or ()
-    return np.array([[mine == label for label in model.classes] for mine in own], np.float64)
-
-
-def _linked(scores: str, link: Link, graph: Graph) -> str:
-    if link == "identity":
+    flat, graph = flatten(model), rows.graph
+    scores = _sum_of_terms(flat, rows)
+    if flat.final is not None:
+        return _term(flat.final, _rows_of(scores, stack_features(flat.width), graph))
+    if flat.divisor is not None:
+        return graph.by_constant("Div", scores, flat.divisor)
+    if flat.baseline:
+        scores = graph.by_constant("Add", scores, flat.baseline)
+    if flat.link == "identity":
         return scores
-    if link == "log":
+    if flat.link == "log":
         return graph.apply("Exp", graph.apply("Min", scores, graph.constant(709.0)))
-    if link != "softmax":  # log-odds are the softmax's scores, with the first class's at zero
-        scores = graph.by_constant("Mul", scores, [0, 1 if link == "logit" else 2])
+    if flat.link != "softmax":  # log-odds are the softmax's scores, with the first class's at zero
+        scores = graph.by_constant("Mul", scores, [0, 1 if flat.link == "logit" else 2])
     return graph.apply("Softmax", scores, axis=1)
 
 
-def _times(values: str, weight: float, graph: Graph) -> str:
-    return values if weight == 1 else graph.by_constant("Mul", values, weight)
+def _sum_of_terms(flat: Flat, rows: Rows) -> str:
+    graph = rows.graph
+    if flat.side_by_side:
+        return graph.apply("Concat", *(_term(term, rows) for term in flat.terms), axis=1)
+    if not flat.terms:
+        return sum_of_trees([Summand(Leaf(0.0), lambda zero: zero.repeat(flat.width, 1))], rows)
+    if flat.trees and all(term.width == flat.width for term in flat.terms):
+        return sum_of_trees(list(map(_summand, flat.terms)), rows)
+    if flat.trees and all(term.width == 1 for term in flat.terms):  # a tree for each score
+        own = [
+            [_summand(term) for term in flat.terms if term.first == k] for k in range(flat.width)
+        ]
+        return graph.apply("Concat", *(sum_of_trees(trees, rows) for trees in own), axis=1)
+    padded = []
+    for term in flat.terms:
+        zeros = [0, term.first, 0, flat.width - term.first - term.width]  # before, and after
+        padded.append(graph.apply("Pad", _term(term, rows), graph.index(zeros)))
+    return reduce(partial(graph.apply, "Add"), padded)
+
+
+def _summand(term: Term) -> Summand:
+    assert isinstance(term.part, Tree)
+    return Summand(term.part.root, term.adds)
+
+
+def _term(term: Term, rows: Rows) -> str:
+    """What a term adds. For an inner ensemble, the graph does the work of ``term.adds``."""
+    part, graph = term.part, rows.graph
+    if not isinstance(part, Ensemble):
+        return sum_of_trees([_summand(term)], rows)
+    values = _outputs(part, rows)
+    if part.classes is not None and term.classes not in (None, part.classes):
+        alignment = Term(part, classes=term.classes).adds(np.eye(len(part.classes)))
+        values = graph.apply("MatMul", values, graph.constant(alignment))
+    if term.votes:
+        values = graph.apply(
+            "Gather", graph.constant(np.eye(term.width)), _likeliest(values, graph)
+        )
+    return values if term.weight == 1 else graph.by_constant("Mul", values, term.weight)
 
 
 def _likeliest(values: str, graph: Graph) -> str:

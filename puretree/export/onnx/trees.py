@@ -7,7 +7,6 @@ call. Its leaves also hold just one number. So a table holds the values, and ``C
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import attrs
@@ -27,20 +26,27 @@ _PIECE_DEPTH = 256  # runtimes load a tree by recursion, which overflows a small
 _SPARE_LEAVES = 2
 
 
-@attrs.frozen
+@attrs.define
 class Rows:
     """A matrix in a graph, with a column of numbers for each feature."""
 
     graph: Graph
     matrix: str
-    features: tuple[Feature, ...]
+    features: Mapping[str, tuple[int, Feature]]  # by name, each with its position
+    latest_total: str | None = None
 
-    @cached_property
-    def positions(self) -> Mapping[str, int]:
-        return {feature.name: j for j, feature in enumerate(self.features)}
+    def in_turn(self) -> str:
+        """The matrix, made to wait for the latest total.
+
+        A runtime would otherwise find the leaves of all the trees first, and hold them all.
+        """
+        if self.latest_total is None:
+            return self.matrix
+        count = self.graph.apply("Shape", self.latest_total, start=1, end=2)
+        return self.graph.apply("Slice", self.matrix, self.graph.index([0]), count)
 
 
-class Term(NamedTuple):
+class Summand(NamedTuple):
     """A tree, and what it adds to a sum: a function from its leaves' values, a row each."""
 
     root: Node
@@ -57,7 +63,7 @@ class _Branch(NamedTuple):
     children: list[_Place]  # the left one, then the right
 
 
-def sum_of_trees(terms: Sequence[Term], rows: Rows) -> str:
+def sum_of_trees(terms: Sequence[Summand], rows: Rows) -> str:
     """The terms added up from first to last, with shape ``(rows, outputs)``."""
     graph, total = rows.graph, None
     for start in range(0, len(terms), _BLOCK):
@@ -65,12 +71,12 @@ def sum_of_trees(terms: Sequence[Term], rows: Rows) -> str:
         if total is not None:
             values = graph.apply("Concat", total, values, axis=0)
         running = graph.apply("CumSum", values, graph.index(0))
-        total = graph.apply("Gather", running, graph.index([-1]))
+        total = rows.latest_total = graph.apply("Gather", running, graph.index([-1]))
     assert total is not None
     return graph.apply("Squeeze", total, graph.index([0]))
 
 
-def _leaf_values(terms: Sequence[Term], rows: Rows) -> str:
+def _leaf_values(terms: Sequence[Summand], rows: Rows) -> str:
     """What each tree adds for each row, with shape ``(trees, rows, outputs)``.
 
     A deep tree is cut into pieces, each of which is a tree to the operator. A leaf's label is its
@@ -82,7 +88,7 @@ def _leaf_values(terms: Sequence[Term], rows: Rows) -> str:
     labels, piece_of_leaf = [0] * _SPARE_LEAVES, [0] * _SPARE_LEAVES
     for i, (root, adds) in enumerate(pieces):  # which grows at each cut
         if isinstance(root, Leaf):  # a root has to be a branch
-            root = Branch(IsMissing(rows.features[0].name), root, root, root.value)
+            root = Branch(IsMissing(next(iter(rows.features))), root, root, root.value)
         roots.append(len(branches))
         own, ends = _numbered(root, len(branches), len(labels))
         branches += own
@@ -93,13 +99,13 @@ def _leaf_values(terms: Sequence[Term], rows: Rows) -> str:
                 labels.append(len(labels) - _SPARE_LEAVES)
             else:
                 labels.append(-len(pieces))
-                pieces.append(Term(end, adds))
+                pieces.append(Summand(end, adds))
                 cuts_above.append(cuts_above[i] + 1)
 
     graph = rows.graph
     found = graph.apply(
         "TreeEnsemble",
-        rows.matrix,
+        rows.in_turn(),
         domain=ML,
         tree_roots=roots,
         n_targets=len(pieces),
@@ -155,7 +161,7 @@ def _branch_attributes(branches: Sequence[_Branch], rows: Rows) -> dict[str, obj
             case Subset(feature=name, categories=levels) if levels:
                 modes.append(_BRANCH_MEMBER)
                 thresholds.append(0.0)
-                feature = rows.features[rows.positions[name]]
+                _, feature = rows.features[name]
                 members += [*sorted(code(level, feature) for level in levels), math.nan]
             case _:  # only missing values can go left
                 modes.append(_BRANCH_LT)
@@ -165,7 +171,7 @@ def _branch_attributes(branches: Sequence[_Branch], rows: Rows) -> dict[str, obj
         "nodes_modes": np.array(modes, np.uint8),
         "nodes_splits": np.array(thresholds, np.float64),
         "membership_values": np.array(members, np.float64) if members else None,
-        "nodes_featureids": [rows.positions[b.split.feature] for b in branches],
+        "nodes_featureids": [rows.features[b.split.feature][0] for b in branches],
         "nodes_missing_value_tracks_true": [int(_missing_left(b.split)) for b in branches],
         "nodes_trueleafs": [int(left.is_leaf) for left in lefts],
         "nodes_truenodeids": [left.position for left in lefts],

@@ -2,17 +2,24 @@
 
 import math
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from types import MappingProxyType
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias, get_args
 
 import attrs
 
 from puretree.export.readings import CellType
-from puretree.records.schema import PADDING
+from puretree.records.text import PADDING
 
-Body: TypeAlias = Callable[[Mapping[str, str]], str]  # SQL, given the SQL for each named value
+Body: TypeAlias = Callable[[Sequence[str]], str]  # SQL, given the SQL that names each value
+
+
+class Named(NamedTuple):
+    """A value to work out once: a double, unless it is text."""
+
+    sql: str
+    is_text: bool = False
 
 
 @attrs.frozen(kw_only=True)
@@ -39,10 +46,15 @@ class Dialect:
     read_flag: str | None = None  # for numbers that may be booleans, if those need their own
     read_any: str = "{0}"  # for a column of no known type, which can only be missing or not
     read_stripped: str  # text without its padding
-    reads_once: bool = False  # ``let`` names the cells, in place of each split reading its own
+    # Drivers get a float32 as printed, so 17.4 and not 17.399999618, in up to so many digits.
+    read_printed: str | None = None
+    printed_digits: int = 9
+    named_types: tuple[CellType, ...] = get_args(CellType)  # the cells that ``let`` can name
+    names_cells_past: float = 2000  # leaves; in a smaller model each split reads its own
 
     # Expressions.
-    let: Callable[[Mapping[str, str], Body], str] | None  # names values; ``None`` repeats them
+    let: Callable[[str, Sequence[Named], Body], str]  # names values, to work each out once
+    lets_nest: bool = True  # a value that is named may itself name others
     add: str | None = None  # a template that adds a list up in order, if ``+`` is slow
     least: str = "LEAST"
     greatest: str = "GREATEST"
@@ -50,7 +62,8 @@ class Dialect:
     # Limits, with some room left for the query around the expression.
     max_nesting: int = 40  # levels of CASE
     max_terms: int  # in a chain of ``+``, counting those of the chains around it
-    max_leaves: int = 100_000
+    max_leaves: int = 2_000_000
+    max_pairs: float = math.inf  # of a leaf and a distinct threshold
     max_bytes: int = 900_000_000
 
     def name(self, name: str) -> str:
@@ -73,10 +86,16 @@ def _double(x: float) -> str:
     return digits if "e" in digits else f"{digits.removesuffix('.0')}e0"
 
 
-def _subquery(values: Mapping[str, str], body: Body, fence: str = "") -> str:
-    listed = ",\n".join(f"{value} AS {name}" for name, value in values.items())
-    names = {name: f"known.{name}" for name in values}
-    return f"(SELECT {body(names)}\nFROM (SELECT {listed}{fence}) AS known)"
+def _lines(items: Iterable[str]) -> str:
+    return ",\n".join(items)
+
+
+def _subquery(
+    alias: str, values: Sequence[Named], body: Body, inner: str = "", outer: str = ""
+) -> str:
+    listed = _lines(f"{value.sql} AS v{k}" for k, value in enumerate(values))
+    names = [f"{alias}.v{k}" for k in range(len(values))]
+    return f"(SELECT {body(names)}\nFROM (SELECT {listed}{inner}) AS {alias}{outer})"
 
 
 # SQLite has no NaN, no booleans and no types of time. It keeps times as ISO text.
@@ -118,11 +137,13 @@ SQLITE = Dialect(
         "time": _sqlite_time("00:00:00.000000"),
     },
     read_stripped=f"TRIM({{0}}, CHAR({', '.join(str(ord(c)) for c in PADDING)}))",
+    names_cells_past=math.inf,  # its parser has no room for that
     let=_subquery,
     least="MIN",
     greatest="MAX",
     max_nesting=10,  # the parser's stack holds 100 symbols
     max_terms=900,  # an expression may be 1,000 deep
+    max_pairs=1e10,  # it compares each constant with all those before it
 )
 
 
@@ -142,11 +163,11 @@ _READ_STANDARD_TIMES: Mapping[CellType, str] = {
 }
 
 
-def _duckdb_let(values: Mapping[str, str], body: Body) -> str:
+def _duckdb_let(alias: str, values: Sequence[Named], body: Body) -> str:
     """A lambda, since a subquery would become a join, which shuffles the rows."""
-    fields = ",\n".join(f"{_quoted(name)}: {value}" for name, value in values.items())
-    names = {name: f"known[{_quoted(name)}]" for name in values}
-    return f"list_transform([{{{fields}}}], lambda known:\n{body(names)})[1]"
+    fields = _lines(f"'v{k}': {value.sql}" for k, value in enumerate(values))
+    names = [f"{alias}['v{k}']" for k in range(len(values))]
+    return f"list_transform([{{{fields}}}], lambda {alias}:\n{body(names)})[1]"
 
 
 DUCKDB = Dialect(
@@ -173,11 +194,10 @@ DUCKDB = Dialect(
         "list_filter([{0}], lambda x: typeof(x) NOT IN ('FLOAT', 'DOUBLE')"
         " OR NOT isnan(TRY_CAST(x AS DOUBLE)))[1]"
     ),
-    reads_once=True,
+    names_cells_past=0,
     let=_duckdb_let,
     add="list_reduce([{0}], lambda total, term: total + term)",
     max_terms=sys.maxsize,
-    max_leaves=1_000_000,
 )
 
 
@@ -193,6 +213,15 @@ def _postgres_number(x: float) -> str:
     return f"{x!r}::float8" if math.isfinite(x) else f"'{x}'::float8"
 
 
+def _postgres_let(alias: str, values: Sequence[Named], body: Body) -> str:
+    """The first of many equal rows, which the planner takes to cost next to nothing.
+
+    At its true cost PostgreSQL would compile the expression, which takes minutes for a large one.
+    Without the OFFSET, it would copy each value to every place that names it.
+    """
+    return _subquery(alias, values, body, ", generate_series(1, 1000000) OFFSET 0", " LIMIT 1")
+
+
 _POSTGRES_PADDING = "".join(f"\\u{ord(c):04x}" for c in PADDING)
 
 POSTGRES = Dialect(
@@ -206,7 +235,13 @@ POSTGRES = Dialect(
         **_READ_STANDARD_TIMES,
         "number": "NULLIF({0}::float8, 'NaN')",
         "text": '{0}::text COLLATE "C"',
+        # Drivers take a year for 365 days, and the server compares it as 360.
+        "duration": "({0}::interval + EXTRACT(YEAR FROM {0}::interval) * INTERVAL '5 days')",
     },
+    read_printed=(
+        "NULLIF(CASE pg_typeof({0}) WHEN 'float8'::regtype"
+        " THEN {0}::float8 ELSE {0}::text::float8 END, 'NaN')"
+    ),
     # Text is the only type that both booleans and numbers can be cast to.
     read_flag="NULLIF(REPLACE(REPLACE({0}::text, 'true', '1'), 'false', '0')::float8, 'NaN')",
     read_any=(
@@ -214,8 +249,7 @@ POSTGRES = Dialect(
         " THEN NULLIF({0}::text, 'NaN') ELSE {0}::text END"
     ),
     read_stripped=f"BTRIM({{0}}::text, E'{_POSTGRES_PADDING}') COLLATE \"C\"",
-    # Without the OFFSET, the planner would copy each value to every place that names it.
-    let=lambda values, body: _subquery(values, body, fence=" OFFSET 0"),
+    let=_postgres_let,
     max_terms=2000,  # max_stack_depth is 2 MB
 )
 
@@ -229,6 +263,17 @@ def _mysql_text(text: str) -> str:
     if "\\" in text or not text.isprintable():
         return f"_utf8mb4 X'{text.encode().hex()}'"
     return f"_utf8mb4{_quoted(text)}"
+
+
+def _mysql_let(alias: str, values: Sequence[Named], body: Body) -> str:
+    """Through JSON, since in MariaDB no other table in FROM can see the row. Text goes as hex."""
+    items, columns, names = [], [], []
+    for k, (sql, is_text) in enumerate(values):
+        items.append(f"HEX({sql})" if is_text else sql)
+        columns.append(f"v{k} {'LONGTEXT' if is_text else 'DOUBLE'} PATH '$[{k}]'")
+        names.append(f"UNHEX({alias}.v{k})" if is_text else f"{alias}.v{k}")
+    table = f"JSON_TABLE(JSON_ARRAY({_lines(items)}), '$' COLUMNS({', '.join(columns)}))"
+    return f"(SELECT {body(names)}\nFROM {table} AS {alias})"
 
 
 _MYSQL_PADDING = _mysql_text(f"^[{PADDING}]+|[{PADDING}]+\\z")
@@ -250,7 +295,14 @@ MYSQL = Dialect(
     read_stripped=(
         f"CAST(REGEXP_REPLACE(CONVERT({{0}} USING utf8mb4), {_MYSQL_PADDING}, '') AS BINARY)"
     ),
-    let=None,  # in MariaDB, a subquery in FROM can't see the row
+    read_printed=(  # a BIT prints as bytes
+        "IF(CHARSET(CONCAT({0})) = 'binary', CAST({0} AS DOUBLE), CAST(CONCAT({0}) AS DOUBLE))"
+    ),
+    printed_digits=6,
+    named_types=("number", "text"),
+    let=_mysql_let,
+    lets_nest=False,  # MySQL finds no column from a JSON_TABLE inside another's argument
+    max_leaves=400_000,
     max_terms=400,  # MariaDB's thread_stack holds about 600
     max_bytes=16_000_000,  # its max_allowed_packet is 16 MiB
 )
@@ -260,17 +312,10 @@ DIALECTS: Mapping[str, Dialect] = MappingProxyType(
 )
 
 
-def let(dialect: Dialect, values: Mapping[str, str], body: Body) -> str:
-    """``body``, with each value computed once if the engine can name it."""
-    if dialect.let is None or not values:
-        return body({name: f"({value})" for name, value in values.items()})
-    return dialect.let(values, body)
-
-
 def add(dialect: Dialect, terms: Sequence[str], longest: int) -> str:
     """The sum from first to last; or of groups, where a chain would be longer than ``longest``."""
     if dialect.add is not None and len(terms) > 1:
-        return dialect.add.format(",\n".join(terms))
+        return dialect.add.format(_lines(terms))
     if len(terms) <= longest:
         return "\n+ ".join(terms)
     size = longest // 2

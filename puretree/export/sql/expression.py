@@ -1,25 +1,37 @@
 """A model as one SQL expression, which does the arithmetic of ``predict`` in the same order."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Literal, TypeAlias
 
 import attrs
+import numpy as np
 
 from puretree import checks
-from puretree.export.readings import Reading, splits_by_column, trees_of, width
-from puretree.export.sql.cases import case
-from puretree.export.sql.dialects import DIALECTS, Dialect, add, greatest, let
-from puretree.export.sql.predicates import Column, check_text, literal, predicate, read_cell
+from puretree.export.readings import cell_type, cells_of, check_all_trees
+from puretree.export.sql.dialects import DIALECTS, Dialect, Named, add, greatest
+from puretree.export.sql.trees import (
+    Column,
+    Predicate,
+    case,
+    check_text,
+    literal,
+    predicate,
+    read_cell,
+)
+from puretree.prediction.flat import Term, flatten
 from puretree.prediction.predict import as_model
+from puretree.prediction.routes import routes_of
 from puretree.records.ensemble import Ensemble, Member, Model
-from puretree.records.nodes import Leaf
-from puretree.records.schema import Feature, Label, kind_of, stack_features
+from puretree.records.nodes import Split
+from puretree.records.schema import Feature, Label, default_names, kind_of
+from puretree.records.table import LEAF
 from puretree.records.tree import Tree
 
 DialectName: TypeAlias = Literal["sqlite", "duckdb", "postgres", "mysql"]
 
 MAX_CLASSES = 200  # of an ensemble; DuckDB's time to find the likeliest grows with their square
-MAX_STACK_INPUTS = 1600  # a subquery in PostgreSQL has at most 1,664 columns
+MAX_NAMED = 1600  # values at a time, since a subquery in PostgreSQL has at most 1,664 columns
 _ENSEMBLE_NESTING = 3  # an ensemble takes as much of a parser's stack as this many levels of CASE
 _EVEN_ODDS = 2.0**-54  # log-odds up to here round to equal probabilities, which is a tie
 
@@ -29,9 +41,10 @@ class _Scope:
     """What a part of the expression needs to know about its place in the whole."""
 
     dialect: Dialect
-    columns: Mapping[str, Column]
+    test: Callable[[Split], Predicate]
     room: int  # the levels of CASE that are left
     longest_sum: int
+    repeats: bool  # scores can't be named, and are written out wherever they are used
 
 
 def to_sql(
@@ -55,39 +68,61 @@ def to_sql(
     """
     model = as_model(model)
     engine = DIALECTS[checks.one_of("dialect", dialect, DIALECTS)]
-    trees_of(model, "SQL")
+    check_all_trees(model, "SQL")
     choosing = output is None and model.classes is not None
-    _check_size(model, engine, choosing)
+    repeats = not engine.lets_nest and (_levels(model) > 1 or flatten(model).final is not None)
+    if (leaves := _leaves(model, choosing, repeats)) > engine.max_leaves:
+        raise _too_large(model, f"{leaves:,} leaves", engine.max_leaves, engine)
+    thresholds = len(np.unique(routes_of(model).threshold)) if model.columns_used else 1
+    if leaves * thresholds > engine.max_pairs:
+        size = f"{leaves:,} leaves on {thresholds:,} thresholds"
+        raise _too_large(model, size, int(engine.max_pairs / thresholds), engine)
     _check_names(model.features, engine)
     position = None if choosing else _position(model, output)
+    columns = _columns(model, _owner(table, engine), engine)
 
-    owner = _owner(table, engine)
-    splits = splits_by_column(model)
-    readings = {f.name: Reading(f) for f in model.features if f.name in splits}
-    cells = {
-        name: read_cell(owner + engine.name(check_text(name)), reading, splits[name], engine)
-        for name, reading in readings.items()
-    }
+    # A large model names its numbers and texts, so that each is read and written just once.
+    worth = [f for f in model.features if f.name in columns and cell_type(f) in engine.named_types]
+    named = worth[:MAX_NAMED] if leaves > engine.names_cells_past else []
 
-    def answer(cells: Mapping[str, str]) -> str:
-        columns = {name: Column(readings[name], cell) for name, cell in cells.items()}
+    def answer(names: Sequence[str]) -> str:
+        pairs = zip(named, names, strict=True)
+        known = {f.name: columns[f.name]._replace(sql=name) for f, name in pairs}
         longest_sum = engine.max_terms // max(_levels(model), 1)
-        scope = _Scope(engine, columns, engine.max_nesting, longest_sum)
+        scope = _Scope(
+            engine, _tests(columns | known, engine), engine.max_nesting, longest_sum, repeats
+        )
         if position is None:
             return _choice(model, _class_literals(model, engine), scope)
         return f"({_output(model, position, scope)})"
 
-    expression = let(engine, cells, answer) if engine.reads_once else answer(cells)
+    cells = [Named(columns[f.name].sql, is_text=cell_type(f) == "text") for f in named]
+    expression = engine.let("known", cells, answer) if cells else answer([])
     if (size := len(expression.encode())) > engine.max_bytes:
         raise _too_large(model, f"{size:,} bytes", engine.max_bytes, engine)
     return expression
+
+
+def _columns(model: Model, owner: str, dialect: Dialect) -> dict[str, Column]:
+    """How to read each column that a split uses."""
+    columns = {}
+    for j, feature in enumerate(model.features):
+        if feature.name in model.columns_used:
+            routes, name = routes_of(model), owner + dialect.name(check_text(feature.name))
+            cell = read_cell(name, feature, routes.threshold[routes.column == j], dialect)
+            columns[feature.name] = Column(cell, cells_of(feature))
+    return columns
+
+
+def _tests(columns: Mapping[str, Column], dialect: Dialect) -> Callable[[Split], Predicate]:
+    return cache(lambda split: predicate(split, columns[split.feature], dialect))
 
 
 # The arguments and the limits.
 
 
 def _position(model: Model, output: Label | None) -> int:
-    choices = list(model.classes or range(width(model)))
+    choices = list(model.classes or range(model.outputs or 0))
     if output is None and len(choices) == 1:
         return 0
     if output is None or output not in choices:
@@ -133,14 +168,6 @@ def _class_literals(model: Model, dialect: Dialect) -> dict[Label, str]:
     return {label: literal(label, dialect) for label in classes}
 
 
-def _check_size(model: Model, dialect: Dialect, choosing: bool) -> None:
-    """Refuse a model that is too large, before any of it is written."""
-    repeats = dialect.let is None
-    leaves = _leaves_in_choice(model, repeats) if choosing else _leaves(model, repeats)
-    if leaves > dialect.max_leaves:
-        raise _too_large(model, f"{leaves:,} leaves", dialect.max_leaves, dialect)
-
-
 def _too_large(model: Model, size: str, limit: int, dialect: Dialect) -> ValueError:
     return ValueError(
         f"{model!r} would take {size} in SQL, past the limit of {limit:,} for {dialect.engine}. "
@@ -148,8 +175,8 @@ def _too_large(model: Model, size: str, limit: int, dialect: Dialect) -> ValueEr
     )
 
 
-def _leaves(model: Member, repeats: bool) -> int:
-    """About how many leaves one output spells out, if the dialect ``repeats`` values or not."""
+def _leaves(model: Member, choosing: bool, repeats: bool) -> int:
+    """About how many leaves are written out for one output, or for ``choosing`` a class."""
     if isinstance(model, Tree):
         return model.n_leaves
     assert isinstance(model, Ensemble)
@@ -158,147 +185,75 @@ def _leaves(model: Member, repeats: bool) -> int:
             f"{model!r} has more classes than the {MAX_CLASSES} that an ensemble may have in SQL. "
             "Merge rare classes, or use one tree."
         )
-    count = _leaves_in_choice if model.how == "vote" else _leaves
-    each = [count(member, repeats) for member in model.members]
-    if model.final is not None:
-        final = _leaves(model.final, repeats)
-        return final * max(each) if repeats else final + width(model) * sum(each)
-    if model.link == "softmax":
-        return sum(each) * width(model) * (2 if repeats else 1)
-    return max(each) if model.how == "join" else sum(each)
-
-
-def _leaves_in_choice(model: Member, repeats: bool) -> int:
-    leaves = _leaves(model, repeats)
-    if not isinstance(model, Ensemble) or model.how == "sum":
-        return leaves
-    return leaves * width(model) * (2 if repeats and width(model) > 2 else 1)
+    flat = flatten(model)
+    in_all_scores = sum(term.width * _leaves(term.part, term.votes, repeats) for term in flat.terms)
+    uses = 2 if repeats and flat.width > 2 else 1
+    if flat.final is None:
+        needs_all = choosing or flat.link == "softmax"
+        return in_all_scores * uses if needs_all else in_all_scores // flat.width
+    final = _leaves(flat.final.part, False, repeats)
+    in_one = final * in_all_scores // flat.width if repeats else final + in_all_scores
+    return in_one * flat.final.width * uses if choosing else in_one
 
 
 def _levels(model: Member | None) -> int:
     """How many ensembles lie one inside another."""
     if not isinstance(model, Ensemble):
         return 0
-    return 1 + max(map(_levels, (*model.members, model.final)))
+    return 1 + max(map(_levels, (model.final, *(term.part for term in flatten(model).terms))))
 
 
 # The arithmetic.
-
-
-def _tree(tree: Tree, result: Callable[[tuple[float, ...]], str], scope: _Scope) -> str:
-    """The ``result`` for the values of the leaf that a row reaches."""
-
-    def leaf(node: Leaf) -> str:
-        return result(node.value if isinstance(node.value, tuple) else (node.value,))
-
-    return case(
-        tree.root,
-        lambda split: predicate(split, scope.columns[split.feature], scope.dialect),
-        leaf,
-        room=scope.room,
-        true=scope.dialect.true,
-    )
 
 
 def _choice(model: Member, results: Mapping[Label, str], scope: _Scope) -> str:
     """The result for the likeliest class. A tie goes to the class that ``results`` has first."""
     assert isinstance(model, Tree | Ensemble) and model.classes is not None
     place = {label: k for k, label in enumerate(model.classes)}
-    result_at = {place[label]: result for label, result in results.items() if label in place}
+    order = [place[label] for label in results if label in place]
+    listed = [result for label, result in results.items() if label in place]
     if isinstance(model, Tree):
-        return _tree(model, lambda p: result_at[max(result_at, key=lambda k: p[k])], scope)
-    *earlier, last = result_at.values()
+        likeliest = model.table.value[model.table.kind == LEAF][:, order].argmax(axis=1)
+        return _tree(model, [listed[i] for i in likeliest.tolist()], scope)
+    *earlier, last = listed
     if not earlier:
         return last
-    scores = _scores(model, list(result_at), scope)
+    scores = _ranking(model, order, scope)
     if len(scores) == 2:
         return f"CASE WHEN {scores[0]}\n>= {scores[1]}\nTHEN {earlier[0]} ELSE {last} END"
 
-    def likeliest(scores: Sequence[str]) -> str:
+    def of_greatest(scores: Sequence[str]) -> str:
         pairs = zip(scores, earlier, strict=False)
         whens = "".join(f"\nWHEN {score} THEN {result}" for score, result in pairs)
         return f"CASE {greatest(scope.dialect, scores)}{whens}\nELSE {last} END"
 
-    return _named(scores, likeliest, scope)
+    return _named(scores, of_greatest, scope)
 
 
-def _scores(model: Ensemble, order: list[int], scope: _Scope) -> list[str]:
+def _ranking(model: Ensemble, order: list[int], scope: _Scope) -> list[str]:
     """Numbers that rank these classes as their probabilities do, without the need for a link."""
-    if model.how != "sum":
+    if model.link == "identity":
         return [_output(model, k, scope) for k in order]
     if model.link == "softmax":
-        return [_raw(model, k, scope) for k in order]
+        return [_score(model, k, scope) for k in order]
     even = scope.dialect.number(_EVEN_ODDS if order == [0, 1] else -_EVEN_ODDS)
     return [_log_odds(model, scope) if k else even for k in order]
 
 
-def _named(values: Sequence[str], body: Callable[[Sequence[str]], str], scope: _Scope) -> str:
-    """``body`` of the values, which it may use many times."""
-    named = {f"score{k}": value for k, value in enumerate(values)}
-    return let(scope.dialect, named, lambda names: body(list(names.values())))
-
-
-def _output(model: Member, k: int, scope: _Scope, weight: float = 1.0) -> str:
-    """``weight`` times the probability of class ``k``, or times output ``k``."""
-    number = scope.dialect.number
+def _output(model: Member, k: int, scope: _Scope) -> str:
+    """The probability of class ``k``, or output ``k``."""
     if isinstance(model, Tree):
-        return _tree(model, lambda values: number(weight * values[k]), scope)
+        return _term(Term(model), k, scope)
     assert isinstance(model, Ensemble)
-    match model.how:
-        case "mean" | "vote":
-            value = f"({_raw(model, k, scope)}) / {number(sum(model.weights))}"
-        case "sum":
-            value = _linked(model, k, scope)
-        case "join":
-            value = _joined(model, k, scope)
-        case "stack":
-            value = _stacked(model, k, scope)
-    return value if weight == 1 else f"{value} * {number(weight)}"
-
-
-def _raw(model: Ensemble, k: int, scope: _Scope) -> str:
-    """The members' weighted sum, plus the baseline."""
-    inner = _inside(model, scope)
-    pairs = zip(model.members, model.weights, strict=True)
-    terms = [_term(model, member, k, inner, weight) for member, weight in pairs]
-    if model.baseline:
-        terms.append(scope.dialect.number(model.baseline[k]))
-    return add(scope.dialect, terms, scope.longest_sum)
-
-
-def _term(model: Ensemble, member: Member, k: int, scope: _Scope, weight: float = 1.0) -> str:
-    """What a member brings to the ensemble's output ``k``. Classes are matched by label."""
-    assert isinstance(member, Tree | Ensemble)
-    if model.classes is None or member.classes is None:
-        return _output(member, k, scope, weight)
-    label, number = model.classes[k], scope.dialect.number
-    if label not in member.classes:
-        return number(0.0)
-    if model.how == "vote":
-        ballots = {other: number(weight if other == label else 0.0) for other in model.classes}
-        return _choice(member, ballots, scope)
-    return _output(member, member.classes.index(label), scope, weight)
-
-
-def _inside(model: Ensemble, scope: _Scope) -> _Scope:
-    """The scope of an ensemble's members."""
-    room = scope.room - (1 if model.how == "join" else _ENSEMBLE_NESTING)
-    if room < 1:
-        raise ValueError(
-            f"{model!r} lies too deep inside other ensembles for {scope.dialect.engine}. "
-            "Export the inner ensembles singly, and combine them in your query."
-        )
-    return attrs.evolve(scope, room=room)
-
-
-def _linked(model: Ensemble, k: int, scope: _Scope) -> str:
-    """A sum through its link. A probability is ``1 / (sum over j of exp(score_j - score_k))``."""
-    dialect = scope.dialect
-    if model.link == "identity":
-        return f"({_raw(model, k, scope)})"
-    if model.link == "log":
-        return _exp(_raw(model, k, scope), dialect, most=709)
-    if model.link != "softmax":
+    flat, dialect = flatten(model), scope.dialect
+    if flat.final is not None:
+        return _stacked(model, flat.final, k, scope)
+    if flat.link == "identity":
+        total = f"({_score(model, k, scope)})"
+        return total if flat.divisor is None else f"{total} / {dialect.number(flat.divisor)}"
+    if flat.link == "log":
+        return _exp(_score(model, k, scope), dialect, most=709)
+    if flat.link != "softmax":
         against = f"({_log_odds(model, scope)}) * {-1 if k else 1}"
         return f"1 / (1 + {_exp(against, dialect)})"
 
@@ -306,12 +261,62 @@ def _linked(model: Ensemble, k: int, scope: _Scope) -> str:
         odds = [_exp(f"{score} - {scores[k]}", dialect) for score in scores]
         return f"1 / ({add(dialect, odds, scope.longest_sum)})"
 
-    return _named([_raw(model, j, scope) for j in range(width(model))], share, scope)
+    return _named([_score(model, j, scope) for j in range(flat.width)], share, scope)
+
+
+def _score(model: Ensemble, k: int, scope: _Scope) -> str:
+    """The sum of the terms that add to score ``k``, and of its baseline."""
+    flat, inner = flatten(model), _inside(model, scope)
+    own = [term for term in flat.terms if 0 <= k - term.first < term.width]
+    terms = [_term(term, k - term.first, inner) for term in own]
+    if flat.baseline:
+        terms.append(scope.dialect.number(flat.baseline[k]))
+    return add(scope.dialect, terms, scope.longest_sum)
+
+
+def _term(term: Term, k: int, scope: _Scope) -> str:
+    """What a term adds to its score ``k``. Classes are matched by label."""
+    part, number = term.part, scope.dialect.number
+    if isinstance(part, Tree):
+        added = term.adds(part.table.value[part.table.kind == LEAF])[:, k]
+        return _tree(part, list(map(number, added.tolist())), scope)
+    assert isinstance(part, Ensemble)
+    if term.classes is not None and part.classes is not None:
+        label = term.classes[k]
+        if label not in part.classes:
+            return number(0.0)
+        if term.votes:
+            ballots = {c: number(term.weight if c == label else 0.0) for c in term.classes}
+            return _choice(part, ballots, scope)
+        k = part.classes.index(label)
+    output = _output(part, k, scope)
+    return output if term.weight == 1 else f"{output} * {number(term.weight)}"
+
+
+def _tree(tree: Tree, results: Sequence[str], scope: _Scope) -> str:
+    return case(tree.root, scope.test, results, scope.room, scope.dialect.true)
+
+
+def _named(scores: Sequence[str], body: Callable[[Sequence[str]], str], scope: _Scope) -> str:
+    """``body`` of the scores, which it may use many times."""
+    if scope.repeats:
+        return body([f"({score})" for score in scores])
+    return scope.dialect.let("scores", [Named(score) for score in scores], body)
+
+
+def _inside(model: Ensemble, scope: _Scope) -> _Scope:
+    """The scope of an ensemble's members."""
+    if scope.room <= _ENSEMBLE_NESTING:
+        raise ValueError(
+            f"{model!r} lies too deep inside other ensembles for {scope.dialect.engine}. "
+            "Export the inner ensembles singly, and combine them in your query."
+        )
+    return attrs.evolve(scope, room=scope.room - _ENSEMBLE_NESTING)
 
 
 def _log_odds(model: Ensemble, scope: _Scope) -> str:
     """Of the second class against the first."""
-    score = _raw(model, 0, scope)
+    score = _score(model, 0, scope)
     return f"({score}) * 2" if model.link == "half_logit" else score
 
 
@@ -320,33 +325,18 @@ def _exp(x: str, dialect: Dialect, most: int = 700) -> str:
     return f"EXP({dialect.least}({dialect.greatest}({x}, -700), {most}))"
 
 
-def _joined(model: Ensemble, k: int, scope: _Scope) -> str:
-    """Output ``k`` among the members' outputs side by side."""
-    for member, weight in zip(model.members, model.weights, strict=True):
-        if k < width(member):
-            return _output(member, k, _inside(model, scope), weight)
-        k -= width(member)
-    raise AssertionError("An ensemble's members have as many outputs as it has.")
-
-
-def _stacked(model: Ensemble, k: int, scope: _Scope) -> str:
-    """The final model's output, with the members' outputs as its columns."""
-    inner = _inside(model, scope)
-    inputs = [
-        _term(model, member, j, inner)
-        for member in model.members
-        for j in range(width(model if model.classes else member))
-    ]
-    if len(inputs) > MAX_STACK_INPUTS:
+def _stacked(model: Ensemble, final: Term, k: int, scope: _Scope) -> str:
+    """The final model's output, with the scores as its columns."""
+    width = flatten(model).width
+    if width > MAX_NAMED:
         raise ValueError(
-            f"The members of {model!r} have {len(inputs):,} outputs, past the limit of "
-            f"{MAX_STACK_INPUTS:,} in SQL. Stack fewer members."
+            f"The members of {model!r} have {width:,} outputs, past the limit of "
+            f"{MAX_NAMED:,} in SQL. Stack fewer members."
         )
 
-    def final(inputs: Sequence[str]) -> str:
-        assert model.final is not None
-        pairs = zip(stack_features(len(inputs)), inputs, strict=True)
-        columns = {feature.name: Column(Reading(feature), sql) for feature, sql in pairs}
-        return _term(model, model.final, k, attrs.evolve(inner, columns=columns))
+    def output(scores: Sequence[str]) -> str:
+        pairs = zip(default_names(width), scores, strict=True)
+        test = _tests({name: Column(score, {}) for name, score in pairs}, scope.dialect)
+        return _term(final, k, attrs.evolve(_inside(model, scope), test=test))
 
-    return _named(inputs, final, scope)
+    return _named([_score(model, j, scope) for j in range(width)], output, scope)

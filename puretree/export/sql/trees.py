@@ -1,0 +1,234 @@
+"""One tree in SQL: its constants, the cells that it reads, its tests, and a ``CASE`` of them."""
+
+import datetime as dt
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from puretree.export.readings import cell_type, cells_of
+from puretree.export.sql.dialects import Dialect
+from puretree.records.nodes import Branch, Node, Split, Subset, Threshold
+from puretree.records.schema import (
+    KINDS,
+    Feature,
+    Label,
+    Point,
+    from_number,
+    in_order,
+    kind_of,
+    to_number,
+)
+from puretree.records.text import is_padded
+from puretree.records.walk import fold
+from puretree.values import Array
+
+
+class Predicate(NamedTuple):
+    """A test that is true on one side of a split. For a missing value it is never true."""
+
+    sql: str
+    picks_left: bool
+
+
+class Column(NamedTuple):
+    """The SQL for a cell that has been read, and what that is for each level."""
+
+    sql: str
+    cells: Mapping[Label, Label]
+
+
+def check_text(text: str) -> str:
+    """``text``, if SQL can hold it."""
+    if "\0" in text:
+        raise ValueError(f"{text!r} holds a NUL character, which SQL can't. Remove it and refit.")
+    return text
+
+
+def literal(value: Label, dialect: Dialect) -> str:
+    """A level, a class or a threshold."""
+    match value:
+        case str():
+            return dialect.text(check_text(value))
+        case bool():
+            return dialect.true if value else dialect.false
+        case int() if abs(value) <= dialect.largest_integer:
+            return str(value)
+        case float() if abs(value) <= dialect.largest_number:
+            return dialect.number(value)
+        case dt.datetime() | dt.time() | dt.timedelta():
+            kind = kind_of(value)
+            if kind != "category" and kind in dialect.times:
+                return dialect.times[kind].format(_time_as_text(value))
+        case dt.date():
+            return dialect.date.format(value.isoformat())
+    raise ValueError(
+        f"{dialect.engine} has no type that holds {value!r:.80} exactly. "
+        "Convert such levels or classes to text, and refit."
+    )
+
+
+def _time_as_text(value: dt.datetime | dt.time | dt.timedelta) -> str:
+    if isinstance(value, dt.timedelta):
+        return f"{value.days * 86_400 + value.seconds} seconds {value.microseconds} microseconds"
+    if isinstance(value, dt.datetime):
+        return value.isoformat(" ", "microseconds")
+    return value.isoformat("microseconds")
+
+
+def read_cell(column: str, feature: Feature, thresholds: Array, dialect: Dialect) -> str:
+    """A cell of ``column`` in the form that its splits compare, and NULL if it is missing."""
+    type_ = cell_type(feature)
+    if type_ == "text":
+        return _read_text(column, feature, dialect)
+    if type_ == "long integer":  # a double would round it, and serves only to find NaN
+        number = dialect.read["number"].format(column)
+        return f"CASE WHEN {number} IS NOT NULL THEN {column} END"
+    if type_ not in dialect.read:
+        raise ValueError(
+            f"Column {feature.name!r} holds {KINDS[type_]}, which {dialect.engine} "
+            'has no type for. Use dialect="duckdb" or dialect="postgres", or convert the column '
+            "to plain dates or numbers and refit."
+        )
+    if type_ == "number":
+        # A model holds every number as a double, so only these show what it was trained on.
+        seen = np.array(feature.levels, float) if feature.levels else thresholds
+        seen = np.unique(seen[np.isfinite(seen)])
+        if dialect.read_flag and set(seen.tolist()) <= {0, 0.5, 1}:
+            return dialect.read_flag.format(column)
+        steps = 10**dialect.printed_digits * (1 if feature.levels else 2)  # a midpoint halves them
+        if dialect.read_printed and not _come_from_float32(seen, steps):
+            return dialect.read_printed.format(column)
+    return dialect.read[type_].format(column)
+
+
+def _come_from_float32(numbers: Array, steps: int) -> bool:
+    """Whether they are round in binary, but not in decimal ``steps`` of the next power of ten.
+
+    >>> [_come_from_float32(np.array([17.4], kind).astype(float), 10**9) for kind in ("f4", "f8")]
+    [True, False]
+    """
+    sizes = np.abs(numbers)
+    sizes = sizes[(sizes > 1e-38) & (sizes < 1e39)]
+    scaled = np.frexp(sizes)[0] * 2**32, sizes / 10 ** np.ceil(np.log10(sizes)) * steps
+    in_binary, in_decimal = np.isclose(scaled, np.round(scaled), rtol=1e-14, atol=0)
+    return bool(np.sum(in_binary & ~in_decimal) > np.sum(~in_binary))
+
+
+def _read_text(column: str, feature: Feature, dialect: Dialect) -> str:
+    if not feature.levels:
+        return dialect.read_any.format(column)
+    for level in feature.levels:
+        if type(level) not in (str, int):  # engines differ in how they write the others as text
+            raise ValueError(
+                f"Column {feature.name!r} mixes {level!r} with levels of another type, "
+                "and a column in SQL has only one. Convert them all to text, and refit."
+            )
+    stripped, exact = dialect.read_stripped.format(column), dialect.read["text"].format(column)
+    padded = ", ".join(literal(x, dialect) for x in cells_of(feature).values() if is_padded(x))
+    return (
+        f"CASE WHEN {exact} IN ({padded}) THEN {exact} ELSE {stripped} END" if padded else stripped
+    )
+
+
+def predicate(split: Split, column: Column, dialect: Dialect) -> Predicate:
+    """The test for the side that missing values avoid, since NULL makes no comparison true."""
+    x = column.sql
+    match split:
+        case Threshold(threshold=float(at)) if abs(at) > dialect.largest_number:
+            return _one_sided(x, present_left=at > 0, missing_left=split.missing_left)
+        case Threshold(threshold=at, missing_left=False):
+            return Predicate(f"{x} < {literal(_first_right(at), dialect)}", picks_left=True)
+        case Threshold(threshold=at, missing_left=True):
+            return Predicate(f"{x} >= {literal(_first_right(at), dialect)}", picks_left=False)
+        case Subset(categories=levels, missing_left=missing_left):
+            listed = ", ".join(_level_literals(levels, column, dialect))
+            if not listed:
+                return _one_sided(x, present_left=False, missing_left=missing_left)
+            if missing_left:
+                return Predicate(f"{x} NOT IN ({listed})", picks_left=False)
+            return Predicate(f"{x} IN ({listed})", picks_left=True)
+    return _one_sided(x, present_left=False, missing_left=True)
+
+
+def _one_sided(x: str, present_left: bool, missing_left: bool) -> Predicate:
+    """A split that sends all present values the same way."""
+    test = "1 = 0" if present_left == missing_left else f"{x} IS NOT NULL"
+    return Predicate(test, picks_left=not missing_left)
+
+
+def _first_right(threshold: Point) -> Point:
+    """The least value that goes right. Far from 1970, ``predict`` rounds times to doubles."""
+    if isinstance(threshold, float):
+        return threshold
+    first = to_number(threshold)
+    while float(first - 1) == float(first):
+        first -= 1
+    return from_number(first, kind_of(threshold))
+
+
+def _level_literals(levels: frozenset[Label], column: Column, dialect: Dialect) -> list[str]:
+    """The levels as cells, less the infinite ones if no cell can be."""
+    cells = [column.cells[level] for level in in_order(levels)]
+    cells = [int(cell) if isinstance(cell, bool) else cell for cell in cells]
+    return [
+        literal(cell, dialect)
+        for cell in cells
+        if not (isinstance(cell, float) and abs(cell) > dialect.largest_number)
+    ]
+
+
+class _When(NamedTuple):
+    test: str
+    result: str
+
+
+@attrs.define
+class _Case:
+    """The expression for a subtree. Its parent adds to it, since copying would be quadratic."""
+
+    otherwise: str
+    whens: deque[_When] = attrs.Factory(deque)
+    nesting: int = 0
+
+    def tangle(self) -> tuple[int, int]:
+        return self.nesting, len(self.whens)
+
+    def __str__(self) -> str:
+        whens = "".join(f"\nWHEN {when.test} THEN {when.result}" for when in self.whens)
+        return f"CASE{whens}\nELSE {self.otherwise} END" if whens else self.otherwise
+
+
+def case(
+    root: Node,
+    predicate: Callable[[Split], Predicate],
+    results: Sequence[str],
+    room: int,
+    true: str,
+) -> str:
+    """The result of the leaf that a row reaches, in at most ``room`` levels of ``CASE``.
+
+    SQLite's parser overflows at about 15 levels. So the more tangled child of each branch goes on
+    in its parent's list of ``WHEN``s, and only the other one nests. A tree then needs ``2**n``
+    leaves to nest ``n`` levels, and past the room that there is, tests are joined by ``AND``.
+    """
+
+    def branch(node: Branch, left: _Case, right: _Case) -> _Case:
+        if not left.whens and left == right:
+            return left
+        test, picks_left = predicate(node.split)
+        picked, rest = (left, right) if picks_left else (right, left)
+        if picked.tangle() > rest.tangle():
+            test, picked, rest = f"({test}) IS NOT {true}", rest, picked
+        if picked.nesting < room:
+            rest.whens.appendleft(_When(test, str(picked)))
+            rest.nesting = max(rest.nesting, picked.nesting + 1)
+        else:
+            joined = [_When(f"{test} AND {when.test}", when.result) for when in picked.whens]
+            rest.whens.extendleft(reversed([*joined, _When(test, picked.otherwise)]))
+        return rest
+
+    from_the_right = reversed(results)  # as a fold meets the leaves
+    return str(fold(root, lambda _: _Case(next(from_the_right)), branch))
