@@ -17,11 +17,10 @@ pytest.importorskip("numba")
 
 # Settings that send small tables down the paths meant for large ones.
 TUNINGS = [
-    ("plan.MOST_NARROW_LANES", 16),
-    ("plan.CARRIED_PER_SEARCHED", 0),
-    ("plan.MOST_LANES_OF_CLASSES", 4),
-    ("plan.PAGE", 64),
-    ("workspace.MOST_KEPT_LANES", 400),
+    ("workspace.MOST_COUNTED_LANES", 16),
+    ("workspace.CARRIED_PER_SEARCHED", 0),
+    ("workspace.MOST_LANES_OF_CLASSES", 4),
+    ("workspace.BLOCK", 4),
     ("workspace.FIRST_NODE_BYTES", 1),
     ("workspace.FIRST_LEVELS", 1),
 ]

@@ -1,17 +1,14 @@
-"""The discount for columns of many levels."""
+"""The leave-one-out rule for columns of many levels."""
 
+import attrs
 import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from scipy import stats
 
 import puretree as pt
-from properties.problems import tables
+from properties.problems import some_rows, tables, times
 from puretree import reference, strategies
-from puretree.splitting.candidates import groups_of
-from puretree.splitting.many_levels import credibility
-from puretree.splitting.region import region_of
 
 
 @st.composite
@@ -25,30 +22,69 @@ def shops(draw):
     return {"shop": [f"s{i:02}" for i in shop], "x": x}, y
 
 
-@given(shops())
-def test_many_levels_win_when_their_gain_does_after_the_discount_by_scipys_f(table):
+def gain_of_rows_sent_as_if_new(data, split):
+    """The rule as the manual words it, a row at a time. ``None`` if the column may not split."""
+    y = data.targets if data.classes is None else np.eye(len(data.classes))[data.targets]
+    w, shop, left = data.weights, np.array(data.X["shop"]), pt.goes_left(split, data)
+    assume(abs(w[left].sum() - w[~left].sum()) > 1e-6)
+    light, heavy = (np.average(y[side], axis=0, weights=w[side]) for side in (left, ~left))
+    goes_light = np.zeros(len(y), bool)
+    for i in range(len(y)):
+        others = (shop == shop[i]) & (data.origin != data.origin[i])
+        if others.any():
+            mean = np.average(y[others], axis=0, weights=w[others])
+            goes_light[i] = np.linalg.norm(mean - light) < np.linalg.norm(mean - heavy) - 1e-7
+    predicted = np.where(goes_light[:, None], light, heavy)
+    errors = [w @ ((y - p) ** 2).sum(axis=1) for p in (predicted, np.average(y, 0, w))]
+    if errors[0] >= errors[1] - 1e-9:
+        return None
+    make = pt.classification if data.classes else pt.regression
+    return pt.gain(make({"sent": 1.0 * goes_light}, data.y, weights=w), pt.Threshold("sent", 0.5))
+
+
+@given(shops(), st.sampled_from([None, 2, 4]), st.booleans(), st.booleans(), st.data())
+def test_many_levels_win_when_rows_sent_as_if_new_gain_most(table, classes, weighs, copies, draws):
     X, y = table
-    data = pt.regression(X, y)
+    weights = 1 + weighs * np.cos(np.arange(len(y)) ** 2) / 2
+    data = pt.regression(X, y, weights=weights)
+    if classes:
+        data = pt.classification(X, y.argsort().argsort() * classes // len(y), weights=weights)
+    if copies:
+        data = pt.take(
+            data, np.arange(len(y)).repeat(draws.draw(some_rows(data, [1, 2, 2, 4])).astype(int))
+        )
     free = pt.best_split(data, features=["shop"], min_samples_level=1)
     rival = pt.best_split(data, features=["x"])
-    levels = len(set(X["shop"]))
-    f = stats.f_oneway(*y.reshape(levels, -1)).statistic
-    discounted = pt.gain(data, free) * max(0, 1 - 1 / f) ** 2 * (1 - levels / len(y)) ** 3
+    judged = gain_of_rows_sent_as_if_new(data, free)
+    assert pt.best_split(data, features=["shop"]) == (None if judged is None else free)
+    worth = -1 if judged is None else min(judged, pt.gain(data, free))
     rivals_gain = 0 if rival is None else pt.gain(data, rival)
-    assume(abs(discounted - rivals_gain) > 1e-9)
+    assume(abs(worth - rivals_gain) > 1e-9 and (rival or judged))
     root = pt.grow(data, max_depth=1).root
-    assert root.split == (free if discounted > rivals_gain else rival)
+    assert root.split == (free if worth > rivals_gain else rival)
     assert root.gain == pt.gain(data, root.split)
 
 
+@given(shops(), st.data())
+def test_copies_of_a_row_are_left_out_together_as_a_whole_weight_is(table, draws):
+    data = pt.regression(*table)
+    counts = draws.draw(some_rows(data, [0, 1, 1, 2, 3])).astype(int)
+    assume(counts.any())
+    copied, weighed = pt.take(data, np.arange(len(data)).repeat(counts)), pt.reweight(data, counts)
+    first, second = (pt.grow(each, max_depth=3) for each in (copied, weighed))
+    np.testing.assert_array_equal(pt.predict(first, data), pt.predict(second, data))
+
+
+@times(0.3)
 @given(shops())
-def test_the_definitions_discount_is_the_formula_in_scipys_f(table):
+def test_the_rule_depends_on_no_guess_about_the_learner(table):
     X, y = table
-    region, levels = region_of(pt.regression(X, y), None), len(set(X["shop"]))
-    real = max(0, 1 - 1 / stats.f_oneway(*y.reshape(levels, -1)).statistic)
-    alone, in_forest = (credibility(region, groups_of(region, 0), each) for each in (False, True))
-    assert alone == pytest.approx(real**2 * (1 - levels / len(y)) ** 3, abs=1e-8)
-    assert in_forest == pytest.approx(real, abs=1e-8)
+    data = pt.regression(X, y)
+    assert pt.grow(data, max_features=1.0) == pt.grow(data)
+    steps, newton = pt.regression(X, np.c_[y, 1 + np.cos(y) / 2]), pt.newton(1.0)
+    parts = {name: getattr(newton, name) for name in attrs.fields_dict(pt.Criterion)}
+    grown = [pt.grow(steps, criterion=c, max_features=1) for c in (newton, pt.Criterion(**parts))]
+    assert grown[0] == grown[1]
 
 
 @given(shops(), st.sampled_from([None, 1.0]))

@@ -1,9 +1,11 @@
 """Under a constraint, a prediction never moves the wrong way."""
 
+import pickle
 from functools import partial
 
+import attrs
 import numpy as np
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import puretree as pt
@@ -33,10 +35,47 @@ def test_a_constrained_tree_is_monotone_however_it_is_pruned_or_refitted(data, o
     tree = pt.grow(data, monotone=monotone, **options)
     alpha, _ = draws.draw(st.sampled_from(pt.pruning_path(tree)))
     other = pt.reweight(data, draws.draw(some_rows(data, [1, 9, 0.1])))
-    renewed = pt.refit(tree, other, monotone=monotone)
-    for model in tree, pt.prune_at(tree, alpha), pt.prune(tree, other), renewed:
+    imposed = pt.refit(pt.grow(data, **options), other, monotone=monotone)
+    for model in tree, pt.prune_at(tree, alpha), pt.prune(tree, other), imposed:
         assert_is_monotone(model, data, monotone)
-    assert pt.refit(tree, data, monotone=monotone) == tree
+    assert pt.refit(tree, data) == tree
+
+
+def derivations(model, other):
+    """Each public way from a model to another, where ``other`` has rows that go against it."""
+    yield lambda: pt.from_json(pt.to_json(model))
+    yield lambda: pickle.loads(pickle.dumps(model))
+    if isinstance(model, pt.Tree):
+        yield lambda: pt.refit(model, other)
+        yield lambda: pt.refit(model, other, monotone={x: -way for x, way in model.monotone})
+        yield lambda: pt.prune(model, other)
+        yield lambda: pt.prune_at(model, pt.pruning_path(model)[-2:][0][0])
+        yield lambda: pt.with_root(model, pt.grow(other).root)
+        yield lambda: pt.replace_at(model, ["left"], pt.leaf(other))
+        return
+    yield lambda: model[:1]
+    yield lambda: model + pt.random_forest(other, size=1, seed=1)
+    yield lambda: pt.gradient_boost(other, start=model, rounds=2, min_samples_leaf=1)
+
+
+@times(0.5)
+@given(one_score, st.data())
+def test_whatever_is_derived_from_a_constrained_model_is_constrained_or_refused(data, draws):
+    monotone = {name: way for name, way in draws.draw(directions(data)).items() if way}
+    assume(monotone)
+    other = attrs.evolve(data, targets=data.targets[::-1])
+    boost = partial(pt.gradient_boost, rounds=2, learning_rate=0.7, min_samples_leaf=1)
+    for learner in pt.grow, partial(pt.random_forest, size=2), boost:
+        made = 0
+        for derive in derivations(learner(data, monotone=monotone), other):
+            try:
+                derived = derive()
+            except ValueError:
+                continue
+            made += 1
+            assert dict(derived.monotone) == monotone
+            assert_is_monotone(derived, data, monotone)
+        assert made >= {pt.grow: 5, boost: 4}.get(learner, 3)
 
 
 @given(one_score, st.data())
@@ -52,7 +91,7 @@ def test_constrained_forests_and_boosted_models_are_monotone(data, draws):
 @given(st.lists(st.integers(0, 9), min_size=2, max_size=30), st.sampled_from([1, -1]))
 def test_a_constraint_that_the_data_obeys_changes_nothing(steps, direction):
     data = pt.regression({"x": range(len(steps))}, direction * np.cumsum(steps))
-    assert pt.grow(data, monotone={"x": direction}) == pt.grow(data)
+    assert pt.grow(data, monotone={"x": direction}).root == pt.grow(data).root
     assert pt.grow(data, monotone={"x": -direction}).n_leaves == 1
 
 

@@ -1,23 +1,24 @@
-"""The textbook recursion with the limits added. It defines the tree that the engine must find."""
+"""The textbook's two recursions, which define the trees and predictions that the engine finds."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import attrs
 
 from puretree import checks, trampoline
-from puretree.criteria.choice import CriterionLike, as_criterion
 from puretree.data.dataset import Dataset
 from puretree.interrupts import stop_if_called_off
-from puretree.records.nodes import Node, Split
+from puretree.records.nodes import Leaf, Node, Prediction, Split
 from puretree.records.tree import Tree
 from puretree.splitting.chance import child_keys, column_samples, root_key
-from puretree.splitting.limits import CLOSE, limits
-from puretree.splitting.many_levels import is_averaged
 from puretree.splitting.monotone import UNBOUNDED, Bounds, direction_of, directions_of
+from puretree.splitting.options import GrowthOptions, Options
 from puretree.splitting.planting import from_root
-from puretree.splitting.region import for_whole_tree
+from puretree.splitting.region import RoundedOnce, Scoring, for_whole_tree
+from puretree.splitting.splits import goes_left
 from puretree.splitting.steps import best_split, branch, gain, leaf, partition
+
+CLOSE = 2.0**-30  # two decreases this close, relatively, differ only by rounding
 
 
 @attrs.frozen(eq=False)
@@ -37,38 +38,40 @@ class _Division(NamedTuple):
     right: _Place
 
 
-def grow(data: Dataset, *, criterion: CriterionLike = None, seed: int = 0, **options: Any) -> Tree:
+def grow(
+    data: Dataset, *, criterion: Scoring = None, seed: int = 0, **given: Unpack[GrowthOptions]
+) -> Tree:
     """The tree that ``puretree.grow`` returns for the same arguments, found one node at a time."""
-    scoring = for_whole_tree(data, criterion)
+    options, scoring = Options(**given), for_whole_tree(data, criterion)
+    criterion = scoring.criterion if isinstance(scoring, RoundedOnce) else scoring
+    monotone = directions_of(options.monotone, data, criterion)
     everything = leaf(data, scoring)
-    limit = limits(everything.rows, len(data.features), **options)
-    criterion = as_criterion(criterion, data.classes is not None)
-    monotone = directions_of(options.get("monotone"), data, criterion)
+    drawn = options.drawn(len(data.features), checks.whole("seed", seed, 0))
 
     def search(at: _Place, columns: list[int]) -> Split | None:
         return best_split(
             at.data,
             scoring,
             columns,
-            limit.leaf_rows,
-            min_samples_level=limit.level_rows,
+            options.leaf_rows(everything.rows),
+            min_samples_level=options.min_samples_level,
             monotone=monotone,
             bounds=at.bounds,
-            seed=at.key if is_averaged(limit, criterion) else None,
         )
 
     def divide(at: _Place) -> _Division | None:
         stop_if_called_off()
         own = leaf(at.data, scoring)
-        if at.depth >= limit.depth or own.rows < limit.split_rows:
+        if at.depth >= options.depth() or own.rows < options.split_rows(everything.rows):
             return None
-        samples = column_samples(at.key, len(data.features), limit.features)
+        samples = column_samples(at.key, len(data.features), drawn)
         splits = (search(at, columns) for columns in samples)
         split = next(filter(None, splits), None)  # from the first sample that has one
         if split is None:
             return None
         decrease = gain(at.data, split, scoring) * (own.weight / everything.weight)
-        if limit.decrease and decrease < limit.decrease * (1 - CLOSE):
+        least = options.min_impurity_decrease
+        if least and decrease < least * (1 - CLOSE):
             return None
         parts, bounds = partition(at.data, split), (at.bounds, at.bounds)
         if direction := direction_of(split, monotone):
@@ -84,9 +87,10 @@ def grow(data: Dataset, *, criterion: CriterionLike = None, seed: int = 0, **opt
         right = yield build(division.right)
         return at.bounds.clip(branch(at.data, division.split, left, right, scoring))
 
-    root = _Place(data, 0, root_key(checks.whole("seed", seed, 0)), UNBOUNDED)
-    chosen = divide if limit.leaves is None else _best_first(root, divide, limit.leaves).get
-    return from_root(trampoline.run(build(root)), data, criterion=criterion)
+    root, leaves = _Place(data, 0, root_key(seed), UNBOUNDED), options.leaves()
+    chosen = divide if leaves is None else _best_first(root, divide, leaves).get
+    tree = from_root(trampoline.run(build(root)), data, criterion=criterion)
+    return attrs.evolve(tree, monotone=monotone)
 
 
 def _best_first(
@@ -107,3 +111,16 @@ def _best_first(
         taken[at] = division
         frontier[first : first + 1] = offers(division.left, division.right)
     return taken
+
+
+def predict(node: Node, row: Any) -> Prediction:
+    """The value of the leaf that one row reaches.
+
+    >>> from puretree import Branch, Threshold
+    >>> predict(Branch(Threshold("age", 30), Leaf(1.0), Leaf(2.0)), {"age": 45})
+    2.0
+    """
+    if isinstance(node, Leaf):
+        return node.value
+    [left] = goes_left(node.split, row)
+    return predict(node.left if left else node.right, row)

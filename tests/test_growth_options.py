@@ -5,7 +5,7 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 
 import puretree as pt
-from puretree.splitting.limits import limits
+from puretree.splitting.options import Options
 from tests.toys import dataset
 
 
@@ -13,7 +13,7 @@ from tests.toys import dataset
 @pytest.mark.parametrize("value", ["sqrt", "log2", 0.01, 0.3, 1.0, 1])
 def test_max_features_is_as_many_columns_as_in_scikit_learn(value, columns):
     theirs = DecisionTreeRegressor(max_features=value).fit(np.eye(2, columns), [0, 1])
-    assert limits(2, columns, max_features=value).features == theirs.max_features_
+    assert Options(max_features=value).columns(columns) == theirs.max_features_
 
 
 def test_sampled_columns_are_equally_likely():

@@ -1,49 +1,25 @@
 """What of a criterion can be traced, and that the machine then computes the same."""
 
-import ctypes
-import functools
-
 import numpy as np
 import pytest
 
 import puretree as pt
+from puretree import reference
 
-numba = pytest.importorskip("numba")
-from puretree._engine.criteria import machine  # noqa: E402
-from puretree._engine.criteria.tracing import trace  # noqa: E402
-from puretree._engine.exact.plan import plan_for  # noqa: E402
-from puretree._engine.exact.state import GAIN, Job  # noqa: E402
-from puretree._engine.exact.workspace import Workspace  # noqa: E402
-from puretree._engine.structs import at_address  # noqa: E402
-from puretree.splitting.limits import limits  # noqa: E402
+pytest.importorskip("numba")
+from puretree._engine.criteria.programs import part_of, programs_for
+from puretree._engine.criteria.tracing import trace
 
 COSTS = np.array([[0.0, 1, 4], [1, 0, 2], [4, 2, 0]])
 
 
-@functools.cache
-def gain_runner():
-    pt.compile_engine()
-    job_at, run = at_address(Job), machine.run
-
-    @numba.njit
-    def run_gain(address, count):
-        run(job_at(address), job_at(address).gain, count)
-
-    return run_gain
-
-
 def traced_answers(score, left, right):
-    """What the compiled machine makes of sums that have the weight in column 0."""
-    count, lanes = left.shape
-    data, limit = pt.regression([[0]], np.ones((1, lanes - 1))), limits(1, 1)
-    plan = plan_for(data, pt.Criterion(score), limit, {})
-    part, inputs = plan.programs.parts[GAIN], plan.programs.inputs
-    assert part.steps is not None
-    space = Workspace(plan, limit, threads=1, finds_leaves=False)
-    space.registers[:lanes, :count] = left.T
-    space.registers[inputs : inputs + lanes, :count] = right.T
-    gain_runner()(ctypes.addressof(space.job), count)
-    return space.registers.ravel()[part.result :][:count].copy()
+    """What the machine code makes of sums that have the weight in column 0."""
+    part = part_of(score, 2, left.shape[1] - 1, None)
+    assert part.address
+    with np.errstate(all="ignore"):
+        totals = left + right
+    return np.array([part.answers(*pair)[0] for pair in zip(left[:, None], totals, strict=True)])
 
 
 IMPURITIES = [
@@ -100,3 +76,37 @@ def test_the_vectorised_logarithm_is_accurate_over_every_scale():
 )
 def test_code_whose_steps_cannot_be_known_is_called_back(impurity):
     assert trace(pt.from_impurity(impurity).proxy, 2, 4) is None
+
+
+NOISE = np.random.default_rng(0)
+MISLEADING = [
+    lambda p: pt.gini(p) + (p > 0.1) @ np.ones(3, bool) * p[..., 0] ** 2,
+    lambda p: pt.gini(p) + np.diff(p > 0.3).sum(axis=-1) * p[..., 0],
+    lambda p: p.min(axis=-1) if p.dtype == object else pt.gini(p),
+    lambda p: pt.gini(p) + (p > 0.3).cumsum(axis=-1, dtype=bool).sum(axis=-1) * p[..., 0],
+]
+
+
+@pytest.mark.parametrize("impurity", MISLEADING)
+def test_code_that_does_something_else_on_symbols_gives_the_definitions_tree(impurity):
+    rng = np.random.default_rng(0)
+    data = pt.classification(rng.normal(size=(60, 2)), rng.integers(3, size=60))
+    options = {"criterion": impurity, "max_depth": 3}
+    assert pt.grow(data, **options) == reference.grow(data, **options)
+
+
+@pytest.mark.parametrize(("noise", "is_traced"), [(0, True), (1e-13, False), (0.1, False)])
+def test_random_noise_in_a_gain_is_not_frozen_into_a_constant(noise, is_traced):
+    def gain(left, right):
+        return pt.squared_error.gain(left, right) + noise * NOISE.random(len(left))
+
+    data = pt.regression([[0], [1], [2]], [0, 1, 3])
+    programs = programs_for(pt.Criterion(gain), data, data.targets, False, False)
+    assert bool(programs.parts[0].address) == is_traced
+
+
+@pytest.mark.parametrize("impurity", IMPURITIES)
+def test_a_trace_that_is_right_passes_its_trial(impurity):
+    data = pt.classification([[0], [1], [2]], [*"abc"])
+    score, gain, *_ = programs_for(pt.from_impurity(impurity), data, None, False, False).parts
+    assert score.address and gain.address

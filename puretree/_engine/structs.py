@@ -1,8 +1,8 @@
 """Records and pointers that Python and the kernels share.
 
-A kernel that took its forty arrays as arguments would copy them into every call that it makes.
-So they are laid out as one C struct, which Python fills in, and which kernels pass by its address.
-Nothing checks a pointer's bounds: ``workspace.py`` gives every buffer the size that it needs.
+A kernel that took its arrays as arguments would copy them into every call that it makes. So they
+are laid out as C structs, which Python fills in, and which kernels pass by their addresses.
+Nothing checks a pointer's bounds: whoever fills a struct gives each buffer the size that it needs.
 """
 
 import ctypes
@@ -40,11 +40,12 @@ class PointerType(types.CPointer):  # type: ignore[misc]
 
 
 class StructType(types.Type):  # type: ignore[misc]
-    """The address of a struct. ``fields`` has each field's type, in order; all are 8 bytes."""
+    """The address of a struct. ``fields`` has the type of each field."""
 
-    def __init__(self, name: str, fields: dict[str, Any]) -> None:
-        self.fields = fields
-        super().__init__(name)
+    def __init__(self, cls: type[ctypes.Structure], fields: dict[str, Any]) -> None:
+        self.fields, self.size = fields, ctypes.sizeof(cls)
+        self.offsets = {name: getattr(cls, name).offset for name in fields}
+        super().__init__(f"{cls.__module__}.{cls.__name__}")
 
 
 class StructsType(types.Type):  # type: ignore[misc]
@@ -60,6 +61,7 @@ register_model(StructType)(models.OpaqueModel)
 register_model(StructsType)(models.OpaqueModel)
 
 Doubles: TypeAlias = Annotated[Pointer[float], PointerType(types.float64)]
+Singles: TypeAlias = Annotated[Pointer[float], PointerType(types.float32)]
 Longs: TypeAlias = Annotated[Pointer[int], PointerType(types.int64)]
 Ints: TypeAlias = Annotated[Pointer[int], PointerType(types.int32)]
 Shorts: TypeAlias = Annotated[Pointer[int], PointerType(types.uint16)]
@@ -69,13 +71,14 @@ _STRUCT_TYPES: dict[type, StructType] = {}
 
 
 def struct(cls: type[S]) -> type[S]:
-    """Lay out a ctypes structure from its annotations: numbers, pointers and other structs."""
+    """Lay out a ctypes structure from its annotations: numbers, pointers, and structs in place."""
     fields, layout = {}, []
     for name, hint in get_type_hints(cls, include_extras=True).items():
         fields[name] = numba_type(hint)
-        layout.append((name, ctypes.c_double if hint is float else ctypes.c_int64))
+        word = ctypes.c_double if hint is float else ctypes.c_int64
+        layout.append((name, hint if hint in _STRUCT_TYPES else word))
     cls._fields_ = layout
-    _STRUCT_TYPES[cls] = StructType(cls.__name__, fields)
+    _STRUCT_TYPES[cls] = StructType(cls, fields)
     return cls
 
 
@@ -120,11 +123,13 @@ class _Fields(templates.AttributeTemplate):  # type: ignore[misc]
 
 
 def _field(context: Any, builder: Any, owner: StructType, address: Any, name: str) -> Any:
-    place = builder.gep(address, [cgutils.intp_t(8 * list(owner.fields).index(name))])
+    place = builder.gep(address, [cgutils.intp_t(owner.offsets[name])])
     return builder.bitcast(place, context.get_value_type(owner.fields[name]).as_pointer())
 
 
 def _read(context: Any, builder: Any, owner: StructType, address: Any, name: str) -> Any:
+    if isinstance(owner.fields[name], StructType):
+        return builder.gep(address, [cgutils.intp_t(owner.offsets[name])])
     return builder.load(_field(context, builder, owner, address, name))
 
 
@@ -142,7 +147,7 @@ class _Element(templates.AbstractTemplate):  # type: ignore[misc]
 
 
 def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    size = 8 * len(signature.return_type.fields)
+    size = signature.return_type.size
     return builder.gep(arguments[0], [builder.mul(arguments[1], ir.IntType(64)(size))])
 
 

@@ -23,6 +23,15 @@ def bind(func: Callable[..., Array], *args: Any) -> Bound:
     return Bound(func, args)
 
 
+def refuse_stale(part: object, current: Bound, maker: str) -> None:
+    """Refuse a part made for other options than its record's, as ``attrs.evolve`` leaves it."""
+    if isinstance(part, Bound) and part.func is current.func and part != current:
+        raise ValueError(
+            f"The criterion's options are now {current.args!r:.80}, but its functions were made "
+            f"for {part.args!r:.80}. Make a new one with {maker}."
+        )
+
+
 def unpickles_as(func: Callable[..., Array], *later_args: Any) -> type[Bound]:
     """A stand-in for a class that pickles of release 0.1 name, whose fields ``func`` now takes."""
 

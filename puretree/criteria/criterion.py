@@ -1,7 +1,7 @@
 """``Criterion``: how to score a split, as a record of pure functions on weighted sums."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
@@ -49,14 +49,11 @@ class Criterion:
     shift_invariant: bool = attrs.field(default=False, kw_only=True)
     proxy: Gain | None = attrs.field(default=None, kw_only=True, validator=_callable)
     rescale: bool = attrs.field(default=True, kw_only=True)
-    name: str = attrs.field(kw_only=True, validator=attrs.validators.instance_of(str))
-
-    # How many leading statistics say whether levels differ, if not all: a Hessian doesn't.
-    signals: ClassVar[int | None] = None
-
-    @name.default
-    def _name_of_gain(self) -> str:
-        return checks.name_of(self.gain)
+    name: str = attrs.field(
+        default=attrs.Factory(lambda self: checks.name_of(self.gain), takes_self=True),
+        kw_only=True,
+        validator=attrs.validators.instance_of(str),
+    )
 
     @property
     def __name__(self) -> str:

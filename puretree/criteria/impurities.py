@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from puretree import checks
-from puretree.criteria.bound import bind, unpickles_as
+from puretree.criteria.bound import bind, refuse_stale, unpickles_as
 from puretree.criteria.criterion import Criterion, OfSums
 from puretree.criteria.fields import means, totals, weight
 from puretree.criteria.regression import TINY, explained_squares, squared_error
@@ -23,6 +23,9 @@ class Impurity(Criterion):
 
     loss: OfSums = attrs.field(kw_only=True)
     concave: bool = attrs.field(default=False, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        refuse_stale(self.gain, bind(_decrease, self.loss), "pt.from_impurity")
 
     def __call__(self, proportions: ArrayLike) -> Array:
         return self.loss(np.asanyarray(proportions))

@@ -8,13 +8,11 @@ and that removes ``G**2 / 2(H + l2)``.
 # NumPy types much arithmetic as Any, and a formula is clearest when it is returned as it is.
 # mypy: disable-error-code="no-any-return"
 
-from typing import ClassVar
-
 import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.criteria.bound import bind, unpickles_as
+from puretree.criteria.bound import bind, refuse_stale, unpickles_as
 from puretree.criteria.criterion import Criterion
 from puretree.criteria.fields import weight
 from puretree.values import Array
@@ -26,11 +24,13 @@ _FLAT = 1e-300  # stands in for a curvature of zero, where no step can be taken
 class Newton(Criterion):
     """A criterion made by ``newton``, with the options that it was made from."""
 
-    signals: ClassVar[int | None] = 1  # the gradient; the Hessian only scales it
-
     l2: float = attrs.field(kw_only=True)
     max_step: float = attrs.field(kw_only=True)
     min_hessian: float = attrs.field(kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        refuse_stale(self.gain, bind(_gain, self.l2, self.min_hessian), "pt.newton")
+        refuse_stale(self.value, bind(_step, self.l2, self.max_step), "pt.newton")
 
 
 def newton(l2: float = 0.0, *, max_step: float = np.inf, min_hessian: float = 0.0) -> Newton:

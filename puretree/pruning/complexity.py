@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from puretree import checks
-from puretree.data.dataset import Dataset
-from puretree.data.rows import deal_folds, take
+from puretree.data.dataset import Dataset, rows_at
+from puretree.data.folds import Folds, folds_of
 from puretree.growth import grow
 from puretree.pruning.curves import loss_curve, metric_curve
 from puretree.pruning.held_out import RowLoss, row_loss
@@ -57,6 +57,7 @@ def best_alpha(
     *,
     learner: Callable[..., Tree] = grow,
     k: int = 5,
+    folds: Folds = None,
     standard_errors: float = 0.0,
     loss: RowLoss | None = None,
     metric: MetricLike = None,
@@ -67,13 +68,19 @@ def best_alpha(
     """The largest alpha whose ``k``-fold loss is within ``standard_errors`` of the least.
 
     It is meant for ``prune_at(learner(data, seed=seed), alpha)``. ``loss`` is as in ``prune``,
-    and ``metric`` may be any metric, such as ``pt.metrics.auc``.
+    and ``metric`` may be any metric, such as ``pt.metrics.auc``. ``folds`` are pairs
+    ``(train, held)`` to use in place of ``k`` random ones.
     """
     checks.function("learner", learner, "of (data, *, seed) that returns a tree")
     standard_errors = checks.real("standard_errors", standard_errors, 0)
-    data, fold = deal_folds(data, k, seed, groups)
+    pairs = folds_of(data, folds, k, seed, groups)
+    if standard_errors and len(pairs) < 2:
+        raise ValueError(
+            f"standard_errors={standard_errors} needs the spread of several folds, but there is "
+            "one. Pass more folds, or leave it at 0."
+        )
     metric = None if metric is None else as_metric(metric, data.classes, data)
-    full = as_tree(learner(data, seed=seed))
+    full = as_tree(learner(rows_at(data, np.flatnonzero(data.weights)), seed=seed))
     check_task(full, data)
     loss = row_loss(full, loss, metric)
     steps = np.array([alpha for alpha, _ in pruning_path(full)])
@@ -81,8 +88,9 @@ def best_alpha(
     alphas = np.append(middles if loss else _thinned(middles), math.inf)
 
     curves, weights = [], []
-    for i in checks.watched(range(k), progress):
-        tree, held = as_tree(learner(take(data, fold != i), seed=seed)), take(data, fold == i)
+    for i in checks.watched(range(len(pairs)), progress):
+        train, held = (rows_at(data, rows) for rows in pairs[i])
+        tree = as_tree(learner(train, seed=seed))
         if loss is not None:
             curves.append(loss_curve(tree, held, loss, alphas))
         elif metric is not None:
@@ -93,7 +101,7 @@ def best_alpha(
     best = int(mean.argmin())
     if not math.isfinite(mean[best]):
         raise ValueError(f"{metric!r} is {mean[best]} at every alpha. Choose by another metric.")
-    standard_error = np.std([curve[best] for curve in curves], ddof=1) / math.sqrt(k)
+    standard_error = np.std([curve[best] for curve in curves]) / math.sqrt(len(pairs) - 1 or 1)
     good_enough = mean <= mean[best] + TIE * abs(mean[best]) + standard_errors * standard_error
     return float(min(alphas[good_enough].max(), steps[-1]))
 

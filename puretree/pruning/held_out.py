@@ -1,21 +1,21 @@
 """How each node of a tree would do on rows that growth never saw, were that node a leaf."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-import attrs
 import numpy as np
 
 from puretree import checks, metrics
 from puretree.data.dataset import Dataset
 from puretree.prediction.predict import apply
-from puretree.records.nodes import Branch, Leaf, Node, preorder
+from puretree.records.nodes import Node, preorder
+from puretree.records.table import subtree_ends
 from puretree.records.tree import Tree
-from puretree.records.walk import fold
 from puretree.scoring import MetricLike, class_positions
 from puretree.values import Array, spans
 
+T = TypeVar("T")
 RowLoss: TypeAlias = Callable[[Array, Array], Array]
 _BATCH = 2**18  # about how many numbers a loss is given at once
 
@@ -79,57 +79,46 @@ def row_loss(tree: Tree, loss: RowLoss | None, metric: MetricLike) -> RowLoss | 
     return next((each for known, each in _ROW_LOSSES.items() if known == metric), None)
 
 
-@attrs.frozen
-class HeldOut:
-    """Held-out rows in the order of their leaves, so that each node's rows are one stretch."""
+class Reaching(NamedTuple):
+    """Rows of positive weight in the order of their leaves, so that each node's are one stretch."""
 
-    data: Dataset
     order: Array
-    stretches: Mapping[int, slice]  # by the identity of a node of ``tree.root``
+    starts: Array  # for each node, in preorder
+    ends: Array
 
-    def rows(self, node: Node) -> Array:
-        """The rows of positive weight that reach a node."""
-        return self.order[self.stretches[id(node)]]
-
-
-def send_down(tree: Tree, held: Dataset) -> HeldOut:
-    """Where the rows of ``held`` go in ``tree``."""
-    live = np.flatnonzero(held.weights)
-    reached = apply(tree, held)[live].astype(np.intp)
-    before = [0, *np.bincount(reached, minlength=tree.n_nodes).cumsum().tolist()]
-    stretches = {
-        id(node): slice(before[position], before[position + 1])
-        for position, node in enumerate(preorder(tree.root))
-    }
-
-    def leaf(node: Leaf) -> slice:
-        return stretches[id(node)]
-
-    def branch(node: Branch, left: slice, right: slice) -> slice:
-        stretches[id(node)] = slice(left.start, right.stop)
-        return stretches[id(node)]
-
-    fold(tree, leaf, branch)
-    return HeldOut(held, live[np.argsort(reached, kind="stable")], stretches)
+    def rows(self, position: int) -> Array:
+        return self.order[self.starts[position] : self.ends[position]]
 
 
-def losses_as_leaves(tree: Tree, held: HeldOut, loss: RowLoss) -> Callable[[Node], float]:
-    """For a node of the tree, the weighted loss of its value on the rows that reach it."""
-    y, weights = held.data.targets, held.data.weights / held.data.weights.max()
+def send_down(tree: Tree, data: Dataset) -> Reaching:
+    """Where the rows of ``data`` go in ``tree``."""
+    live = np.flatnonzero(data.weights)
+    reached = apply(tree, data)[live].astype(np.intp)
+    before = np.append(0, np.bincount(reached, minlength=tree.n_nodes).cumsum())
+    order = live[np.argsort(reached, kind="stable")]
+    return Reaching(order, before[:-1], before[subtree_ends(tree.table.kind)])
+
+
+def by_node(tree: Tree, values: Iterable[T]) -> Callable[[Node], T]:
+    """From a node of ``tree.root`` to its own among some values in preorder."""
+    by_identity = dict(zip(map(id, preorder(tree.root)), values, strict=True))
+    return lambda node: by_identity[id(node)]
+
+
+def losses_as_leaves(tree: Tree, held: Dataset, loss: RowLoss) -> Array:
+    """For each node, the weighted loss of its value on the rows that reach it."""
+    y, weights = held.targets, held.weights / held.weights.max()
     if tree.classes is not None:  # a label that the tree lacks is a row of zeros
         one_hot = np.eye(len(tree.classes) + 1, len(tree.classes))
-        y = one_hot[class_positions(tree.classes, held.data)]
-    nodes = list(preorder(tree.root))
-    values = np.array([node.value for node in nodes]).reshape(len(nodes), -1)
-    starts = np.array([held.stretches[id(node)].start for node in nodes])
-    sizes = np.array([held.stretches[id(node)].stop for node in nodes]) - starts
-    totals = np.zeros(len(nodes))
+        y = one_hot[class_positions(tree.classes, held)]
+    order, starts, ends = send_down(tree, held)
+    values, sizes = tree.table.value, ends - starts
+    totals = np.zeros(tree.n_nodes)
     for batch in _batches(sizes * y.shape[1]):
-        rows, owners = held.order[spans(starts[batch], sizes[batch])], batch.repeat(sizes[batch])
+        rows, owners = order[spans(starts[batch], sizes[batch])], batch.repeat(sizes[batch])
         weighted = weights[rows] * _checked(loss, y[rows], values[owners])
         totals[batch] = np.add.reduceat(weighted, sizes[batch].cumsum() - sizes[batch])
-    by_identity = dict(zip(map(id, nodes), totals.tolist(), strict=True))
-    return lambda node: by_identity[id(node)]
+    return totals
 
 
 def _batches(sizes: Array) -> list[Array]:

@@ -4,18 +4,26 @@ import attrs
 import numpy as np
 
 from puretree import trampoline
+from puretree._engine.loading import is_compiled
 from puretree.criteria.choice import BUILT_IN, CriterionLike, as_criterion, stored_name
 from puretree.criteria.criterion import Criterion
+from puretree.data.confining import Confiner
 from puretree.data.dataset import Dataset, as_dataset, columns_at, rows_at
+from puretree.data.fingerprints import fingerprint_of
 from puretree.pruning.held_out import send_down
-from puretree.records.edit import as_tree
-from puretree.records.nodes import Branch, Leaf, Node, Prediction
-from puretree.records.schema import in_order
-from puretree.records.tabulation import tabulate
+from puretree.records.edit import as_tree, with_root
+from puretree.records.features import union
+from puretree.records.nodes import Branch, Node, as_leaf, with_children
+from puretree.records.table import LEAF, NodeTable, right_children
 from puretree.records.tree import Tree
+from puretree.records.walk import fold
 from puretree.scoring import class_positions
-from puretree.splitting.monotone import Monotone, constrained, directions_of
+from puretree.splitting.monotone import check_one_height, constrained, directions_on
+from puretree.splitting.options import Monotone, Options
 from puretree.splitting.region import for_whole_tree, region_of
+from puretree.values import Array
+
+_SECONDS_A_NODE = 2e-4  # in NumPy
 
 
 def refit(
@@ -24,32 +32,85 @@ def refit(
     """The tree's splits with the values, rows, weights and gains of ``data``.
 
     A node that no row reaches takes its parent's value, and a split that the criterion forbids on
-    these rows becomes a leaf. ``monotone`` bounds the new values as ``grow`` does.
+    these rows becomes a leaf. The new values keep the tree's constraints and any in ``monotone``.
     """
     data = _with_classes_of(as_tree(tree), as_dataset(data))
     criterion = _criterion_for(tree, data, criterion)
-    scoring, reaching = for_whole_tree(data, criterion), send_down(tree, data).rows
-    targets = columns_at(data, [0])  # the rows are routed already, so their columns can go
+    directions = _directions(tree, data, criterion, monotone)
+    renewed = attrs.evolve(
+        tree,
+        classes=data.classes,
+        criterion=stored_name(criterion),
+        table=_renewed(tree, data, criterion),
+        custom_value=criterion.value is not None,
+        target_names=data.target_names,
+        monotone=directions,
+        fingerprint=tree.fingerprint | fingerprint_of(data),
+    )
+    if directions or np.isnan(renewed.table.gain).any():
+        root = fold(renewed, lambda leaf: leaf, _unless_forbidden)
+        renewed = with_root(renewed, trampoline.run(constrained(root, directions)))
+    return Confiner(data)(renewed)
 
-    def renewed(node: Node, inherited: Prediction) -> trampoline.Recursion[Node]:
-        rows = reaching(node)  # the left child's come first
-        region = region_of(rows_at(targets, rows), scoring) if len(rows) else None
-        own = region.leaf if region else Leaf(inherited)
-        if isinstance(node, Leaf):
-            return own
-        gain = region.gain_of(np.arange(len(rows)) < len(reaching(node.left))) if region else 0.0
-        if gain == -np.inf:
-            return own
-        left = yield renewed(node.left, own.value)
-        right = yield renewed(node.right, own.value)
-        return Branch(node.split, left, right, own.value, own.rows, own.weight, gain)
 
-    root = trampoline.run(renewed(tree.root, tree.root.value))
-    if directions := directions_of(monotone, data, criterion):
-        root = trampoline.run(constrained(root, directions))
-    table = tabulate(root, tree.features, np.size(root.value), proportions=False)
-    custom_value, name = criterion.value is not None, stored_name(criterion)
-    return Tree(tree.features, data.classes, name, table, custom_value, data.target_names)
+def _unless_forbidden(node: Branch, left: Node, right: Node) -> Node:
+    return as_leaf(node) if np.isnan(node.gain) else with_children(node, left, right)
+
+
+def _renewed(tree: Tree, data: Dataset, criterion: Criterion) -> NodeTable:
+    """The nodes with their new numbers. A forbidden split has a gain of NaN."""
+    order, starts, ends = send_down(tree, data)
+    right, branches = right_children(tree.table.kind), np.flatnonzero(tree.table.kind != LEAF)
+    is_reached = starts < ends
+    stretches = np.column_stack([starts, starts[right], ends])[is_reached]
+    routed = rows_at(columns_at(data, [0]), order)  # their columns are of no more use
+    value, weight, gain = _measured(routed, criterion, stretches)
+
+    source = np.arange(tree.n_nodes)  # of each node's value: itself or its nearest reached ancestor
+    for children in branches + 1, right[branches]:
+        source[children] = np.where(is_reached[children], children, branches)
+    while not is_reached[source].all():
+        source = source[source]
+    place = (is_reached.cumsum() - 1)[source]
+    return attrs.evolve(
+        tree.table,
+        value=value[place],
+        rows=ends - starts,
+        weight=weight[place] * is_reached,
+        gain=np.where(is_reached, np.where(gain == -np.inf, np.nan, gain)[place], 0),
+    )
+
+
+def _measured(data: Dataset, criterion: Criterion, stretches: Array) -> tuple[Array, Array, Array]:
+    """The value, weight and gain of each region, given as the rows' ``(start, middle, end)``."""
+    if is_compiled("growing", len(stretches) * _SECONDS_A_NODE):
+        from puretree._engine.exact.grower import Engine
+        from puretree._engine.exact.workspace import plan_for
+
+        table = Engine(plan_for(data, criterion, Options())).measure(stretches)
+        return table.value, table.weight, table.gain
+    scoring, found = for_whole_tree(data, criterion), []
+    for start, middle, end in stretches.tolist():
+        region = region_of(rows_at(data, np.arange(start, end)), scoring)
+        own, gain = region.leaf, region.gain_of(np.arange(start, end) < middle)
+        found.append((np.atleast_1d(own.value), own.weight, gain))
+    values, weights, gains = map(np.array, zip(*found, strict=True))
+    return values, weights, gains
+
+
+def _directions(
+    tree: Tree, data: Dataset, criterion: Criterion, monotone: Monotone
+) -> dict[str, int]:
+    """The tree's own constraints, and those that are added on its columns."""
+    own, added = dict(tree.monotone), directions_on([*data.features, *tree.features], monotone)
+    if any(own.get(name, way) != way for name, way in Options(monotone=monotone).monotone):
+        raise ValueError(
+            f"monotone={monotone!r} goes against the tree's own constraints, {own}. Leave those "
+            "columns out, or drop the constraints first: attrs.evolve(tree, monotone=())."
+        )
+    if own or added:
+        check_one_height(data, criterion)
+    return {f.name: way for f in tree.features if (way := (own | added).get(f.name))}
 
 
 def _with_classes_of(tree: Tree, data: Dataset) -> Dataset:
@@ -57,7 +118,7 @@ def _with_classes_of(tree: Tree, data: Dataset) -> Dataset:
     if tree.classes is None or data.classes is None or tree.classes == data.classes:
         return data
     class_positions(tree.classes, data)  # refuses labels that are written another way
-    classes = in_order([*tree.classes, *data.classes])
+    classes = union([tree.classes, data.classes], "The classes")
     return attrs.evolve(data, classes=classes, targets=class_positions(classes, data))
 
 

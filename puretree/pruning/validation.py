@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from puretree.data.dataset import Dataset, as_dataset
-from puretree.pruning.held_out import RowLoss, losses_as_leaves, row_loss, send_down
+from puretree.pruning.held_out import RowLoss, by_node, losses_as_leaves, row_loss
 from puretree.records.edit import as_tree, with_root
 from puretree.records.nodes import Branch, Leaf, Node, as_leaf, with_children
 from puretree.records.tree import Tree
@@ -38,7 +38,7 @@ def prune(
             "pt.metrics.accuracy, brier, log_loss or mae, or a loss= for each row; or choose "
             "an alpha with pt.best_alpha, which takes any metric."
         )
-    loss_as_leaf = losses_as_leaves(tree, send_down(tree, held), loss)
+    loss_as_leaf = by_node(tree, losses_as_leaves(tree, held, loss).tolist())
 
     def leaf(node: Leaf) -> Pruned:
         return Pruned(node, loss_as_leaf(node))

@@ -26,6 +26,7 @@ class Groups:
     codes: Array
     rows: Array  # how many rows each group has
     sums: Array
+    of_row: Array  # the group of each of the region's rows
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -48,9 +49,13 @@ class Candidates:
 def groups_of(region: Region, column: int) -> Groups:
     columns = region.data.bins or region.data.columns
     cells = columns.codes[column, region.rows]
-    order = np.argsort(cells)
-    codes, starts, rows = np.unique(cells[order], return_index=True, return_counts=True)
-    return Groups(column, codes, rows, np.add.reduceat(region.terms[order], starts))
+    if len(columns.least_of(column)) > 8 * len(cells):
+        codes, of_row = np.unique(cells, return_inverse=True)
+    else:  # the same, with no sort
+        occurs = np.bincount(cells) > 0
+        codes, of_row = np.flatnonzero(occurs), (occurs.cumsum() - 1).take(cells)
+    sums = np.array([np.bincount(of_row, terms) for terms in region.terms.T]).T
+    return Groups(column, codes, np.bincount(of_row), sums, of_row)
 
 
 def thresholds(groups: Groups) -> Candidates:
@@ -80,11 +85,11 @@ def subsets(groups: Groups, criterion: Criterion, min_rows: int) -> Candidates:
     key = claimed_order(criterion, groups.sums)
     # A limit on rows may rule out the best cut, and then the next best need not be a cut.
     if key is not None and groups.rows.min() >= min_rows:
-        return cuts_in_orders(groups, [np.argsort(key, kind="stable")])
+        return _cuts_in_orders(groups, [np.argsort(key, kind="stable")])
     if len(groups) <= MOST_LEVELS:
         return _every_subset(groups)
     keys = _likely_keys(groups) if key is None else [key]
-    return cuts_in_orders(groups, [np.argsort(key, kind="stable") for key in keys])
+    return _cuts_in_orders(groups, [np.argsort(key, kind="stable") for key in keys])
 
 
 def claimed_order(criterion: Criterion, sums: Array) -> Array | None:
@@ -107,7 +112,7 @@ def _every_subset(groups: Groups) -> Candidates:
     )
 
 
-def cuts_in_orders(groups: Groups, orders: list[Array]) -> Candidates:
+def _cuts_in_orders(groups: Groups, orders: list[Array]) -> Candidates:
     """Every cut of the groups, in each of these orders in turn."""
 
     def sends_left(split: int) -> Array:

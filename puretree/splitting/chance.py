@@ -26,15 +26,6 @@ def column_samples(key: int, columns: int, size: int | None) -> Iterator[list[in
         yield order[first : first + size]
 
 
-def shuffled_levels(key: int, column: int, levels: int) -> list[int]:
-    """0, ..., levels - 1 in an order of that column's own."""
-    order, draws = list(range(levels)), _draws(_mix(key, 2 + column))
-    for level in range(levels):
-        pick = next(draws) * (level + 1) // 2**32
-        order[level], order[pick] = order[pick], order[level]
-    return order
-
-
 def _draws(state: int) -> Iterator[int]:
     """Numbers below 2**32, from the top of Knuth's 64-bit linear congruential generator."""
     while True:

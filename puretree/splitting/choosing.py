@@ -7,45 +7,29 @@ import numpy as np
 
 from puretree.criteria.fields import weight
 from puretree.records.nodes import Split
-from puretree.splitting.candidates import (
-    Candidates,
-    Groups,
-    cuts_in_orders,
-    groups_of,
-    subsets,
-    thresholds,
-)
-from puretree.splitting.chance import shuffled_levels
-from puretree.splitting.many_levels import credibility, has_many_levels
+from puretree.splitting.candidates import Candidates, Groups, groups_of, subsets, thresholds
+from puretree.splitting.many_levels import gain_if_new, has_many_levels
 from puretree.splitting.monotone import Bounds, allows
+from puretree.splitting.options import Options
 from puretree.splitting.region import Region, tolerance
 from puretree.splitting.splits import is_unordered, split_of
 from puretree.values import Array
 
 
-class Rules(NamedTuple):
-    """The options of ``best_split``, checked."""
-
-    leaf_rows: int
-    level_rows: int
-    directions: dict[str, int]
-    bounds: Bounds
-    seed: int | None
-
-
 class _Offer(NamedTuple):
-    rank: float  # the gain, discounted for a column of many levels
+    rank: float  # the gain, or for a column of many levels what it would gain on new rows
     unevenness: float  # the difference between the children's weights
     groups: Groups
     sends_left: Callable[[int], Array]
     number: int  # among the column's candidates
 
 
-def choose(region: Region, columns: list[int], rules: Rules) -> Split | None:
+def choose(region: Region, columns: list[int], options: Options, bounds: Bounds) -> Split | None:
     """The most even of the splits that tie for the highest rank, unless that is negative."""
     if region.is_pure:
         return None
-    offers = [offer for j in columns for offer in _offers(region, groups_of(region, j), rules)]
+    each = (groups_of(region, column) for column in columns)
+    offers = [offer for groups in each for offer in _offers(region, groups, options, bounds)]
     best = max((offer.rank for offer in offers), default=-np.inf)
     slack = tolerance(best, region.large_gain)
     if not offers or best < -slack:
@@ -55,50 +39,46 @@ def choose(region: Region, columns: list[int], rules: Rules) -> Split | None:
     return split_of(region.data, winner.groups, winner.sends_left(winner.number))
 
 
-def _offers(region: Region, groups: Groups, rules: Rules) -> list[_Offer]:
+def _offers(region: Region, groups: Groups, options: Options, bounds: Bounds) -> list[_Offer]:
     """The splits of one column that could be the best."""
     feature, rows = region.data.features[groups.column], len(region.rows)
     if len(groups) < 2:
         return []
-    if not is_unordered(feature):
-        return _best_of(thresholds(groups), region, groups, rules)
-    offers = _best_of(subsets(groups, region.criterion, rules.leaf_rows), region, groups, rules)
-    if not has_many_levels(feature) or rows >= rules.level_rows * len(groups):
-        return offers
-    trust = credibility(region, groups, averaged=rules.seed is not None)
-    discounted = []
-    if offers and trust:
-        winner = min(offers, key=lambda offer: offer.unevenness)
-        discounted = [winner._replace(rank=min(winner.rank, winner.rank * trust))]
-    if rules.seed is None:
-        return discounted
-    # An order that ignores the targets can fit no more noise than a column of numbers can.
-    order = np.array(shuffled_levels(rules.seed, groups.column, len(groups)))
-    return discounted + _best_of(cuts_in_orders(groups, [order]), region, groups, rules)
-
-
-def _best_of(candidates: Candidates, region: Region, groups: Groups, rules: Rules) -> list[_Offer]:
-    """The candidates that are tied for the best gain among them."""
-    gains = _allowed_gains(region, groups, candidates, rules)
+    if is_unordered(feature):
+        candidates = subsets(groups, region.criterion, options.leaf_rows(rows))
+    else:
+        candidates = thresholds(groups)
+    gains = _allowed_gains(region, groups, candidates, options, bounds)
     best = gains.max()
     if best == -np.inf:
         return []
-    unevenness = np.abs(weight(region.total) - 2 * weight(candidates.left_sums))
-    return [
-        _Offer(gains[number], unevenness[number], groups, candidates.sends_left, number)
-        for number in np.flatnonzero(gains >= best - tolerance(best, region.large_gain)).tolist()
+    tied = np.flatnonzero(gains >= best - tolerance(best, region.large_gain))
+    unevenness = np.abs(weight(region.total) - 2 * weight(candidates.left_sums[tied]))
+    offers = [
+        _Offer(gains[number], uneven, groups, candidates.sends_left, number)
+        for number, uneven in zip(tied.tolist(), unevenness.tolist(), strict=True)
     ]
+    if not has_many_levels(feature) or rows >= options.level_rows() * len(groups):
+        return offers
+    winner = min(offers, key=lambda offer: offer.unevenness)
+    rank = min(winner.rank, gain_if_new(region, groups, candidates.left_sums[winner.number]))
+    return [] if rank == -np.inf else [winner._replace(rank=rank)]
 
 
-def _allowed_gains(region: Region, groups: Groups, candidates: Candidates, rules: Rules) -> Array:
+def _allowed_gains(
+    region: Region, groups: Groups, candidates: Candidates, options: Options, bounds: Bounds
+) -> Array:
     """Each candidate's gain, or ``-inf`` if a limit or a constraint rules it out."""
-    smaller_child = np.minimum(candidates.left_rows, len(region.rows) - candidates.left_rows)
-    allowed = smaller_child >= rules.leaf_rows
-    if rules.directions and allowed.any():
-        direction = rules.directions.get(region.data.features[groups.column].name, 0)
+    rows, monotone = len(region.rows), dict(options.monotone)
+    smaller_child = np.minimum(candidates.left_rows, rows - candidates.left_rows)
+    allowed = smaller_child >= options.leaf_rows(rows)
+    if allowed.all() and not any(monotone.values()):
+        return region.gains(candidates.left_sums)
+    if allowed.any() and any(monotone.values()):
+        direction = monotone.get(region.data.features[groups.column].name, 0)
         directions = np.where(candidates.compares_values, direction, 0)
         left_sums = candidates.left_sums[allowed]
-        allowed[allowed] = allows(region, left_sums, directions[allowed], rules.bounds)
+        allowed[allowed] = allows(region, left_sums, directions[allowed], bounds)
     gains = np.full(len(allowed), -np.inf)
     if allowed.any():
         gains[allowed] = region.gains(candidates.left_sums[allowed])

@@ -1,60 +1,62 @@
-"""How far to believe a column of many levels.
+"""Judging a subset of many levels as if each row were new.
 
-A free choice among the subsets of q levels fits noise, and on an identifier it fits everything.
-So such a column's best gain is discounted by the F statistic of a one-way analysis of variance.
+A free choice among the subsets of many levels fits noise, and on an identifier it fits everything.
+So each row is left out of its level, and sent to the child whose mean is nearer to the mean of the
+rest of that level. The column is worth what that division gains.
 """
 
 import numpy as np
 
-from puretree.criteria.criterion import Criterion
-from puretree.criteria.fields import means, weight
-from puretree.criteria.newton import Newton
+from puretree.criteria.fields import means, totals, weight
 from puretree.records.schema import Feature
 from puretree.splitting.candidates import MOST_LEVELS, Groups
-from puretree.splitting.limits import Limits
 from puretree.splitting.region import Region
 from puretree.values import Array
 
-_ROUNDING = 1e-9  # so that a ratio which is exactly 0 or 1 on paper counts as that
+_MARGIN = 2.0**-20  # so that rounding never decides what is a tie on paper
 
 
 def has_many_levels(feature: Feature) -> bool:
     return len(feature.levels) > MOST_LEVELS and not feature.ordered
 
 
-def is_averaged(limits: Limits, criterion: Criterion) -> bool:
-    """Whether the tree is one of a forest: it samples columns, and is no step of boosting."""
-    return limits.features is not None and not isinstance(criterion, Newton)
+@np.errstate(all="ignore")
+def gain_if_new(region: Region, groups: Groups, left: Array) -> float:
+    """The leave-one-out gain of the subset with these sums.
 
-
-def credibility(region: Region, groups: Groups, averaged: bool) -> float:
-    """``(1 - 1/F)**2 * (1 - q/n)**3``, or ``1 - 1/F`` in a forest; 0 unless F exceeds 1.
-
-    ``F = (B / (q - 1)) / ((T - B) / (n - q))``, where T is the statistics' total sum of squares, B
-    the part between the q levels, and n the effective number of rows. ``1 - 1/F`` estimates the
-    share of B that is real, and ``1 - q/n`` the chance that a new row's level has been seen.
-    Averaging removes much of the error from both, so a forest can afford to believe more.
+    It is ``-inf`` unless the children's means predict the rows so sent better than the parent's.
     """
-    q, n = len(groups), effective_rows(region)
-    total, between = _variance(region, region.terms), _variance(region, groups.sums)
-    if n <= q * (1 + _ROUNDING) or between <= _ROUNDING * total:
-        return 0.0
-    within = total - between if total - between > _ROUNDING * total else 0.0
-    one_over_f = (within / (n - q)) / (between / (q - 1))
-    if one_over_f >= 1 - _ROUNDING:
-        return 0.0
-    return 1 - one_over_f if averaged else (1 - one_over_f) ** 2 * (1 - q / n) ** 3
+    total = region.total
+    light, heavy = sorted((left, total - left), key=weight)
 
+    def along(sums: Array) -> Array:
+        """Their weight, times how far their mean lies from the heavy child's to the light one's."""
+        return _dot(totals(sums), line) - weight(sums) * _dot(means(heavy), line)
 
-def effective_rows(region: Region) -> float:
-    """Kish's ``sum(w)**2 / sum(w**2)``, where copies of a row are one row with all their weight."""
+    gap = means(light) - means(heavy)
+    line = gap / np.abs(gap).max()  # so that no square overflows
+    line = line / _dot(line, gap)
+
+    # A row is left out with all of its copies. If no other row has its level, it stays heavy.
     _, original = np.unique(region.data.origin[region.rows], return_inverse=True)
-    shares = np.bincount(original, weight(region.terms)) / weight(region.total)
-    return float(1 / (shares**2).sum())
+    own_weight = np.bincount(original, weight(region.terms))[original]
+    own_along = along(region.terms) * (own_weight / weight(region.terms))
+    rest_weight = weight(groups.sums)[groups.of_row] - own_weight
+    rest_along = along(groups.sums)[groups.of_row] - own_along
+    goes_light = (rest_weight > 0) & (rest_along > (0.5 + _MARGIN) * rest_weight)
+    if goes_light.all() or not goes_light.any():
+        return -np.inf
+
+    sent = region.terms[goes_light].sum(axis=0)
+    sides = np.array([total - sent, sent])
+    found, parent = along(sides) / weight(sides), weight(light) / weight(total)
+    error_of_children = _dot(weight(sides), (found - [0, 1]) ** 2)
+    error_of_parent = _dot(weight(sides), (found - parent) ** 2)
+    if not error_of_children < error_of_parent * (1 - _MARGIN):
+        return -np.inf
+    return float(region.gains(sent[None])[0])
 
 
-def _variance(region: Region, sums: Array) -> float:
-    """The weighted variance of the means of these parts of a region: a sum of squares by weight."""
-    shares = weight(sums) / weight(region.total)
-    squares = shares[:, None] * (means(sums) - means(region.total)) ** 2
-    return float(squares[:, : region.criterion.signals].sum())
+def _dot(a: Array, b: Array) -> Array:
+    """Unlike ``a @ b``, this always adds in order, and so rounds alike on every machine."""
+    return (a * b).cumsum(axis=-1)[..., -1]

@@ -5,7 +5,7 @@ has its children's heights in the right order, and no height under it may cross 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Self
 
 import attrs
@@ -15,9 +15,10 @@ from puretree.criteria.criterion import Criterion, checked
 from puretree.criteria.fields import means, weight
 from puretree.data.dataset import Dataset
 from puretree.records.ensemble import Member
-from puretree.records.nodes import Branch, IsMissing, Leaf, Node, Prediction, Split, Subset
-from puretree.records.tree import Tree
-from puretree.records.walk import fold
+from puretree.records.nodes import Branch, IsMissing, Node, Prediction, Split
+from puretree.records.schema import Feature
+from puretree.records.text import unpadded
+from puretree.records.tree import Tree, keeps_to
 from puretree.splitting.options import Monotone as Monotone
 from puretree.splitting.options import Options
 from puretree.splitting.region import Region, statistics_of, targets_of
@@ -77,27 +78,7 @@ def constrained(
 
 
 def is_constrained(model: Member, directions: Mapping[str, int]) -> bool:
-    """Whether the model is a tree in which no constrained split has leaves in the wrong order."""
-    if not isinstance(model, Tree):
-        return False
-    levels = {feature.name: feature.levels for feature in model.features}
-
-    def of_leaf(node: Leaf) -> Bounds | None:
-        return Bounds(height_of(node.value), height_of(node.value))
-
-    def of_branch(node: Branch, left: Bounds | None, right: Bounds | None) -> Bounds | None:
-        if left is None or right is None:
-            return None
-        split, direction = node.split, direction_of(node.split, directions)
-        lower, upper = (left, right) if direction > 0 else (right, left)
-        is_cut = not isinstance(split, Subset) or split.categories.issuperset(
-            levels[split.feature][: len(split.categories)]
-        )
-        if direction and not (is_cut and lower.high <= upper.low):
-            return None
-        return Bounds(min(left.low, right.low), max(left.high, right.high))
-
-    return fold(model, of_leaf, of_branch) is not None
+    return isinstance(model, Tree) and keeps_to(model, tuple(directions.items()))
 
 
 def allows(region: Region, left_sums: Array, direction: Array, bounds: Bounds) -> Array:
@@ -120,27 +101,33 @@ def heights(criterion: Criterion, sums: Array) -> Array:
     return checked(criterion, "value", sums, ndim=2)[:, -1]
 
 
-def directions_of(monotone: Monotone, data: Dataset, criterion: Criterion) -> dict[str, int]:
-    """The constrained columns and their directions, checked."""
-    monotone = dict(Options(monotone=monotone).monotone)
-    features = {feature.name: feature for feature in data.features}
-    for name, direction in monotone.items():
-        if name not in features:
+def directions_on(features: Iterable[Feature], monotone: Monotone) -> dict[str, int]:
+    """The constrained columns and their directions, if they are columns that have an order."""
+    by_name, directions = {feature.name: feature for feature in features}, {}
+    for given, direction in Options(monotone=monotone).monotone:
+        if (name := unpadded(given) if given not in by_name else given) not in by_name:
             raise ValueError(
-                f"monotone names {name!r}, which is not a column. Use one of {list(features)[:20]}."
+                f"monotone names {name!r}, which is not a column. Use one of {list(by_name)[:20]}."
             )
-        if direction and is_unordered(features[name]):
+        if direction and is_unordered(by_name[name]):
             raise ValueError(
                 f"monotone names {name!r}, whose levels have no order. Give them one with "
                 "ordered= when you make the data set, or leave the column free."
             )
-    directions = {name: direction for name, direction in monotone.items() if direction}
-    if directions:
-        _check_one_height(data, criterion)
+        if direction:
+            directions[name] = direction
     return directions
 
 
-def _check_one_height(data: Dataset, criterion: Criterion) -> None:
+def directions_of(monotone: Monotone, data: Dataset, criterion: Criterion) -> dict[str, int]:
+    """The same, if a model of this data and criterion also has one height to constrain."""
+    directions = directions_on(data.features, monotone) if monotone is not None else {}
+    if directions:
+        check_one_height(data, criterion)
+    return directions
+
+
+def check_one_height(data: Dataset, criterion: Criterion) -> None:
     if data.classes is not None and len(data.classes) != 2:
         raise ValueError(
             f"monotone needs two classes, but there are {len(data.classes)}, so no one "

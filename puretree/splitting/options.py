@@ -102,6 +102,11 @@ class Options:
             return checks.whole("max_features", value, 1, most)
         return max(1, int(checks.real("max_features", value, 0, 1, ends="(]") * columns))
 
+    def drawn(self, columns: int, seed: int) -> int | None:
+        """The same for a seed. A draw of every column only reorders ties, and seed 0 doesn't."""
+        count = self.columns(columns)
+        return None if count == columns and not seed else count
+
 
 def _limit(name: str, value: int | None, least: int) -> int:
     return NO_LIMIT if value is None else min(checks.whole(name, value, least), NO_LIMIT)
@@ -114,25 +119,14 @@ def _number_of_rows(name: str, value: float, least: int, rows: int) -> int:
     return min(checks.whole(name, value, least), NO_LIMIT)
 
 
-def options_of(function: Callable[..., Any], given: Mapping[str, Any]) -> Options:
-    """The ``**options`` of a function that ``takes_options``, over that function's defaults."""
-    known = inspect.signature(function).parameters
-    checks.known_options(function.__name__, given, [name for name in known if name != "data"])
-    defaults = {name: known[name].default for name in attrs.fields_dict(Options)}
-    return Options(**{**defaults, **given})
-
-
-def takes_options(**defaults: Any) -> Callable[[F], F]:
-    """Spell out a function's ``**options`` in ``help``, with any defaults of its own."""
+def takes_options(record: type[Options] = Options) -> Callable[[F], F]:
+    """Spell out a function's ``**options`` in ``help``, as the fields of this record."""
 
     def spelt_out(function: F) -> F:
         signature = inspect.signature(function)
         *own, _ = signature.parameters.values()
-        options = [
-            option.replace(default=defaults.get(name, option.default))
-            for name, option in inspect.signature(Options).parameters.items()
-            if name not in signature.parameters
-        ]
+        fields = inspect.signature(record).parameters.values()
+        options = [field for field in fields if field.name not in signature.parameters]
         function.__signature__ = signature.replace(parameters=own + options)  # type: ignore[attr-defined]
         return function
 

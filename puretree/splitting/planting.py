@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 
 from puretree.criteria.choice import CriterionLike, as_criterion, stored_name
+from puretree.data.confining import Confiner
 from puretree.data.dataset import Dataset, as_dataset
+from puretree.data.fingerprints import fingerprint_of
 from puretree.records.labels import as_label
-from puretree.records.nodes import Branch, Node, Subset, Threshold, as_node, preorder
+from puretree.records.nodes import Branch, Node, Threshold, as_node, levels_named, preorder
 from puretree.records.schema import MAX_CLASSES, Feature, Kind, Label, in_order, kind_of
 from puretree.records.tabulation import tabulate
+from puretree.records.text import unpadded
 from puretree.records.tree import Tree
+from puretree.values import changed
 
 
 def from_root(
@@ -48,7 +52,10 @@ def from_root(
         outputs = np.size(root.value)
     table = tabulate(root, features, outputs, proportions=labels is not None and not custom_value)
     target_names = () if data is None else data.target_names
-    return Tree(features, labels, stored_name(criterion), table, custom_value, target_names)
+    tree = Tree(features, labels, stored_name(criterion), table, custom_value, target_names)
+    if data is None:
+        return tree
+    return changed(Confiner(data)(tree), fingerprint=fingerprint_of(data))
 
 
 def _as_classes(classes: Iterable[Any]) -> tuple[Label, ...]:
@@ -57,7 +64,7 @@ def _as_classes(classes: Iterable[Any]) -> tuple[Label, ...]:
             f"classes={classes!r:.80} is not a list. "
             "Pass the labels in the order of the proportions in each leaf."
         )
-    given = [as_label(label, "classes") for label in classes]
+    given = [unpadded(as_label(label, "classes")) for label in classes]
     labels = tuple(label for label in given if label is not None)
     if len(set(labels)) < len(given) or not 1 <= len(labels) <= MAX_CLASSES:
         raise ValueError(
@@ -72,15 +79,11 @@ def _features_named(root: Node) -> tuple[Feature, ...]:
 
     A column that is only tested for gaps is a category with no levels, which takes any value.
     """
-    levels: dict[str, set[Label]] = {}
     kinds: dict[str, Kind] = {}
-    for split in (node.split for node in preorder(root) if isinstance(node, Branch)):
-        levels.setdefault(split.feature, set())
-        if isinstance(split, Subset):
-            levels[split.feature] |= split.categories
-        elif isinstance(split, Threshold):
-            kinds.setdefault(split.feature, kind_of(split.threshold))
+    for node in preorder(root):
+        if isinstance(node, Branch) and isinstance(node.split, Threshold):
+            kinds.setdefault(node.split.feature, kind_of(node.split.threshold))
     return tuple(
         Feature(name, kinds[name]) if name in kinds else Feature(name, "category", in_order(named))
-        for name, named in levels.items()
+        for name, named in levels_named(root).items()
     )

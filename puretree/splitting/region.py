@@ -107,10 +107,10 @@ def region_of(data: Dataset, scoring: Scoring) -> Region:
     return Region(data, criterion, rows, statistics, data.weights[rows], root)
 
 
-def for_whole_tree(data: Dataset, criterion: CriterionLike) -> Scoring:
+def for_whole_tree(data: Dataset, criterion: Scoring) -> Criterion | RoundedOnce:
     """What to pass to the steps as ``criterion=``, for a tree whose root is ``data``."""
     root = region_of(data, criterion)
-    if root.criterion.rescale:
+    if root.criterion.rescale and not root.root:
         return root.criterion
     return RoundedOnce(root.criterion, root.grid, root.large_gain)
 

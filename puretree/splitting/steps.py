@@ -7,9 +7,9 @@ import numpy as np
 from puretree import checks
 from puretree.data.dataset import Dataset, rows_at
 from puretree.records.nodes import Branch, Leaf, Node, Split, as_node
-from puretree.splitting.choosing import Rules, choose
-from puretree.splitting.limits import level_rows, number_of_rows
-from puretree.splitting.monotone import UNBOUNDED, Bounds, Monotone, directions_of
+from puretree.splitting.choosing import choose
+from puretree.splitting.monotone import UNBOUNDED, Bounds, directions_of
+from puretree.splitting.options import Monotone, Options
 from puretree.splitting.region import Scoring, region_of
 from puretree.splitting.splits import columns_named, goes_left
 
@@ -67,15 +67,12 @@ def best_split(
     min_samples_level: int | None = None,
     monotone: Monotone = None,
     bounds: Bounds = UNBOUNDED,
-    seed: int | None = None,
 ) -> Split | None:
     """The split with the highest gain; ``None`` if the rows are pure or every gain is negative.
 
     ``features`` limits the search to those columns. Among equal gains the most even split wins,
     then the one whose column is listed first. The other options are those of ``grow``, and
-    ``bounds`` is what monotone splits further up have left for the values under them. A
-    ``seed`` is for the trees of a forest: it discounts a column of many levels less, and also
-    tries its cuts in a random order.
+    ``bounds`` is what monotone splits further up have left for the values under them.
 
     >>> from puretree import classification
     >>> best_split(classification({"age": [20, 30, 50]}, ["no", "yes", "yes"]))
@@ -83,11 +80,9 @@ def best_split(
     """
     region = region_of(data, criterion)
     columns = columns_named(data, features)
-    rules = Rules(
-        number_of_rows("min_samples_leaf", min_samples_leaf, 1, len(region.rows)),
-        level_rows(min_samples_level),
-        directions_of(monotone, data, region.criterion),
-        bounds,
-        None if seed is None else checks.whole("seed", seed, 0),
+    options = Options(
+        min_samples_leaf=min_samples_leaf,
+        min_samples_level=min_samples_level,
+        monotone=directions_of(monotone, data, region.criterion),
     )
-    return choose(region, columns, rules)
+    return choose(region, columns, options, bounds)

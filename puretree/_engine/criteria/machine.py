@@ -1,152 +1,147 @@
-"""Running a traced criterion on a block of cuts: each step is one vectorised loop."""
+"""A traced criterion as machine code, which takes a few milliseconds to make.
 
+The code is one loop, over four sums at a time. It has the C signature
+``double f(double *sums, double *total, int64 count, double *answers, double *constants)``, fills in
+the answers, and returns the highest of them, where NaN counts as infinity. It reads and writes on
+to the next multiple of four.
+"""
+
+import functools
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from llvmlite import binding, ir
+from numba.core import cgutils, codegen
+from numba.core.compiler_lock import global_compiler_lock
 
-from puretree._engine.criteria import tracing as op
-from puretree._engine.exact.quads import if_at_most, if_equal, if_less, load, repeat, store
-from puretree._engine.exact.state import GO_ON, Job, Program
-from puretree._engine.jit import as_bits, as_float, helper
-from puretree._engine.routines import routine
-from puretree._engine.structs import Doubles
+from puretree._engine.criteria.tracing import Step
 
-_HALF_ROOT_TWO = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_PATIENCE = 2**23  # cells between chances for Python to notice Ctrl-C: about a tenth of a second
+_DOUBLE, _LONG, _INT = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
+_QUAD, _WORDS = ir.VectorType(_DOUBLE, 4), ir.VectorType(_LONG, 4)
+_ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
+_COMPARISONS = {"less": "<", "less_equal": "<=", "equal": "=="}
+_HALF_ROOT_TWO = 0x3FE6A09E667F3BCD  # as bits
 
 
-def _call(_: Any, address: Any, argument: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        shape = ir.FunctionType(ir.IntType(64), [ir.IntType(64)])
-        return builder.call(builder.inttoptr(arguments[0], shape.as_pointer()), [arguments[1]])
-
-    return types.int64(types.int64, types.int64), generate
+class Code(NamedTuple):
+    address: int
+    owner: Any  # which frees the code when it is freed itself
 
 
-call: Callable[[int, int], int] = intrinsic(_call)
+def _quad(x: float) -> Any:
+    return _QUAD([x] * 4)
 
 
-@routine
-def ask(job: Job, request: int) -> None:
-    """Have Python do something. If it raises, the job is stopped and nothing more is asked."""
-    if not job.stopped:
-        job.stopped = call(job.ask, request) != 0
+def _shuffled(b: Any, one: Any, other: Any, *picks: int) -> Any:
+    return b.shuffle_vector(one, other, ir.VectorType(_INT, 4)(list(picks)))
 
 
-@helper
-def spend(job: Job, cells: int) -> None:
-    job.work += cells
-    if job.work > _PATIENCE:
-        job.work = 0
-        ask(job, GO_ON)
+def _repeated(b: Any, number: Any) -> Any:
+    first = b.insert_element(ir.VectorType(number.type, 4)(None), number, _INT(0))
+    return _shuffled(b, first, first, 0, 0, 0, 0)
 
 
-@helper
-def _log(x: float) -> float:
-    """The logarithm to a few units in the last place, with no call or branch to stop SIMD."""
-    small = x < 1e-300
-    bits = as_bits(x * 2.0**100 if small else x)
-    shifted = bits - _HALF_ROOT_TWO
-    mantissa = as_float(bits - (shifted & -(1 << 52)))  # from sqrt(1/2) to sqrt(2)
-    exponent = as_float((shifted + (1024 << 52) >> 52) & 0xFFF | 0x433 << 52) - (2.0**52 + 1024)
-    s = (mantissa - 1) / (mantissa + 1)
-    z = s * s
-    z2 = z * z
-    series = (1 / 3 + z * (1 / 5)) + z2 * (1 / 7 + z * (1 / 9))
-    series += z2 * z2 * ((1 / 11 + z * (1 / 13)) + z2 * (1 / 15 + z * (1 / 17)))
-    log = 2 * s * (1 + z * series) + (exponent - (100.0 if small else 0.0)) * math.log(2.0)
-    special = -np.inf if x == 0 else (np.nan if x < 0 else x)
-    return float(log if 0 < x < np.inf else special)
+def _quad_at(b: Any, numbers: Any, at: Any) -> Any:
+    return b.bitcast(b.gep(numbers, [at]), _QUAD.as_pointer())
 
 
-@routine
-def _rare_step(code: int, out: Doubles, a: Doubles, b: Doubles, count: int) -> None:
-    if code == op.LOG:
-        for i in range(count + 7 & -8):
-            out[i] = _log(a[i])
-    elif code == op.SQRT:
-        for i in range(count + 7 & -8):
-            out[i] = math.sqrt(a[i])
-    elif code == op.LOG1P:
-        for i in range(count):
-            out[i] = np.log1p(a[i])
-    elif code == op.EXP:
-        for i in range(count):
-            out[i] = np.exp(a[i])
-    else:
-        for i in range(count):
-            out[i] = a[i] ** b[i]
+def _transposed(b: Any, sums: Any, first: int, lanes: int) -> list[Any]:
+    """Four lanes of four sums, with each lane in a quad of its own."""
+    w, x, y, z = (b.load(_quad_at(b, sums, _LONG(first + i * lanes)), align=8) for i in range(4))
+    lows = _shuffled(b, w, y, 0, 1, 4, 5), _shuffled(b, x, z, 0, 1, 4, 5)
+    highs = _shuffled(b, w, y, 2, 3, 6, 7), _shuffled(b, x, z, 2, 3, 6, 7)
+    return [_shuffled(b, *pair, k, 4 + k, 2 + k, 6 + k) for pair in (lows, highs) for k in (0, 1)]
 
 
-@routine
-def run(job: Job, program: Program, count: int) -> Doubles:
-    """The program's answers for the first ``count`` entries of the registers."""
-    if not program.traced:
-        job.asked = count
-        ask(job, program.request)
-        return program.result
-    registers, step = job.left, program.steps
-    zero, one = repeat(0.0), repeat(1.0)
-    for _ in range(program.length):
-        code, out = step[0], registers + step[1]
-        a, b, c = registers + step[2], registers + step[3], registers + step[4]
-        step = step + 5
-        i = 0
-        if code == op.MULTIPLY:
-            while i < count:
-                store(out + i, load(a + i) * load(b + i))
-                store(out + i + 4, load(a + i + 4) * load(b + i + 4))
-                i += 8
-        elif code == op.ADD:
-            while i < count:
-                store(out + i, load(a + i) + load(b + i))
-                store(out + i + 4, load(a + i + 4) + load(b + i + 4))
-                i += 8
-        elif code == op.SUBTRACT:
-            while i < count:
-                store(out + i, load(a + i) - load(b + i))
-                store(out + i + 4, load(a + i + 4) - load(b + i + 4))
-                i += 8
-        elif code == op.DIVIDE:
-            while i < count:
-                store(out + i, load(a + i) / load(b + i))
-                i += 4
-        elif code == op.MULTIPLY_ADD:
-            while i < count:
-                store(out + i, load(a + i) * load(b + i) + load(c + i))
-                store(out + i + 4, load(a + i + 4) * load(b + i + 4) + load(c + i + 4))
-                i += 8
-        elif code == op.MAXIMUM:
-            while i < count:
-                x, y = load(a + i), load(b + i)
-                store(out + i, if_equal(x, x, if_less(y, x, x, y), x))  # NaN spreads, as in NumPy
-                i += 4
-        elif code == op.MINIMUM:
-            while i < count:
-                x, y = load(a + i), load(b + i)
-                store(out + i, if_equal(x, x, if_less(x, y, x, y), x))
-                i += 4
-        elif code == op.LESS:
-            while i < count:
-                store(out + i, if_less(load(a + i), load(b + i), one, zero))
-                i += 4
-        elif code == op.LESS_EQUAL:
-            while i < count:
-                store(out + i, if_at_most(load(a + i), load(b + i), one, zero))
-                i += 4
-        elif code == op.EQUAL:
-            while i < count:
-                store(out + i, if_equal(load(a + i), load(b + i), one, zero))
-                i += 4
-        elif code == op.WHERE:
-            while i < count:
-                store(out + i, if_equal(load(a + i), zero, load(c + i), load(b + i)))
-                i += 4
-        else:
-            _rare_step(code, out, a, b, count)
-    return program.result
+def _logarithm(module: Any) -> Any:
+    """To a few units in the last place, with no branch. The C library's takes one at a time."""
+    if "quad_log" in module.globals:
+        return module.globals["quad_log"]
+    function = ir.Function(module, ir.FunctionType(_QUAD, [_QUAD]), "quad_log")
+    function.linkage = "internal"
+    b, (x,) = ir.IRBuilder(function.append_basic_block()), function.args
+    is_small = b.fcmp_ordered("<", x, _quad(1e-300))
+    bits = b.bitcast(b.fmul(x, b.select(is_small, _quad(2.0**100), _quad(1))), _WORDS)
+    shifted = b.add(bits, _WORDS([(1024 << 52) - _HALF_ROOT_TWO] * 4))
+    fraction = b.and_(shifted, _WORDS([2**52 - 1] * 4))
+    mantissa = b.bitcast(b.add(fraction, _WORDS([_HALF_ROOT_TWO] * 4)), _QUAD)  # up to sqrt(2)
+    biased = b.bitcast(b.or_(b.lshr(shifted, _WORDS([52] * 4)), _WORDS([0x433 << 52] * 4)), _QUAD)
+    exponent = b.fsub(biased, b.select(is_small, _quad(2.0**52 + 1124), _quad(2.0**52 + 1024)))
+    # log(m) = 2 (s + s**3 / 3 + s**5 / 5 + ...), where s = (m - 1) / (m + 1)
+    s = b.fdiv(b.fsub(mantissa, _quad(1)), b.fadd(mantissa, _quad(1)))
+    square, series = b.fmul(s, s), _quad(2 / 17)
+    for power in range(15, 0, -2):
+        series = b.fadd(
+            b.fmul(series, square, flags=["contract"]), _quad(2 / power), flags=["contract"]
+        )
+    log = b.fadd(b.fmul(s, series), b.fmul(exponent, _quad(math.log(2))))
+    log = b.select(b.fcmp_ordered("<", x, _quad(math.inf)), log, x)
+    log = b.select(b.fcmp_ordered("==", x, _quad(0)), _quad(-math.inf), log)
+    b.ret(b.select(b.fcmp_ordered("<", x, _quad(0)), _quad(math.nan), log))
+    return function
+
+
+def _emit(b: Any, operation: str, *x: Any) -> Any:
+    if operation in _ARITHMETIC:
+        return getattr(b, _ARITHMETIC[operation])(*x)
+    if operation in _COMPARISONS:
+        return b.select(b.fcmp_ordered(_COMPARISONS[operation], *x), _quad(1), _quad(0))
+    if operation == "where":
+        return b.select(b.fcmp_ordered("==", x[0], _quad(0)), x[2], x[1])
+    if operation in ("maximum", "minimum"):
+        chosen = b.select(b.fcmp_ordered(">" if operation == "maximum" else "<", *x), *x)
+        return b.select(b.fcmp_unordered("uno", x[0], x[0]), x[0], chosen)  # NaN spreads
+    if operation == "log":
+        return b.call(_logarithm(b.module), x)
+    shape = ir.FunctionType(_QUAD, [_QUAD] * len(x))  # of sqrt, exp or pow
+    return b.call(cgutils.get_or_insert_function(b.module, shape, f"llvm.{operation}.v4f64"), x)
+
+
+def _module(steps: tuple[Step, ...], lanes: int) -> Any:
+    module, numbers = ir.Module(), _DOUBLE.as_pointer()
+    shape = ir.FunctionType(_DOUBLE, [numbers, numbers, _LONG, numbers, numbers])
+    function = ir.Function(module, shape, "criterion")
+    sums, total, count, answers, constants = function.args
+    before, b, after = (ir.IRBuilder(function.append_basic_block()) for _ in range(3))
+    at, top = b.phi(_LONG), b.phi(_QUAD)
+    four = b.gep(sums, [b.mul(at, _LONG(lanes))])
+    lanes_from = functools.cache(lambda first: _transposed(b, four, first, lanes))
+    values: list[Any] = []
+    for operation, *operands in steps:
+        if operation == "left":
+            values.append(lanes_from(operands[0] & -4)[operands[0] % 4])
+        elif operation in ("total", "constant"):
+            place = before.gep(total if operation == "total" else constants, [_LONG(operands[0])])
+            values.append(_repeated(before, before.load(place)))
+        else:  # what is the same for every cut is worked out before the loop
+            x = [values[k] for k in operands]
+            is_same = all(each.parent is before.block for each in x)
+            values.append(_emit(before if is_same else b, operation, *x))
+    b.store(values[-1], _quad_at(b, answers, at), align=8)
+    answer = b.select(b.fcmp_ordered("<", values[-1], _quad(math.inf)), values[-1], _quad(math.inf))
+    is_asked = b.icmp_signed("<", _WORDS([0, 1, 2, 3]), _repeated(b, b.sub(count, at)))
+    answer = b.select(is_asked, answer, _quad(-math.inf))
+    higher, following = b.select(b.fcmp_ordered(">", answer, top), answer, top), b.add(at, _LONG(4))
+    for phi, first, later in (at, _LONG(0), following), (top, _quad(-math.inf), higher):
+        phi.add_incoming(first, before.block)
+        phi.add_incoming(later, b.block)
+    before.branch(b.block)
+    b.cbranch(b.icmp_signed("<", following, count), b.block, after.block)
+    for picks in (2, 3, 0, 1), (1, 0, 3, 2):
+        other = _shuffled(after, higher, higher, *picks)
+        higher = after.select(after.fcmp_ordered(">", other, higher), other, higher)
+    after.ret(after.extract_element(higher, _INT(0)))
+    return module
+
+
+@functools.lru_cache(maxsize=128)
+def compiled(steps: tuple[Step, ...], lanes: int) -> Code:
+    """For sums that lie ``lanes`` apart. Criteria that differ only in constants share code."""
+    text = str(_module(steps, lanes))
+    with global_compiler_lock:  # LLVM's context is numba's too
+        machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
+            binding.get_host_cpu_name(), codegen.get_host_cpu_features(), opt=1, jit=True
+        )
+        owner = binding.create_mcjit_compiler(binding.parse_assembly(text), machine)
+        owner.finalize_object()
+        return Code(owner.get_function_address("criterion"), owner)

@@ -1,114 +1,129 @@
-"""The parts of a criterion, laid out as programs that share one set of registers."""
+"""The parts of a criterion as the kernels run them: as machine code, or by calling Python back."""
 
+import ctypes
 import functools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-import attrs
 import numpy as np
 
-from puretree._engine.criteria.tracing import Trace, trace
-from puretree._engine.exact.state import GAIN, HEIGHT, ORDER, SCORE
+from puretree._engine.criteria.machine import compiled
+from puretree._engine.criteria.tracing import trace
 from puretree.criteria.choice import BUILT_IN
-from puretree.criteria.criterion import Criterion, answer
-from puretree.criteria.newton import Newton, gradient_over_hessian, newton
+from puretree.criteria.criterion import Criterion, in_fixed_layout
+from puretree.criteria.fields import means
+from puretree.data.dataset import Dataset
 from puretree.splitting.region import large_gain_of_classes
+from puretree.splitting.sums import grid_for, rounded_terms
 from puretree.values import Array
 
-_BLOCK = 256  # cuts at a time, so that a small program's registers stay in the nearest cache
-_CALLED_BACK = 2**14  # numbers in a block, where each block costs a call of NumPy code
+MOST_STEPS = 6000  # more take longer to compile than a fit is likely to gain
+_TRIALS = 64
+_Code = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * 5)
 
 
 class Part(NamedTuple):
-    steps: Array | None  # with places in ``registers`` for operands; None if it is called back
-    result: int
-    exact: bool
+    address: int = 0  # as in ``state.Program``
+    constants: Array = np.empty(0)
+    exact: bool = True
+    owner: Any = None  # of the machine code
+
+    def answers(self, left: Array, total: Array) -> Array:
+        """For the left sums of one total, as a kernel would get them."""
+        sums = np.zeros((len(left) + 4, len(total) + 4 & -4))
+        sums[: 1 + len(left), 1 : 1 + len(total)] = np.vstack([total, left])
+        found = np.empty(len(sums))
+        lefts, whole, out, constants = (
+            x.ctypes.data for x in (sums[1:], sums, found, self.constants)
+        )
+        _Code(self.address)(lefts, whole, len(left), out, constants)
+        return found[: len(left)]
 
 
 class Programs(NamedTuple):
-    parts: dict[int, Part]  # by the request that calls each back
-    registers: Array  # as they start: the left sums, the right, then each part's own
-    inputs: int  # how many registers each side has
-    block: int
+    parts: tuple[Part, Part, Part, Part]  # the score, the gain, the order and the height
     has_order: bool
-    value_is_a_number: bool  # and is traced
     large_gain_of_classes: float
 
 
-def programs_for(criterion: Criterion, width: int, sums_classes: bool) -> Programs:
+def programs_for(
+    criterion: Criterion, data: Dataset, statistics: Array | None, order: bool, height: bool
+) -> Programs:
     """A user's criterion is traced for each fit, since what it refers to may have changed."""
-    return (_built_in_programs if _is_built_in(criterion) else _programs)(
-        criterion, width, sums_classes
+    width = len(data.classes or ()) if statistics is None else statistics.shape[1]
+    if BUILT_IN.get(criterion.name) is criterion:
+        return _built_in_programs(criterion, width, statistics is None, order, height, None)
+    trials = _trial_sums(np.eye(width) if statistics is None else statistics)
+    return _programs(criterion, width, statistics is None, order, height, trials)
+
+
+def _trial_sums(statistics: Array) -> tuple[Array, Array]:
+    """Some left sums of a total, from the extreme rows and others, in mixtures even and uneven."""
+    random = np.random.default_rng(0)
+    extremes = np.append(statistics.argmin(axis=0), statistics.argmax(axis=0))
+    rows = statistics[np.append(extremes, random.integers(len(statistics), size=8))]
+    terms = rounded_terms(
+        grid_for(rows, np.full(len(rows), 256.0), False), rows, np.ones(len(rows))
     )
+    shares = random.random((_TRIALS, len(rows))) ** random.choice([1, 4, 16], (_TRIALS, 1))
+    times = np.floor(256 * shares)
+    times[np.arange(_TRIALS), shares.argmax(axis=1)] = 255
+    return times @ terms, 256 * terms.sum(axis=0)
 
 
-def _is_built_in(criterion: Criterion) -> bool:
-    if not isinstance(criterion, Newton):
-        return BUILT_IN.get(criterion.name) is criterion
-    made = newton(criterion.l2, max_step=criterion.max_step, min_hessian=criterion.min_hessian)
-    has_own_order = criterion.order not in (None, gradient_over_hessian)
-    return not has_own_order and attrs.evolve(criterion, rescale=True, order=made.order) == made
-
-
-def _programs(criterion: Criterion, width: int, sums_classes: bool) -> Programs:
-    lanes = 1 + width
-    inputs = lanes | 3  # sums are written four lanes at a time, but for the number of rows
-    has_order = _has_order(criterion, lanes)
-    traces = _traces(criterion, lanes, has_order)
-    block = _BLOCK if traces[SCORE] else max(_BLOCK, _CALLED_BACK // lanes & -8)
-    pitch = block + 8  # the gap has room for padding, and keeps registers on different cache sets
-    sides = {2: [*range(lanes), *range(inputs, inputs + lanes)], 1: range(inputs, inputs + lanes)}
-    starting, parts = [1.0] * (2 * inputs), {}
-    for request, traced in traces.items():
-        if traced is None:
-            parts[request] = Part(None, len(starting) * pitch, exact=True)
-            starting.append(1.0)
-            continue
-        given = sides[2 if request in (SCORE, GAIN) else 1]
-        own = traced.registers - len(given)
-        places = np.array([*given, *range(len(starting), len(starting) + own)]) * pitch
-        steps = np.column_stack([traced.steps[:, 0], places[traced.steps[:, 1:]]])
-        parts[request] = Part(steps, int(steps[-1, 1]), _is_exact(criterion, traced))
-        starting += [*traced.constants, *[1.0] * (own - len(traced.constants))]
-    registers = np.array(starting)[:, None].repeat(pitch, axis=1)
-    large_gain = large_gain_of_classes(criterion, width) if sums_classes else 0.0
-    is_number = traces[HEIGHT] is not None and _value_has_one_output(criterion, lanes)
-    return Programs(parts, registers, inputs, block, has_order, is_number, large_gain)
-
-
-_built_in_programs = functools.lru_cache(maxsize=16)(_programs)
-
-
-def _has_order(criterion: Criterion, lanes: int) -> bool:
-    with np.errstate(all="ignore"):
-        return criterion.order is not None and criterion.order(np.ones((2, lanes))) is not None
-
-
-def _value_has_one_output(criterion: Criterion, lanes: int) -> bool:
-    ones = np.ones((2, lanes))
-    return criterion.value is not None and answer(criterion, "value", ones, ndim=2).shape[1] == 1
-
-
-def _traces(criterion: Criterion, lanes: int, has_order: bool) -> dict[int, Trace | None]:
+def _programs(
+    criterion: Criterion,
+    width: int,
+    sums_classes: bool,
+    needs_order: bool,
+    needs_height: bool,
+    trials: tuple[Array, Array] | None,
+) -> Programs:
     def height(sums: Array) -> Array:
-        values = sums[:, 1:] / sums[:, :1] if criterion.value is None else criterion.value(sums)
+        values = means(sums) if criterion.value is None else criterion.value(sums)
         return values if values.ndim == 1 else values[:, -1]
 
-    def if_exact(traced: Trace | None) -> Trace | None:
+    def if_exact(function: Any, is_needed: bool) -> Part:
         """An order breaks ties and a height is stored, so their last bits matter."""
-        return traced if traced and _is_exact(criterion, traced) else None
+        part = part_of(function, 1, width, trials) if is_needed else Part()
+        return part if part.exact else Part()
 
-    gain = trace(criterion.gain, 2, lanes)
-    return {
-        SCORE: trace(criterion.proxy, 2, lanes) if criterion.proxy else gain,
-        GAIN: gain,
-        ORDER: if_exact(trace(criterion.order, 1, lanes))
-        if criterion.order and has_order
-        else None,
-        HEIGHT: if_exact(trace(height, 1, lanes)),
-    }
+    with np.errstate(all="ignore"):
+        claimed = criterion.order and criterion.order(np.ones((2, 1 + width)))
+    has_order, gain = claimed is not None, part_of(criterion.gain, 2, width, trials)
+    score = part_of(criterion.proxy, 2, width, trials) if criterion.proxy else gain
+    order = if_exact(criterion.order, has_order and needs_order)
+    large_gain = large_gain_of_classes(criterion, width) if sums_classes else 0.0
+    return Programs((score, gain, order, if_exact(height, needs_height)), has_order, large_gain)
 
 
-def _is_exact(criterion: Criterion, traced: Trace) -> bool:
-    """NumPy adds a long sum in the trace's order if it lies by columns, as the built-ins' do."""
-    sums_in_order = not traced.has_long_sums or BUILT_IN.get(criterion.name) is criterion
-    return traced.rounds_like_numpy and sums_in_order
+_built_in_programs = functools.lru_cache(maxsize=32)(_programs)
+
+
+def part_of(
+    function: Callable[..., Any], arguments: int, width: int, trials: tuple[Array, Array] | None
+) -> Part:
+    """The function as machine code, if that answers as it does. A built-in one needs no trial."""
+    traced = trace(function, arguments, 1 + width)
+    if traced is None or len(traced.steps) > MOST_STEPS:
+        return Part()
+    code = compiled(traced.steps, width + 5 & -4)
+    # NumPy adds a long sum in the trace's order if it lies by columns, as the built-ins' do.
+    exact = traced.rounds_like_numpy and (trials is None or not traced.has_long_sums)
+    part = Part(code.address, traced.constants, exact, code.owner)
+    if trials is None:
+        return part
+    left, total = trials
+    sums = (left, total - left)[:arguments]
+    try:
+        with np.errstate(all="ignore"):
+            own, again = (np.asarray(function(*map(in_fixed_layout, sums)), float) for _ in "12")
+    except Exception:  # if that is a fault, calling it back will report it
+        return Part()
+    found, scale = part.answers(left, total), np.abs(own[np.isfinite(own)]).max(initial=0)
+    if own.shape != found.shape or not np.array_equal(own, again, equal_nan=True):
+        return Part()
+    if np.array_equal(found, own, equal_nan=True):
+        return part
+    is_close = not exact and np.allclose(found, own, 0, 1e-11 * scale, equal_nan=True)
+    return part if is_close else Part()

@@ -4,7 +4,6 @@ So one compiled grower serves every criterion. Code that can't be traced is call
 """
 
 import functools
-from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,32 +11,15 @@ import numpy as np
 
 from puretree.values import Array
 
-(
-    ADD,
-    SUBTRACT,
-    MULTIPLY,
-    DIVIDE,
-    MAXIMUM,
-    MINIMUM,
-    LESS,
-    LESS_EQUAL,
-    EQUAL,
-    WHERE,
-    MULTIPLY_ADD,
-    SQRT,
-    LOG,
-    LOG1P,
-    EXP,
-    POWER,
-) = range(16)
+# An operation and the numbers of earlier steps; or "left" or "total" and a lane of the kernels'
+# sums; or "constant" and a place among the constants.
+Step: TypeAlias = tuple[Any, ...]
+_COMPARISONS = ("less", "less_equal", "equal")
 
 
 class Trace(NamedTuple):
-    """Registers are numbered: the inputs, then the constants, and then what the steps make."""
-
-    steps: Array  # rows of (operation, target, a, b, c); the last one makes the result
+    steps: tuple[Step, ...]  # the last one makes the result
     constants: Array
-    registers: int
     rounds_like_numpy: bool  # but perhaps for the order of long sums
     has_long_sums: bool
 
@@ -45,11 +27,12 @@ class Trace(NamedTuple):
 class _Term:
     """An input, with no operands, or an operation on terms and floats."""
 
-    def __init__(self, operation: int, *operands: Any) -> None:
-        self.operation = operation
+    def __init__(self, operation: str, *operands: Any, lane: int = 0) -> None:
+        self.operation, self.lane = operation, lane
         self.operands = [x if isinstance(x, _Term) else float(x) for x in operands]
-        self.rounds_like_numpy = operation <= SQRT
+        self.rounds_like_numpy = operation not in ("log", "exp", "pow")
         self.ends_long_sum = False
+        self.completes: list[_Term] = []  # for a right sum, the left and their total
 
     def __bool__(self) -> bool:
         raise TypeError("A symbol has no value to branch on.")
@@ -59,10 +42,12 @@ class _Term:
 
     # What einsum, dot and the like do with an array of objects. With floats they go another way.
     def __add__(self, other: Any) -> "_Term":
-        return _rewritten(_Term(ADD, self, other))
+        return _rewritten(_Term("add", self, other))
 
     def __mul__(self, other: Any) -> "_Term":
-        return _rewritten(_Term(MULTIPLY, self, other))
+        if _is_flag(self) and _is_flag(other):
+            raise TypeError("NumPy adds the products of booleans by logical or.")
+        return _rewritten(_Term("multiply", self, other))
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -72,56 +57,62 @@ def _rewritten(term: _Term) -> _Term:
     return term
 
 
+def _add(a: Any, b: Any) -> _Term:
+    """Sums are exact, so a left and a right add up to the total, which all cuts share."""
+    for one, other in (a, b), (b, a):
+        if isinstance(other, _Term) and other.completes and other.completes[0] is one:
+            return other.completes[1]
+    return _Term("add", a, b)
+
+
+def _log1p(x: Any) -> _Term:
+    """With a correction for what rounding takes from ``1 + x``."""
+    rounded = _Term("add", x, 1)
+    lost = _Term("divide", _Term("subtract", x, _Term("subtract", rounded, 1)), rounded)
+    return _Term("add", _Term("log", rounded), _Term("where", _Term("equal", lost, lost), lost, 0))
+
+
 def _power(x: Any, exponent: Any) -> Any:
     if isinstance(exponent, _Term) or not (0 < exponent <= 8 and 2 * exponent % 1 == 0):
-        return _Term(POWER, x, exponent)
-    factors = [x] * int(exponent) + [_Term(SQRT, x)] * (exponent % 1 > 0)
+        return _Term("pow", x, exponent)
+    factors = [x] * int(exponent) + [_Term("sqrt", x)] * (exponent % 1 > 0)
     product = functools.reduce(_RULES["multiply"], factors)
     return product if exponent in (1, 2) else _rewritten(product)
 
 
 def _is_flag(x: Any) -> bool:
     """Whether NumPy would hold this as a boolean."""
-    if isinstance(x, _Term) and x.operation in (MINIMUM, MAXIMUM):
+    if isinstance(x, _Term) and x.operation in ("minimum", "maximum"):
         return _is_flag(x.operands[-1])
-    return isinstance(x, _Term) and x.operation in (LESS, LESS_EQUAL, EQUAL)
+    return x.operation in _COMPARISONS if isinstance(x, _Term) else isinstance(x, bool | np.bool_)
 
 
-def _step(operation: int) -> Callable[..., _Term]:
+def _step(operation: str) -> Callable[..., _Term]:
     return functools.partial(_Term, operation)
 
 
+_STEPS = ("subtract", "multiply", "divide", "maximum", "minimum", "sqrt", "log", "exp")
 _RULES: dict[str, Callable[..., Any]] = {
-    "add": _step(ADD),
-    "subtract": _step(SUBTRACT),
-    "multiply": _step(MULTIPLY),
-    "divide": _step(DIVIDE),
-    "maximum": _step(MAXIMUM),
-    "minimum": _step(MINIMUM),
-    "less": _step(LESS),
-    "less_equal": _step(LESS_EQUAL),
-    "equal": _step(EQUAL),
-    "absolute": lambda a: _Term(MAXIMUM, a, _Term(MULTIPLY, a, -1)),
-    "sqrt": _step(SQRT),
-    "log": _step(LOG),
-    "log1p": _step(LOG1P),
-    "exp": _step(EXP),
+    **{name: _step(name) for name in (*_STEPS, *_COMPARISONS)},
+    "add": _add,
+    "absolute": lambda a: _Term("maximum", a, _Term("multiply", a, -1)),
+    "log1p": _log1p,
     "power": _power,
-    "greater": lambda a, b: _Term(LESS, b, a),
-    "greater_equal": lambda a, b: _Term(LESS_EQUAL, b, a),
-    "not_equal": lambda a, b: _Term(EQUAL, _Term(EQUAL, a, b), 0),
+    "greater": lambda a, b: _Term("less", b, a),
+    "greater_equal": lambda a, b: _Term("less_equal", b, a),
+    "not_equal": lambda a, b: _Term("equal", _Term("equal", a, b), 0),
     "positive": lambda a: a,
-    "negative": lambda a: _Term(MULTIPLY, a, -1),
-    "square": lambda a: _Term(MULTIPLY, a, a),
-    "reciprocal": lambda a: _Term(DIVIDE, 1, a),
-    "log2": lambda a: _Term(LOG, a) * (1 / np.log(2)),
-    "log10": lambda a: _Term(LOG, a) * (1 / np.log(10)),
-    "clip": lambda a, low, high: _Term(MINIMUM, _Term(MAXIMUM, a, low), high),
+    "negative": lambda a: _Term("multiply", a, -1),
+    "square": lambda a: _Term("multiply", a, a),
+    "reciprocal": lambda a: _Term("divide", 1, a),
+    "log2": lambda a: _Term("log", a) * (1 / np.log(2)),
+    "log10": lambda a: _Term("log", a) * (1 / np.log(10)),
+    "clip": lambda a, low, high: _Term("minimum", _Term("maximum", a, low), high),
     # Comparisons give 0 or 1, and nothing else that is traced has bits to combine.
-    "bitwise_and": _step(MINIMUM),
-    "bitwise_or": _step(MAXIMUM),
-    "invert": lambda a: _Term(EQUAL, a, 0),
-    "xlogy": lambda a, b: _Term(WHERE, _Term(EQUAL, a, 0), 0, _Term(LOG, b) * a),
+    "bitwise_and": _step("minimum"),
+    "bitwise_or": _step("maximum"),
+    "invert": lambda a: _Term("equal", a, 0),
+    "xlogy": lambda a, b: _Term("where", _Term("equal", a, 0), 0, _Term("log", b) * a),
 }
 
 
@@ -134,7 +125,7 @@ def _bare(x: Any) -> Any:
 
 
 def _where(condition: Any, a: Any, b: Any) -> Any:
-    return _symbols(np.frompyfunc(_step(WHERE), 3, 1)(_bare(condition), _bare(a), _bare(b)))
+    return _symbols(np.frompyfunc(_step("where"), 3, 1)(_bare(condition), _bare(a), _bare(b)))
 
 
 class _Symbols(np.ndarray[Any, Any]):
@@ -146,8 +137,8 @@ class _Symbols(np.ndarray[Any, Any]):
         if options.pop("dtype", None) not in (None, float, object):
             raise TypeError("Only float64 arithmetic is traced.")
         flags = (all(map(_is_flag, _bare(x).flat)) for x in inputs)
-        if ufunc is np.add and method == "__call__" and all(flags):
-            raise TypeError("NumPy adds booleans by logical or.")
+        if ufunc in (np.add, np.subtract) and method == "__call__" and all(flags):
+            raise TypeError("NumPy adds booleans by logical or, and differences them by xor.")
         recorded = (
             ufunc if ufunc is np.matmul else np.frompyfunc(_RULES[ufunc.__name__], ufunc.nin, 1)
         )
@@ -177,74 +168,42 @@ class _Symbols(np.ndarray[Any, Any]):
 
 
 def trace(function: Callable[..., Any], arguments: int, lanes: int) -> Trace | None:
-    """The steps that ``function`` takes for one row of each argument, or ``None`` if unknown."""
-    inputs = np.array([_Term(-1) for _ in range(arguments * lanes)]).reshape(arguments, 1, lanes)
+    """The steps that ``function`` takes for a left sum and perhaps a right; ``None`` if unknown."""
+    left, total = ([_Term(side, lane=1 + k) for k in range(lanes)] for side in ("left", "total"))
+    right = [_Term("subtract", *pair) for pair in zip(total, left, strict=True)]
+    for term, *pair in zip(right, left, total, strict=True):
+        term.completes = pair
     try:
-        (result,) = function(*map(_symbols, inputs))
-        # A result that is just an input or a constant still needs a register of its own.
-        if not (isinstance(result, _Term) and result.operands):
-            result = _Term(MULTIPLY, result, 1)
-        return _compile(result, list(inputs.flat))
+        (result,) = function(*(_symbols([side]) for side in (left, right)[:arguments]))
+        return _numbered(result if isinstance(result, _Term) else _Term("multiply", result, 1))
     except Exception:  # whatever is wrong with the criterion itself, calling it back will report
         return None
 
 
-_Step: TypeAlias = tuple[int, ...]  # an operation, and the numbers of its operands
-
-
-def _compile(result: _Term, inputs: list[_Term]) -> Trace:
+def _numbered(result: _Term) -> Trace:
     """Number the distinct terms, operands first, so that a repeated one is worked out once."""
-    number = {id(term): i for i, term in enumerate(inputs)}
-    known: dict[int | str | _Step, int] = {i: i for i in range(len(inputs))}
-    waiting, terms = [result], []
+    steps: dict[Step, int] = {}
+    constants: dict[str, int] = {}
+    terms: dict[int, tuple[_Term, int]] = {}  # by identity
+
+    def number(x: _Term | float) -> int:
+        if isinstance(x, _Term):
+            return terms[id(x)][1]
+        return steps.setdefault(
+            ("constant", constants.setdefault(x.hex(), len(constants))), len(steps)
+        )
+
+    waiting = [result]
     while waiting:
         term = waiting[-1]
-        if fresh := [x for x in term.operands if isinstance(x, _Term) and id(x) not in number]:
+        if fresh := [x for x in term.operands if isinstance(x, _Term) and id(x) not in terms]:
             waiting += reversed(fresh)
-        elif id(waiting.pop()) not in number:
-            operands = [
-                number[id(x)] if isinstance(x, _Term) else known.setdefault(x.hex(), len(known))
-                for x in term.operands
-            ]
-            number[id(term)] = known.setdefault((term.operation, *operands), len(known))
-            terms.append(term)
-    constants = {made: float.fromhex(key) for key, made in known.items() if isinstance(key, str)}
-    operations = {made: key for key, made in known.items() if isinstance(key, tuple)}
-    steps, registers = _with_registers(_fused(operations), [*range(len(inputs)), *constants])
+        elif id(waiting.pop()) not in terms:
+            step = term.operation, *(map(number, term.operands) if term.operands else [term.lane])
+            terms[id(term)] = term, steps.setdefault(step, len(steps))
     return Trace(
-        np.array(steps, np.int64),
-        np.array(list(constants.values())),
-        registers,
-        all(term.rounds_like_numpy for term in terms),
-        any(term.ends_long_sum for term in terms),
+        tuple(steps),
+        np.array([float.fromhex(x) for x in constants]),
+        all(term.rounds_like_numpy for term, _ in terms.values()),
+        any(term.ends_long_sum for term, _ in terms.values()),
     )
-
-
-def _fused(operations: dict[int, _Step]) -> dict[int, _Step]:
-    """Take a product that only one sum uses in the same step. It is still rounded by itself."""
-    uses = Counter(operand for _, *operands in operations.values() for operand in operands)
-    fused = dict(operations)
-    for made, (operation, *operands) in operations.items():
-        for product, other in (operands, operands[::-1]) if operation == ADD else ():
-            inner, *factors = fused.get(product, (None,))
-            if inner == MULTIPLY and uses[product] == 1:
-                fused[made] = (MULTIPLY_ADD, *factors, other)
-                del fused[product]
-                break
-    return fused
-
-
-def _with_registers(operations: dict[int, _Step], given: list[int]) -> tuple[list[list[int]], int]:
-    """The steps, and how many registers they need. Each is free again after its last use."""
-    register = {made: i for i, made in enumerate(given)}
-    last_use = {x: made for made, (_, *operands) in operations.items() for x in operands}
-    steps: list[list[int]] = []
-    free: list[int] = []
-    size = len(given)
-    for made, (operation, *operands) in operations.items():
-        if not free:
-            free, size = [size], size + 1
-        register[made] = free.pop()  # never an operand's: a loop with overlap isn't vectorised
-        steps.append([operation, register[made], *(register[x] for x in (operands * 3)[:3])])
-        free += (register[x] for x in set(operands) if last_use[x] == made and x in operations)
-    return steps, size

@@ -1,20 +1,32 @@
-"""From a block of cuts in the registers to the one that ``splitting/steps.py`` would choose.
+"""From a block of cuts to the one that ``splitting/choosing.py`` would choose.
 
-Every cut gets a score from the criterion's proxy. Those near the top go on a shortlist, and their
+Every cut gets a score from the criterion's proxy. Those near the top stay on a shortlist, and their
 true gains decide among them.
 """
 
 import numpy as np
 
-from puretree._engine.criteria.machine import ask, run
-from puretree._engine.exact.quads import if_equal, if_less, lane, load, repeat, store
-from puretree._engine.exact.state import CHECKED_GAIN, FIRST, WEIGHT, Contest, Job, Node
-from puretree._engine.exact.summing import centre_of, total_of
+from puretree._engine.exact.counting import column_in
+from puretree._engine.exact.requests import call_back, copy, run
+from puretree._engine.exact.state import (
+    CENTRE,
+    CHECKED_GAIN,
+    CUT,
+    FIRST,
+    ROWS,
+    SLOT,
+    TOTAL,
+    WEIGHT,
+    Contest,
+    Job,
+    Node,
+)
+from puretree._engine.exact.summing import sums_of
 from puretree._engine.jit import helper
+from puretree._engine.quads import load, repeat, store
 from puretree._engine.routines import routine
 from puretree._engine.structs import Doubles
 
-SLOT = 34  # the bit of a place where the column's slot starts
 _SLACK = 2.0**-36  # scores this close to the top, relative to their scale, are shortlisted
 _LOWEST = float(np.finfo(float).min)
 
@@ -25,14 +37,24 @@ def tolerance(gain: float, large_gain: float) -> float:
 
 
 @helper
+def without_noise(gain: float, node: Node) -> float:
+    return 0.0 if abs(gain) <= 2.0**-44 * node.large_gain else gain
+
+
+@helper
+def floor_of(top: float, node: Node) -> float:
+    return max(top - _SLACK * (node.large_gain + abs(top)), _LOWEST)
+
+
+@helper
 def begin(contest: Contest) -> None:
     contest.top_score = contest.best = -np.inf
     contest.place = -1
     contest.must_repeat = contest.near_miss = False
 
 
-@routine
-def offer(job: Job, node: Node, contest: Contest, rank: float, gap: float, place: int) -> bool:
+@helper
+def offer(node: Node, contest: Contest, rank: float, gap: float, place: int) -> bool:
     """Whether a split takes the lead: it is tied for the best rank, and the most even of those."""
     if rank == -np.inf:
         return False
@@ -55,155 +77,124 @@ def offer(job: Job, node: Node, contest: Contest, rank: float, gap: float, place
 
 
 @helper
-def _fill_right(job: Job, total: Doubles, count: int) -> None:
-    for k in range(1 + job.width):
-        left, right = job.left + k * job.pitch, job.right + k * job.pitch
-        whole, i = repeat(total[WEIGHT + k]), 0
-        while i < count:
-            store(right + i, whole - load(left + i))
-            store(right + i + 4, whole - load(left + i + 4))
-            i += 8
-
-
-@helper
-def scores_of(job: Job, node: Node, count: int) -> Doubles:
-    _fill_right(job, total_of(job, node), count)
-    return run(job, job.score if job.uses_proxy else job.gain, count)
-
-
-@routine
-def true_gains(job: Job, node: Node, count: int) -> Doubles:
-    """The gains of the left sums in the registers. Python reports one that is NaN or infinite."""
-    _fill_right(job, total_of(job, node), count)
-    gains, doubtful = job.gain.result, bool(job.careful)
-    if not doubtful:
-        run(job, job.gain, count)
-        for i in range(count):
-            doubtful |= not gains[i] < np.inf
-    if doubtful:
-        job.asked = count
-        ask(job, CHECKED_GAIN)
+def true_gains(job: Job, node: Node, sums: Doubles, count: int) -> Doubles:
+    """These replace the first scores. Python reports one that is NaN or infinite."""
+    total, gains = sums_of(job, node, TOTAL), job.cuts.scores
+    if job.cuts.careful or run(job, job.criterion.gain, sums, total, count, gains) == np.inf:
+        call_back(job, CHECKED_GAIN, sums, total, count, gains)
     return gains
 
 
+@helper
+def score(job: Job, node: Node, first: int, count: int) -> float:
+    """Fill in the scores of some cuts, and return the top one."""
+    cuts, total = job.cuts, sums_of(job, node, TOTAL)
+    program = job.criterion.score if cuts.uses_proxy else job.criterion.gain
+    return run(job, program, cuts.sums + first * job.shape.lanes, total, count, cuts.scores + first)
+
+
 @routine
-def judge(job: Job, node: Node, contest: Contest) -> None:
+def _judge(job: Job, node: Node, contest: Contest, is_doubtful: bool) -> None:
     """Offer everything on the shortlist."""
-    lanes, weight = 1 + job.width, total_of(job, node)[WEIGHT]
-    for first in range(0, job.shortlisted, job.block):
-        count = min(job.block, job.shortlisted - first)
-        entries = job.shortlist + first * (1 + lanes)  # each is a score and then the left sums
-        gains, spacing = entries, 1 + lanes
-        known = not (job.uses_proxy or job.careful)
-        for i in range(count if known else 0):
-            known &= gains[i * spacing] < np.inf
-        if not known:
-            for i in range(count):
-                for k in range(lanes):
-                    job.left[k * job.pitch + i] = entries[i * spacing + 1 + k]
-            gains, spacing = true_gains(job, node, count), 1
-        for i in range(0 if job.stopped else count):
-            gain, sums = gains[i * spacing], entries + i * (1 + lanes) + 1
-            gap = abs(weight - 2 * sums[0])
-            if offer(job, node, contest, gain, gap, job.shortlist_places[first + i]):
-                contest.gain = gain
-                for k in range(lanes):
-                    contest.left[k] = sums[k]
-    job.shortlisted = 0
+    cuts, lanes, weight = job.cuts, job.shape.lanes, sums_of(job, node, TOTAL)[WEIGHT]
+    if cuts.uses_proxy or cuts.careful or is_doubtful:
+        true_gains(job, node, cuts.sums, cuts.shortlisted)
+    for i in range(cuts.shortlisted):
+        gain, sums = cuts.scores[i], cuts.sums + i * lanes
+        if offer(node, contest, gain, abs(weight - 2 * sums[WEIGHT]), cuts.places[i]):
+            contest.gain = gain
+            copy(sums, contest.left, lanes)
+    cuts.shortlisted = cuts.count = 0
 
 
 @routine
-def _heights(job: Job, node: Node, sums: Doubles, count: int) -> Doubles:
-    """The heights of the sums in one set of registers. This overwrites the right ones."""
-    centre = centre_of(job, node)
-    for k in range(job.width, -1, -1):
-        source, target = sums + k * job.pitch, job.right + k * job.pitch
-        shift = repeat(centre[WEIGHT + k])
-        for i in range(0, count, 4):
-            store(target + i, load(source + i) + load(sums + i) * shift)
-    return run(job, job.height, count)
-
-
-@routine
-def _forbid_wrong_ways(job: Job, node: Node, scores: Doubles, count: int, floor: float) -> None:
-    """Strike out the cuts that a monotone constraint forbids."""
-    rights, heights = job.heights, _heights(job, node, job.right, count)
-    for i in range(0, count, 4):
-        store(rights + i, load(heights + i))
-    lefts = _heights(job, node, job.left, count)
-    for i in range(count):
-        if scores[i] < floor:
+def _forbid_wrong_ways(job: Job, node: Node, floor: float) -> None:
+    """Strike out the new cuts that a monotone constraint forbids, if they could matter."""
+    cuts, lanes, found = job.cuts, job.shape.lanes, 0
+    total, centre = sums_of(job, node, TOTAL), sums_of(job, node, CENTRE)
+    for i in range(cuts.shortlisted, cuts.count):
+        if cuts.scores[i] < floor:
             continue
-        column = job.columns[job.column_order[job.places[i] >> SLOT]]
-        left, right = lefts[i], rights[i]
-        parts_missing = job.places[i] & (1 << SLOT) - 2 == 0  # which has no direction
-        if (not parts_missing and column.direction * (right - left) < 0) or (
+        sums, children = cuts.sums + i * lanes, cuts.children + found * lanes
+        weights = repeat(sums[WEIGHT]), repeat(total[WEIGHT] - sums[WEIGHT])
+        for first in range(0, lanes, 4):
+            own, shift = load(sums + first), load(centre + first)
+            store(children + first, own + weights[0] * shift)
+            store(children + lanes + first, load(total + first) - own + weights[1] * shift)
+        found += 2
+    if found:
+        run(job, job.criterion.height, cuts.children, total, found, cuts.heights)
+    heights = cuts.heights
+    for i in range(cuts.shortlisted, cuts.count):
+        if cuts.scores[i] < floor:
+            continue
+        left, right, heights = heights[0], heights[1], heights + 2
+        direction = column_in(job, cuts.places[i] >> SLOT).direction
+        parts_missing = cuts.places[i] & CUT < 2  # which has no direction
+        if (not parts_missing and direction * (right - left) < 0) or (
             min(left, right) > node.high or max(left, right) < node.low
         ):
-            scores[i] = -np.inf
+            cuts.scores[i] = -np.inf
+
+
+@routine
+def _top_allowed(job: Job, node: Node, floor: float) -> float:
+    """Strike out the new cuts that a limit or a constraint forbids. Return the top score."""
+    cuts, lanes, fewest = job.cuts, job.shape.lanes, float(job.limits.leaf_rows)
+    sums, scores, most, top = cuts.sums, cuts.scores, node.end - node.start - fewest, -np.inf
+    for i in range(cuts.shortlisted, cuts.count):
+        rows = sums[i * lanes + ROWS]
+        scores[i] = scores[i] if (fewest <= rows) & (rows <= most) else -np.inf
+    if job.limits.monotone:
+        _forbid_wrong_ways(job, node, floor)
+    for i in range(cuts.shortlisted, cuts.count):
+        if not scores[i] <= top:
+            top = scores[i] if scores[i] == scores[i] else np.inf
+    return top
 
 
 @helper
-def _top(scores: Doubles, count: int) -> float:
-    """The highest score. NaN counts as infinity."""
-    store(scores + count, repeat(-np.inf))
-    top, i = repeat(-np.inf), 0
-    while i < count:
-        score = load(scores + i)
-        score = if_equal(score, score, score, repeat(np.inf))
-        top = if_less(top, score, score, top)
-        i += 4
-    return max(max(lane(top, 0), lane(top, 1)), max(lane(top, 2), lane(top, 3)))
-
-
-@helper
-def floor_of(top: float, node: Node) -> float:
-    return max(top - _SLACK * (node.large_gain + abs(top)), _LOWEST)
-
-
-@helper
-def _repeats_last(job: Job, total: Doubles, cut: int) -> bool:
-    """Whether a cut has the sums of the last one shortlisted on either side, and so loses."""
-    last = job.shortlisted - 1
-    if last < 0 or job.places[cut] < job.shortlist_places[last]:
-        return False
-    sums, same, mirrored = job.shortlist + last * (2 + job.width) + 1, True, True
-    for k in range(1 + job.width):
-        left = job.left[k * job.pitch + cut]
-        same &= left == sums[k]
-        mirrored &= left == total[WEIGHT + k] - sums[k]
+def _are_alike(job: Job, total: Doubles, one: Doubles, other: Doubles) -> bool:
+    """Whether two cuts have the same sums, on either side."""
+    same = mirrored = True
+    for k in range(WEIGHT, FIRST + job.shape.width):
+        same &= one[k] == other[k]
+        mirrored &= one[k] == total[k] - other[k]
     return same | mirrored
 
 
 @routine
-def score_block(job: Job, node: Node, contest: Contest) -> None:
-    """Score the cuts in the registers, shortlist those near the top, and empty the registers."""
-    count, total = job.cuts, total_of(job, node)
-    job.cuts = 0
-    if not count:
-        return
-    scores = scores_of(job, node, count)
-    top, floor = _top(scores, count), floor_of(contest.top_score, node)
-    if top >= floor and job.monotone:
-        _forbid_wrong_ways(job, node, scores, count, floor)
-        top = _top(scores, count)
-    if top < floor or job.stopped:
-        return
+def sift(job: Job, node: Node, contest: Contest, is_last: bool) -> None:
+    """Score the new cuts, and keep those near the top. After the last, the contest has a leader."""
+    cuts, lanes, total = job.cuts, job.shape.lanes, sums_of(job, node, TOTAL)
+    first = kept = cuts.shortlisted
+    top = score(job, node, first, cuts.count - first) if cuts.count > first else -np.inf
+    floor, scores, places = floor_of(contest.top_score, node), cuts.scores, cuts.places
+    if top >= floor and (job.limits.monotone or job.limits.leaf_rows > 1):
+        top = _top_allowed(job, node, floor)
     if top == np.inf:  # no guide to the others, so they all go to be judged at once
         floor = _LOWEST
     elif top > contest.top_score:
         floor = floor_of(top, node)
-        if contest.top_score < floor:
-            job.shortlisted = 0
+        kept = 0 if contest.top_score < floor else kept
         contest.top_score = top
-    for i in range(count):
-        if scores[i] < floor or _repeats_last(job, total, i):
+    for i in range(first, cuts.count if top >= floor else first):
+        if scores[i] < floor:
             continue
-        entry = job.shortlist + job.shortlisted * (FIRST + job.width)
-        entry[0] = scores[i]
-        for k in range(1 + job.width):
-            entry[1 + k] = job.left[k * job.pitch + i]
-        job.shortlist_places[job.shortlisted] = job.places[i]
-        job.shortlisted += 1
-    if job.shortlisted > job.block or top == np.inf:
-        judge(job, node, contest)
+        sums = cuts.sums + i * lanes
+        if kept and _are_alike(job, total, sums, cuts.sums + (kept - 1) * lanes):
+            if places[i] > places[kept - 1]:
+                continue
+            kept -= 1
+        copy(sums, cuts.sums + kept * lanes, lanes)
+        scores[kept], places[kept] = scores[i], places[i]
+        kept += 1
+    cuts.shortlisted = cuts.count = kept
+    if kept and (is_last or kept > cuts.block // 2 or top == np.inf):
+        _judge(job, node, contest, top == np.inf)
+
+
+@helper
+def sift_if_full(job: Job, node: Node, contest: Contest) -> None:
+    if job.cuts.count >= job.cuts.block:
+        sift(job, node, contest, False)

@@ -1,104 +1,133 @@
-"""The engine as the rest of the library sees it: from weights and a seed to a tree's nodes."""
+"""The engine as the rest of the library sees it, and Python's side of a running kernel."""
+
+import ctypes
+from collections.abc import Generator
+from typing import Any
 
 import numpy as np
 
 from puretree._engine.exact import state
-from puretree._engine.exact.plan import Plan
-from puretree._engine.exact.requests import Runner
-from puretree._engine.exact.state import FIRST, LEAF, WEIGHT
-from puretree._engine.exact.workspace import Workspace
-from puretree.criteria.criterion import checked
+from puretree._engine.exact.growing import grow_tree, measure_tree
+from puretree._engine.exact.state import FIRST, LEAF, LEFT, PRECISE, TOTAL, WEIGHT
+from puretree._engine.exact.workspace import Plan, Workspace
+from puretree.criteria.criterion import answer, checked, in_fixed_layout
+from puretree.interrupts import stop_if_called_off
 from puretree.records.table import NodeTable, table_of_copies
 from puretree.splitting.chance import root_key
-from puretree.splitting.limits import Limits
+from puretree.splitting.monotone import heights
 from puretree.splitting.region import custom_values, without_noise
-from puretree.threads import ONE_THREAD, Threads
 from puretree.values import Array
 
-_NONE = np.empty(0)
-_TOTAL, _LEFT, _CENTRE, _PRECISE = range(4)  # a node's numbers
+_Callback = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64)
+_COLUMNS = {  # of a NodeTable
+    "kind": np.int8,
+    "feature": np.int32,
+    "threshold": np.float64,
+    "missing_left": np.bool_,
+    "value": np.float64,
+    "rows": np.int32,
+    "weight": np.float64,
+    "gain": np.float64,
+}
 
 
 class Engine:
-    """Grows one tree at a time, in memory that it reuses. Each thread needs its own."""
+    """Grows one tree at a time, in memory that it reuses. After an error it can't go on."""
 
-    def __init__(
-        self, plan: Plan, limits: Limits, threads: Threads = ONE_THREAD, finds_leaves: bool = False
-    ) -> None:
-        self._plan, self._space = plan, Workspace(plan, limits, threads.count, finds_leaves)
-        self._runner = Runner(self._space, threads)
-        self._limits: Limits | None = None
-        self._leaves = self._space.view("out_leaf", np.int64)
-        self._out: _Outputs | None = None
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._space = plan, Workspace(plan)
+        self._errors: list[BaseException] = []
+        answering = _answering(self._space, self._errors)
+        next(answering)
+        self._callback = _Callback(answering.send)
+        job, options = self._space.job, plan.options
+        job.requests.callback = ctypes.c_void_p.from_buffer(self._callback).value or 0
+        job.limits.depth, job.limits.leaves = options.depth(), options.leaves() or 0
+        job.limits.level_rows = options.level_rows()
+        job.limits.decrease = options.min_impurity_decrease
 
-    def grow(
-        self, weights: Array, limits: Limits, seed: int, statistics: tuple[Array, Array] | None
-    ) -> NodeTable:
-        """Only the limits on rows may differ from those that the engine was made for.
+    def grow(self, weights: Array, seed: int) -> NodeTable:
+        job, options, rows = self._space.job, self._plan.options, int(np.count_nonzero(weights))
+        job.limits.leaf_rows, job.limits.split_rows = (
+            options.leaf_rows(rows),
+            options.split_rows(rows),
+        )
+        job.limits.drawn = options.drawn(job.table.n_columns, seed) or 0
+        return self._run(grow_tree, weights, np.uint64(root_key(seed)))
 
-        ``statistics`` are a finite gradient and Hessian, to replace the rows' own.
-        """
-        space, job = self._space, self._space.job
-        if limits is not self._limits:
-            self._limits = limits
-            space.set_limits(limits)
-        job.seed = root_key(seed)  # ctypes wraps it to a signed number
-        gradient, hessian = map(self._by_row, statistics) if statistics else (_NONE, _NONE)
-        self._runner.run(self._by_row(weights), gradient, hessian)
-        if job.stopped:
+    def measure(self, stretches: Array) -> NodeTable:
+        """The values, weights and gains of the nodes with these ``(start, middle, end)`` rows."""
+        self._space.make_room_for_nodes(max(len(stretches), self._space.job.nodes.room))
+        return self._run(measure_tree, self._plan.data.weights, stretches.astype(np.int64, "C"))
+
+    def _run(self, kernel: Any, weights: Array, last: object) -> NodeTable:
+        job = self._space.job
+        by_row = np.ascontiguousarray(weights, np.float64).reshape(job.table.size)
+        kernel.run(ctypes.addressof(job), by_row, last)
+        if self._errors:
+            raise self._errors.pop()
+        if job.requests.stopped:
             raise ValueError("Every row has weight zero. Keep a row of positive weight.")
         return self._table()
 
-    def leaves(self) -> Array | None:
-        """Where in the last table each row ended up; ``None`` if some had no weight."""
-        job = self._space.job
-        return self._leaves if job.live == job.size else None
-
-    def _by_row(self, values: Array) -> Array:
-        """A number for each row, laid out for the kernel."""
-        return np.ascontiguousarray(values, np.float64).reshape(self._space.job.size)
-
     def _table(self) -> NodeTable:
         """What the kernel can't round as NumPy does is worked out here, for all nodes at once."""
-        plan, job = self._plan, self._space.job
-        if self._out is None or self._out.room != (job.room_for_nodes, job.room_for_levels):
-            self._out = _Outputs(self._space)
-        out, count = self._out, job.n_nodes
-        value, gain = out.value[:count], out.gain[:count]
-        if not job.n_means and not job.value_from_height:
-            value = custom_values(plan.data, plan.criterion, out.sums[:count, _PRECISE]) + 0.0
-        if count > 1 and not plan.programs.parts[state.GAIN].exact:
-            branches = np.flatnonzero(out.kind[:count] != LEAF)
-            left, total = out.sums[branches, _LEFT], out.sums[branches, _TOTAL]
-            gains = checked(plan.criterion, "gain", left, total - left)
-            gain[branches] = without_noise(gains, out.large_gain[branches])
-        return table_of_copies(
-            out.kind[:count],
-            out.feature[:count],
-            out.threshold[:count],
-            out.missing_left[:count],
-            value,
-            out.rows[:count],
-            out.weight[:count],
-            gain,
-            out.subsets[: job.n_levels],
-        )
+        plan, space, job = self._plan, self._space, self._space.job
+        count, outputs = job.output.count, max(job.shape.n_means, 1)
+        out = {name: space.view("output", name, dtype)[:count] for name, dtype in _COLUMNS.items()}
+        out["value"] = space.view("output", "value").reshape(-1, outputs)[:count]
+        if job.output.has_sums:
+            sums = space.view("output", "sums").reshape(-1, 4, job.shape.room)[:count]
+            sums = sums[..., WEIGHT : FIRST + job.shape.width]
+            if not job.shape.n_means and not job.limits.monotone:
+                out["value"] = custom_values(plan.data, plan.criterion, sums[:, PRECISE]) + 0.0
+            branches = np.flatnonzero(out["kind"] != LEAF)
+            if len(branches) and not job.criterion.gain.exact:
+                left, total = sums[branches, LEFT], sums[branches, TOTAL]
+                gains = checked(plan.criterion, "gain", left, total - left)
+                large_gains = space.view("output", "large_gain")[branches]
+                out["gain"][branches] = without_noise(gains, large_gains)
+        subsets = space.view("output", "subsets", np.int64)[: job.output.n_subsets]
+        return table_of_copies(*out.values(), subsets)
 
 
-class _Outputs:
-    """Typed views of the kernel's output, which last until it asks for more room."""
+def _answering(space: Workspace, errors: list[BaseException]) -> Generator[bool, int, None]:
+    """Yields whether the kernel should stop.
 
-    def __init__(self, space: Workspace) -> None:
-        self.room = space.job.room_for_nodes, space.job.room_for_levels
-        numbers = space.view("out_numbers").reshape(-1, 4, space.job.room)
-        self.sums = numbers[..., WEIGHT : FIRST + space.job.width]
-        self.large_gain = space.view("out_large_gain")
-        self.kind = space.view("out_kind", np.int8)
-        self.feature = space.view("out_feature", np.int32)
-        self.threshold = space.view("out_threshold")
-        self.missing_left = space.view("out_missing_left", np.bool_)
-        self.value = space.view("out_value").reshape(len(self.kind), -1)
-        self.rows = space.view("out_rows", np.int32)
-        self.weight = space.view("out_weight")
-        self.gain = space.view("out_gain")
-        self.subsets = space.view("out_subsets", np.int64)
+    ctypes prints an exception and drops it, and Ctrl-C is raised at the first instruction of the
+    callback. A function would be outside its ``try`` there; a generator resumes inside it.
+    """
+    try:
+        while True:
+            _answer((yield False), space)
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        errors.append(error)
+    yield True
+
+
+def _answer(request: int, space: Workspace) -> None:
+    job, count = space.job, space.job.requests.count
+    stop_if_called_off()
+    if request == state.MORE_NODES:
+        space.make_room_for_nodes(min(2 * job.nodes.room, space.most_nodes))
+    elif request == state.MORE_LEVELS:
+        space.make_room_for_levels(4 * (job.nodes.n_levels + count))
+    elif request != state.GO_ON:
+        space.view("requests", "answers")[:count] = _run_criterion(request, space)[:count]
+
+
+def _run_criterion(request: int, space: Workspace) -> Array:
+    criterion, job = space.plan.criterion, space.job
+    sums = space.view("requests", "sums").reshape(-1, job.shape.lanes)
+    sums = sums[: 1 + job.requests.count, WEIGHT : FIRST + job.shape.width]
+    total, left = sums[0], in_fixed_layout(sums[1:])
+    if request == state.ORDER:
+        return checked(criterion, "order", left)
+    if request == state.HEIGHT:
+        return heights(criterion, left)
+    if request == state.CHECKED_GAIN:
+        return checked(criterion, "gain", left, total - left)
+    part = "proxy" if request == state.SCORE and criterion.proxy else "gain"
+    return answer(criterion, part, left, total - left)

@@ -3,123 +3,106 @@
 import numpy as np
 from numba import types
 
-from puretree._engine.criteria.machine import ask, run, spend
 from puretree._engine.draws import mix
-from puretree._engine.exact.dividing import carry, divide
-from puretree._engine.exact.histograms import (
-    count_rows,
-    hand_down,
-    histogram_in,
-    keep_for_root,
-    release,
-)
-from puretree._engine.exact.search import CLOSE, search
-from puretree._engine.exact.sorting import sort_rows
+from puretree._engine.exact.contest import true_gains, without_noise
+from puretree._engine.exact.dividing import divide
+from puretree._engine.exact.requests import ask, call_back, copy, run, spend
+from puretree._engine.exact.search import search
+from puretree._engine.exact.sorting import carry
 from puretree._engine.exact.state import (
-    FIRST,
+    HEIGHT,
     IS_MISSING,
     LEAF,
+    LEFT,
     MORE_NODES,
-    ROWS,
+    PRECISE,
+    THRESHOLD,
+    TOTAL,
     WEIGHT,
     Job,
     Node,
+    Nodes,
 )
 from puretree._engine.exact.summing import (
-    centre_of,
-    left_of,
+    add_up,
+    are_repeats,
+    fetch_counts,
+    hand_down_counts,
     may_split,
-    precise_of,
     summarise,
-    total_of,
+    sums_of,
 )
 from puretree._engine.jit import as_bits, helper, kernel
 from puretree._engine.routines import ROUTINES, routine
-from puretree._engine.structs import at_address, first_of
+from puretree._engine.structs import at_address
 from puretree.values import Array
 
-_BY_ROW = types.Array(types.float64, 1, "C", readonly=True)
 _job_at = at_address(Job)
+_CLOSE = 2.0**-30
 _LEAST = 5e-324  # ranks a decrease of zero above an empty place
 
 
 @helper
-def _new_node(job: Job, start: int, end: int, depth: int, key: int) -> Node:
-    node = job.nodes[job.free_slot]
-    node.slot, node.start, node.end, node.depth, node.key = job.free_slot, start, end, depth, key
-    node.kind, node.column, node.place, node.histogram = LEAF, 0, -1, -1
+def _new_node(nodes: Nodes, start: int, end: int, depth: int, key: int) -> Node:
+    node = nodes.each[nodes.free_slot]
+    node.slot, node.start, node.end, node.depth, node.key = nodes.free_slot, start, end, depth, key
+    node.kind, node.column, node.place = LEAF, 0, -1
     node.missing_left, node.threshold, node.gain = False, 0.0, 0.0
     node.first_level = node.last_level = 0
     node.low, node.high = -np.inf, np.inf
-    node.precision = 0.0
-    job.n_nodes += 1
-    job.free_slot += 1
+    nodes.count += 1
+    nodes.free_slot += 1
     return node
 
 
-@helper
-def _write_classes(job: Job) -> None:
-    """Each row's class as its inputs, which the last tree's terms may have replaced."""
-    inputs, labels, stride = job.inputs, job.labels, job.stride
-    for at in range(job.size * stride):
-        inputs[at] = 0.0
-    for row in range(job.size):
-        inputs[row * stride + WEIGHT] = 1.0
-        if not job.has_labels:
-            inputs[row * stride + FIRST + labels[row]] = 1.0
-
-
 @routine
-def _start(job: Job) -> bool:
-    """Make the root, and say whether any column is carried."""
-    rows, weights, inputs, stride, live = job.rows, job.weights, job.inputs, job.stride, 0
-    gradient, hessian = job.gradient, job.hessian
-    if job.sums_classes:
-        _write_classes(job)
-    for row in range(job.size):
+def _summarise_afresh(job: Job, node: Node) -> None:
+    """For a node whose parent has told it nothing."""
+    if job.grid.counts_classes:
+        fetch_counts(job, node)
+        terms = job.rows.terms + node.start * job.shape.stride
+        add_up(job.shape, terms, node.end - node.start, sums_of(job, node, TOTAL))
+    summarise(job, node)
+
+
+@helper
+def _start(job: Job, weights: Array, key: int) -> None:
+    """Make the root, of the rows that have weight."""
+    table, nodes, rows, live = job.table, job.nodes, job.rows.order, 0
+    inputs, stride = table.inputs, job.shape.stride
+    for row in range(table.size):
         rows[live], inputs[row * stride] = row, weights[row]
-        if job.has_fresh_statistics:
-            inputs[row * stride + FIRST] = gradient[row]
-            inputs[row * stride + FIRST + 1] = hessian[row]
         live += as_bits(weights[row]) > 0
-    job.live = live
-    job.n_nodes = job.free_slot = job.n_levels = job.n_written = job.n_keys_written = 0
-    job.repeats = job.rounded_once = False
-    root, carries = _new_node(job, 0, live, 0, job.seed), False
-    if not live:
-        job.stopped = True
-        return carries
-    summarise(job, root)
-    for j in range(job.n_columns):
-        column = job.columns[j]
+    nodes.count = nodes.free_slot = nodes.n_levels = job.output.count = job.output.n_subsets = 0
+    root = _new_node(nodes, 0, live, 0, key)
+    stays_sorted = job.rows.is_undivided and live == table.size  # as from one stump to the next
+    job.rows.is_undivided = live == table.size
+    for j in range(table.n_columns):
+        column = table.columns[j]
         column.spent_start = column.spent_end = 0
-        if column.carried and not job.stopped:
-            carries = True
-            if not (job.keys_fit_all_rows and live == job.size):
-                sort_rows(job, root, column, column.keys)
-                spend(job, live)
-    job.keys_fit_all_rows = live == job.size
-    keep_for_root(job, root)
-    return carries
+        if not stays_sorted or column.sorted_end - column.sorted_start < live:
+            column.sorted_start = column.sorted_end = 0
+    job.grid.all_repeats = are_repeats(job, root)
+    job.grid.counts_classes = job.grid.all_repeats and job.criterion.sums_classes
+    job.requests.stopped = not live
+    if live:
+        _summarise_afresh(job, root)
 
 
 @routine
 def _height(job: Job, node: Node) -> float:
-    precise = precise_of(job, node)
-    if job.n_means:
-        return precise[job.first_mean + job.n_means - 1]
-    for k in range(1 + job.width):
-        job.right[k * job.pitch] = precise[WEIGHT + k]
-    if not abs(run(job, job.height, 1)[0]) < np.inf:
-        job.asked = 1
-        ask(job, job.height.request)  # which reports it
-    return job.height.result[0]
+    precise, answer = sums_of(job, node, PRECISE), job.spare
+    if job.shape.n_means:
+        return precise[job.shape.first_mean + job.shape.n_means - 1]
+    if not abs(run(job, job.criterion.height, precise, precise, 1, answer)) < np.inf:
+        call_back(job, HEIGHT, precise, precise, 1, answer)  # which reports it
+    return answer[0]
 
 
 @helper
 def _bound(job: Job, node: Node, left: Node, right: Node) -> None:
     left.low, left.high, right.low, right.high = node.low, node.high, node.low, node.high
-    direction = job.columns[node.column].direction
+    direction = job.table.columns[node.column].direction
     if direction and node.kind != IS_MISSING:
         first = min(max(_height(job, left), node.low), node.high)
         second = min(max(_height(job, right), node.low), node.high)
@@ -128,164 +111,162 @@ def _bound(job: Job, node: Node, left: Node, right: Node) -> None:
 
 
 @routine
-def _split(job: Job, node: Node, carries: bool, goes_on: bool) -> None:
+def _split(job: Job, node: Node, goes_on: bool) -> None:
     """Take the node's split, and make its children. Unless growth ``goes_on``, they are leaves."""
-    carries = carries and goes_on and node.depth + 1 < job.max_depth
-    middle = divide(job, node, carries)
-    if job.stopped:  # the rows may not have been divided as the search meant
+    middle = divide(job, node)
+    if job.requests.stopped:
         return
-    right = _new_node(job, middle, node.end, node.depth + 1, mix(node.key, 1))
-    left = _new_node(job, node.start, middle, node.depth + 1, mix(node.key, 0))
+    right = _new_node(job.nodes, middle, node.end, node.depth + 1, mix(node.key, 1))
+    left = _new_node(job.nodes, node.start, middle, node.depth + 1, mix(node.key, 0))
     node.left = left.slot
-    if job.rounded_once:
-        total, sums, centre = total_of(job, node), left_of(job, node), centre_of(job, node)
-        sums[ROWS] = middle - node.start
-        for k in range(FIRST + job.width):
-            total_of(job, left)[k], total_of(job, right)[k] = sums[k], total[k] - sums[k]
-            centre_of(job, left)[k] = centre_of(job, right)[k] = centre[k]
-        left.large_gain = right.large_gain = node.large_gain
+    if job.grid.counts_classes:
+        hand_down_counts(job, node, left, right)
     summarise(job, right)
     summarise(job, left)  # last, so that it is still in the cache when it is searched
-    if job.monotone:
+    if job.limits.monotone:
         _bound(job, node, left, right)
-    if goes_on:
-        hand_down(job, node, left, right)
-        if carries and (may_split(job, left) or may_split(job, right)):
-            job.keys_fit_all_rows = False
-            carry(job, node, middle)
+    if job.rows.carries and goes_on and may_split(job, left) | may_split(job, right):
+        carry(job, node, middle)
 
 
 @helper
 def _decrease(job: Job, node: Node) -> float:
-    return node.gain * (precise_of(job, node)[WEIGHT] / precise_of(job, job.nodes[0])[WEIGHT])
+    whole = sums_of(job, job.nodes.each[0], PRECISE)[WEIGHT]
+    return node.gain * (sums_of(job, node, PRECISE)[WEIGHT] / whole)
 
 
-@routine
+@helper
 def _has_split(job: Job, node: Node) -> bool:
     if may_split(job, node):
         search(job, node)
-    found = node.place >= 0
-    if found and job.min_decrease:
-        found = _decrease(job, node) >= job.min_decrease * (1 - CLOSE)
-    if not found:
-        release(job, node)
-    return found
+    if node.place < 0 or job.requests.stopped:
+        return False
+    return not job.limits.decrease or _decrease(job, node) >= job.limits.decrease * (1 - _CLOSE)
 
 
 @routine
-def _rank(job: Job, node: Node, decrease: float) -> None:
+def _rank(nodes: Nodes, node: Node, decrease: float) -> None:
     """Enter a leaf in the tournament, or with a decrease of 0 take it out."""
-    ranking, at = job.ranking, job.ranking_size + node.start
-    ranking[at], job.node_at[node.start] = decrease, node.slot
+    ranking, at = nodes.ranking, nodes.ranking_size + node.start
+    ranking[at], nodes.slot_at[node.start] = decrease, node.slot
     while at > 1:
         at >>= 1
         ranking[at] = max(ranking[2 * at], ranking[2 * at + 1])
 
 
 @helper
-def _leftmost_of_the_best(job: Job) -> int:
-    ranking, at = job.ranking, 1
-    least = ranking[1] * (1 - CLOSE)
-    while at < job.ranking_size:
+def _leftmost_of_the_best(nodes: Nodes) -> Node:
+    ranking, at = nodes.ranking, 1
+    least = ranking[1] * (1 - _CLOSE)
+    while at < nodes.ranking_size:
         at = 2 * at + (ranking[2 * at] < least)
-    return job.node_at[at - job.ranking_size]
+    return nodes.each[nodes.slot_at[at - nodes.ranking_size]]
 
 
 @routine
 def _write(job: Job, node: Node) -> None:
     """Add a node to the finished tree. Adding 0.0 turns -0.0 into it, as a table needs."""
-    at, is_leaf, precise = job.n_written, node.kind == LEAF, precise_of(job, node)
-    job.n_written += 1
-    job.out_kind[at], job.out_feature[at] = node.kind, 0 if is_leaf else node.column
-    job.out_gain[at] = 0.0 if is_leaf else node.gain
-    job.out_threshold[at], job.out_missing_left[at] = node.threshold + 0.0, node.missing_left
-    job.out_rows[at], job.out_weight[at] = node.end - node.start, precise[WEIGHT]
-    for k in range(job.n_means):
-        job.out_value[at * job.n_means + k] = precise[job.first_mean + k] + 0.0
-    if job.value_from_height:
-        job.out_value[at] = _height(job, node) + 0.0
-    if job.monotone:
-        last = job.out_value + ((at + 1) * max(job.n_means, 1) - 1)
-        height = min(max(last[0], node.low), node.high)
-        if height != last[0] and job.n_means == 2:
-            last[-1] = 1 - height
-        last[0] = height + 0.0
-    if job.writes_numbers:
-        job.out_large_gain[at] = node.large_gain
-        for k in range(4 * job.room):
-            job.out_numbers[at * 4 * job.room + k] = total_of(job, node)[k]
+    out, shape, precise = job.output, job.shape, sums_of(job, node, PRECISE)
+    at, is_leaf = out.count, node.kind == LEAF
+    out.count += 1
+    out.kind[at], out.feature[at] = node.kind, 0 if is_leaf else node.column
+    out.gain[at] = 0.0 if is_leaf else node.gain
+    out.threshold[at], out.missing_left[at] = node.threshold + 0.0, node.missing_left
+    out.rows[at], out.weight[at] = node.end - node.start, precise[WEIGHT]
+    for k in range(shape.n_means):
+        out.value[at * shape.n_means + k] = precise[shape.first_mean + k] + 0.0
+    if job.limits.monotone:
+        last, own = out.value + ((at + 1) * max(shape.n_means, 1) - 1), _height(job, node)
+        last[0] = min(max(own, node.low), node.high) + 0.0
+        if last[0] != own and shape.n_means == 2:
+            last[-1] = 1 - last[0]
+    if out.has_sums:
+        out.large_gain[at] = node.large_gain
+        copy(sums_of(job, node, TOTAL), out.sums + at * 4 * shape.room, 4 * shape.room)
     for k in range(node.first_level, node.last_level):
-        job.out_subsets[job.n_keys_written] = at << 32 | job.levels[k]
-        job.n_keys_written += 1
-    rows, leaves = job.rows, job.out_leaf
-    for i in range(node.start, node.end if is_leaf and job.finds_leaves else node.start):
-        leaves[rows[i]] = at
+        out.subsets[out.n_subsets] = at << 32 | job.nodes.levels[k]
+        out.n_subsets += 1
 
 
 @helper
 def _make_room(job: Job) -> None:
     """Room for two more nodes. It may move them all, so none is held across a call."""
-    if job.n_nodes + 2 > job.room_for_nodes:
-        ask(job, MORE_NODES)
+    if job.nodes.count + 2 > job.nodes.room:
+        ask(job.requests, MORE_NODES)
 
 
-@helper
-def _grow_best_first(job: Job, carries: bool) -> None:
-    most_nodes, searched = 2 * job.max_leaves - 1, 0
-    while job.n_nodes < most_nodes:
+@routine
+def _grow_best_first(job: Job) -> None:
+    nodes, most_nodes, searched = job.nodes, 2 * job.limits.leaves - 1, 0
+    while nodes.count < most_nodes:
         _make_room(job)
-        for slot in range(searched, job.n_nodes):
-            if _has_split(job, job.nodes[slot]):
-                _rank(job, job.nodes[slot], max(_decrease(job, job.nodes[slot]), _LEAST))
-        searched = job.n_nodes
-        if job.stopped or not job.ranking[1] > 0:
+        for slot in range(searched, nodes.count):
+            if _has_split(job, nodes.each[slot]):
+                _rank(nodes, nodes.each[slot], max(_decrease(job, nodes.each[slot]), _LEAST))
+        searched = nodes.count
+        if job.requests.stopped or not nodes.ranking[1] > 0:
             break
-        node = job.nodes[_leftmost_of_the_best(job)]
-        _rank(job, node, 0.0)
-        _split(job, node, carries, job.n_nodes + 2 < most_nodes)
+        node = _leftmost_of_the_best(nodes)
+        _rank(nodes, node, 0.0)
+        _split(job, node, nodes.count + 2 < most_nodes)
     for slot in range(searched):
-        if job.ranking[job.ranking_size + job.nodes[slot].start]:
-            _rank(job, job.nodes[slot], 0.0)
+        if nodes.ranking[nodes.ranking_size + nodes.each[slot].start]:
+            _rank(nodes, nodes.each[slot], 0.0)
 
 
-@helper
-def _visit_in_preorder(job: Job, carries: bool) -> None:
+@routine
+def _visit_in_preorder(job: Job) -> None:
     """Write each node out. Depth-first growth splits it just before."""
-    job.waiting[0], waiting = 0, 1
-    while waiting and not job.stopped:
+    nodes, waiting = job.nodes, 1
+    nodes.waiting[0] = 0
+    while waiting and not job.requests.stopped:
         waiting -= 1
-        slot = job.waiting[waiting]
-        if not job.max_leaves:
+        slot = nodes.waiting[waiting]
+        if not job.limits.leaves:
             _make_room(job)
-            job.free_slot = slot + 1  # all the nodes above it have been written
-            if _has_split(job, job.nodes[slot]) and not job.stopped:
-                _split(job, job.nodes[slot], carries, True)
-        node = job.nodes[slot]
-        if job.stopped:
+            nodes.free_slot = slot + 1  # all the nodes above it have been written
+            if _has_split(job, nodes.each[slot]):
+                _split(job, nodes.each[slot], True)
+        if job.requests.stopped:
             return
+        node = nodes.each[slot]
         _write(job, node)
         if node.kind != LEAF:
-            job.waiting[waiting], job.waiting[waiting + 1] = node.left - 1, node.left
+            nodes.waiting[waiting], nodes.waiting[waiting + 1] = node.left - 1, node.left
             waiting += 2
 
 
-@kernel(types.int64, _BY_ROW, _BY_ROW, _BY_ROW)
-def grow_tree(address: int, weights: Array, gradient: Array, hessian: Array) -> None:
-    """Unless the last two are empty, they replace the rows' statistics."""
+@kernel(types.int64, types.Array(types.float64, 1, "C", readonly=True), types.uint64)
+def grow_tree(address: int, weights: Array, key: int) -> None:
     job = _job_at(address)
-    job.weights = first_of(weights)
-    job.gradient, job.hessian = first_of(gradient), first_of(hessian)
-    job.has_fresh_statistics = len(gradient) > 0
-    carries = _start(job)
-    if job.max_leaves and not job.stopped:
-        _grow_best_first(job, carries)
-    _visit_in_preorder(job, carries)
+    _start(job, weights, key)
+    if job.limits.leaves and not job.requests.stopped:
+        _grow_best_first(job)
+    _visit_in_preorder(job)
 
 
-@kernel(types.int64, types.int64, types.int64, types.int64)
-def count_part(address: int, start: int, end: int, slot: int) -> None:
+@kernel(
+    types.int64,
+    types.Array(types.float64, 1, "C", readonly=True),
+    types.Array(types.int64, 2, "C", readonly=True),
+)
+def measure_tree(address: int, weights: Array, stretches: Array) -> None:
+    """Write the nodes that have these ``(start, middle, end)``, among rows that all have weight."""
     job = _job_at(address)
-    count_rows(job, start, end, histogram_in(job, slot), False)
+    _start(job, weights, 0)
+    for at in range(len(stretches)):
+        start, middle, end = stretches[at, 0], stretches[at, 1], stretches[at, 2]
+        job.nodes.free_slot = 1
+        node = _new_node(job.nodes, start, end, 1, 0)
+        _summarise_afresh(job, node)
+        if start < middle < end and not node.pure:
+            left, terms = sums_of(job, node, LEFT), job.rows.terms + start * job.shape.stride
+            add_up(job.shape, terms, middle - start, left)
+            node.kind, node.gain = THRESHOLD, without_noise(true_gains(job, node, left, 1)[0], node)
+        _write(job, node)
+        spend(job.requests, end - start)
+        if job.requests.stopped:
+            return
 
 
-KERNELS = (*ROUTINES, grow_tree, count_part)
+KERNELS = (*ROUTINES, grow_tree, measure_tree)

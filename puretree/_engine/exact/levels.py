@@ -1,88 +1,103 @@
-"""How far to believe a column of many levels, as ``splitting/many_levels.py`` defines it."""
+"""Judging a subset as if each row were new, as ``splitting/many_levels.py`` defines it."""
 
-from puretree._engine.exact.state import FIRST, WEIGHT, Job, Node
-from puretree._engine.exact.summing import total_of
-from puretree._engine.jit import helper, prefetch
+import numpy as np
+
+from puretree._engine.exact.contest import true_gains
+from puretree._engine.exact.state import FIRST, LABEL, ROWS, TOTAL, WEIGHT, Column, Job, Node
+from puretree._engine.exact.summing import add_labelled, clear, sums_of
+from puretree._engine.jit import helper
+from puretree._engine.quads import load, store
 from puretree._engine.routines import routine
+from puretree._engine.structs import Doubles
 
-_ROUNDING = 1e-9
-_LEAST_LEFT = 1e-3  # a difference smaller than this share of what it came from is worked out anew
-
-
-@routine
-def _measure_spread(job: Job, node: Node) -> None:
-    """Give the node the sum of its rows' squared shares, and the variance of their statistics."""
-    total, rows, stride, copied = total_of(job, node), job.rows, job.stride, job.copied_weights
-    by_row = job.rounded_once
-    terms, per_weight = job.root_terms if by_row else job.terms, 1 / total[WEIGHT]
-    squares = variance = 0.0
-    for k in range(FIRST, FIRST + job.signals):
-        mean, squares = total[k] / total[WEIGHT], 0.0
-        if job.sums_classes:
-            variance += mean * ((total[WEIGHT] - total[k]) * per_weight)
-            continue
-        for i in range(node.start, node.end):
-            prefetch(terms, rows[i + 12] * stride if by_row else i)
-            term = terms + (rows[i] if by_row else i) * stride
-            share, deviation = term[WEIGHT] * per_weight, term[k] / term[WEIGHT] - mean
-            variance += share * (deviation * deviation)
-            squares += share * share
-    if job.has_copies or job.sums_classes:
-        squares = 0.0
-        for i in range(node.start, node.end if job.has_copies else node.start):
-            copied[job.originals[rows[i]]] += terms[(rows[i] if by_row else i) * stride + WEIGHT]
-        for i in range(node.start, node.end):
-            weight = terms[(rows[i] if by_row else i) * stride + WEIGHT]
-            if job.has_copies:  # the first copy takes the weight of them all
-                weight, copied[job.originals[rows[i]]] = copied[job.originals[rows[i]]], 0.0
-            squares += (weight * per_weight) ** 2
-    node.squares, node.variance, node.precision = squares, variance, 1.0
+_MARGIN = 2.0**-20
 
 
 @helper
-def hand_down_spread(job: Job, parent: Node, smaller: Node, larger: Node) -> None:
-    """Measure the smaller child, and find the larger one's spread by an analysis of variance."""
-    if not (parent.precision and parent.variance):
-        return
-    _measure_spread(job, smaller)
-    small, large = total_of(job, smaller), total_of(job, larger)
-    weight = total_of(job, parent)[WEIGHT]
-    p, q, between = small[WEIGHT] / weight, large[WEIGHT] / weight, 0.0
-    for k in range(FIRST, FIRST + job.signals):
-        between += p * q * (small[k] / small[WEIGHT] - large[k] / large[WEIGHT]) ** 2
-    squares = parent.squares - p * p * smaller.squares
-    variance = parent.variance - p * smaller.variance - between
-    precision = parent.precision * min(squares / parent.squares, variance / parent.variance)
-    if precision > _LEAST_LEFT:
-        larger.squares, larger.variance, larger.precision = (
-            squares / (q * q),
-            variance / q,
-            precision,
-        )
+def _draw_line(job: Job, total: Doubles, left: Doubles, line: Doubles) -> float:
+    """Fill in the line's statistics, and return how far along it the heavy child lies."""
+    gaps, heavy = job.spare + job.shape.room, job.spare + 2 * job.shape.room
+    left_is_light, end = 2 * left[WEIGHT] <= total[WEIGHT], FIRST + job.shape.width
+    largest = length = start = 0.0
+    for k in range(FIRST, end):
+        one, other = left[k] / left[WEIGHT], (total[k] - left[k]) / (total[WEIGHT] - left[WEIGHT])
+        gaps[k], heavy[k] = (one - other, other) if left_is_light else (other - one, one)
+        largest = max(largest, abs(gaps[k]))
+    for k in range(FIRST, end):
+        length += gaps[k] / largest * gaps[k]
+    for k in range(FIRST, end):
+        line[k] = gaps[k] / largest / length
+        start += heavy[k] * line[k]
+    return start
+
+
+@helper
+def _along(sums: Doubles, line: Doubles, start: float, width: int) -> float:
+    dot = sums[FIRST] * line[FIRST]
+    for k in range(FIRST + 1, FIRST + width):
+        dot += sums[k] * line[k]
+    return dot - sums[WEIGHT] * start
+
+
+@helper
+def _add_copies(job: Job, node: Node, sign: float) -> None:
+    """The sums are exact, so a sign of -1 leaves zeros again."""
+    for i in range(node.start, node.end if job.table.has_copies else node.start):
+        weight = job.rows.terms[i * job.shape.stride + WEIGHT]
+        job.groups.copied_weights[job.table.originals[job.rows.order[i]]] += sign * weight
+
+
+@helper
+def _list_light_rows(job: Job, node: Node, column: Column, line: Doubles, start: float) -> int:
+    """Put the positions that go to the light child in ``job.rows.spare``, and count them."""
+    groups, shape, rows, light, found = job.groups, job.shape, job.rows.order, job.rows.spare, 0
+    for group in range(groups.count):
+        groups.of_code[groups.codes[group]] = group
+        groups.values[group] = _along(groups.sums + group * shape.lanes, line, start, shape.width)
+    _add_copies(job, node, 1.0)
+    for i in range(node.start, node.end):
+        term, group = job.rows.terms + i * shape.stride, groups.of_code[column.codes[rows[i]]]
+        own_weight = term[WEIGHT]
+        if shape.has_labels:
+            own_along = own_weight * line[FIRST + int(term[LABEL])] - own_weight * start
+        else:
+            own_along = _along(term, line, start, shape.width)
+        if job.table.has_copies:
+            own_weight = groups.copied_weights[job.table.originals[rows[i]]]
+            own_along *= own_weight / term[WEIGHT]
+        rest_weight = groups.sums[group * shape.lanes + WEIGHT] - own_weight
+        rest_along = groups.values[group] - own_along
+        light[found] = i
+        found += (rest_weight > 0) & (rest_along > (0.5 + _MARGIN) * rest_weight)
+    _add_copies(job, node, -1.0)
+    return found
 
 
 @routine
-def credibility(job: Job, node: Node, q: int) -> float:
-    """For the ``q`` groups in ``job.groups``."""
-    if q >= node.end - node.start:
-        return 0.0
-    if not node.precision:
-        _measure_spread(job, node)
-    n, total, between = 1 / node.squares, total_of(job, node), 0.0
-    if n <= q * (1 + _ROUNDING):
-        return 0.0
-    groups, lanes, per_weight = job.groups, job.lanes, 1 / total[WEIGHT]
-    for k in range(FIRST, FIRST + job.signals):
-        mean = total[k] / total[WEIGHT]
-        for group in range(q):
-            weight = groups[group * lanes + WEIGHT]
-            deviation = groups[group * lanes + k] / weight - mean
-            between += weight * per_weight * (deviation * deviation)
-    if between <= _ROUNDING * node.variance:
-        return 0.0
-    within = node.variance - between
-    within = within if within > _ROUNDING * node.variance else 0.0
-    one_over_f = (within / (n - q)) / (between / (q - 1))
-    if one_over_f >= 1 - _ROUNDING:
-        return 0.0
-    return 1 - one_over_f if job.is_averaged else (1 - one_over_f) ** 2 * (1 - q / n) ** 3
+def gain_if_new(job: Job, node: Node, column: Column, left: Doubles) -> float:
+    """For the subset of ``job.groups`` that has these sums."""
+    total, shape, line, terms = sums_of(job, node, TOTAL), job.shape, job.spare, job.rows.terms
+    start = _draw_line(job, total, left, line)
+    found, light = _list_light_rows(job, node, column, line, start), job.rows.spare
+    if not 0 < found < total[ROWS]:
+        return -np.inf
+    sent, stayed = job.spare + shape.room, job.spare + 2 * shape.room
+    clear(sent, shape.lanes)
+    for i in range(found if shape.has_labels else 0):
+        add_labelled(sent, terms + 4 * light[i])
+    for first in range(0, shape.lanes, 4):
+        sums = load(sent + first)
+        for i in range(0 if shape.has_labels else found):
+            sums = sums + load(terms + light[i] * shape.stride + first)
+        store(sent + first, sums)
+        store(stayed + first, load(total + first) - sums)
+    parent = min(left[WEIGHT], total[WEIGHT] - left[WEIGHT]) / total[WEIGHT]
+    error_of_children = error_of_parent = 0.0
+    for child in range(2):
+        side = sent if child else stayed
+        position = _along(side, line, start, shape.width) / side[WEIGHT]
+        error_of_children += side[WEIGHT] * (position - child) ** 2
+        error_of_parent += side[WEIGHT] * (position - parent) ** 2
+    if not error_of_children < error_of_parent * (1 - _MARGIN):
+        return -np.inf
+    return true_gains(job, node, sent, 1)[0]

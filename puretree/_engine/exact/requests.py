@@ -1,100 +1,78 @@
-"""Python's side of a running kernel: it answers requests, and carries errors out."""
+"""A kernel's calls to the criterion and to Python."""
 
-import ctypes
-from collections.abc import Generator
+from collections.abc import Callable
+from typing import Any
 
-from puretree._engine.exact import state
-from puretree._engine.exact.growing import count_part, grow_tree
-from puretree._engine.exact.state import Node
-from puretree._engine.exact.workspace import Workspace
-from puretree.criteria.criterion import answer, checked, in_fixed_layout
-from puretree.criteria.impurities import Impurity
-from puretree.interrupts import stop_if_called_off
-from puretree.splitting.monotone import heights
-from puretree.threads import Threads
-from puretree.values import Array
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
-_Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
+from puretree._engine.exact.state import GO_ON, Job, Program, Requests
+from puretree._engine.jit import helper
+from puretree._engine.quads import load, store
+from puretree._engine.routines import routine
+from puretree._engine.structs import Doubles
 
-
-class Runner:
-    """Runs the kernel in one workspace. After an error, neither can be used again."""
-
-    def __init__(self, space: Workspace, threads: Threads) -> None:
-        self._address = ctypes.addressof(space.job)
-        self._errors: list[BaseException] = []
-        answering = _answering(space, threads, self._errors)
-        next(answering)
-        self._callback = _Callback(answering.send)
-        space.job.ask = ctypes.c_void_p.from_buffer(self._callback).value or 0
-
-    def run(self, weights: Array, gradient: Array, hessian: Array) -> None:
-        grow_tree.run(self._address, weights, gradient, hessian)
-        if self._errors:
-            raise self._errors.pop()
+_PATIENCE = 2**23  # cells between chances for Python to notice Ctrl-C: about a tenth of a second
 
 
-def _answering(
-    space: Workspace, threads: Threads, errors: list[BaseException]
-) -> Generator[int, int, None]:
-    """Yields whether the kernel should stop.
+def _call(_: Any, address: Any, arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        values = [builder.extract_value(given[1], i) for i in range(len(arguments))]
+        shape = ir.FunctionType(ir.DoubleType(), [value.type for value in values])
+        return builder.call(builder.inttoptr(given[0], shape.as_pointer()), values)
 
-    ctypes prints an exception and drops it, and Ctrl-C is raised at the first instruction of the
-    callback. A function would be outside its ``try`` there; a generator resumes inside it.
-    """
-    try:
-        while True:
-            _answer((yield False), space, threads)
-    except GeneratorExit:
-        raise
-    except BaseException as error:
-        errors.append(error)
-    yield True
+    return types.float64(types.int64, arguments), generate
 
 
-def _answer(request: int, space: Workspace, threads: Threads) -> None:
-    job = space.job
-    stop_if_called_off()
-    if request == state.MORE_NODES:
-        space.make_room_for_nodes(min(2 * job.room_for_nodes, space.most_nodes))
-    elif request == state.MORE_LEVELS:
-        space.make_room_for_levels(4 * (job.n_levels + job.asked))
-    elif request == state.COUNT_ON_THREADS:
-        _count_on_threads(space, threads)
-    elif request != state.GO_ON:
-        _run_criterion(request, space)
+call: Callable[[int, tuple[Any, ...]], float] = intrinsic(_call)  # the C function at an address
 
 
-def _run_criterion(request: int, space: Workspace) -> None:
-    criterion, programs, count = space.plan.criterion, space.plan.programs, space.job.asked
-    lanes = 1 + space.plan.width
-    left = space.registers[:lanes, :count].T
-    right = space.registers[programs.inputs : programs.inputs + lanes, :count].T
-    if request == state.ORDER:
-        answers = checked(criterion, "order", right)
-    elif request == state.HEIGHT:
-        answers = heights(criterion, right)
-    elif request == state.CHECKED_GAIN:
-        answers, request = checked(criterion, "gain", left, right), state.GAIN
-    elif request == state.SCORE and criterion.proxy and isinstance(criterion, Impurity):
-        # Its loss sees only new arrays of proportions, so the registers need no copy.
-        left.flags.writeable = right.flags.writeable = False
-        answers = answer(criterion, "proxy", left, right)
-    else:
-        part = "proxy" if request == state.SCORE and criterion.proxy else "gain"
-        answers = answer(criterion, part, in_fixed_layout(left), in_fixed_layout(right))
-    start = programs.parts[request].result
-    space.registers.ravel()[start : start + count] = answers[:count]
+@helper
+def copy(source: Doubles, target: Doubles, lanes: int) -> None:
+    store(target, load(source))
+    for first in range(4, lanes, 4):
+        store(target + first, load(source + first))
 
 
-def _count_on_threads(space: Workspace, threads: Threads) -> None:
-    """Sums are exact, so each thread may count its own share of the rows."""
-    job = space.job
-    node = Node.from_buffer(space.view("nodes").data, job.counted * ctypes.sizeof(Node))
-    slots = [node.histogram, *range(job.n_histograms, job.n_histograms + job.threads - 1)]
-    edges = [node.start + (node.end - node.start) * k // job.threads for k in range(len(slots) + 1)]
-    address = ctypes.addressof(job)
-    threads.map(lambda k: count_part.run(address, edges[k], edges[k + 1], slots[k]), len(slots))
-    histograms = space.view("histograms").reshape(-1, job.histogram_size)
-    for slot in slots[1:]:
-        histograms[node.histogram] += histograms[slot]
+@routine
+def ask(requests: Requests, request: int) -> None:
+    """Have Python do something. If it raises, the job is stopped and nothing more is asked."""
+    if not requests.stopped:
+        requests.stopped = call(requests.callback, (request,)) != 0
+
+
+@helper
+def spend(requests: Requests, cells: int) -> None:
+    requests.work += cells
+    if requests.work > _PATIENCE:
+        requests.work = 0
+        ask(requests, GO_ON)
+
+
+@routine
+def call_back(
+    job: Job, request: int, sums: Doubles, total: Doubles, count: int, answers: Doubles
+) -> float:
+    """``run``, in Python."""
+    requests, lanes, top = job.requests, job.shape.lanes, -np.inf
+    copy(total, requests.sums, lanes)
+    for first in range(0, count, 2 * job.cuts.block):
+        requests.count = min(2 * job.cuts.block, count - first)
+        copy(sums + first * lanes, requests.sums + lanes, requests.count * lanes)
+        ask(requests, request)
+        for i in range(requests.count):
+            answer = answers[first + i] = -np.inf if requests.stopped else requests.answers[i]
+            top = max(top, answer if answer == answer else np.inf)
+    return top
+
+
+@helper
+def run(
+    job: Job, program: Program, sums: Doubles, total: Doubles, count: int, answers: Doubles
+) -> float:
+    """Fill in the answers for some left sums of a total. Return the highest; NaN counts as inf."""
+    if not program.address:
+        return call_back(job, program.request, sums, total, count, answers)
+    return call(program.address, (sums, total, count, answers, program.constants))

@@ -1,43 +1,35 @@
-"""A node's best split, as ``splitting/steps.py`` and ``splitting/many_levels.py`` define it."""
+"""A node's best split, as ``splitting/choosing.py`` defines it."""
 
-from puretree._engine.criteria.machine import spend
 from puretree._engine.draws import below, following
-from puretree._engine.exact.contest import SLOT, begin, judge, offer, score_block, tolerance
-from puretree._engine.exact.counting import (
-    WORD,
-    count_densely,
-    find_groups,
-    groups_from_scratch,
-    has_kept,
-    is_dense,
-    kept_histogram,
+from puretree._engine.exact.contest import begin, offer, sift, tolerance, without_noise
+from puretree._engine.exact.counting import column_in, count, drain, find_groups, merge_rows
+from puretree._engine.exact.cutting import (
+    MANY_SUBSETS,
+    cut_histogram,
+    cut_rows,
+    cut_subsets,
+    write_cut,
 )
-from puretree._engine.exact.levels import credibility
+from puretree._engine.exact.levels import gain_if_new
+from puretree._engine.exact.requests import copy, spend
 from puretree._engine.exact.sorting import sorted_keys
 from puretree._engine.exact.state import (
+    CUT,
     ITEM,
+    LEFT,
     LEVELS,
     MANY_LEVELS,
-    ROWS,
-    WEIGHT,
+    SLOT,
     Column,
-    Contest,
     Job,
     Node,
 )
-from puretree._engine.exact.subsets import MANY_SUBSETS, cut_shuffled, cut_subsets
-from puretree._engine.exact.summing import fetch_terms, left_of
-from puretree._engine.exact.thresholds import cut_groups, cut_histogram, cut_rows, write_cut
-from puretree._engine.jit import helper
+from puretree._engine.exact.summing import add_up, fetch_counts, sums_of
+from puretree._engine.jit import choose, helper
 from puretree._engine.routines import routine
+from puretree._engine.structs import Ints
 
-CLOSE = 2.0**-30
-_FEW_CELLS = 160  # in so small a node, a proxy saves less than judging its shortlist costs
-
-
-@helper
-def _is_spent(node: Node, column: Column) -> bool:
-    return column.spent_start <= node.start and node.end <= column.spent_end
+_FEW_CELLS = 32  # in so small a node, a proxy saves less than judging its shortlist costs
 
 
 @helper
@@ -46,165 +38,179 @@ def _mark_spent(node: Node, column: Column) -> None:
 
 
 @helper
-def _comes_last(job: Job, column: Column) -> bool:
-    """Many levels need a contest of their own, and a good leader may spare trying all subsets."""
-    is_costly = column.kind == LEVELS and column.size > MANY_SUBSETS and job.min_leaf_rows > 1
-    return column.kind == MANY_LEVELS or is_costly
+def _draw(job: Job, last: int) -> None:
+    """Go on with the shuffle of the columns as far as this slot."""
+    search, order, columns = job.search, job.search.order, job.table.n_columns
+    state = search.state
+    for slot in range(search.n_drawn, last):
+        state = following(state)
+        pick = slot + below(state, columns - slot)
+        order[slot], order[pick] = order[pick], order[slot]
+    search.state, search.n_drawn = state, max(search.n_drawn, last)
 
 
 @helper
-def _cut_groups(job: Job, node: Node, contest: Contest, slot: int, count: int) -> None:
-    column = job.columns[job.column_order[slot]]
-    if count < 2:
-        _mark_spent(node, column)
-    elif column.kind >= LEVELS and count > 2:
-        cut_subsets(job, node, contest, count, slot)
-    elif column.kind >= LEVELS:  # the one subset of two levels, numbered as in a Gray code
-        if job.min_leaf_rows <= min(job.groups[ROWS], job.groups[job.lanes + ROWS]):
-            write_cut(job, node, contest, job.groups, slot << SLOT | 2)
+def _cut_groups(job: Job, node: Node, slot: int) -> None:
+    if job.groups.count > 2:
+        cut_subsets(job, node, job.contest, slot)
+    elif job.groups.count == 2:  # the one subset, numbered as in a Gray code
+        write_cut(job, job.groups.sums, slot << SLOT | 2)
     else:
-        cut_groups(job, node, contest, count, slot)
+        _mark_spent(node, column_in(job, slot))
 
 
 @routine
-def _cut_pending(job: Job, node: Node, pending: int) -> None:
-    count_densely(job, node, pending)
-    for k in range(pending):
-        slot, bins = job.pending[k], job.scratch + k * job.scratch_size
-        column = job.columns[job.column_order[slot]]
-        if column.kind >= LEVELS or job.lanes > 4:
-            _cut_groups(job, node, job.contest, slot, groups_from_scratch(job, column, bins))
-            continue
-        if not cut_histogram(job, node, job.contest, bins, column.size, slot):
+def _cut_counted(job: Job, node: Node, slots: Ints, columns: int) -> None:
+    groups, lanes = job.groups, job.shape.lanes
+    for first in range(0, columns, 4):
+        some, last = slots + first, min(3, columns - first - 1)
+        a, b = column_in(job, some[0]).codes, column_in(job, some[min(1, last)]).codes
+        c, d = column_in(job, some[min(2, last)]).codes, column_in(job, some[last]).codes
+        count(job, node, a, b, c, d, last + 1)
+        for k in range(last + 1):
+            column, bins = column_in(job, some[k]), job.search.bins + k * job.search.bins_size
+            if column.kind >= LEVELS:
+                groups.count = drain(bins, column.size, lanes, groups.sums, groups.codes, 0, False)
+                _cut_groups(job, node, some[k])
+            elif not cut_histogram(job, node, bins, column, some[k]):
+                _mark_spent(node, column)
+        spend(job.requests, 4 * (node.end - node.start))
+
+
+@routine
+def _cut_sorted(job: Job, node: Node, slots: Ints, columns: int) -> None:
+    size = node.end - node.start
+    for k in range(columns):
+        column = column_in(job, slots[k])
+        keys = sorted_keys(job, node, column)
+        if keys[0] ^ keys[size - 1] <= ITEM:
             _mark_spent(node, column)
-        for at in range(4 * column.size):
-            bins[at] = 0.0
-
-
-@routine
-def _cut_plain_columns(job: Job, node: Node, first: int, last: int) -> bool:
-    """Offer the splits of the columns in these slots. Say if any was left for last."""
-    size, contest, pending, left_out = node.end - node.start, job.contest, 0, False
-    for slot in range(first, last):
-        column = job.columns[job.column_order[slot]]
-        if _is_spent(node, column):
-            continue
-        # All splits of two rows are the same one, so the first wins.
-        if job.stopped or (size == 2 and job.cuts and not job.monotone):
-            break
-        spend(job, size)
-        if _comes_last(job, column):
-            left_out = True
-        elif has_kept(node, column) and column.kind < LEVELS:
-            bins = kept_histogram(job, node, column)
-            if not cut_histogram(job, node, contest, bins, column.size, slot):
-                _mark_spent(node, column)
-        elif is_dense(node, column) and not has_kept(node, column):
-            job.pending[pending] = slot
-            pending += 1
-            if pending == 4:
-                _cut_pending(job, node, pending)
-                pending = 0
-        elif column.kind == LEVELS or (column.narrow and column.size <= min(WORD, 8 + size)):
-            _cut_groups(job, node, contest, slot, find_groups(job, node, column))
+        elif column.kind < LEVELS:
+            cut_rows(job, node, keys, slots[k])
         else:
-            keys = sorted_keys(job, node, column)
-            if keys[0] ^ keys[size - 1] > ITEM:
-                cut_rows(job, node, contest, keys, slot)
-            else:
-                _mark_spent(node, column)
-    if pending:
-        _cut_pending(job, node, pending)
-    score_block(job, node, contest)
-    judge(job, node, contest)
-    return left_out
+            merge_rows(job, keys, size)
+            _cut_groups(job, node, slots[k])
+        spend(job.requests, size)
+
+
+@helper
+def _offer_as_if_new(job: Job, node: Node, column: Column, slot: int) -> None:
+    """Offer the best subset of many levels, at no more than it would gain on new rows."""
+    contest, inner = job.contest, job.inner_contest
+    begin(inner)
+    inner.top_score, inner.must_repeat = contest.top_score, True  # a lower score can't lead
+    while inner.must_repeat:
+        inner.must_repeat, inner.place = False, -1
+        cut_subsets(job, node, inner, slot)
+        sift(job, node, inner, True)
+    if inner.place < 0:
+        return
+    contest.near_miss |= inner.near_miss
+    rank = min(inner.gain, gain_if_new(job, node, column, inner.left))
+    if offer(node, contest, rank, inner.gap, inner.place):
+        contest.gain = inner.gain
+        copy(inner.left, contest.left, job.shape.lanes)
 
 
 @routine
-def _cut_many_levels(job: Job, node: Node, first: int, last: int) -> None:
-    """Offer the columns that come last; for one of many levels, its best subset at a discount."""
-    size, contest, inner = node.end - node.start, job.contest, job.inner_contest
+def _cut_last(job: Job, node: Node, slots: Ints, columns: int) -> None:
+    """Many levels need a contest of their own, and a good leader may spare trying all subsets."""
+    size = node.end - node.start
+    for k in range(columns):
+        column = column_in(job, slots[k])
+        find_groups(job, node, column)
+        levels = job.groups.count
+        if levels < 2 or column.kind == LEVELS or size >= job.limits.level_rows * levels:
+            _cut_groups(job, node, slots[k])
+            sift(job, node, job.contest, True)
+        elif levels == size:  # no row has another of its level
+            _mark_spent(node, column)
+        else:
+            _offer_as_if_new(job, node, column, slots[k])
+        spend(job.requests, size)
+
+
+@helper
+def _cut_two_rows(job: Job, node: Node, first: int, last: int) -> None:
+    """A third of a full tree's branches have two rows. All their splits tie, so the first wins."""
+    rows, shape = job.rows.order + node.start, job.shape
     for slot in range(first, last):
-        column = job.columns[job.column_order[slot]]
-        if not _comes_last(job, column) or _is_spent(node, column) or job.stopped:
-            continue
-        count = find_groups(job, node, column)
-        if count < 2 or column.kind == LEVELS or size >= job.min_level_rows * count:
-            _cut_groups(job, node, contest, slot, count)
-            score_block(job, node, contest)
-            judge(job, node, contest)
-            continue
-        trust = credibility(job, node, count)
-        if job.is_averaged:
-            cut_shuffled(job, node, contest, count, slot)
-            score_block(job, node, contest)
-            judge(job, node, contest)
-        if not trust:
-            continue
-        begin(inner)
-        inner.must_repeat = True
-        while inner.must_repeat:
-            inner.must_repeat, inner.place = False, -1
-            _cut_groups(job, node, inner, slot, count)
-            score_block(job, node, inner)
-            judge(job, node, inner)
-        if inner.place < 0:
-            continue
-        contest.near_miss |= inner.near_miss
-        rank = min(inner.gain, inner.gain * trust)
-        if offer(job, node, contest, rank, inner.gap, inner.place):
-            contest.gain = inner.gain
-            for k in range(1 + job.width):
-                contest.left[k] = inner.left[k]
+        _draw(job, slot + 1)
+        column = column_in(job, slot)
+        one, other = column.codes[rows[0]], column.codes[rows[1]]
+        if one != other and column.kind != MANY_LEVELS:
+            lower = job.rows.terms + (node.start + (other < one)) * shape.stride
+            add_up(shape, lower, 1, job.spare)
+            number = 2 if column.kind == LEVELS else 2 * min(one, other) + 1
+            write_cut(job, job.spare, slot << SLOT | number)
+            break
+    sift(job, node, job.contest, True)
+
+
+@helper
+def _cut_columns(job: Job, node: Node, first: int, last: int) -> None:
+    """List the columns in these slots by the way that each is searched, and then search them."""
+    size, lists, each = node.end - node.start, job.search.slots, job.table.n_columns
+    most_cheap = MANY_SUBSETS if job.limits.leaf_rows > 1 else ITEM
+    counted = ordered = later = 0
+    _draw(job, last)
+    for slot in range(first, last):  # with no branch, since the columns come in random order
+        column = column_in(job, slot)
+        is_live = (node.start < column.spent_start) | (column.spent_end < node.end)
+        is_last = (column.kind == MANY_LEVELS) | (column.kind == LEVELS) & (
+            column.size > most_cheap
+        )
+        is_counted = size >= column.counted_from
+        lists[counted] = lists[each + ordered] = lists[2 * each + later] = slot
+        counted += is_live & (not is_last) & is_counted
+        ordered += is_live & (not is_last) & (not is_counted)
+        later += is_live & is_last
+    if counted:
+        _cut_counted(job, node, lists, counted)
+    if ordered:
+        _cut_sorted(job, node, lists + each, ordered)
+    sift(job, node, job.contest, True)
+    if later:
+        _cut_last(job, node, lists + 2 * each, later)
 
 
 @helper
 def _search_sample(job: Job, node: Node, first: int, last: int) -> bool:
     """Whether the columns in these slots have a split. The contest's leader is then the best."""
-    contest = job.contest
-    job.careful = False
+    contest, cuts = job.contest, job.cuts
     begin(contest)
     while True:
-        if _cut_plain_columns(job, node, first, last):
-            _cut_many_levels(job, node, first, last)
+        if node.end - node.start == 2 and not job.limits.monotone:
+            _cut_two_rows(job, node, first, last)
+        else:
+            _cut_columns(job, node, first, last)
         allowed = tolerance(contest.best, node.large_gain)
         near_zero = allowed / 4 < abs(contest.best) < 2.0**-20 * node.large_gain
-        if (contest.near_miss or near_zero) and not (job.gain.exact or job.careful):
-            job.careful = True
+        if not (job.criterion.gain.exact or cuts.careful) and (contest.near_miss or near_zero):
+            cuts.careful = True
             begin(contest)
         elif contest.must_repeat:
             contest.must_repeat, contest.place = False, -1
         else:
-            job.careful = False
+            cuts.careful = False
             return contest.place >= 0 and contest.best >= -allowed
-
-
-@helper
-def without_noise(gain: float, node: Node) -> float:
-    return 0.0 if abs(gain) <= 2.0**-44 * node.large_gain else gain
 
 
 @routine
 def search(job: Job, node: Node) -> None:
     """Give the node its best split, if it has one."""
-    order, columns, state = job.column_order, job.n_columns, node.key
-    if job.rounded_once and (node.histogram < 0 or job.n_kept_columns < columns):
-        fetch_terms(job, node)
-    cells = (node.end - node.start) * (job.sample or columns)
-    job.uses_proxy = job.has_proxy and cells > _FEW_CELLS
-    for slot in range(columns if job.sample else 0):
+    order, columns, drawn = job.search.order, job.table.n_columns, job.limits.drawn
+    size, sample = node.end - node.start, drawn or columns
+    if job.grid.counts_classes:
+        fetch_counts(job, node)
+    job.cuts.uses_proxy = job.criterion.has_proxy and size > 2 and size * sample > _FEW_CELLS
+    job.search.state, job.search.n_drawn = node.key, choose(drawn > 0, 0, columns)
+    for slot in range(columns):
         order[slot] = slot
-    for first in range(0, columns, job.sample or columns):
-        last = min(first + (job.sample or columns), columns)
-        for slot in range(first, last if job.sample else first):
-            state = following(state)
-            pick = slot + below(state, columns - slot)
-            order[slot], order[pick] = order[pick], order[slot]
-        if _search_sample(job, node, first, last):
+    for first in range(0, columns, sample):
+        if _search_sample(job, node, first, min(first + sample, columns)):
             contest = job.contest
-            node.column = order[contest.place >> SLOT]
-            node.place = contest.place & (1 << SLOT) - 1
+            node.column, node.place = order[contest.place >> SLOT], contest.place & CUT
             node.gain = without_noise(contest.gain, node)
-            for k in range(1 + job.width):
-                left_of(job, node)[WEIGHT + k] = contest.left[k]
+            copy(contest.left, sums_of(job, node, LEFT), job.shape.lanes)
             return

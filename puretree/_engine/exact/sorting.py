@@ -9,15 +9,16 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from puretree._engine.exact.state import ITEM, Column, Job, Node
+from puretree._engine.exact.requests import spend
+from puretree._engine.exact.state import ITEM, Column, Job, Node, Sorter
 from puretree._engine.jit import choose, helper, prefetch, wide
+from puretree._engine.quads import if_less, load, repeat, store
 from puretree._engine.routines import routine
 from puretree._engine.structs import Doubles, Ints, Longs
 
-FEW_ROWS = 64  # up to here, comparing every pair eight at a time beats a radix sort
+FEW = 64  # up to here, comparing every pair eight at a time beats a radix sort
 MOST_DIGIT_BITS = 11
 _RUN = 8  # values that an insertion sort orders before merging starts
-_MANY_VALUES = 48
 
 
 def _rank_eight(_: Any, values: Any, count: Any, first: Any, ranks: Any) -> Any:
@@ -55,12 +56,12 @@ def _bit_length(number: int) -> int:
 
 
 @routine
-def _radix_sort(job: Job, keys: Longs, count: int, codes: int) -> None:
-    """Sort ``job.spare_keys`` into ``keys``, stably, where every code is less than ``codes``."""
+def _radix_sort(sorter: Sorter, keys: Longs, count: int, codes: int) -> None:
+    """Sort ``sorter.unsorted`` into ``keys``, stably, where every code is less than ``codes``."""
     bits = _bit_length(codes - 1)
     passes = -(-bits // min(_bit_length(count), MOST_DIGIT_BITS))
     digit = -(-bits // passes)
-    places, mask, source, target = job.digit_places, (1 << digit) - 1, job.spare_keys, keys
+    places, mask, source, target = sorter.digits, (1 << digit) - 1, sorter.unsorted, keys
     for shift in range(32, 32 + passes * digit, digit):
         for k in range(mask + 1):
             places[k] = 0
@@ -79,32 +80,66 @@ def _radix_sort(job: Job, keys: Longs, count: int, codes: int) -> None:
 
 
 @routine
-def sort_rows(job: Job, node: Node, column: Column, keys: Longs) -> None:
-    """Write a sorted key for each of the node's positions."""
-    start, count, codes = node.start, node.end - node.start, column.codes
-    rows, unsorted = job.rows + start, job.spare_keys
-    if count > FEW_ROWS or column.size >= 2**31 // FEW_ROWS:
+def _sort_rows(job: Job, node: Node, column: Column) -> None:
+    start, count, codes, keys = node.start, node.end - node.start, column.codes, column.keys
+    rows, unsorted = job.rows.order + start, job.sorter.unsorted
+    if job.rows.carries:
+        column.sorted_start, column.sorted_end = node.start, node.end
+    if count > FEW or column.size >= 2**31 // FEW:
         for i in range(count):
             prefetch(codes, rows[i + 12])
             unsorted[i] = wide(codes[rows[i]]) << 32 | start + i
-        _radix_sort(job, keys, count, column.size)
+        _radix_sort(job.sorter, keys, count, column.size)
         return
-    values, ranks, i = job.digit_places, job.digit_places + FEW_ROWS, 0
-    while i < count:
+    values, ranks = job.sorter.digits, job.sorter.digits + FEW
+    for i in range(count):
         code = wide(codes[rows[i]])
-        values[i], unsorted[i] = code * FEW_ROWS + i, code << 32 | start + i  # no two are equal
-        i += 1
+        values[i], unsorted[i] = code * FEW + i, code << 32 | start + i  # no two are equal
     for first in range(0, count, 8):
         rank_eight(values, count, first, ranks)
     for i in range(count):
         keys[ranks[i]] = unsorted[i]
 
 
+@helper
+def _is_sorted(node: Node, column: Column) -> bool:
+    return (column.sorted_start <= node.start) & (node.end <= column.sorted_end)
+
+
+@helper
+def sorted_keys(job: Job, node: Node, column: Column) -> Longs:
+    """A key for each of the node's positions."""
+    if _is_sorted(node, column):
+        return column.keys + (node.start - column.sorted_start)
+    _sort_rows(job, node, column)
+    return column.keys
+
+
+@routine
+def carry(job: Job, node: Node, middle: int) -> None:
+    """Divide the keys of the columns that are sorted, which keeps each child's sorted."""
+    moved_to, spare, size = job.rows.moved_to, job.sorter.unsorted, node.end - node.start
+    job.rows.is_undivided = False
+    for j in range(job.table.n_columns):
+        column = job.table.columns[j]
+        keys = column.keys + (node.start - column.sorted_start)
+        if not _is_sorted(node, column) or keys[0] ^ keys[size - 1] <= ITEM:
+            continue  # nothing reads the items of a column that has one code
+        lefts = rights = 0
+        for i in range(size):
+            position = wide(moved_to[keys[i] & ITEM])
+            keys[lefts] = spare[rights] = keys[i] & ~ITEM | position  # and is kept on one side
+            lefts, rights = lefts + (position < middle), rights + (position >= middle)
+        for i in range(rights):
+            keys[lefts + i] = spare[i]
+    spend(job.requests, size * job.table.n_columns)
+
+
 @routine
 def _merge_sort(values: Doubles, items: Longs, count: int, spare: Longs) -> None:
-    """Sort items by their values, stably."""
-    for i in range(1, count):
-        at, item = i, items[i]
+    """Replace keys by their items, in the stable order of their values."""
+    for i in range(count):
+        at, item = i, items[i] & ITEM
         while at % _RUN and values[items[at - 1]] > values[item]:
             items[at] = items[at - 1]
             at -= 1
@@ -127,35 +162,45 @@ def _merge_sort(values: Doubles, items: Longs, count: int, spare: Longs) -> None
 
 
 @routine
-def sort_values(job: Job, values: Doubles, count: int, keys: Longs) -> None:
-    """Write a key ``rank << 32 | item`` for each of the values, in stable order.
-
-    Many values are first sorted by where they lie in their range, which leaves little to merge.
-    """
+def _sort_many_values(sorter: Sorter, values: Doubles, count: int, keys: Longs) -> None:
+    """They are first sorted by where they lie in their range, which leaves little to merge."""
     low, high, codes = np.inf, -np.inf, min(count * count, 2 ** (2 * MOST_DIGIT_BITS))
     for i in range(count):
-        keys[i], low, high = i, min(low, values[i]), max(high, values[i])
+        low, high = min(low, values[i]), max(high, values[i])
     scale = (codes - 1) / (high - low)
-    if count >= _MANY_VALUES and 0 < scale < np.inf:
-        for i in range(count):
-            job.spare_keys[i] = min(max(int((values[i] - low) * scale), 0), codes - 1) << 32 | i
-        _radix_sort(job, keys, count, codes)
-    start = 0
-    while start < count:
-        code, end = keys[start] >> 32, start
-        while end < count and keys[end] >> 32 == code:
-            keys[end] &= ITEM
-            end += 1
-        if end > start + 1:
-            _merge_sort(values, keys + start, end - start, job.spare_keys)
-        start = end
+    for i in range(count):
+        code = int((values[i] - low) * scale) if 0 < scale < np.inf else 0
+        sorter.unsorted[i] = min(code, codes - 1) << 32 | i
+    _radix_sort(sorter, keys, count, codes)
+    i = 1
+    while i < count:
+        if values[keys[i] & ITEM] < values[keys[i - 1] & ITEM]:
+            code, start, end = keys[i] >> 32, i, i
+            while start and keys[start - 1] >> 32 == code:
+                start -= 1
+            while end < count and keys[end] >> 32 == code:
+                end += 1
+            _merge_sort(values, keys + start, end - start, sorter.unsorted)
+            i = end
+        i += 1
     for rank in range(count):
-        keys[rank] |= rank << 32
+        keys[rank] = rank << 32 | keys[rank] & ITEM
 
 
 @helper
-def sorted_keys(job: Job, node: Node, column: Column) -> Longs:
-    if column.carried:
-        return column.keys + node.start
-    sort_rows(job, node, column, job.keys)
-    return job.keys
+def sort_values(sorter: Sorter, values: Doubles, count: int, keys: Longs) -> None:
+    """Write a key ``rank << 32 | item`` for each of some finite values, in stable order."""
+    if count > FEW:
+        _sort_many_values(sorter, values, count, keys)
+        return
+    lower, equals = sorter.few, sorter.digits
+    for first in range(0, count, 4):
+        own, below = load(values + first), repeat(0.0)
+        for i in range(count):
+            below = below + if_less(repeat(values[i]), own, repeat(1.0), repeat(0.0))
+        store(lower + first, below)
+        equals[first] = equals[first + 1] = equals[first + 2] = equals[first + 3] = 0
+    for i in range(count):
+        least = int(lower[i])
+        rank = least + equals[least]
+        keys[rank], equals[least] = rank << 32 | i, equals[least] + 1

@@ -1,38 +1,28 @@
-"""Everything that the kernels know while a tree grows.
+"""What the kernels know while a tree grows: a struct for each concern, and a ``Job`` of them.
 
 Sums lie in *lanes*: the number of rows, their weight, and then the weighted statistics, padded to
 a multiple of four. They are on the grid of ``splitting/sums.py``, so they add and subtract exactly.
 
-A node's rows are a stretch of ``Job.rows``, and a row's *position* is its place there. A *key* is
+A node's rows are a stretch of ``Rows.order``, and a row's *position* is its place there. A *key* is
 ``code << 32 | item``, so that sorting keys sorts items by their code.
 """
 
 import ctypes
 
-from puretree._engine.structs import Bytes, Doubles, Ints, Longs, Pointer, Shorts, struct
+from puretree._engine.structs import Bytes, Doubles, Ints, Longs, Pointer, Singles, struct
 
 ROWS, WEIGHT, FIRST = range(3)  # the lanes
-LABEL = FIRST  # where a row's terms keep its class, if classes are too many for a lane each
+LABEL = FIRST  # where a row keeps its class, if classes are too many for a lane each
 ITEM = 0xFFFFFFFF  # the part of a key that is not the code
+SLOT = 34  # a cut's place is slot << SLOT | 2 * number | whether missing values go left
+CUT = (1 << SLOT) - 1
 
 NUMBER, TIME, ORDERED, LEVELS, MANY_LEVELS = range(5)  # the kinds of column
 LEAF, THRESHOLD, SUBSET, IS_MISSING = range(4)  # the kinds of node, as a NodeTable numbers them
+TOTAL, LEFT, CENTRE, PRECISE = range(4)  # a node's sums
 
 # What a kernel may ask of Python. The first five run a part of the criterion.
-SCORE, GAIN, ORDER, HEIGHT, CHECKED_GAIN = range(5)
-MORE_NODES, MORE_LEVELS, COUNT_ON_THREADS, GO_ON = range(5, 9)
-
-
-@struct
-class Program(ctypes.Structure):
-    """A part of the criterion, as steps for the machine."""
-
-    steps: Longs
-    length: int
-    result: Doubles  # the register that holds the answers
-    traced: bool  # otherwise Python is called back to fill that register
-    exact: bool  # the steps round just as NumPy does
-    request: int
+SCORE, GAIN, ORDER, HEIGHT, CHECKED_GAIN, MORE_NODES, MORE_LEVELS, GO_ON = range(8)
 
 
 @struct
@@ -40,32 +30,129 @@ class Column(ctypes.Structure):
     size: int  # how many codes it has, with 0 for missing
     kind: int
     direction: int  # of its monotone constraint
-    narrow: bool  # its histogram fits the scratch space
-    carried: bool  # it is sorted once, and ``keys`` then stays sorted within each node
-    kept_at: int  # where it starts in a kept histogram, or -1
+    counted_from: int  # a node of this many rows counts it into a histogram; a smaller one sorts it
     codes: Ints
     least: Doubles  # the least and the greatest value that has each code
     greatest: Doubles
-    keys: Longs
-    spent_start: int  # a stretch of positions where it is known to have no cut
+    is_single: bool  # both are float32, and these
+    singles: Singles
+    keys: Longs  # for a stretch of positions, in which they are sorted within each node
+    sorted_start: int
+    sorted_end: int
+    spent_start: int  # a stretch of positions where it is known to have no split
     spent_end: int
 
 
 @struct
+class Table(ctypes.Structure):
+    """The data, by row."""
+
+    size: int
+    n_columns: int
+    columns: Pointer[Column]
+    inputs: Doubles  # ``stride`` numbers a row: its weight, 1, its statistics, then any targets
+    has_copies: bool
+    originals: Ints  # a number that the copies of a row share
+    decimal_limits: Doubles
+    decimal_scales: Doubles
+
+
+@struct
+class Shape(ctypes.Structure):
+    """How sums and inputs are laid out."""
+
+    width: int  # how many statistics there are
+    lanes: int
+    stride: int
+    room: int  # the larger of those two
+    has_labels: bool
+    first_mean: int  # the inputs whose means are a node's value
+    n_means: int
+
+
+@struct
+class Program(ctypes.Structure):
+    """A part of the criterion."""
+
+    address: int  # of its machine code, or 0 if Python is called back
+    constants: Doubles
+    exact: bool  # it rounds just as NumPy does
+    request: int
+
+
+@struct
+class Criterion(ctypes.Structure):
+    score: Program
+    gain: Program
+    order: Program
+    height: Program
+    has_proxy: bool
+    has_order: bool
+    sums_classes: bool
+    centred: bool
+    rescale: bool
+    large_gain_of_classes: float
+
+
+@struct
+class Limits(ctypes.Structure):
+    depth: int
+    leaves: int  # 0 for depth-first growth
+    leaf_rows: int
+    split_rows: int
+    level_rows: int
+    decrease: float
+    drawn: int  # how many columns a node draws; 0 takes them all in order
+    monotone: bool
+
+
+@struct
+class Requests(ctypes.Structure):
+    """The way to Python."""
+
+    callback: int
+    stopped: bool
+    work: int  # cells visited since Python last had a chance to stop the kernel
+    count: int  # how many things a request is about
+    sums: Doubles  # a total, and then a block of left sums
+    answers: Doubles
+
+
+@struct
+class Grid(ctypes.Structure):
+    """As in ``splitting/sums.py``, for the node at hand."""
+
+    counts_classes: bool  # the sums are whole counts, which no grid changes
+    all_repeats: bool  # the root's weights are whole, and so every node's are
+    repeats: bool
+    step: float
+    centre: Doubles
+    scale: Doubles
+    low: Doubles  # the extremes of the inputs
+    high: Doubles
+
+
+@struct
+class Rows(ctypes.Structure):
+    """The rows of positive weight, by position."""
+
+    order: Ints
+    terms: Doubles  # ``stride`` numbers each
+    carries: bool  # a column that has been sorted is kept so as its rows are divided
+    is_undivided: bool  # all the rows are there, and no split has moved the columns' keys
+    moved_to: Ints
+    spare: Ints
+
+
+@struct
 class Node(ctypes.Structure):
-    slot: int  # its place in ``Job.nodes``, which depth-first growth soon uses again
+    slot: int  # its place in ``Nodes.each``, which depth-first growth soon uses again
     start: int
     end: int
     depth: int
     key: int  # its source of randomness
     pure: bool
-    histogram: int  # the slot of its kept histogram, or -1
     large_gain: float
-    # Its spread, for columns of many levels. The precision is 0 until that is known, and falls
-    # from 1 as subtraction wears it down.
-    squares: float
-    variance: float
-    precision: float
     low: float  # the bounds on its height
     high: float
     # The best split. The place is -1 if there is none.
@@ -77,8 +164,74 @@ class Node(ctypes.Structure):
     left: int
     missing_left: bool
     threshold: float
-    first_level: int  # a stretch of ``Job.levels``
+    first_level: int  # a stretch of ``Nodes.levels``
     last_level: int
+
+
+@struct
+class Nodes(ctypes.Structure):
+    each: Pointer[Node]
+    sums: Doubles  # four for each
+    count: int
+    free_slot: int
+    room: int
+    levels: Ints
+    n_levels: int
+    room_for_levels: int
+    waiting: Ints
+    ranking: Doubles  # a tournament tree over positions, of the leaves' decreases
+    ranking_size: int
+    slot_at: Ints
+
+
+@struct
+class Search(ctypes.Structure):
+    """The columns of the node at hand. A column's *slot* is its place in ``order``."""
+
+    order: Ints
+    n_drawn: int
+    state: int  # of the draws
+    slots: Ints  # a list for each way to search a column
+    bins: Doubles  # four histograms, all zero between uses
+    bins_size: int
+
+
+@struct
+class Groups(ctypes.Structure):
+    """The levels that the node at hand has of one column."""
+
+    count: int
+    codes: Longs
+    sums: Doubles
+    values: Doubles
+    keys: Longs  # in the order of the values
+    of_code: Ints
+    copied_weights: Doubles  # by original, all zero between uses
+
+
+@struct
+class Sorter(ctypes.Structure):
+    unsorted: Longs
+    digits: Ints
+    few: Doubles
+
+
+@struct
+class Cuts(ctypes.Structure):
+    """Candidate splits. First come those on the shortlist, and then those yet to be scored."""
+
+    sums: Doubles  # on their left
+    places: Longs  # the lowest wins a tie
+    scores: Doubles
+    shortlisted: int
+    count: int
+    block: int  # how many are scored at a time
+    uses_proxy: bool
+    careful: bool  # gains come from Python
+    running: Doubles  # the sums so far of the column at hand, and those of its missing values
+    missing: Doubles
+    children: Doubles  # for monotone constraints
+    heights: Doubles
 
 
 @struct
@@ -90,154 +243,47 @@ class Contest(ctypes.Structure):
     rank: float
     gain: float
     gap: float  # between the weights of its children
-    place: int  # slot << 34 | 2 * cut + whether missing values go left; the lowest wins a tie
+    place: int
     left: Doubles
     must_repeat: bool  # a later split moved the tolerance past the leader, but not past all others
     near_miss: bool  # the last bits of a gain could have changed the leader
 
 
 @struct
-class Job(ctypes.Structure):
-    ask: int  # the address of the function that Python answers requests with
-    stopped: bool
-    work: int  # cells visited since Python last had a chance to stop the kernel
+class Output(ctypes.Structure):
+    """The finished tree, in preorder."""
 
-    # The data.
-    size: int
-    n_columns: int
-    columns: Pointer[Column]
-    weights: Doubles
-    has_fresh_statistics: bool  # the next two, to put in the inputs
-    gradient: Doubles
-    hessian: Doubles
-    has_copies: bool
-    originals: Ints  # a number for each row, which its copies share
-    inputs: Doubles  # ``stride`` numbers a row: its weight, 1, its statistics, then any targets
-    stride: int
-    lanes: int
-    width: int  # how many statistics there are
-    signals: int
-    has_labels: bool
-    labels: Ints
-    first_mean: int  # the inputs whose means are a node's value
-    n_means: int
-
-    # The criterion.
-    score: Program
-    gain: Program
-    order: Program
-    height: Program
-    has_proxy: bool
-    uses_proxy: bool  # in the node at hand
-    has_order: bool
-    sums_classes: bool
-    centred: bool
-    rescale: bool
-    large_gain_of_classes: float
-
-    # The limits.
-    max_depth: int
-    max_leaves: int  # 0 for depth-first growth
-    min_leaf_rows: int
-    min_split_rows: int
-    min_level_rows: int
-    min_decrease: float
-    sample: int  # how many columns a node draws; 0 takes them all in order
-    is_averaged: bool
-    monotone: bool
-    seed: int
-
-    # The rows.
+    count: int
+    kind: Bytes
+    feature: Ints
+    threshold: Doubles
+    missing_left: Bytes
+    value: Doubles
     rows: Ints
-    live: int  # how many have positive weight
-    keys_fit_all_rows: bool  # no split has disturbed the last root's, as after a stump
-    repeats: bool  # the root's weights are whole, and so every node's are
-    rounded_once: bool
-    terms: Doubles  # by position
-    root_terms: Doubles  # by row, if they are rounded once
+    weight: Doubles
+    gain: Doubles
+    subsets: Longs
+    n_subsets: int
+    has_sums: bool  # for Python to work out what the kernel can't round as NumPy does
+    sums: Doubles
+    large_gain: Doubles
 
-    # The nodes. ``numbers`` has a total, left sums, a centre and precise sums for each.
-    nodes: Pointer[Node]
-    n_nodes: int
-    free_slot: int
-    room_for_nodes: int
-    numbers: Doubles
-    room: int  # for each of those four
-    levels: Ints
-    n_levels: int
-    room_for_levels: int
-    waiting: Ints
-    ranking: Doubles  # a tournament tree over positions, of the leaves' decreases
-    ranking_size: int
-    node_at: Ints
 
-    # The machine's registers: one for each lane of the left sums and the right, from the weight on.
-    left: Doubles
-    right: Doubles
-    block: int  # how many cuts they hold
-    pitch: int  # from one register to the next
-    cuts: int
-    asked: int  # how many entries a request is about
-    places: Longs
-    heights: Doubles
-    careful: bool  # gains come from Python
-
-    # Cuts that scored near the top, and wait for their gains.
-    shortlist: Doubles
-    shortlist_places: Longs
-    shortlisted: int
+@struct
+class Job(ctypes.Structure):
+    table: Table
+    shape: Shape
+    criterion: Criterion
+    limits: Limits
+    requests: Requests
+    grid: Grid
+    rows: Rows
+    nodes: Nodes
+    search: Search
+    groups: Groups
+    sorter: Sorter
+    cuts: Cuts
     contest: Contest
-    inner_contest: Contest
-
-    # Kept histograms.
-    cells: Shorts  # for each row and column that they cover, its bin's place in a page
-    n_kept_columns: int
-    pages: Longs  # each one's first column and where it starts, and then the number of columns
-    n_pages: int
-    histograms: Doubles
-    histogram_size: int
-    n_histograms: int
-    free_slots: Ints
-    n_free: int
-    threads: int
-    counted: int  # the node that a request to count is about
-
-    # Scratch space.
-    column_order: Ints
-    pending: Ints
-    scratch: Doubles  # four histograms, all zero between uses
-    scratch_size: int
-    groups: Doubles
-    group_keys: Longs
-    order_keys: Doubles
-    keys: Longs
-    spare_keys: Longs
-    spare_rows: Ints
-    moved_to: Ints
-    digit_places: Ints
-    copied_weights: Doubles  # by original, all zero between uses
-    goes_left: Bytes  # by code
-    low: Doubles
-    high: Doubles
-    spare: Doubles
-    decimal_limits: Doubles
-    decimal_scales: Doubles
-
-    # The finished tree, in preorder.
-    n_written: int
-    n_keys_written: int
-    writes_numbers: bool
-    out_numbers: Doubles
-    out_large_gain: Doubles
-    out_kind: Bytes
-    out_feature: Ints
-    out_threshold: Doubles
-    out_missing_left: Bytes
-    out_value: Doubles
-    out_rows: Ints
-    out_weight: Doubles
-    out_gain: Doubles
-    out_subsets: Longs
-    value_from_height: bool
-    finds_leaves: bool
-    out_leaf: Longs  # by row
+    inner_contest: Contest  # among the subsets of one column of many levels
+    output: Output
+    spare: Doubles  # three sums, for a routine that calls no other that uses them

@@ -2,8 +2,22 @@
 
 import numpy as np
 
-from puretree._engine.criteria.machine import run
-from puretree._engine.exact.quads import (
+from puretree._engine.exact.requests import copy, run
+from puretree._engine.exact.state import (
+    CENTRE,
+    FIRST,
+    LABEL,
+    LEFT,
+    PRECISE,
+    ROWS,
+    TOTAL,
+    WEIGHT,
+    Job,
+    Node,
+    Shape,
+)
+from puretree._engine.jit import helper, prefetch
+from puretree._engine.quads import (
     Quad,
     if_less,
     lane,
@@ -14,8 +28,6 @@ from puretree._engine.exact.quads import (
     store,
     with_lane,
 )
-from puretree._engine.exact.state import FIRST, LABEL, ROWS, WEIGHT, Job, Node
-from puretree._engine.jit import helper, prefetch, wide
 from puretree._engine.routines import routine
 from puretree._engine.structs import Doubles
 
@@ -23,30 +35,62 @@ MOST_REPEATS = 2**22
 
 
 @helper
-def total_of(job: Job, node: Node) -> Doubles:
-    return job.numbers + node.slot * 4 * job.room
-
-
-@helper
-def left_of(job: Job, node: Node) -> Doubles:
-    return job.numbers + (node.slot * 4 + 1) * job.room
-
-
-@helper
-def centre_of(job: Job, node: Node) -> Doubles:
-    return job.numbers + (node.slot * 4 + 2) * job.room
-
-
-@helper
-def precise_of(job: Job, node: Node) -> Doubles:
-    """The node's weight, in its lane, and then the means or the sums that give its value."""
-    return job.numbers + (node.slot * 4 + 3) * job.room
+def sums_of(job: Job, node: Node, which: int) -> Doubles:
+    """The precise ones are its weight, in its lane, and the means or sums that give its value."""
+    return job.nodes.sums + (4 * node.slot + which) * job.shape.room
 
 
 @helper
 def may_split(job: Job, node: Node) -> bool:
-    big_enough = node.end - node.start >= job.min_split_rows
-    return big_enough and node.depth < job.max_depth and not node.pure
+    big_enough = node.end - node.start >= job.limits.split_rows
+    return big_enough & (node.depth < job.limits.depth) & (not node.pure)
+
+
+@helper
+def add(sums: Doubles, term: Quad) -> None:
+    store(sums, load(sums) + term)
+
+
+@helper
+def clear(sums: Doubles, lanes: int) -> None:
+    for first in range(0, lanes, 4):
+        store(sums + first, repeat(0.0))
+
+
+@helper
+def add_labelled(sums: Doubles, term: Doubles) -> None:
+    sums[ROWS] += 1.0
+    sums[WEIGHT] += term[WEIGHT]
+    sums[FIRST + int(term[LABEL])] += term[WEIGHT]
+
+
+@routine
+def add_up(shape: Shape, terms: Doubles, count: int, total: Doubles) -> None:
+    if shape.has_labels:
+        clear(total, shape.lanes)
+        for i in range(count):
+            add_labelled(total, terms + 4 * i)
+        return
+    for first in range(0, shape.lanes, 4):
+        sums = repeat(0.0)
+        for i in range(count):
+            sums = sums + load(terms + i * shape.stride + first)
+        store(total + first, sums)
+
+
+@routine
+def fetch_counts(job: Job, node: Node) -> None:
+    """The terms of rows whose weights are whole counts of classes, and so need no rounding."""
+    rows, inputs, terms, stride = job.rows.order, job.table.inputs, job.rows.terms, job.shape.stride
+    has_labels = job.shape.has_labels
+    for i in range(node.start, node.end):
+        prefetch(inputs, rows[i + 12] * stride)
+        row, term = inputs + rows[i] * stride, terms + i * stride
+        weight = repeat(row[0])
+        times = with_lane(weight, LABEL, 1.0) if has_labels else weight
+        store(term, with_lane(load(row) * times, ROWS, 1.0))
+        for first in range(4, stride, 4):
+            store(term + first, load(row + first) * weight)
 
 
 @helper
@@ -55,44 +99,44 @@ def _larger(a: Quad, b: Quad) -> Quad:
 
 
 @helper
-def _find_extremes(job: Job, node: Node) -> float:
-    """Fill ``job.low`` and ``job.high`` from the node's inputs, and return their weight."""
-    rows, stride, weight = job.rows, job.stride, 0.0
+def _fetch_inputs(job: Job, node: Node) -> float:
+    """Put the inputs where their terms will be, find their extremes, and return their weight."""
+    rows, stride, weight = job.rows.order, job.shape.stride, 0.0
     for first in range(stride - 4, -1, -4):  # the weight's lane comes last
-        inputs = job.inputs + first
+        inputs, terms = job.table.inputs + first, job.rows.terms + first
         low, high, total = repeat(np.inf), repeat(-np.inf), repeat(0.0)
         for i in range(node.start, node.end):
             prefetch(inputs, rows[i + 12] * stride)
             x = load(inputs + rows[i] * stride)
+            store(terms + i * stride, x)
             low, high, total = if_less(x, low, x, low), _larger(x, high), total + x
-        store(job.low + first, low)
-        store(job.high + first, high)
+        store(job.grid.low + first, low)
+        store(job.grid.high + first, high)
         weight = lane(total, 0)
     return weight
 
 
-@helper
-def _are_repeats(job: Job, node: Node, weight: float) -> bool:
-    if job.repeats or job.low[0] == job.high[0] == 1:
-        return True
-    if weight > MOST_REPEATS:
-        return False
-    for i in range(node.start, node.end):
-        if job.weights[job.rows[i]] != np.rint(job.weights[job.rows[i]]):
-            return False
-    return True
-
-
 @routine
+def are_repeats(job: Job, node: Node) -> bool:
+    rows, inputs, stride, total = job.rows.order, job.table.inputs, job.shape.stride, 0.0
+    for i in range(node.start, node.end):
+        weight = inputs[rows[i] * stride]
+        total += weight
+        if weight != np.rint(weight):
+            return False
+    return total <= MOST_REPEATS or total == node.end - node.start
+
+
+@helper
 def _add_precisely(job: Job, node: Node, repeats: bool, step: float, finer: float) -> None:
-    precise, rows, inputs, stride = precise_of(job, node), job.rows, job.inputs, job.stride
+    precise, inputs, stride = sums_of(job, node, PRECISE), job.rows.terms, job.shape.stride
     per_step, weight = repeat(1 / step), repeat(1.0)
     for first in range(0, stride, 4):
-        low, high = load(job.low + first), load(job.high + first)
+        low, high = load(job.grid.low + first), load(job.grid.high + first)
         scale = power_of_two(_larger(repeat(0.0) - low, high))
         per_scale, coarse_sum, fine_sum = repeat(1.0) / scale, repeat(0.0), repeat(0.0)
         for i in range(node.start, node.end):
-            row = inputs + rows[i] * stride
+            row = inputs + i * stride
             times, unit = repeat(row[0]), per_step
             if not repeats:
                 times, unit = repeat(1.0), times * per_step
@@ -103,7 +147,7 @@ def _add_precisely(job: Job, node: Node, repeats: bool, step: float, finer: floa
         total = (coarse_sum + fine_sum * repeat(1 / finer)) * (repeat(step) * scale)
         if not first:
             weight = repeat(lane(total, WEIGHT))
-        if job.n_means:
+        if job.shape.n_means:
             mean = _larger(total / weight, low)
             total = if_less(mean, high, mean, high)
         store(precise + first, total)
@@ -112,142 +156,133 @@ def _add_precisely(job: Job, node: Node, repeats: bool, step: float, finer: floa
 
 @routine
 def _add_labels_precisely(job: Job, node: Node, repeats: bool, step: float, finer: float) -> None:
-    coarse_sums, fine_sums = precise_of(job, node) + FIRST, job.spare
-    for k in range(job.width):
+    precise, shape = sums_of(job, node, PRECISE), job.shape
+    coarse_sums, fine_sums = precise + FIRST, job.spare
+    for k in range(shape.width):
         coarse_sums[k] = fine_sums[k] = 0.0
     for i in range(node.start, node.end):
-        weight, label = job.weights[job.rows[i]], job.labels[job.rows[i]]
+        weight, label = job.rows.terms[4 * i], int(job.rows.terms[4 * i + LABEL])
         times, steps = (weight, 1 / step) if repeats else (1.0, weight / step)
         coarse_sums[label] += np.rint(steps) * times
         fine_sums[label] += np.rint((steps - np.rint(steps)) * finer) * times
-    for k in range(job.width):
+    for k in range(shape.width):
         total = (coarse_sums[k] + fine_sums[k] / finer) * step
-        coarse_sums[k] = min(total / precise_of(job, node)[WEIGHT], 1.0) if job.n_means else total
+        coarse_sums[k] = min(total / precise[WEIGHT], 1.0) if shape.n_means else total
 
 
-@routine
-def _round(job: Job, node: Node, repeats: bool, step: float, by_row: bool) -> None:
-    """Write the node's terms, by position or for good by row, and add them up."""
-    total, centre, rows, stride = total_of(job, node), centre_of(job, node), job.rows, job.stride
-    inputs, terms = job.inputs, job.root_terms if by_row else job.terms
-    per_step, one, half = repeat(1 / step), repeat(1.0), repeat(0.5)
-    # The weight's lane comes last, since the terms may be written over the inputs.
-    for first in range(min(job.lanes, stride) - 4, -1, -4):
-        low, high = load(job.low + first), load(job.high + first)
-        middle = low * half + high * half if job.centred else repeat(0.0)
+@helper
+def _choose_grid(job: Job, repeats: bool, step: float) -> None:
+    grid, half = job.grid, repeat(0.5)
+    grid.repeats, grid.step = repeats, step
+    for first in range(0, min(job.shape.lanes, job.shape.stride), 4):
+        low, high = load(grid.low + first), load(grid.high + first)
+        centre = low * half + high * half if job.criterion.centred else repeat(0.0)
         if not first:
-            middle = with_lane(middle, WEIGHT, 0.0)
-        scale = power_of_two(_larger(middle - low, high - middle))
-        per_scale, unit, summed = one / scale, repeat(step) * scale, repeat(0.0)
+            centre = with_lane(with_lane(centre, ROWS, 0.0), WEIGHT, 0.0)
+        store(grid.centre + first, centre)
+        store(grid.scale + first, power_of_two(_larger(centre - low, high - centre)))
+
+
+@helper
+def _round(job: Job, node: Node) -> None:
+    """Turn the node's inputs into terms, and add them up."""
+    grid, shape, terms, total = job.grid, job.shape, job.rows.terms, sums_of(job, node, TOTAL)
+    per_step, one, repeats, stride = repeat(1 / grid.step), repeat(1.0), grid.repeats, shape.stride
+    for first in range(min(shape.lanes, stride) - 4, -1, -4):  # the weight is written over last
+        centre, scale = load(grid.centre + first), load(grid.scale + first)
+        per_scale, unit, sums = one / scale, repeat(grid.step) * scale, repeat(0.0)
         for i in range(node.start, node.end):
-            row = wide(rows[i])
-            times, steps = repeat(inputs[row * stride]), per_step
+            row = terms + i * stride
+            times, steps, x = repeat(row[0]), per_step, load(row + first)
             if not repeats:
                 times, steps = one, _larger(rint(times * per_step), one)
-            x = load(inputs + row * stride + first)
-            term = rint((x - middle) * per_scale * steps) * times * unit
+            term = rint((x - centre) * per_scale * steps) * times * unit
             if not first:
                 term = with_lane(term, ROWS, 1.0)
-            store(terms + (row if by_row else i) * stride + first, term)
-            summed = summed + term
-        store(total + first, summed)
-        store(centre + first, middle)
-    if job.has_labels:
-        for k in range(FIRST, job.lanes):
-            total[k] = centre[k] = 0.0
-        for i in range(node.start, node.end):
-            term_at, label = terms + 4 * (rows[i] if by_row else i), job.labels[rows[i]]
-            term_at[LABEL] = label
-            total[FIRST + label] += term_at[WEIGHT]
+            if shape.has_labels:
+                term = with_lane(term, LABEL, lane(x, LABEL))
+            store(row + first, term)
+            sums = sums + term
+        store(total + first, sums)
+    if shape.has_labels:
+        add_up(shape, terms + 4 * node.start, node.end - node.start, total)
+    copy(grid.centre, sums_of(job, node, CENTRE), shape.lanes)
 
 
 @helper
 def _large_gain(job: Job, node: Node) -> float:
-    if job.sums_classes:
-        return job.large_gain_of_classes
-    total, centre = total_of(job, node), centre_of(job, node)
-    for k in range(WEIGHT, FIRST + job.width):
-        at = (k - WEIGHT) * job.pitch
-        store(job.left + at, repeat(total[k] + total[WEIGHT] * (job.low[k] - centre[k])))
-        store(job.right + at, repeat(total[k] + total[WEIGHT] * (job.high[k] - centre[k])))
-    size = abs(run(job, job.gain, 1)[0])
+    if job.criterion.sums_classes:
+        return job.criterion.large_gain_of_classes
+    if node.depth and not job.criterion.rescale:
+        return job.nodes.each[0].large_gain
+    grid, total = job.grid, sums_of(job, node, TOTAL)
+    left, both, answer = job.spare, job.spare + job.shape.room, job.spare + 2 * job.shape.room
+    for first in range(0, job.shape.lanes, 4):
+        sums, centre, weight = load(total + first), load(grid.centre + first), repeat(total[WEIGHT])
+        to_least = sums + weight * (load(grid.low + first) - centre)
+        store(left + first, to_least)
+        store(both + first, to_least + (sums + weight * (load(grid.high + first) - centre)))
+    size = abs(run(job, job.criterion.gain, left, both, 1, answer))
     return size if size < np.inf else 0.0
 
 
 @helper
-def _is_pure(job: Job, node: Node) -> bool:
-    """Whether the node's rows all have the same statistics. The first few mostly settle it."""
-    rows = job.rows
-    if job.sums_classes and job.rounded_once:
-        total = total_of(job, node)
-        return total[FIRST + job.labels[rows[node.start]]] == total[WEIGHT]
-    for i in range(node.start + 1, node.end):
-        if job.sums_classes and job.labels[rows[i]] != job.labels[rows[i - 1]]:
-            return False
-        one, other = job.inputs + rows[i] * job.stride, job.inputs + rows[i - 1] * job.stride
-        for k in range(FIRST, FIRST if job.sums_classes else FIRST + job.width):
-            if one[k] != other[k]:
-                return False
-    return True
-
-
-@helper
 def _value_from_total(job: Job, node: Node) -> None:
-    total, precise = total_of(job, node), precise_of(job, node)
-    divisor = total[WEIGHT] if job.n_means else 1.0
-    for k in range(FIRST, FIRST + job.width):
-        precise[k] = total[k] / divisor
+    total, precise = sums_of(job, node, TOTAL), sums_of(job, node, PRECISE)
+    divisor = repeat(total[WEIGHT] if job.shape.n_means else 1.0)
+    for first in range(0, job.shape.lanes, 4):
+        store(precise + first, load(total + first) / divisor)
     precise[WEIGHT] = total[WEIGHT]
 
 
 @helper
-def _value_of_one_row(job: Job, node: Node) -> None:
-    """Half of a full regression tree's nodes have one row, whose mean needs no sum."""
-    row, precise = job.inputs + job.rows[node.start] * job.stride, precise_of(job, node)
-    for k in range(job.first_mean, job.first_mean + job.n_means):
-        precise[k] = row[k]
-    precise[WEIGHT] = row[0]
+def _summarise_counts(job: Job, node: Node) -> None:
+    total, most = sums_of(job, node, TOTAL), 0.0
+    for k in range(FIRST, FIRST + job.shape.width):
+        most = max(most, total[k])
+    node.pure, node.large_gain = most == total[WEIGHT], job.criterion.large_gain_of_classes
+    clear(sums_of(job, node, CENTRE), job.shape.lanes)
+    _value_from_total(job, node)
 
 
 @routine
 def summarise(job: Job, node: Node) -> None:
-    """Find the node's sums and its value. If rows are rounded once, its total is already known."""
-    size, is_root = node.end - node.start, node.depth == 0
-    node.pure = _is_pure(job, node)
-    is_precise = job.rescale or job.n_means > 0
-    if job.rounded_once and (not is_precise or (job.sums_classes and job.repeats)):
-        _value_from_total(job, node)
+    """Find the node's sums and its value. A total of whole counts of classes is known already."""
+    grid, shape, size, rescale = job.grid, job.shape, node.end - node.start, job.criterion.rescale
+    precise = sums_of(job, node, PRECISE)
+    if grid.counts_classes:
+        _summarise_counts(job, node)
         return
-    if size == 1 and job.rescale and job.n_means and not job.has_labels:
-        _value_of_one_row(job, node)
+    if size == 1 and rescale and shape.n_means and not shape.has_labels:
+        row = job.table.inputs + job.rows.order[node.start] * shape.stride
+        copy(row, precise, shape.stride)  # half of a full regression tree's nodes need no sum
+        node.pure, precise[WEIGHT] = True, row[0]
         return
-    weight = _find_extremes(job, node)
-    repeats = _are_repeats(job, node, weight)
-    most_weight, count = (weight, weight) if repeats else (job.high[0] * size, float(size))
+    weight, pure = _fetch_inputs(job, node), True
+    for k in range(FIRST, FIRST + (1 if shape.has_labels else shape.width)):
+        pure &= grid.low[k] == grid.high[k]
+    node.pure, repeats = pure, bool(grid.all_repeats or are_repeats(job, node))
+    most_weight, count = (weight, weight) if repeats else (grid.high[0] * size, float(size))
     powers = power_of_two(with_lane(repeat(most_weight), 1, count))
     step, finer = lane(powers, 0) * 2.0**-52, 2.0**52 / lane(powers, 1)
-    are_counts = job.sums_classes and repeats  # whole counts are exact on every grid
-    if is_root:
-        job.repeats, job.rounded_once = repeats, are_counts or not job.rescale
-    if is_root or (may_split(job, node) and not job.rounded_once):
-        _round(job, node, repeats, step, job.rounded_once)
-        node.large_gain = _large_gain(job, node) if may_split(job, node) else 0.0
-    if not is_precise or (is_root and are_counts):
-        _value_from_total(job, node)
-        return
     _add_precisely(job, node, repeats, step, finer)
-    if job.has_labels:
+    if shape.has_labels:
         _add_labels_precisely(job, node, repeats, step, finer)
-    if not job.rescale:
-        precise_of(job, node)[WEIGHT] = total_of(job, node)[WEIGHT]
+    if rescale and not may_split(job, node):
+        return
+    if rescale or not node.depth:
+        _choose_grid(job, repeats, step)
+    _round(job, node)
+    node.large_gain = _large_gain(job, node)
+    if not rescale:
+        if not shape.n_means:
+            _value_from_total(job, node)
+        precise[WEIGHT] = sums_of(job, node, TOTAL)[WEIGHT]
 
 
-@routine
-def fetch_terms(job: Job, node: Node) -> None:
-    """Put the terms that were rounded once at the node's positions."""
-    rows, stride = job.rows, job.stride
-    for first in range(0, min(job.lanes, stride), 4):
-        source, terms = job.root_terms + first, job.terms + first
-        for i in range(node.start, node.end):
-            prefetch(source, rows[i + 12] * stride)
-            store(terms + i * stride, load(source + rows[i] * stride))
+@helper
+def hand_down_counts(job: Job, node: Node, left: Node, right: Node) -> None:
+    for first in range(0, job.shape.lanes, 4):
+        sums = load(sums_of(job, node, LEFT) + first)
+        store(sums_of(job, left, TOTAL) + first, sums)
+        store(sums_of(job, right, TOTAL) + first, load(sums_of(job, node, TOTAL) + first) - sums)

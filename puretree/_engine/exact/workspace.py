@@ -1,235 +1,278 @@
 """The memory that one thread grows its trees in, and the ``Job`` that describes it."""
 
 import ctypes
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from puretree._engine.criteria.programs import Programs, programs_for
 from puretree._engine.exact import state
-from puretree._engine.exact.plan import MOST_KEPT_LANES, Plan, padded
-from puretree._engine.exact.sorting import MOST_DIGIT_BITS
-from puretree._engine.exact.state import FIRST, WEIGHT, Column, Contest, Job, Node, Program
+from puretree._engine.exact.cutting import MOST_LEVELS
+from puretree._engine.exact.sorting import FEW, MOST_DIGIT_BITS
+from puretree._engine.exact.state import FIRST, LABEL, WEIGHT, Column, Job, Node, Program
+from puretree.criteria.criterion import Criterion
 from puretree.data.columns import DECIMAL_LIMITS, DECIMAL_SCALES
-from puretree.splitting.limits import Limits
-from puretree.splitting.many_levels import is_averaged
-from puretree.splitting.region import is_centred
+from puretree.data.dataset import Dataset
+from puretree.records.schema import Feature, is_timed
+from puretree.splitting.many_levels import has_many_levels
+from puretree.splitting.options import NO_LIMIT, Options
+from puretree.splitting.region import is_centred, statistics_of, sums_classes, targets_of
 from puretree.values import Array
 
+MOST_LANES_OF_CLASSES = 12  # past this, adding a row to its own class beats adding to them all
+MOST_COUNTED_LANES = 2**14  # in one histogram, so that four stay in the second cache
+CARRIED_PER_SEARCHED = 3  # carrying a column costs about this much less than sorting it afresh
 FIRST_NODE_BYTES = 2**28  # memory is only reserved until it is used, so this can be generous
 FIRST_LEVELS = 2**12
-_LOOK_AHEAD = 32  # loops read this far past the end of a list, for what to prefetch
+BLOCK = 256  # cuts at a time, so that they stay in the nearest cache
+_CALLED_BACK = 2**14  # numbers in a block, where each block costs a call of NumPy code
+_PAST_THE_END = 32  # loops read and write this far past a list: to prefetch, or four at a time
 _LINE = 64  # each buffer starts on a cache line, so that no four lanes lie across two
 
 
-def address(array: Array) -> Any:
+class Plan(NamedTuple):
+    """What is worked out once for a data set, however many threads then grow trees on it."""
+
+    data: Dataset
+    criterion: Criterion
+    options: Options
+    statistics: Array | None  # None where they are the classes
+    programs: Programs
+    originals: Array | None  # numbers that copies of a row share, if that matters
+
+
+def plan_for(data: Dataset, criterion: Criterion, options: Options) -> Plan:
+    """``options.monotone`` must name constrained columns of the data, and only those."""
+    statistics = None if sums_classes(data, criterion) else statistics_of(data, criterion)
+    kinds = {_kind(feature, options) for feature in data.features}
+    needs_order, needs_height = max(kinds) >= state.LEVELS, bool(options.monotone)
+    programs = programs_for(criterion, data, statistics, needs_order, needs_height)
+    originals = None
+    if state.MANY_LEVELS in kinds and not (np.diff(data.origin) > 0).all():
+        originals = np.unique(data.origin, return_inverse=True)[1].astype(np.int32)
+    return Plan(data, criterion, options, statistics, programs, originals)
+
+
+def _kind(feature: Feature, options: Options) -> int:
+    if feature.kind != "category":
+        return state.TIME if is_timed(feature.kind) else state.NUMBER
+    if feature.ordered:
+        return state.ORDERED
+    is_judged = has_many_levels(feature) and options.level_rows() > 1
+    return state.MANY_LEVELS if is_judged else state.LEVELS
+
+
+def _address(array: Array) -> Any:
     """An integer, which the kernel sees as a pointer."""
     return array.ctypes.data
 
 
-class Workspace:
-    """Each of the job's pointers leads to a buffer, which ``view`` finds by the field's name."""
+def _padded(lanes: int) -> int:
+    return -(-lanes // 4) * 4
 
-    def __init__(self, plan: Plan, limits: Limits, threads: int, finds_leaves: bool) -> None:
+
+class Workspace:
+    """Each of the job's pointers leads to a buffer, which ``view`` finds by the field's path."""
+
+    def __init__(self, plan: Plan) -> None:
         self.plan, self.job = plan, Job()
-        self._buffers: dict[str, tuple[Array, int, int]] = {}  # a block, a start and a size
-        self._structs: list[Any] = []  # kept alive for as long as the job points to them
-        self.job.threads, self.job.finds_leaves = threads, finds_leaves
-        self.job.is_averaged = is_averaged(limits, plan.criterion)
-        self._describe_sums()
-        self._allocate_scratch(limits)
-        self._describe_columns()
-        self._describe_programs()
+        self._buffers: dict[tuple[str, str], tuple[Array, int, int]] = {}  # block, start and size
+        self._describe_criterion()
         self._fill_inputs()
-        most_leaves = min(len(plan.data), limits.leaves or 2**31, 2 ** min(limits.depth, 31))
-        self.most_nodes = 2 * most_leaves + 1
-        node_bytes = ctypes.sizeof(Node) + 72 * self.job.room
+        self._describe_columns()
+        self._allocate_scratch()
+        options, size = plan.options, len(plan.data)
+        self.most_nodes = 2 * min(size, options.leaves() or size, 2 ** min(options.depth(), 31)) + 1
+        node_bytes = ctypes.sizeof(Node) + 72 * self.job.shape.room
         self.make_room_for_nodes(min(self.most_nodes, 3 + FIRST_NODE_BYTES // node_bytes))
         self.make_room_for_levels(FIRST_LEVELS)
 
-    def view(self, name: str, dtype: type = np.float64) -> Array:
-        block, start, size = self._buffers[name]
+    def view(self, part: str, field: str, dtype: type = np.float64) -> Array:
+        block, start, size = self._buffers[part, field]
         return block[start : start + size].view(dtype)
-
-    def set_limits(self, limits: Limits) -> None:
-        job = self.job
-        job.max_depth, job.max_leaves = limits.depth, limits.leaves or 0
-        job.min_leaf_rows, job.min_split_rows = limits.leaf_rows, limits.split_rows
-        job.min_level_rows, job.min_decrease = limits.level_rows, limits.decrease
-        job.sample = limits.features or 0
 
     def make_room_for_nodes(self, count: int) -> None:
         job = self.job
-        job.room_for_nodes = count
+        job.nodes.room, sums = count, 8 * 4 * job.shape.room * count
+        self._allocate("nodes", each=ctypes.sizeof(Node) * count, waiting=4 * count)
+        self._allocate("nodes", sums=sums + 8 * 3 * job.shape.lanes)
         self._allocate(
-            nodes=ctypes.sizeof(Node) * count,
-            numbers=8 * 4 * job.room * count,
-            waiting=4 * count,
-            out_numbers=8 * 4 * job.room * count * job.writes_numbers,
-            out_large_gain=8 * count * job.writes_numbers,
-            out_kind=count,
-            out_feature=4 * count,
-            out_threshold=8 * count,
-            out_missing_left=count,
-            out_value=8 * max(job.n_means, 1) * count,
-            out_rows=4 * count,
-            out_weight=8 * count,
-            out_gain=8 * count,
+            "output",
+            kind=count,
+            feature=4 * count,
+            threshold=8 * count,
+            missing_left=count,
+            value=8 * max(job.shape.n_means, 1) * count,
+            rows=4 * count,
+            weight=8 * count,
+            gain=8 * count,
+            sums=sums * job.output.has_sums,
+            large_gain=8 * count * job.output.has_sums,
         )
 
     def make_room_for_levels(self, count: int) -> None:
-        self.job.room_for_levels = count
-        self._allocate(levels=4 * count, out_subsets=8 * count)
+        self.job.nodes.room_for_levels = count
+        self._allocate("nodes", levels=4 * count)
+        self._allocate("output", subsets=8 * count)
 
-    def _allocate(self, zeroed: bool = False, **sizes: int) -> None:
+    def _allocate(self, part: str, zeroed: bool = False, **sizes: int) -> None:
         """Give these fields buffers of so many bytes, in one block. Old contents are copied."""
         spans = [size + _LINE & -_LINE for size in sizes.values()]
         block = (np.zeros if zeroed else np.empty)(sum(spans) + _LINE, np.uint8)
-        base = address(block)
+        owner, base = getattr(self.job, part, self.job), _address(block)
         start = -base % _LINE
-        for (name, size), span in zip(sizes.items(), spans, strict=True):
-            if name in self._buffers:
-                old = self.view(name, np.uint8)
+        for (field, size), span in zip(sizes.items(), spans, strict=True):
+            if (part, field) in self._buffers:
+                old = self.view(part, field, np.uint8)
                 block[start : start + len(old)] = old
-            self._buffers[name] = block, start, size
-            setattr(self.job, name, base + start)
+            self._buffers[part, field] = block, start, size
+            setattr(owner, field, base + start)
             start += span
 
-    def _keep(self, struct: Any) -> Any:
-        """The address of a ctypes value."""
-        self._structs.append(struct)
-        return ctypes.addressof(struct)
-
-    def _describe_sums(self) -> None:
-        plan, job, criterion = self.plan, self.job, self.plan.criterion
-        job.size, job.width, job.lanes = len(plan.data), plan.width, plan.lanes
-        job.signals = min(criterion.signals or plan.width, plan.width)
-        job.sums_classes, job.has_labels = plan.statistics is None, plan.has_labels
-        job.centred, job.rescale = is_centred(plan.data, criterion), bool(criterion.rescale)
-        job.has_copies = plan.originals is not None
-        job.stride = 4 if plan.has_labels else plan.lanes
-        job.first_mean, job.n_means = FIRST, plan.width if criterion.value is None else 0
-        if plan.extra_targets is not None:
-            job.first_mean, job.n_means = plan.lanes, plan.extra_targets.shape[1]
-            job.stride += padded(job.n_means)
-        job.room = max(job.lanes, job.stride)
-        job.monotone = any(column.direction for column in plan.column_plans)
-        # The kernel works out a value of one number. Python does the rest, and inexact gains.
-        is_number = job.monotone or (plan.programs.value_is_a_number and not plan.data.classes)
-        job.value_from_height = criterion.value is not None and is_number
-        has_value = job.n_means or job.value_from_height
-        job.writes_numbers = not (has_value and plan.programs.parts[state.GAIN].exact)
-
-    def _allocate_scratch(self, limits: Limits) -> None:
-        plan, job = self.plan, self.job
-        rows, columns, block = job.size + _LOOK_AHEAD, plan.column_plans, plan.programs.block
-        most_codes = max(column.size for column in columns)
-        grouped = [c for c in columns if c.narrow or c.kept_at >= 0 or c.kind >= state.LEVELS]
-        groups = min(max((c.size for c in grouped), default=0), rows) + _LOOK_AHEAD
-        narrow_codes = max((c.size for c in columns if c.narrow), default=0)
-        carried = sum(column.carried for column in columns)
-        job.scratch_size = narrow_codes * job.lanes + 8
-        job.ranking_size = 1 << job.size.bit_length() if limits.leaves else 0
-        job.histogram_size = plan.histogram_size
-        if plan.histogram_size:
-            wanted = limits.leaves or min(limits.depth, 62) + 2
-            job.n_histograms = min(wanted, job.size, MOST_KEPT_LANES // plan.histogram_size)
-        self._allocate(
-            zeroed=True,
-            scratch=8 * 4 * job.scratch_size,
-            copied_weights=8 * job.size * job.has_copies,
-            ranking=8 * 2 * job.ranking_size,
+    def _describe_criterion(self) -> None:
+        plan, own, programs = self.plan, self.job.criterion, self.plan.programs
+        own.score, own.gain, own.order, own.height = (
+            Program(part.address, _address(part.constants), part.exact, request)
+            for request, part in enumerate(programs.parts)
         )
-        self._allocate(
-            originals=4 * job.size * job.has_copies,
-            inputs=8 * job.stride * job.size,
-            rows=4 * rows,
-            terms=8 * job.stride * job.size,
-            root_terms=8 * job.stride * job.size * (not job.rescale),
-            node_at=4 * job.ranking_size,
-            left=plan.programs.registers.nbytes,
-            places=8 * block,
-            heights=8 * (block + 8),
-            shortlist=8 * 2 * block * (FIRST + job.width),
-            shortlist_places=8 * 2 * block,
-            histograms=8 * plan.histogram_size * (job.n_histograms + job.threads - 1),
-            digit_places=4 * 2**MOST_DIGIT_BITS,
-            free_slots=4 * job.n_histograms,
-            column_order=4 * len(columns),
-            pending=4 * 4,
-            groups=8 * job.lanes * groups,
-            group_keys=8 * groups,
-            order_keys=8 * groups,
-            keys=8 * rows * (1 + carried),  # the carried columns' come after the spare ones
-            spare_keys=8 * rows,
-            moved_to=4 * rows * (carried > 0),
-            goes_left=most_codes,
-            low=8 * job.room,
-            high=8 * job.room,
-            spare=8 * 3 * job.room,  # the contests' sums come after
-            out_leaf=8 * job.size * job.finds_leaves,
+        own.has_proxy, own.has_order = plan.criterion.proxy is not None, programs.has_order
+        own.sums_classes, own.centred = (
+            plan.statistics is None,
+            is_centred(plan.data, plan.criterion),
         )
-        job.spare_rows = address(self.view("spare_keys"))  # rows and keys are divided in turn
-        if job.rescale:  # only whole counts of classes are then rounded once, and need no inputs
-            job.root_terms = job.inputs
-        if plan.originals is not None:
-            self.view("originals", np.int32)[:] = plan.originals
-        job.contest = self._keep(Contest(left=job.spare + 8 * job.room))
-        job.inner_contest = self._keep(Contest(left=job.spare + 16 * job.room))
-        job.decimal_limits, job.decimal_scales = _DECIMALS
-
-    def _describe_columns(self) -> None:
-        plan, job, columns = self.plan, self.job, self.plan.columns
-        codes, least = address(columns.codes), address(columns.values)
-        greatest = least if columns.greatest is None else address(columns.greatest)
-        described, keys, offset = [], address(self.view("keys")), 0
-        for j, column in enumerate(plan.column_plans):
-            keys += 8 * (job.size + _LOOK_AHEAD) * column.carried
-            described.append(
-                Column(
-                    **column._asdict(),
-                    codes=codes + 4 * j * job.size,
-                    least=least + offset,
-                    greatest=greatest + offset,
-                    keys=keys,
-                )
-            )
-            offset += 8 * column.size
-        job.n_columns = len(described)
-        job.columns = self._keep((Column * len(described))(*described))
-        self.view("column_order", np.int32)[:] = range(len(described))
-        job.cells, job.n_kept_columns = address(plan.cells), plan.cells.shape[1]
-        job.pages, job.n_pages = address(plan.pages), len(plan.pages) // 2
-
-    def _describe_programs(self) -> None:
-        job, programs = self.job, self.plan.programs
-        self.registers = self.view("left").reshape(programs.registers.shape)
-        self.registers[:] = programs.registers
-        job.block, job.pitch = programs.block, programs.registers.shape[1]
-        job.right = job.left + 8 * job.pitch * programs.inputs
-        job.has_proxy, job.has_order = self.plan.criterion.proxy is not None, programs.has_order
-        job.large_gain_of_classes = programs.large_gain_of_classes
-        described = {}
-        for request, part in programs.parts.items():
-            program = Program(result=job.left + 8 * part.result, exact=part.exact, request=request)
-            if part.steps is not None:
-                program.steps, program.length = address(part.steps), len(part.steps)
-                program.traced = True
-            described[request] = self._keep(program)
-        job.score, job.gain = described[state.SCORE], described[state.GAIN]
-        job.order, job.height = described[state.ORDER], described[state.HEIGHT]
+        own.rescale = bool(plan.criterion.rescale)
+        own.large_gain_of_classes = programs.large_gain_of_classes
+        self.job.limits.monotone = bool(plan.options.monotone)
+        has_value = plan.criterion.value is None or self.job.limits.monotone
+        self.job.output.has_sums = not (has_value and own.gain.exact)
 
     def _fill_inputs(self) -> None:
-        plan, job = self.plan, self.job
-        if plan.statistics is None:
-            self._labels = np.ascontiguousarray(plan.data.targets, np.int32)
-            job.labels = address(self._labels)
-            return
-        inputs = self.view("inputs").reshape(job.size, job.stride)
-        inputs[:] = 0
+        data, criterion, statistics = self.plan.data, self.plan.criterion, self.plan.statistics
+        shape, table = self.job.shape, self.job.table
+        shape.width = len(data.classes or ()) if statistics is None else statistics.shape[1]
+        shape.lanes = _padded(FIRST + shape.width)
+        shape.has_labels = statistics is None and shape.lanes > MOST_LANES_OF_CLASSES
+        shape.stride = 4 if shape.has_labels else shape.lanes
+        shape.first_mean, shape.n_means = FIRST, shape.width if criterion.value is None else 0
+        targets = targets_of(data) if criterion.value is None and criterion.statistics else None
+        if targets is not None:
+            shape.first_mean, shape.n_means = shape.lanes, targets.shape[1]
+            shape.stride += _padded(shape.n_means)
+        shape.room, table.size = max(shape.lanes, shape.stride), len(data)
+        self._allocate("table", zeroed=True, inputs=8 * shape.stride * table.size)
+        inputs = self.view("table", "inputs").reshape(table.size, shape.stride)
         inputs[:, WEIGHT] = 1
-        inputs[:, FIRST : FIRST + plan.width] = plan.statistics
-        if plan.extra_targets is not None:
-            inputs[:, job.first_mean : job.first_mean + job.n_means] = plan.extra_targets
+        if shape.has_labels:
+            inputs[:, LABEL] = data.targets
+        elif statistics is None:
+            inputs[np.arange(table.size), FIRST + data.targets] = 1
+        else:
+            inputs[:, FIRST : FIRST + shape.width] = statistics
+        if targets is not None:
+            inputs[:, shape.first_mean : shape.first_mean + shape.n_means] = targets
+        if self.plan.originals is not None:
+            table.has_copies, table.originals = True, _address(self.plan.originals)
+        table.decimal_limits, table.decimal_scales = _DECIMALS
+
+    def _describe_columns(self) -> None:
+        job, data, options = self.job, self.plan.data, self.plan.options
+        columns, directions, rows = data.bins or data.columns, dict(options.monotone), len(data)
+        sizes = np.diff(columns.offsets).tolist()
+        searched = (options.columns(len(sizes)) or len(sizes)) / len(sizes)
+        job.rows.carries = carries = searched * CARRIED_PER_SEARCHED >= 1
+        counted_from = [_counted_from(size, job.shape.lanes, carries) for size in sizes]
+        lengths = [min(most, rows) for most in counted_from]
+        self._keys = np.empty(sum(lengths) if carries else max(lengths), np.int64)
+        is_single = columns.distinct.dtype == np.float32 and columns.greatest is None
+        self._least = least = columns.distinct if is_single else np.asarray(columns.distinct, float)
+        greatest = least if columns.greatest is None else columns.greatest
+        codes, lows, highs, keys = map(_address, (columns.codes, least, greatest, self._keys))
+        self._columns = (Column * len(sizes))()
+        for j, (own, feature) in enumerate(zip(self._columns, data.features, strict=True)):
+            own.size, own.kind, own.counted_from = (
+                sizes[j],
+                _kind(feature, options),
+                counted_from[j],
+            )
+            own.direction = directions.get(feature.name, 0)
+            own.codes, own.keys, own.is_single = codes + 4 * rows * j, keys, is_single
+            own.least, own.greatest, own.singles = lows, highs, lows
+            lows, highs = lows + least.itemsize * sizes[j], highs + 8 * sizes[j]
+            keys += 8 * lengths[j] * carries
+        job.table.n_columns, job.table.columns = len(sizes), ctypes.addressof(self._columns)  # type: ignore[assignment]
+
+    def _allocate_scratch(self) -> None:
+        job, lanes, room = self.job, self.job.shape.lanes, self.job.shape.room
+        rows, columns = job.table.size + _PAST_THE_END, job.table.n_columns
+        codes = max((c.size for c in self._columns if c.counted_from <= rows), default=0)
+        levels = max((c.size for c in self._columns if c.kind >= state.LEVELS), default=0)
+        groups = min(levels, rows) + _PAST_THE_END
+        job.search.bins_size = codes * lanes + 8
+        is_traced = self.plan.programs.parts[state.SCORE].address
+        job.cuts.block = block = BLOCK if is_traced else max(BLOCK, _CALLED_BACK // lanes)
+        # A block that is nearly full may be given a pair of levels by each column, and then all
+        # the cuts of one histogram, sweep or set of levels.
+        subsets = 2 ** min(levels, MOST_LEVELS - 1)
+        cuts = block + columns + max(2 * codes, 2 * block, groups, subsets) + _PAST_THE_END
+        constrained = 2 * cuts * job.limits.monotone
+        job.nodes.ranking_size = 1 << rows.bit_length() if self.plan.options.leaves() else 0
+        self._allocate(
+            "nodes",
+            zeroed=True,
+            ranking=8 * 2 * job.nodes.ranking_size,
+            slot_at=4 * job.nodes.ranking_size,
+        )
+        self._allocate("requests", sums=8 * lanes * (1 + 2 * block), answers=8 * 2 * block)
+        self._allocate(
+            "grid", zeroed=True, centre=8 * room, scale=8 * room, low=8 * room, high=8 * room
+        )
+        self._allocate(
+            "rows",
+            order=4 * rows,
+            terms=8 * job.shape.stride * rows,
+            moved_to=4 * rows,
+            spare=4 * rows,
+        )
+        self._allocate(
+            "search",
+            zeroed=True,
+            order=4 * columns,
+            slots=4 * 3 * columns,
+            bins=8 * 4 * job.search.bins_size,
+        )
+        self._allocate(
+            "groups",
+            zeroed=True,
+            codes=8 * groups,
+            sums=8 * lanes * groups,
+            values=8 * groups,
+            keys=8 * groups,
+            of_code=4 * levels,
+            copied_weights=8 * rows * job.table.has_copies,
+        )
+        self._allocate("sorter", unsorted=8 * rows, digits=4 * 2**MOST_DIGIT_BITS, few=8 * FEW)
+        self._allocate(
+            "cuts",
+            sums=8 * lanes * cuts,
+            places=8 * cuts,
+            scores=8 * cuts,
+            running=8 * lanes,
+            missing=8 * lanes,
+            children=8 * lanes * constrained,
+            heights=8 * constrained,
+        )
+        self._allocate("", zeroed=True, spare=8 * room * 8)
+        job.contest.left, job.inner_contest.left = (
+            job.spare + 8 * room * 6,
+            job.spare + 8 * room * 7,
+        )
 
 
-_DECIMALS = address(DECIMAL_LIMITS), address(DECIMAL_SCALES)
+def _counted_from(codes: int, lanes: int, carries: bool) -> int:
+    """The rows that pay for a visit to each of a column's codes."""
+    if codes * lanes > MOST_COUNTED_LANES:
+        return NO_LIMIT
+    return 12 + codes * 2 // 3 if carries else 4 + codes // 3
+
+
+_DECIMALS = _address(DECIMAL_LIMITS), _address(DECIMAL_SCALES)

@@ -112,11 +112,11 @@ def _power_of_two(_: Any, quad: Any) -> Any:
     return _QUAD(_QUAD), _generated(emit)
 
 
-def _selection(comparison: str) -> Any:
+def _if_less(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
     def emit(builder: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(comparison, a, b), yes, no)
+        return builder.select(builder.fcmp_ordered("<", a, b), yes, no)
 
-    return intrinsic(lambda _, a, b, yes, no: (_QUAD(*[_QUAD] * 4), _generated(emit)))
+    return _QUAD(*[_QUAD] * 4), _generated(emit)
 
 
 load: Callable[[Pointer[float]], Quad] = intrinsic(_load)
@@ -126,7 +126,4 @@ lane: Callable[[Quad, int], float] = intrinsic(_lane)
 with_lane: Callable[[Quad, int, float], Quad] = intrinsic(_with_lane)
 rint: Callable[[Quad], Quad] = intrinsic(_rint)
 power_of_two: Callable[[Quad], Quad] = intrinsic(_power_of_two)  # as in splitting/sums.py
-# Each takes (a, b, yes, no). A comparison with NaN is false.
-if_less: Callable[[Quad, Quad, Quad, Quad], Quad] = _selection("<")
-if_at_most: Callable[[Quad, Quad, Quad, Quad], Quad] = _selection("<=")
-if_equal: Callable[[Quad, Quad, Quad, Quad], Quad] = _selection("==")
+if_less: Callable[[Quad, Quad, Quad, Quad], Quad] = intrinsic(_if_less)  # (a, b, yes, no)
