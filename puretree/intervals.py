@@ -24,7 +24,7 @@ from puretree.values import Array, read_only, spans
 
 _ROUNDING = 1e-10  # a share of the weight that is this close to a level has reached it
 _ROWS_AT_ONCE = 2**12  # bounds the memory, and the wait for Ctrl-C
-_ENOUGH_NEIGHBOURS = 30  # with fewer, a range from 5% to 95% holds far less than 90%
+_ENOUGH_NEIGHBOURS = 15  # with fewer, a range from 5% to 95% holds far less than 90%
 _SECONDS_A_ROW = 2e-4  # for NumPy to find one row's quantiles
 
 
@@ -118,7 +118,8 @@ def predict_quantiles(model: Model, train: Dataset, X: Any, levels: Any) -> Arra
     roots = np.cumsum([0, *(tree.n_nodes for tree in trees[:-1])], dtype=np.int64)
     is_leaf = np.concatenate([tree.table.kind for tree in trees]) == LEAF
     train_leaves = leaves_in_each_tree(model, query_for(model, train).matrix) + roots[:, None]
-    enough = min(_ENOUGH_NEIGHBOURS, _effective_rows(train.weights) // 16) - _ROUNDING
+    spare = _effective_rows(train.weights) - 2 * _ENOUGH_NEIGHBOURS  # a tiny table has none
+    enough = min(_ENOUGH_NEIGHBOURS, spare / 4) - _ROUNDING
 
     matrix, finder = query_for(model, X).matrix, _finder
     if is_compiled("quantiles", len(matrix) * _SECONDS_A_ROW):
@@ -173,9 +174,11 @@ def _finder(
         if not len(neighbours):
             return np.full(len(levels), -1)
         held = np.bincount(which, given[given > 0])
-        if _effective_rows(held) < enough and least < len(weights):
+        if (effective := _effective_rows(held)) < enough and least < len(weights):
             return rows_at_levels(nodes, min(max(2 * least, 4), len(weights)))
-        found: Array = neighbours[held.cumsum().searchsorted(levels * held.sum())]
+        # Of n rows, the one at rank a (n + 1) has a share a of new rows below it (Weibull).
+        wanted = levels + (levels - 0.5) / effective if least else levels
+        found: Array = neighbours[held.cumsum()[:-1].searchsorted(wanted * held.sum())]
         return found
 
     return lambda leaves: np.array([rows_at_levels(own) for own in leaves])

@@ -59,9 +59,8 @@ def test_quantiles_cover_new_rows_where_each_leaf_holds_one(learner):
 @pytest.mark.parametrize("kernels", ["numpy", ""])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_leaves_give_way_to_the_least_nodes_that_hold_enough_rows(weighted, kernels, monkeypatch):
-    data, new, levels = dataset(500, weighted=weighted), dataset(25, seed=1), [0, 0.13, 0.51, 1]
-    forest = pt.random_forest(data, size=3)
-    enough = min(30, data.weights.sum() ** 2 // (16 * (data.weights**2).sum()))
+    data, new = dataset(500, weighted=weighted), dataset(25, seed=1)
+    forest, levels = pt.random_forest(data, size=3), np.array([0, 0.13, 0.51, 1])
 
     def paths(tree, rows):
         return [tree.path_to(leaf) for leaf in pt.apply(tree, rows).tolist()]
@@ -76,9 +75,10 @@ def test_leaves_give_way_to_the_least_nodes_that_hold_enough_rows(weighted, kern
     for own in zip(*(paths(tree, new) for tree in forest), strict=True):
         for least in (1, 4, 8, 16, 32, 64, 128):
             w = np.mean([shares(*pair, least) for pair in zip(of_train, own, strict=True)], axis=0)
-            if 1 / (w @ w) >= enough:
+            if 1 / (w @ w) >= 15 - 1e-9:
                 break
-        expected.append(np.quantile(data.y[w > 0], levels, method="inverted_cdf", weights=w[w > 0]))
+        wanted = (levels + (levels - 0.5) * (w @ w) * (least > 1)).clip(0, 1)
+        expected.append(np.quantile(data.y[w > 0], wanted, method="inverted_cdf", weights=w[w > 0]))
     if kernels:
         monkeypatch.setenv("PURETREE_KERNELS", kernels)
     np.testing.assert_array_equal(pt.predict_quantiles(forest, data, new, levels), expected)

@@ -118,7 +118,8 @@ def _find(
                 of_bucket[u(row >> _BUCKET_BITS)] += of_row[u(row)]
             is_done = total**2 >= enough * squares or least == len(weights)
             for k in range(len(levels) if is_done and count else 0):
-                bucket, lacking = _reached(of_bucket, levels[k] * total)
+                outwards = (levels[k] - 0.5) * squares / total**2 if least else 0.0
+                bucket, lacking = _reached(of_bucket, (levels[k] + outwards) * total)
                 first, end = bucket << _BUCKET_BITS, (bucket + 1) << _BUCKET_BITS
                 found[new, k] = first + _reached(of_row[first:end], lacking)[0]
             for row in neighbours[:count]:
