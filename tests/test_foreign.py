@@ -54,6 +54,57 @@ def test_a_pipeline_gets_its_text_columns_and_its_classes_are_aligned(penguins):
         np.testing.assert_allclose(pt.predict_proba(pt.combine([tree, theirs]), rows), expected)
 
 
+SPACED = FRAME.assign(
+    **{
+        "home town": pd.Categorical(np.where(Y > 0, "Oslo", np.where(X[:, 3] > 0, "Rome", None))),
+        "size": pd.Categorical(np.where(X[:, 0] > 0, "big", "small"), ["small", "big"], True),
+        "code": pd.Categorical(np.where(X[:, 1] > 0, 7, 3), [7, 3]),
+    }
+)
+
+
+def fitted_peer(name):
+    """A classifier, and its own probabilities for the rows of ``SPACED``."""
+    backwards = SPACED[SPACED.columns[::-1]]
+    if name == "catboost":
+        backwards = backwards[list("dcba")]
+        options = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+        peer = pytest.importorskip(name).CatBoostClassifier(10, **options)
+    elif name == "lightgbm":
+        options = {"min_child_samples": 2, "min_data_per_group": 2, "verbose": -1, "n_jobs": 1}
+        peer = pytest.importorskip(name).LGBMClassifier(n_estimators=10, **options)
+    else:
+        options = {"enable_categorical": True, "n_jobs": 1}
+        peer = pytest.importorskip(name).XGBClassifier(n_estimators=10, **options)
+    return peer.fit(backwards, (Y > 0.3).astype(int)), peer.predict_proba(backwards)
+
+
+@pytest.mark.parametrize("name", ["catboost", "lightgbm", "xgboost"])
+def test_a_boosting_librarys_member_gets_its_columns_by_name_and_its_categories(name):
+    (peer, expected), data = fitted_peer(name), pt.classification(SPACED, (Y > 0.3).astype(int))
+    plain = SPACED.astype({"home town": object, "size": object, "code": int})
+    for model in (pt.combine([peer]), pt.combine([pt.grow(data), peer], weights=[0, 1])):
+        for rows in (SPACED, data, plain, plain.to_dict("records")):
+            np.testing.assert_allclose(pt.predict_proba(model, rows), expected)
+        complete = SPACED.notna().all(axis=1)  # XGBoost refuses a category with no levels
+        for i in np.flatnonzero(complete | (name != "xgboost"))[:6]:
+            np.testing.assert_allclose(pt.predict_proba(model, SPACED.iloc[i]), expected[[i]])
+        assert pt.score(model, data) == np.mean(expected.argmax(axis=1) == data.y)
+
+
+def test_no_rows_get_no_answers_though_the_member_would_refuse_them():
+    pairs = pt.combine([pt.grow(pt.regression(X, X[:, :2])), LinearRegression().fit(X, X[:, :2])])
+    assert pt.predict(pairs, X[:0]).shape == (0, 2)
+    assert pt.predict_proba(pt.combine([logistic().fit(X, Y > 0)]), X[:0]).shape == (0, 2)
+
+
+def test_a_dict_is_never_read_by_position_for_a_member_fitted_on_an_array():
+    model = pt.combine([LinearRegression().fit(X, Y)])
+    np.testing.assert_allclose(pt.predict(model, FRAME), pt.predict(model, X))
+    with pytest.raises(ValueError, match="only positions"):
+        pt.predict(model, FORMS["records"][0])
+
+
 def test_a_classifier_without_probabilities_gives_its_label_all_of_them():
     ridge = RidgeClassifier().fit(X, np.where(Y > 0, "up", "down"))
     model = pt.combine([ridge])

@@ -9,13 +9,16 @@ from puretree.data.dataset import Dataset
 from puretree.data.matrix import matching_columns
 from puretree.data.tables import Table, is_one_row, pandas_index, read_rows
 from puretree.records.ensemble import classes_of
-from puretree.records.schema import Feature, Label, is_padded, unpadded
+from puretree.records.schema import Feature, Label, default_names
+from puretree.records.text import is_padded, unpadded
 from puretree.values import Array
 
 
 def foreign_outputs(model: Any, X: Any, features: tuple[Feature, ...], rows: int) -> Array:
     """A column of probabilities for each of the model's classes, or its predicted values."""
     classes = classes_of(model)
+    if not rows:  # which scikit-learn would refuse
+        return np.empty((0, len(classes) if classes else 1))
     answer = _ask(model, _as_trained(model, X, features), classes)
     values = answer[:, None] if answer.ndim == 1 else answer
     shape = (rows, len(classes)) if classes else (rows, *values.shape[-1:])
@@ -35,7 +38,8 @@ def _ask(model: Any, X: Any, classes: tuple[Label, ...] | None) -> Array:
         return np.asarray(model.predict_proba(X))
     one_hot = dict(zip(classes, np.eye(len(classes)), strict=True))
     unknown = np.full(len(classes), np.nan)
-    return np.array([one_hot.get(label, unknown) for label in np.ravel(model.predict(X)).tolist()])
+    labels = np.ravel(model.predict(X)).tolist()
+    return np.array([one_hot.get(unpadded(label), unknown) for label in labels])
 
 
 def _as_trained(model: Any, X: Any, features: tuple[Feature, ...]) -> Any:
@@ -43,42 +47,60 @@ def _as_trained(model: Any, X: Any, features: tuple[Feature, ...]) -> Any:
 
     ``features`` are the ensemble's: the order of a bare array's columns, coming in or going out.
     """
-    if isinstance(X, Dataset):
-        table = read_rows(X.X)
-    else:
-        X = _plain_columns(X)
-        table = read_rows(X)
+    table, ours = read_rows(X.X if isinstance(X, Dataset) else X), [f.name for f in features]
+    if not isinstance(X, Dataset):
         _refuse_padded(table, features)
-    ours = [feature.name for feature in features]
-    if hasattr(model, "feature_names_in_"):
-        return _as_frame(table, list(model.feature_names_in_), ours)
+    if names := _names_of(model):
+        if ours and not table.named and not set(map(unpadded, names)).isdisjoint(ours):
+            table = Table(matching_columns(table, ours), table.rows)
+        return _as_frame(model, table, names)
     if table.named and (isinstance(X, Dataset) or hasattr(model, "n_features_in_")):
-        columns = matching_columns(table, ours) if ours else table.columns
-        return np.column_stack(list(columns.values()))
+        by_position = ours or (list(table.columns) if isinstance(X, Dataset) else [])
+        names = by_position or default_names(model.n_features_in_)
+        return np.column_stack(list(matching_columns(table, names).values()))
+    if is_one_row(X) or isinstance(X, dict):
+        return {name: _by_position(column) for name, column in table.columns.items()}
     return X
 
 
-def _plain_columns(X: Any) -> Any:
-    """A dict as columns that pair by position: one row becomes lists, and series lose an index."""
-    if is_one_row(X):
-        return {name: [cell] for name, cell in X.items()}
-    if isinstance(X, dict) and any(pandas_index(column) is not None for column in X.values()):
-        return {name: _by_position(column) for name, column in X.items()}
-    return X
+def _names_of(model: Any) -> list[Any]:
+    """The columns that it was fitted on, as scikit-learn, CatBoost or LightGBM tell them."""
+    told = (
+        getattr(model, key, None) for key in ("feature_names_in_", "feature_names_", "feature_name")
+    )
+    found: Any = next((names for names in told if names is not None), [])
+    names = list(found() if callable(found) else found)
+    made_up = all(name in (str(j), f"Column_{j}") for j, name in enumerate(names))
+    return [] if made_up else names
 
 
 def _by_position(column: Any) -> Any:
     return column if pandas_index(column) is None else column.reset_index(drop=True)
 
 
-def _as_frame(table: Table, names: list[Any], ours: list[str]) -> Any:
+def _as_frame(model: Any, table: Table, names: list[Any]) -> Any:
     import pandas
 
-    wanted = list(map(str, names))
-    if not table.named and set(map(unpadded, wanted)) <= set(map(unpadded, ours)):
-        table = Table(matching_columns(table, ours), table.rows)
-    series = map(pandas.Series, matching_columns(table, wanted).values())
-    return pandas.DataFrame(dict(zip(names, map(_by_position, series), strict=True)))
+    series = map(pandas.Series, matching_columns(table, list(map(str, names))).values())
+    frame = pandas.DataFrame(dict(zip(names, map(_by_position, series), strict=True)))
+    blank = [name for name in names if frame[name].dtype == object and frame[name].isna().all()]
+    categories = [names[j] for j in _category_columns(model, frame)]
+    return frame.astype(dict.fromkeys(blank, float) | dict.fromkeys(categories, "category"))
+
+
+def _category_columns(model: Any, frame: Any) -> list[int]:
+    """Where LightGBM or XGBoost had pandas categories. Each then numbers the levels as it did."""
+    booster = (
+        model.get_booster() if hasattr(model, "get_booster") else getattr(model, "booster_", model)
+    )
+    if hasattr(booster, "get_categories"):
+        return [j for j, kind in enumerate(booster.feature_types or ()) if kind == "c"]
+    count = len(getattr(booster, "pandas_categorical", None) or ())
+    if count in (0, sum(frame.dtypes == "category")):
+        return []
+    declared = booster.params.get("categorical_column", ())  # all but the ordered ones
+    is_text = [frame[name].dtype.kind == "O" and frame[name].notna().any() for name in frame]
+    return [j for j in range(len(is_text)) if j in declared or is_text[j]]
 
 
 def _refuse_padded(table: Table, features: tuple[Feature, ...]) -> None:

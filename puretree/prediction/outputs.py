@@ -92,7 +92,7 @@ def _sum_of_terms(model: Ensemble, query: Query) -> Array:
     for term, values in zip(flat.terms, each, strict=True):
         if not total.shape[1]:  # users' own models tell their width by their first answer
             total = np.zeros_like(values)
-        if not term.width and values.shape != total.shape:
+        if not term.width and values.size != total.size:
             raise ValueError(
                 f"The member {term.part!r:.80} has {values.shape[1]} outputs, but the others have "
                 f"{total.shape[1]}. Combine only models that predict the same targets."
