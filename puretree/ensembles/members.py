@@ -63,7 +63,7 @@ class Fit:
 
     def __call__(self, weights: Array, seed: int) -> Member:
         if self._grow is not None:
-            return self._confine(self._grow(weights, seed))
+            return self._grow(weights, seed)
         sample = with_weights(self.data, weights)
         if not weights.all():
             sample = rows_at(sample, np.flatnonzero(weights))
