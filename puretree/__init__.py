@@ -1,7 +1,11 @@
 """Decision trees and their ensembles as immutable data and pure functions."""
 
-from puretree import losses, metrics, plot
+from puretree import boosting, losses, metrics, plot
 from puretree._engine.loading import compile_engine
+from puretree.boosting.fitting import gradient_boost, gradient_rounds
+from puretree.boosting.round import gradient_step
+from puretree.boosting.shrinking import shrink
+from puretree.boosting.state import GradientState
 from puretree.criteria.criterion import Criterion
 from puretree.criteria.impurities import entropy, from_impurity, gini, misclassification, split_gain
 from puretree.criteria.newton import newton
@@ -20,7 +24,6 @@ from puretree.ensembles.adaboost import (
 from puretree.ensembles.bagging import out_of_bag
 from puretree.ensembles.boost_rules import BoostRule, samme, weighted_error
 from puretree.ensembles.combining import combine
-from puretree.ensembles.gradient import gradient_boost, gradient_rounds
 from puretree.ensembles.samplers import (
     balanced_bootstrap,
     block_bootstrap,
@@ -84,6 +87,7 @@ __all__ = [
     "Ensemble",
     "Feature",
     "FormatError",
+    "GradientState",
     "IsMissing",
     "Leaf",
     "Loss",
@@ -101,6 +105,7 @@ __all__ = [
     "binned",
     "block_bootstrap",
     "boost_step",
+    "boosting",
     "bootstrap",
     "branch",
     "classification",
@@ -125,6 +130,7 @@ __all__ = [
     "goes_left",
     "gradient_boost",
     "gradient_rounds",
+    "gradient_step",
     "group_bootstrap",
     "grow",
     "holdout",
@@ -160,6 +166,7 @@ __all__ = [
     "score",
     "select",
     "shap_values",
+    "shrink",
     "split_gain",
     "squared_error",
     "stack",

@@ -1,6 +1,6 @@
 """Coarser columns, for faster growth."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import attrs
 import numpy as np
@@ -8,9 +8,11 @@ import numpy as np
 from puretree import checks
 from puretree.data.columns import pack, threshold_between
 from puretree.data.dataset import Dataset, as_dataset
-from puretree.records.schema import is_timed
+from puretree.data.tally import Tally, merged, to_bits
+from puretree.records.schema import Feature, is_timed
 from puretree.values import Array
 
+MOST_BINS = 2**16 - 1
 _NEIGHBOURS = 17  # how many values a weight or a gap is compared with
 
 
@@ -21,57 +23,72 @@ def binned(data: Dataset, *, max_bins: int = 255) -> Dataset:
     and none spans a wide gap. Thresholds stay in the user's units. Categories, and columns with
     few values, lose nothing.
     """
-    data, max_bins = as_dataset(data), checks.whole("max_bins", max_bins, 2, 2**16 - 1)
-    weights = _in_rows(data.weights)
+    data, max_bins = as_dataset(data), checks.whole("max_bins", max_bins, 2, MOST_BINS)
+    weights = np.sort(data.weights[data.weights > 0])
+    one_row = weight_of_one_row(weights.sum(), len(weights), (weights % 1 == 0).all())
     encoded, greatest = [], []
-    for j, feature in enumerate(data.features):
-        codes, values = data.columns.codes[j], data.columns.least_of(j)
+    for feature, codes, (values, tally) in zip(
+        data.features, data.columns.codes, tallies(data, max_bins), strict=True
+    ):
         low = high = values  # the first stands for missing
-        if feature.kind != "category" and len(values) > max_bins + 1:
-            mass = np.bincount(codes, weights, len(values))
-            bin_of_code, low, high = _bins(values[1:], mass[1:], max_bins, is_timed(feature.kind))
-            codes = bin_of_code.take(codes)
+        if feature.kind != "category" and len(values) > max_bins + 1 and len(tally.least):
+            least, most = bin_ends(tally, max_bins, one_row)
+            codes = bin_of_each(values, edges_between(least, most, feature)).take(codes)
+            low, high = np.append(np.nan, least), np.append(np.nan, most)
         encoded.append((codes, low))
         greatest.append(high)
     return attrs.evolve(data, bins=attrs.evolve(pack(encoded), greatest=np.concatenate(greatest)))
 
 
-def _in_rows(weights: Array) -> Array | None:
-    """The weights in units of a light row, or ``None`` where counting the rows will do."""
-    if weights.min() == weights.max():
-        return None
-    positive = np.sort(weights[weights > 0])
-    in_rows: Array = weights / max(positive[len(positive) // 4], 1e-200)
-    return in_rows
+def weight_of_one_row(total: float, rows: int, are_whole: bool) -> float:
+    """Whole weights count as repeated rows."""
+    return 1.0 if are_whole else float(to_bits(total / rows, 24))
 
 
-def _bins(values: Array, mass: Array, bins: int, timed: bool) -> tuple[Array, Array, Array]:
-    """Each code's bin, and each bin's least and greatest value. Code 0 and bin 0 are missing."""
-    seen = values
-    if not mass.all():
-        seen, mass = (values[mass > 0], mass[mass > 0]) if mass.any() else (values[:1], np.ones(1))
-    cuts = _cuts(seen, mass, bins)
-    low = np.concatenate([[np.nan, seen[0]], seen[cuts]])
-    high = np.concatenate([[np.nan], seen[cuts - 1], seen[-1:]])
-    if len(seen) < len(values):
-        # A value of no weight goes where a tree would send it, should it be given some later.
-        cuts = values.searchsorted(threshold_between(seen[cuts - 1], seen[cuts], timed))
-    sizes = np.diff(np.concatenate([[-1, 0], cuts, [len(values)]]))
-    return np.arange(len(sizes), dtype=np.int32).repeat(sizes), low, high
+def tallies(data: Dataset, max_bins: int | None) -> Iterator[tuple[Array, Tally]]:
+    """For each column, the value of each code, and the weight of those that some row has."""
+    weights = None if (data.weights == 1).all() else to_bits(data.weights, 16)  # to add exactly
+    for j, feature in enumerate(data.features):
+        values = data.columns.least_of(j).astype(float, copy=False)
+        mass = np.bincount(data.columns.codes[j], weights, len(values))[1:]
+        seen = values[1:]
+        if not mass.all():
+            seen, mass = seen[mass > 0], mass[mass > 0]
+        keeps_all = max_bins is None or feature.kind == "category"
+        tally = Tally(seen, seen, mass, np.inf if keeps_all else 256 * max(max_bins or 0, 256))
+        yield values, tally if len(seen) <= tally.most else merged(tally)
 
 
-def _cuts(values: Array, mass: Array, bins: int) -> Array:
-    """The position of the first value of each bin after the first."""
-    if len(values) <= bins:
-        return np.arange(1, len(values))
+def bin_ends(tally: Tally, bins: int | None, one_row: float) -> tuple[Array, Array]:
+    """The least and the greatest value in each bin."""
+    if bins is None or len(tally.least) <= bins:
+        return tally.least, tally.greatest
+    cuts = _cuts(tally, tally.sums / one_row, bins)
+    return tally.least[np.append(0, cuts)], tally.greatest[np.append(cuts, 0) - 1]
+
+
+def edges_between(least: Array, greatest: Array, feature: Feature) -> Array:
+    """The thresholds that part bins with these ends."""
+    return threshold_between(greatest[:-1], least[1:], is_timed(feature.kind))
+
+
+def bin_of_each(values: Array, edges: Array) -> Array:
+    """The bin, from 1, of each of a column's values in order. The first is missing, in bin 0."""
+    starts = np.concatenate([[-1, 0], values[1:].searchsorted(edges), [len(values) - 1]])
+    return np.arange(len(edges) + 2, dtype=np.int32).repeat(starts[1:] - starts[:-1])
+
+
+def _cuts(tally: Tally, mass: Array, bins: int) -> Array:
+    """The position of the first bucket of each bin after the first. ``mass`` is in rows."""
     repeated = _standing_out(mass, lambda usual: 2 * usual + 8, bins // 5)  # too often for chance
-    alone = np.concatenate([np.flatnonzero(values == 0), repeated])[: bins // 5]
+    alone = np.concatenate([np.flatnonzero(tally.least == 0), repeated])[: bins // 5]
     with np.errstate(over="ignore"):
-        after_gaps = 1 + _standing_out(np.diff(values), lambda usual: 50 * usual, bins // 10)
-    starts_a_bin = np.zeros(len(values) + 1, bool)
+        gaps = tally.least[1:] - tally.greatest[:-1]
+        after_gaps = 1 + _standing_out(gaps, lambda usual: 50 * usual, bins // 10)
+    starts_a_bin = np.zeros(len(mass) + 1, bool)
     starts_a_bin[alone] = starts_a_bin[alone + 1] = starts_a_bin[after_gaps] = True
     inner = starts_a_bin[1:-1]
-    rest = mass.astype(float)
+    rest = mass.copy()
     rest[alone] = 0
     starts_a_bin[_even_cuts(rest, bins - int(inner.sum()))] = True
     return 1 + inner.nonzero()[0]

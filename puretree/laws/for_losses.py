@@ -66,7 +66,7 @@ def hessian_is_the_curvature(loss: Loss, y: Array, scores: Array) -> None:
 
 def baseline_is_best(loss: Loss, y: Array, weights: Array) -> None:
     """Boosting starts from the baseline, and under a line search each leaf's value is one too."""
-    best = call(partial(best_constant, loss), y, weights)
+    best = call(partial(best_constant, loss), y, weights, y.shape[1])
     sizes = 4.0 ** np.arange(-6, 2)
     steps = np.kron(np.r_[0, sizes, -sizes][:, None], np.eye(len(best)))
     each = np.array([_at(loss, "value", y, np.tile(best + step, (len(y), 1))) for step in steps])

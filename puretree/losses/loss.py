@@ -1,9 +1,10 @@
 """``Loss``: what gradient boosting descends, as a record of pure functions."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import product
-from typing import TypeAlias, get_args
+from typing import Any, TypeAlias, get_args
 
 import attrs
 import numpy as np
@@ -16,7 +17,7 @@ Pointwise: TypeAlias = Callable[[Array, Array], Array]
 _Slope: TypeAlias = Callable[[float], float]
 
 
-@attrs.frozen(repr=False)
+@attrs.frozen(repr=False, getstate_setstate=False)
 class Loss:
     """A loss and its derivatives in the score, each a function of ``(y, scores)``.
 
@@ -28,6 +29,10 @@ class Loss:
     With ``line_search``, for a loss of the residual that is straight in places, the Hessian goes
     unused and each leaf takes the baseline of its residuals. ``max_step`` bounds a leaf's Newton
     step, which overshoots where the Hessian is tiny.
+
+    A loss that reads further columns of ``y``, such as an offset, says how many ``outputs`` it
+    scores. With ``pointwise=False`` a row's gradient depends on other rows, so the loss is always
+    given all of them, and the derivatives are those of the sum of its values.
     """
 
     value: Pointwise
@@ -37,11 +42,12 @@ class Loss:
     link: Link = attrs.field(default="identity", kw_only=True)
     line_search: bool = attrs.field(default=False, kw_only=True)
     max_step: float = attrs.field(default=np.inf, kw_only=True)
-    name: str = attrs.field(kw_only=True)
-
-    @name.default
-    def _name_of_value(self) -> str:
-        return checks.name_of(self.value)
+    outputs: int | None = attrs.field(default=None, kw_only=True)
+    pointwise: bool = attrs.field(default=True, kw_only=True)
+    name: str = attrs.field(
+        default=attrs.Factory(lambda loss: checks.name_of(loss.value), takes_self=True),
+        kw_only=True,
+    )
 
     def __attrs_post_init__(self) -> None:
         for part in ("value", "gradient", "hessian"):
@@ -49,6 +55,21 @@ class Loss:
         checks.function("baseline", self.baseline or self.value, "of (y, weights)")
         checks.one_of("link", self.link, ("identity",) if self.line_search else get_args(Link))
         checks.real("max_step", self.max_step, 0, ends="(]")
+        if self.outputs is not None:
+            checks.whole("outputs", self.outputs, 1)
+            checks.one_of("link", self.link, ("identity", "log"))
+        if self.line_search and (self.outputs or not self.pointwise):
+            raise ValueError(
+                "line_search=True is for a loss of each row's own residual, so it goes with "
+                "neither outputs= nor pointwise=False. Give the loss a Hessian instead."
+            )
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        """Released pickles lack the later fields."""
+        Loss.__init__(self, **fields)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return attrs.asdict(self, recurse=False)
 
     def __repr__(self) -> str:
         return f"Loss({self.name!r})"
@@ -56,15 +77,24 @@ class Loss:
 
 def evaluate(loss: Loss, part: str, y: Array, scores: Array) -> Array:
     """A loss's value, gradient or Hessian, checked: a row of finite numbers for each row."""
+    return checked(loss, part, answer(loss, part, y, scores))
+
+
+def answer(loss: Loss, part: str, y: Array, scores: Array) -> Array:
+    """``evaluate``, with only its shape checked."""
     with np.errstate(all="ignore"):
         result = np.asarray(getattr(loss, part)(y, scores), dtype=float)
     if result.shape == scores.shape[:1] and (part == "value" or scores.shape[1] == 1):
-        result = result[:, None]
-    elif result.shape != scores.shape:
+        return result[:, None]
+    if result.shape != scores.shape:
         raise ValueError(
             f"The {part} of loss {loss.name!r} has shape {result.shape} for scores of shape "
             f"{scores.shape}. Return one number for each score."
         )
+    return result
+
+
+def checked(loss: Loss, part: str, result: Array) -> Array:
     least, most = result.min(), result.max()
     if not (np.isfinite(least) and np.isfinite(most)) or (part == "hessian" and least < 0):
         raise ValueError(
@@ -74,49 +104,62 @@ def evaluate(loss: Loss, part: str, y: Array, scores: Array) -> Array:
     return result
 
 
-def usual_leaf_rows(loss: Loss, rows: int) -> int:
-    """The default ``min_samples_leaf``: 20, and at most a tenth of a table of so many rows.
+def check_line_search(loss: Loss, y: Array) -> None:
+    """A line search sees only residuals, so the loss may depend on nothing else."""
+    scores = np.roll(y, 1, axis=0)
+    in_place = evaluate(loss, "gradient", y, scores)
+    moved = answer(loss, "gradient", np.zeros_like(y), scores - y)
+    if not np.allclose(in_place, moved, rtol=0, atol=1e-6 * np.abs(in_place).max()):
+        raise ValueError(
+            f"{loss!r} has line_search=True, but it depends on more than the score minus the "
+            "target. Give it a Hessian in place of the line search, or put each row's own factor "
+            "in the data's weights."
+        )
 
-    A far quantile rests on the few rows beyond it, so its leaves get enough rows to expect 2.5 of
-    those, up to 100. The share beyond it shows in the slopes on the two sides of the loss.
+
+def usual_leaf_rows(loss: Loss, rows: int) -> int:
+    """The default ``min_samples_leaf``: 1, except under a line search.
+
+    That gets 20, and at most a tenth of so many rows. A far quantile rests on the few rows beyond
+    it, so its leaves get enough rows to expect 2.5 of those, up to 100. The share beyond it shows
+    in the slopes on the two sides of the loss.
     """
-    usual = 20
-    if loss.line_search:
-        slopes = np.abs(evaluate(loss, "gradient", np.zeros((2, 1)), np.array([[-1.0], [1.0]])))
-        if slopes.all():
-            usual = round(np.clip(2.5 * slopes.sum() / slopes.min(), 20, 100))
+    if not loss.line_search:
+        return 1
+    slopes = np.abs(evaluate(loss, "gradient", np.zeros((2, 1)), np.array([[-1.0], [1.0]])))
+    usual = round(np.clip(2.5 * slopes.sum() / slopes.min(), 20, 100)) if slopes.all() else 20
     return min(usual, max(rows // 10, 1))
 
 
-def best_constant(loss: Loss, y: Array, weights: Array) -> Array:
+def best_constant(loss: Loss, y: Array, weights: Array, outputs: int) -> Array:
     """The scores, the same for every row, with the least weighted loss."""
-    if loss.baseline is None:
-        return _where_level(loss, y, weights)
-    scores = np.ravel(loss.baseline(y, weights)).astype(float)
-    if scores.shape != y.shape[1:] or not np.isfinite(scores).all():
+    if loss.baseline is None:  # a loss that compares rows is the same for every constant
+        return _where_level(loss, y, weights, outputs) if loss.pointwise else np.zeros(outputs)
+    scores = np.asarray(loss.baseline(y, weights), dtype=float).ravel()
+    if len(scores) != outputs or not all(map(math.isfinite, scores)):
         raise ValueError(
             f"The baseline of loss {loss.name!r} is {scores.tolist()!r:.80}. "
-            f"Return {y.shape[1]} finite numbers, one for each output."
+            f"Return {outputs} finite numbers, one for each output."
         )
     return scores
 
 
-def _where_level(loss: Loss, y: Array, weights: Array) -> Array:
+def _where_level(loss: Loss, y: Array, weights: Array, outputs: int) -> Array:
     """The scores at which the total gradient changes sign, found one output at a time."""
-    scores = np.zeros(y.shape[1])
+    scores = np.zeros(outputs)
 
     def slope(output: int, score: float) -> float:
         scores[output] = score
         gradient = evaluate(loss, "gradient", y, np.tile(scores, (len(y), 1)))
-        return float(np.sort(weights * gradient[:, output]).sum())  # the same in any row order
+        return float((weights * gradient[:, output]).sum())
 
     sweeps = 20 if loss.link == "softmax" else 1  # there each output's best depends on the others
-    for _, output in product(range(sweeps), range(y.shape[1])):
-        own_slope, targets = partial(slope, output), y[:, output]
-        if loss.link == "identity":
-            low, high = _bracket(own_slope, targets.min(), targets.max(), doublings=60)
-        else:  # a wider bracket would overflow the link
-            low, high = _bracket(own_slope, -1.0, 1.0, doublings=5)
+    for _, output in product(range(sweeps), range(outputs)):
+        own_slope = partial(slope, output)
+        if loss.link == "identity" and loss.outputs is None:
+            low, high = _bracket(own_slope, y[:, output].min(), y[:, output].max(), doublings=60)
+        else:  # a wider bracket would overflow a link
+            low, high = _bracket(own_slope, -1.0, 1.0, 60 if loss.link == "identity" else 5)
         scores[output] = _bisect(own_slope, low, high)
     return scores
 

@@ -1,0 +1,99 @@
+"""From a tree's splits to its values, and to the table of its nodes."""
+
+from numba import types
+
+from puretree._engine.histogram.searching import (
+    NUMBERS,
+    curvature,
+    hand_down_bounds,
+    newton_step,
+    search_at,
+    shape_at,
+)
+from puretree._engine.histogram.state import ROWS, WEIGHT, Table
+from puretree._engine.jit import kernel
+from puretree._engine.structs import at_address, first_of
+from puretree.values import Array
+
+_LEAF, _THRESHOLD, _SUBSET, _IS_MISSING = range(4)  # as in records/table.py
+_table_at = at_address(Table)
+
+
+@kernel(types.int64, types.int64, NUMBERS, types.boolean)
+def settle(address: int, shape_address: int, spare: Array, leaves_are_set: bool) -> None:
+    """Set ``shape.steps`` as ``fit_values`` does: from all the rows, shrunk, and constrained."""
+    search, shape = search_at(address), shape_at(shape_address)
+    rules, nodes, sums, values = search.rules, search.nodes, search.sums, shape.steps
+    lanes, outputs, count = shape.lanes, shape.outputs, 2 * shape.n_splits + 1
+    for at in range(count - 1, -1, -1):  # children come after their parents
+        left, own = nodes[at].left, sums + at * lanes
+        of_left, of_right = sums + left * lanes, sums + (left + 1) * lanes
+        for i in range(lanes):
+            own[i] = of_left[i] + of_right[i] if left else own[i] + first_of(spare)[at * lanes + i]
+        for k in range(outputs):
+            if not leaves_are_set:
+                values[at * outputs + k] = newton_step(rules, own, k)
+            elif left:
+                a = values[left * outputs + k] * of_left[WEIGHT]
+                b = values[(left + 1) * outputs + k] * of_right[WEIGHT]
+                values[at * outputs + k] = (a + b) / own[WEIGHT]
+    for at in range(1, count):
+        parent = shape.splits[(at - 1) // 2].node
+        for k in range(outputs):
+            value, towards = values[at * outputs + k], values[parent * outputs + k]
+            evidence = (
+                curvature(rules, sums + at * lanes, k)
+                if rules.by_hessian
+                else sums[at * lanes + WEIGHT]
+            )
+            if rules.pull[k]:
+                share = rules.pull[k] / (evidence + rules.pull[k])
+                values[at * outputs + k] = value + (towards - value) * share
+    for at in range(count if rules.is_constrained else 0):
+        node, left = nodes[at], nodes[at].left
+        if left:
+            way = shape.columns[node.column].direction if node.cut > 1 else 0
+            hand_down_bounds(
+                node, nodes[left], nodes[left + 1], way, values[left], values[left + 1]
+            )
+        values[at] = min(max(values[at], node.low), node.high)
+
+
+@kernel(types.int64, types.int64, types.int64)
+def tabulate(address: int, shape_address: int, table_address: int) -> int:
+    """Write the nodes in preorder, as ``View.real`` has them. Returns how many levels go left."""
+    search, shape, table = search_at(address), shape_at(shape_address), _table_at(table_address)
+    waiting, n_waiting, n_levels, outputs = search.frontier, 1, 0, shape.outputs
+    waiting[0] = 0
+    for i in range(2 * shape.n_splits + 1):
+        n_waiting -= 1
+        at = waiting[n_waiting]
+        node, sums = search.nodes[at], search.sums + at * shape.lanes
+        table.rows[i], table.weight[i] = int(min(sums[ROWS], 2.0**31 - 1)), sums[WEIGHT]
+        for k in range(outputs):
+            table.value[i * outputs + k] = shape.steps[at * outputs + k] + 0.0  # which is never -0
+        table.kind[i], table.feature[i], table.missing_left[i] = _LEAF, 0, 0
+        table.threshold[i] = table.gain[i] = 0.0
+        if not node.left:
+            continue
+        column, swaps = shape.columns[node.column], False
+        ranges = shape.range_of + column.first_code
+        if node.cut == 1:
+            table.kind[i] = _IS_MISSING
+        elif column.is_category:
+            table.kind[i] = _SUBSET
+            swaps = ranges[column.codes - 1] < node.cut  # since an unseen level goes right
+            for level in range(column.codes - 2):
+                table.subsets[n_levels] = i << 32 | level
+                n_levels += (ranges[level + 1] < node.cut) != swaps
+        else:
+            low, high = 1, column.codes - 1  # the first code that goes right is between these
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if ranges[middle] < node.cut else (low, middle)
+            table.kind[i], table.threshold[i] = _THRESHOLD, table.edges[column.first_code + low]
+        table.feature[i], table.gain[i] = node.column, node.gain
+        table.missing_left[i] = (node.missing_left != 0) != swaps
+        waiting[n_waiting], waiting[n_waiting + 1] = node.left + 1 - swaps, node.left + swaps
+        n_waiting += 2
+    return n_levels

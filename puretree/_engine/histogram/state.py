@@ -1,0 +1,195 @@
+"""What the kernels work on: a shard's rows, the tree's shape, and the search for its splits.
+
+A *sum* has ``lanes`` numbers: rows, weight, and then each output's gradient and Hessian, padded to
+a multiple of four. A histogram has a sum, or *slot*, for each range of each column.
+"""
+
+import ctypes
+from collections.abc import Sequence
+from typing import Annotated, Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+from numba import types
+
+from puretree._engine.structs import Bytes, Doubles, Ints, Longs, Pointer, PointerType, struct
+from puretree.values import Array
+
+S = TypeVar("S", bound=ctypes.Structure)
+Cells: TypeAlias = Annotated[Pointer[int], PointerType(types.uint8)]
+ROWS, WEIGHT, GRADIENT, HESSIAN = range(4)
+AHEAD = 16  # how many rows ahead memory is asked for
+
+
+@struct
+class Column(ctypes.Structure):
+    place: int  # in a row of cells; or for a column of over 256 codes, ``~place`` in a wide row
+    first_code: int  # in ``range_of``
+    codes: int
+    first_slot: int
+    slots: int
+    is_plain: bool  # each code is its own range, so nothing need be looked up
+    is_category: bool
+    first_level: int  # in the sums that put levels in order, or -1 if they have an order
+    ordered_on_spare: bool
+    direction: int
+
+
+@struct
+class Split(ctypes.Structure):
+    """Split number ``s`` has the children ``2s + 1`` and ``2s + 2``."""
+
+    node: int
+    column: int
+    cut: int  # the first range that goes right
+    missing_left: bool
+
+
+@struct
+class Shape(ctypes.Structure):
+    """The tree so far. This is all that a shard is told."""
+
+    outputs: int
+    lanes: int
+    slots: int
+    n_levels: int  # the codes of the columns whose levels have no order
+    n_columns: int
+    columns: Sequence[Column]
+    range_of: Ints  # for each code of each column
+    n_splits: int
+    splits: Sequence[Split]
+    n_wanted: int
+    wanted: Longs  # the nodes to count next
+    steps: Doubles  # what each node adds to the scores of its rows
+
+
+@struct
+class Span(ctypes.Structure):
+    """Where a node's drawn rows and its spare ones stand in ``Rows.order``."""
+
+    start: int
+    end: int
+    spare_start: int
+    spare_end: int
+    is_split: bool
+
+
+@struct
+class Rows(ctypes.Structure):
+    size: int
+    cells: Cells
+    n_narrow: int
+    wide: Ints
+    n_wide: int
+    terms: Doubles  # a sum for each row, and then one of zeros
+    order: Ints
+    aside: Ints
+    spans: Sequence[Span]
+    n_divided: int
+
+
+@struct
+class Node(ctypes.Structure):
+    depth: int
+    key: int
+    low: float  # the bounds that monotone constraints put on its value
+    high: float
+    histogram: int
+    left: int  # its left child, or 0 in a leaf
+    # The best split found:
+    gain: float
+    unevenness: float
+    decrease: float
+    column: int
+    above: int  # the first range on the right that has rows
+    cut: int
+    missing_left: bool
+
+
+@struct
+class Rules(ctypes.Structure):
+    depth: int
+    leaves: int  # or 0 for no limit
+    leaf_rows: int
+    split_rows: int
+    decrease: float
+    sample: int  # how many columns a split draws, or 0 for all of them in order
+    is_constrained: bool
+    by_hessian: bool
+    min_hessian: float
+    max_step: float
+    l2: Doubles
+    emphasis: Doubles
+    pull: Doubles
+
+
+@struct
+class Search(ctypes.Structure):
+    rules: Rules
+    nodes: Sequence[Node]
+    sums: Doubles  # for each node
+    best_left: Doubles  # for each node, the sum of its best split's left child
+    removed: float  # the loss that the node being searched removes unsplit
+    left: Doubles  # of the split that is being tried
+    right: Doubles
+    histograms: Doubles
+    n_histograms: int
+    n_free: int
+    free: Longs
+    reserve: int  # as many histograms as a search depth first can need
+    wave: int  # the most nodes to count at once
+    n_frontier: int
+    frontier: Longs  # the leaves that have a split to offer
+    gap: int  # where in the frontier the last split's children belong
+    sample: Longs
+
+
+@struct
+class Table(ctypes.Structure):
+    """The columns of a ``NodeTable``."""
+
+    edges: Doubles  # for each code of a number, the threshold below it
+    kind: Bytes
+    feature: Ints
+    threshold: Doubles
+    missing_left: Bytes
+    value: Doubles
+    rows: Ints
+    weight: Doubles
+    gain: Doubles
+    subsets: Longs
+
+
+class Shared(Generic[S]):
+    """A struct, and the arrays that it points into. It can be pickled for another machine."""
+
+    def __init__(self, kind: type[S], /, **fields: Any) -> None:
+        self.struct, self.arrays = kind(), dict[str, Any]()
+        self.address = ctypes.addressof(self.struct)
+        self.set(**fields)
+
+    def set(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            if isinstance(value, np.ndarray | Shared):
+                self.arrays[name] = value
+                value = value.struct if isinstance(value, Shared) else value.ctypes.data
+            setattr(self.struct, name, value)
+
+    def __getstate__(self) -> tuple[type[S], dict[str, Any]]:
+        numbers = {name: getattr(self.struct, name) for name, *_ in self.struct._fields_}
+        return type(self.struct), numbers | self.arrays
+
+    def __setstate__(self, state: tuple[type[S], dict[str, Any]]) -> None:
+        Shared.__init__(self, state[0], **state[1])
+
+
+def structs(kind: type[ctypes.Structure], count: int) -> Array:
+    """Room for so many structs."""
+    return np.zeros((count, ctypes.sizeof(kind) // 8), np.int64)
+
+
+def aligned(*shape: int) -> Array:
+    """Room for sums, none of which straddles two cache lines."""
+    size = int(np.prod(shape))
+    room = np.empty(size + 8)
+    start = -room.ctypes.data % 64 // 8
+    return room[start : start + size].reshape(shape)

@@ -1,0 +1,42 @@
+"""A table in parts. Boosting only asks them for sums, so it needn't know where they are."""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, Generic, Protocol, TypeVar
+
+from puretree.threads import ONE_THREAD, Threads
+
+T_co = TypeVar("T_co", covariant=True)
+R = TypeVar("R")
+
+
+class Parts(Protocol[T_co]):
+    """Each method calls ``function(part, *arguments)`` on every part."""
+
+    def ask(self, function: Callable[..., R], *arguments: Any) -> list[R]:
+        """The answers, in order."""
+
+    def total(self, function: Callable[..., R], *arguments: Any) -> R:
+        """The sum of the answers, in any order."""
+
+    def derive(self, function: Callable[..., R], *arguments: Any) -> "Parts[R]":
+        """The answers as new parts, which stay where these are."""
+
+
+class Local(Generic[T_co]):
+    """Parts in this process."""
+
+    def __init__(self, parts: Sequence[T_co], threads: Threads = ONE_THREAD) -> None:
+        self.parts, self.threads = parts, threads
+
+    def ask(self, function: Callable[..., R], *arguments: Any) -> list[R]:
+        return self.threads.map(lambda i: function(self.parts[i], *arguments), len(self.parts))
+
+    def total(self, function: Callable[..., R], *arguments: Any) -> R:
+        if len(self.parts) == 1:
+            return function(self.parts[0], *arguments)
+        return reduce(operator.add, self.ask(function, *arguments))
+
+    def derive(self, function: Callable[..., R], *arguments: Any) -> "Local[R]":
+        return Local(self.ask(function, *arguments), self.threads)

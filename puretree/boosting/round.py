@@ -1,0 +1,145 @@
+"""One round of gradient boosting, as a pure step made of parts. This defines the engine's trees."""
+
+from collections.abc import Callable
+from itertools import compress
+
+import attrs
+import numpy as np
+
+from puretree import checks, reference, trampoline
+from puretree._engine.loading import is_compiled
+from puretree.boosting.parts import Local
+from puretree.boosting.rows import Some
+from puretree.boosting.setting import seconds_in_numpy
+from puretree.boosting.shrinking import shrunk
+from puretree.boosting.state import GradientState
+from puretree.data.dataset import regression, rows_at
+from puretree.records.nodes import Branch, Leaf, Node, Subset, Threshold, as_node
+from puretree.records.schema import from_number
+from puretree.records.tabulation import tabulate
+from puretree.records.tree import Tree
+from puretree.records.walk import fold
+from puretree.splitting.splits import goes_left
+from puretree.splitting.steps import leaf
+from puretree.splitting.sums import rounded_terms
+from puretree.values import Array, read_only
+
+
+def draw_rows(state: GradientState) -> Array:
+    """Whether the round draws each row of ``state.data``. The others are *spare*."""
+    return read_only(state.rows.drawn(state.setting.recipe.subsample, state.seed))
+
+
+def fit_tree(state: GradientState, drawn: Array) -> Tree:
+    """The round's tree: splits from the drawn rows, and values from them all."""
+    drawn = np.asarray(drawn)
+    if drawn.dtype != bool or drawn.shape != (len(state.rows),):
+        raise ValueError(
+            f"The draw is {drawn.dtype} of shape {drawn.shape}. "
+            f"Give a boolean for each of the {len(state.rows)} rows of state.data."
+        )
+    if not is_compiled("boosting", seconds_in_numpy(state.data, trees=1)):
+        return fit_values(state, find_splits(state, drawn))
+    from puretree.boosting.shards import EngineRun  # which imports numba
+
+    return EngineRun(state.setting, Some(Local([state.rows]))).tree(state.round, drawn)
+
+
+def gradient_step(
+    state: GradientState,
+    *,
+    draw: Callable[[GradientState], Array] = draw_rows,
+    learner: Callable[[GradientState, Array], Tree] = fit_tree,
+) -> GradientState:
+    """One more round: draw some rows, fit a tree of steps down the loss, and add it."""
+    checks.instance("state", state, GradientState, "Start from pt.GradientState(data).")
+    return state.with_tree(learner(state, draw(state)))
+
+
+def find_splits(state: GradientState, drawn: Array) -> Node:
+    """The splits that ``reference.grow`` finds in the round's coarse view of the drawn rows."""
+    if not drawn.any():
+        return Leaf(0.0)
+    bins, growth = state.setting.encoder.bins, state.setting.growth
+    columns = [state.rows.codes(place) for place in bins.places]
+    every_range = state.setting.coarsening.ranges(_level_sums(state, columns, drawn), state.seed)
+    ranges = np.split(every_range, bins.sizes.cumsum()[:-1])
+    cells = {
+        feature.name: np.where(codes > 0, own[codes], np.nan)
+        for feature, own, codes in zip(bins.features, ranges, columns, strict=True)
+    }
+    view = regression(cells, np.zeros(len(drawn)), weights=state.data.weights * drawn)
+    view = attrs.evolve(view, targets=state.gradients.targets)
+    options = attrs.asdict(growth, recurse=False)
+    tree = reference.grow(view, criterion=state.scoring, seed=state.seed, **options)
+    place = {feature.name: j for j, feature in enumerate(bins.features)}
+
+    def on_the_table(node: Branch, left: Node, right: Node) -> Node:
+        """The branch with its cut of the ranges as a split of the user's own column."""
+        split, j = node.split, place[node.split.feature]
+        if isinstance(split, Threshold):
+            feature, missing_left = bins.features[j], split.missing_left
+            code_goes_left = ranges[j][1:] < split.threshold
+            if feature.kind != "category":
+                edge = float(bins.edges[j][code_goes_left.sum() - 1])
+                split = Threshold(feature.name, from_number(edge, feature.kind), missing_left)
+            else:
+                if code_goes_left[-1]:  # but an unseen level always goes right
+                    left, right = right, left
+                    code_goes_left, missing_left = ~code_goes_left, not missing_left
+                split = Subset(feature.name, compress(feature.levels, code_goes_left), missing_left)
+        return attrs.evolve(node, split=split, left=left, right=right)
+
+    return fold(tree, lambda node: node, on_the_table)
+
+
+def _level_sums(state: GradientState, columns: list[Array], drawn: Array) -> Array:
+    """The rows, weight, gradient and Hessian of each level. The outputs take turns."""
+    coarsening, gradients = state.setting.coarsening, state.gradients
+    terms = rounded_terms(state.scoring.grid, gradients.targets, gradients.weights)
+    k = state.seed % len(state.model.baseline)
+    terms = np.column_stack([np.ones(len(terms)), terms[:, [0, 1 + 2 * k, 2 + 2 * k]]])
+    by_column = [np.zeros((0, 4))]
+    for j in np.flatnonzero(coarsening.is_unordered):
+        rows = ~drawn if coarsening.ordered_on_spare[j] else drawn
+        by_column.append(np.zeros((state.setting.encoder.bins.sizes[j], 4)))
+        np.add.at(by_column[-1], columns[j][rows], terms[rows])
+    return np.concatenate(by_column)
+
+
+def fit_values(state: GradientState, splits: Tree | Node) -> Tree:
+    """A tree with these splits, whose values are steps for all the rows, shrunk and constrained.
+
+    A node's step is Newton's. Under a line search a leaf takes the best constant for its
+    residuals, and a branch the mean of its children.
+    """
+    setting, gradients = state.setting, state.gradients
+
+    def stepped(node: Node, rows: Array) -> trampoline.Recursion[Node]:
+        own = leaf(rows_at(gradients, rows), state.scoring)
+        if isinstance(node, Leaf):
+            return attrs.evolve(own, value=searched(rows)) if setting.loss.line_search else own
+        is_left = goes_left(node.split, gradients)[rows]
+        if is_left.all() or not is_left.any():
+            return (yield stepped(node.left if is_left.all() else node.right, rows))
+        left = yield stepped(node.left, rows[is_left])
+        right = yield stepped(node.right, rows[~is_left])
+        value = _mean(left, right) if setting.loss.line_search else own.value
+        return Branch(node.split, left, right, value, own.rows, own.weight, node.gain)
+
+    def searched(rows: Array) -> Array:
+        is_inside = np.isin(np.arange(len(gradients)), rows)
+        tallies = state.residuals.by_leaf(is_inside, 2)
+        return tallies.best_steps(setting.loss)[-1].squeeze()
+
+    root = splits.root if isinstance(splits, Tree) else as_node(splits)
+    root = trampoline.run(stepped(root, np.arange(len(gradients))))
+    root = shrunk(root, float(setting.steps.pull[0]), dict(setting.growth.monotone))
+    outputs = len(state.model.baseline)
+    return setting.tree(tabulate(root, setting.encoder.bins.features, outputs, proportions=False))
+
+
+def _mean(left: Node, right: Node) -> Array:
+    weighted = np.multiply(left.value, left.weight) + np.multiply(right.value, right.weight)
+    mean: Array = weighted / (left.weight + right.weight)
+    return mean

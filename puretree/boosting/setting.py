@@ -1,0 +1,186 @@
+"""``Setting``: all that is worked out once for a fit, from the options and the whole table."""
+
+import attrs
+import numpy as np
+
+from puretree import checks
+from puretree.boosting.bins import Bins, Coarsening
+from puretree.boosting.parts import Local, Parts
+from puretree.boosting.recipe import Recipe, loss_for
+from puretree.boosting.rows import Encoder, Rows, offsets_of, rows_of
+from puretree.boosting.steps import Steps, baseline_of, steps_for
+from puretree.boosting.survey import Survey, surveyed
+from puretree.data.dataset import Dataset, as_dataset
+from puretree.losses.built_in import name_to_keep
+from puretree.losses.loss import Loss, usual_leaf_rows
+from puretree.records.ensemble import Ensemble
+from puretree.records.features import gathered, only_used
+from puretree.records.schema import Feature
+from puretree.records.table import NodeTable
+from puretree.records.tree import NO_FINGERPRINT, Directions, Tree, as_directions
+from puretree.splitting.monotone import directions_on
+from puretree.splitting.options import Options
+from puretree.splitting.sums import Grid, power_of_two
+from puretree.values import Array, assembled
+
+FOLDS = 5
+_LARGE_TABLE = 50_000  # rows, from which a tenth of them will do to judge the rounds
+
+
+@attrs.frozen(eq=False)
+class Setting:
+    recipe: Recipe
+    loss: Loss
+    start: Ensemble  # what the first round adds to
+    encoder: Encoder
+    coarsening: Coarsening
+    growth: Options
+    steps: Steps
+    rows: int
+
+    @property
+    def first_round(self) -> int:
+        return (self.start.first_round or 0) + len(self.start)
+
+    @property
+    def folds_run(self) -> int:
+        """A large table is dealt into more folds, of which only one is held out."""
+        return self.encoder.folds if self.encoder.folds <= FOLDS else 1
+
+    def grid(self, largest: Array) -> Grid:
+        """The grid of a round whose gradients and Hessians are no larger than these."""
+        weights = self.encoder.grid
+        assert weights is not None
+        return Grid(weights.repeats, weights.step, np.zeros(len(largest)), power_of_two(largest))
+
+    def tree(self, table: NodeTable) -> Tree:
+        """It holds the levels only of the columns that it uses."""
+        features = self.encoder.bins.features
+        used = {features[j].name for j in set(table.feature[table.kind.nonzero()].tolist())}
+        return assembled(
+            Tree,
+            features=only_used(features, used),
+            classes=None,
+            criterion="newton",
+            table=table,
+            custom_value=True,
+            target_names=(),
+            monotone=self.growth.monotone,
+            fingerprint=NO_FINGERPRINT,
+        )
+
+
+def seconds_in_numpy(data: Dataset, trees: int) -> float:
+    """Roughly how long the definition takes: a cost for each node, and one for each cell."""
+    nodes, columns = min(len(data), 40), len(data.features)
+    return trees * (nodes * (2e-3 + 1e-4 * columns) + 1e-6 * len(data) * columns)
+
+
+def parts_of(data: Dataset, name: str = "data") -> Parts[Dataset]:
+    """A partitioned data set's own parts, or any other as one part."""
+    return getattr(data, "parts", None) or Local([as_dataset(data, name)])
+
+
+def set_up(
+    data: Dataset, recipe: Recipe, start: Ensemble | None, keeps_data: bool, deals_folds: bool
+) -> tuple[Setting, Parts[Rows]]:
+    parts = parts_of(data)
+    loss = loss_for(recipe.loss, data, start)
+    monotone = _constraints(recipe, data, loss, start)
+    if not loss.pointwise and hasattr(data, "parts"):
+        raise ValueError(
+            f"{loss!r} reads other rows, which may lie in other partitions. "
+            "Use a loss of each row alone, or fit on one machine."
+        )
+    survey = parts.total(surveyed, recipe.max_bins)
+    bins = Bins(data.features, survey.features(data.features), survey.edges(data, recipe.max_bins))
+    model = _first_model(data, survey, bins.features, loss, monotone, start)
+    originals = sum(int(counts.sum()) for counts in survey.originals.values())
+    folds = 1 if not deals_folds else min(FOLDS, originals) if originals < _LARGE_TABLE else 10
+    offsets = offsets_of(survey.originals)
+    grid, targets = survey.grid(), survey.least.size
+    encoder = Encoder(bins, model, grid, targets, recipe.seed, keeps_data, folds, offsets)
+    rows = parts.derive(rows_of, encoder)
+    baseline = baseline_of(loss, rows, survey, len(model.baseline))
+    drawn = max(round(recipe.subsample * survey.rows), 1)
+    growth = recipe.growth(usual_leaf_rows(loss, drawn), drawn)
+    names = {feature.name for feature in data.features}
+    own_monotone = tuple(pair for pair in monotone if pair[0] in names)
+    setting = Setting(
+        recipe=recipe,
+        loss=loss,
+        start=attrs.evolve(model, baseline=baseline) if start is None else model,
+        encoder=encoder,
+        coarsening=Coarsening(bins, recipe, survey.rows),
+        growth=attrs.evolve(growth, monotone=own_monotone),
+        steps=steps_for(loss, recipe, rows, survey, baseline),
+        rows=survey.rows,
+    )
+    return setting, rows
+
+
+def check_same_task(model: Ensemble, data: Dataset, name: str) -> None:
+    checks.instance(name, data, Dataset, "Make one with pt.classification or pt.regression.")
+    if (model.classes is None) != (data.classes is None):
+        wanted = "regression" if model.classes is None else "classification"
+        raise ValueError(f"{name} is {data!r}, for {model!r}. Make the data with pt.{wanted}.")
+    if model.target_names and data.target_names and model.target_names != data.target_names:
+        raise ValueError(
+            f"The model predicts {list(model.target_names)}, but the targets of {name} are "
+            f"{list(data.target_names)}. Make the data with the same targets, in the same order."
+        )
+
+
+def _first_model(
+    data: Dataset,
+    survey: Survey,
+    features: tuple[Feature, ...],
+    loss: Loss,
+    monotone: Directions,
+    start: Ensemble | None,
+) -> Ensemble:
+    """``start`` with these columns and this loss, or a sum of nothing with a baseline of zeros."""
+    classes = data.classes if start is None else start.classes
+    outputs = loss.outputs or survey.least.size
+    if classes is not None:
+        outputs = len(classes) if loss.link == "softmax" else 1
+    if monotone and outputs > 1:
+        raise ValueError(
+            f"monotone needs one target, but there are {outputs}. Boost a model for each."
+        )
+    bare, name = only_used(features, ()), name_to_keep(loss)
+    if start is None:
+        names = data.target_names if loss.outputs is None else ()
+        start = Ensemble(bare, classes, (), (), "sum", [0] * outputs, loss.link, target_names=names)
+    check_same_task(start, data, "data")
+    if len(start.baseline) != outputs:
+        raise ValueError(
+            f"{start!r} has {len(start.baseline)} outputs, but the data has {outputs}. "
+            "Pass data with the model's targets."
+        )
+    seen = start.fingerprint | survey.fingerprint
+    start = attrs.evolve(start, features=gathered([start], bare), loss=name, fingerprint=seen)
+    try:
+        return attrs.evolve(start, monotone=monotone)
+    except ValueError:
+        raise ValueError(
+            f"start was not grown under monotone={dict(monotone)}, and further rounds can't undo "
+            "that. Pass the constraints that it had, or fit afresh without start=."
+        ) from None
+
+
+def _constraints(recipe: Recipe, data: Dataset, loss: Loss, start: Ensemble | None) -> Directions:
+    """Those that were asked for, and those that ``start`` keeps to."""
+    asked, kept = dict(recipe.monotone), dict(start.monotone if start is not None else ())
+    if any(asked.get(name, direction) != direction for name, direction in kept.items()):
+        raise ValueError(
+            f"start keeps to monotone={kept}, but monotone={asked} was passed. Leave monotone= "
+            "out, or drop the constraints first: attrs.evolve(start, monotone=())."
+        )
+    directions = directions_on(data.features, asked) | kept
+    if directions and loss.link == "softmax":
+        raise ValueError(
+            f"monotone needs one score, so the logistic loss of two classes, but there are "
+            f"{len(data.classes or ())} under {loss!r}. Model each class against the rest."
+        )
+    return as_directions(directions)

@@ -1,0 +1,135 @@
+"""The rounds of ``round.py`` in the histogram engine, on rows that may be in many shards.
+
+The run asks every shard the same question and adds up the answers, which are exact. So the trees
+don't depend on how the rows are divided among threads or machines.
+"""
+
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from puretree import seeds
+from puretree._engine.histogram.booster import Counter, Grower, leaves_of
+from puretree._engine.histogram.state import Shape, Shared
+from puretree.boosting.derivatives import Residuals, Tallies, derivatives
+from puretree.boosting.parts import Local
+from puretree.boosting.rows import Judge, Rows, Some
+from puretree.boosting.setting import Setting
+from puretree.boosting.steps import KNOBS
+from puretree.losses.loss import checked
+from puretree.records.tree import Tree
+from puretree.splitting.sums import Grid
+from puretree.values import Array
+
+_BLOCK = 2**14  # scores whose derivatives are found together, so that they stay in the cache
+_NO_MEDIANS = np.zeros(0)
+
+
+class Largest(NamedTuple):
+    """The size of the largest gradient and Hessian of each output."""
+
+    sizes: Array
+
+    def __add__(self, other: "Largest") -> "Largest":  # type: ignore[override]
+        return Largest(np.maximum(self.sizes, other.sizes))
+
+
+class Shard(Counter):
+    """Some rows and their running scores, which are all that it keeps from round to round."""
+
+    def __init__(self, rows: Rows, fold: int | None, setting: Setting, trains: bool) -> None:
+        self.rows = rows = rows.in_fold(fold)
+        self.setting, self._baseline = setting, np.array(setting.start.baseline)
+        self._total = np.array(rows.total.T, order="C")
+        super().__init__(rows.narrow, rows.wide, rows.weights, len(self._baseline), trains)
+
+    def scores(self, rows: slice = slice(None)) -> Array:
+        scores: Array = self._total[:, rows].T + self._baseline
+        return scores
+
+    def tally_residuals(self) -> Tallies:
+        self._residuals = Residuals(self.rows.y, self.scores(), self.rows.weights)
+        return self._residuals.by_leaf()
+
+    def derive(self, medians: Array) -> Largest:
+        loss, size, outputs = self.setting.loss, len(self.rows), len(self._baseline)
+        largest = np.zeros(2 * outputs)
+        block = max(_BLOCK // outputs, 256) if loss.pointwise else size + 1
+        for start in range(0, size, block):
+            rows = slice(start, start + block)
+            gradient, hessian = derivatives(loss, self.rows.y[rows], self.scores(rows), medians)
+            if not self.keep(start, gradient, hessian, largest):
+                checked(loss, "gradient", gradient), checked(loss, "hessian", hessian)
+        return Largest(largest)
+
+    def start_tree(self, shape: Shared[Shape], grid: Grid, seed: int, drawn: Array | None) -> Array:
+        drawn = self.rows.drawn(self.setting.recipe.subsample, seed) if drawn is None else drawn
+        return self.draw(shape, np.ascontiguousarray(drawn), grid, seed % len(self._baseline))
+
+    def tally_leaves(self, shape: Shared[Shape]) -> Tallies:
+        leaves, leaf = leaves_of(shape), np.zeros((1, len(self.rows)))
+        numbers = np.zeros(2 * len(leaves))
+        numbers[leaves] = np.arange(len(leaves))
+        self.spread(shape, numbers, leaf)
+        return self._residuals.by_leaf(leaf[0].astype(np.intp), len(leaves))
+
+    def add(self, shape: Shared[Shape]) -> int:
+        """Add a finished tree to the scores."""
+        self.spread(shape, self.setting.recipe.learning_rate * shape.arrays["steps"], self._total)
+        self.restart()
+        return 0
+
+    def judged(self, judge: Judge) -> float:
+        return judge(self.rows, self.scores()) if len(self.rows) else 0.0
+
+
+class EngineRun:
+    """A ``Run`` in the engine."""
+
+    def __init__(self, setting: Setting, train: Some, held: Some | None = None) -> None:
+        self._setting, rows = setting, train.parts
+        self._shards = rows.derive(Shard, train.fold, setting, True)
+        self._held = held and held.parts.derive(Shard, held.fold, setting, False)
+        bins, coarsening, steps = setting.encoder.bins, setting.coarsening, setting.steps
+        directions = dict(setting.growth.monotone)
+        columns = {
+            "place": bins.places,
+            "codes": bins.sizes,
+            "slots": coarsening.slots,
+            "is_plain": (coarsening.strides == 1) & ~coarsening.is_unordered,
+            "is_category": np.array([feature.kind == "category" for feature in bins.features]),
+            "is_unordered": coarsening.is_unordered,
+            "ordered_on_spare": coarsening.ordered_on_spare,
+            "direction": np.array([directions.get(feature.name, 0) for feature in bins.features]),
+        }
+        edges = np.zeros(bins.sizes.sum())  # each is below the code at its place
+        for end, own in zip(bins.sizes.cumsum().tolist(), bins.edges, strict=True):
+            edges[end - len(own) : end] = own + 0.0
+        rules = attrs.asdict(steps) | {"by_hessian": KNOBS.get("by_hessian", 0)}
+        in_waves = not isinstance(rows, Local) or len(rows.parts) > 1
+        self._grower = Grower(columns, edges, setting.growth, rules, setting.rows, in_waves)
+
+    def tree(self, number: int, drawn: Array | None = None) -> Tree:
+        """The tree of round ``number``, which is then added to the scores."""
+        setting, shards, grower = self._setting, self._shards, self._grower
+        seed, shape = seeds.derive(setting.recipe.seed, number), grower.shape
+        searches = setting.loss.line_search
+        medians = shards.total(Shard.tally_residuals).medians() if searches else _NO_MEDIANS
+        grid = setting.grid(shards.total(Shard.derive, medians).sizes)
+        level_sums = shards.total(Shard.start_tree, shape, grid, seed, drawn)
+        grower.begin(setting.coarsening.ranges(level_sums.reshape(-1, 4), seed), seed)
+        while grower.advance(shards.total(Shard.count, shape)):
+            pass
+        steps = (
+            shards.total(Shard.tally_leaves, shape).best_steps(setting.loss) if searches else None
+        )
+        table = grower.finish(shards.total(Shard.sum_spare, shape), steps)
+        shards.total(Shard.add, shape)
+        if self._held is not None:
+            self._held.total(Shard.add, shape)
+        return setting.tree(table)
+
+    def judged(self, judge: Judge) -> float:
+        assert self._held is not None
+        return self._held.total(Shard.judged, judge)
