@@ -104,12 +104,8 @@ class Value:
 def unchecked(record: type[V], values: Iterable[Any]) -> V:
     """A record of fields that the caller vouches for, without the cost of its converters."""
     made = object.__new__(record)
-    fields: Any = attrs.fields(record)  # type: ignore[arg-type]
-    values = list(values)
-    for name, value in zip(record.__match_args__, values, strict=False):
+    for name, value in zip(record.__match_args__, values, strict=True):
         _set(made, name, value)
-    for field in fields[len(values) :]:
-        _set(made, field.name, field.default)
     return made
 
 

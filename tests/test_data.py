@@ -3,6 +3,7 @@
 import datetime as dt
 import io
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -328,6 +329,14 @@ def test_a_model_of_an_array_reads_by_position_only_what_has_an_order():
         pt.predict(tree, pd.DataFrame(X, columns=["x1", "x2", "age"]))
     with pytest.raises(ValueError, match="Row 0"):
         pt.predict(tree, [{0, 1, 2}])
+
+
+def test_series_in_different_orders_are_not_paired_by_position():
+    a = pd.Series([1, 2, 3])
+    tree = pt.grow(pt.regression({"a": a, "b": a}, range(3)))
+    for use in (partial(pt.regression, y=range(3)), partial(pt.predict, tree)):
+        with pytest.raises(ValueError, match="different orders"):
+            use({"a": a, "b": a[::-1]})
 
 
 def test_group_labels_are_read_without_their_padding():

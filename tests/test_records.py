@@ -136,6 +136,7 @@ def stump(split):
     ],
 )
 def test_a_node_that_does_not_fit_is_refused(tree, node, message):
+    tree = attrs.evolve(tree, features=DATA.features)  # with the levels of every column
     with pytest.raises((TypeError, ValueError), match=message):
         pt.with_root(tree, node())
 

@@ -234,7 +234,7 @@ def test_a_data_set_takes_new_targets_and_keeps_its_rows():
 
 
 LABELLED = pt.classification(FRAME, "k")
-CODES, VALUES = DATA.columns.codes, DATA.columns.values
+CODES, VALUES = DATA.columns.codes, DATA.columns.distinct
 
 
 @pytest.mark.parametrize(

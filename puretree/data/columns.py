@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any
 
 import attrs
@@ -29,11 +28,6 @@ class Columns(Value):
     distinct: Array = attrs.field(converter=_either_width)  # float32 only where that is exact
     # Where codes are bins, ``distinct`` has the least value in each bin and this the greatest.
     greatest: Array | None = attrs.field(default=None, converter=attrs.converters.optional(floats))
-
-    @cached_property
-    def values(self) -> Array:
-        """``distinct`` as float64."""
-        return floats(self.distinct)
 
     def least_of(self, column: int) -> Array:
         """The least value that has each code of a column."""

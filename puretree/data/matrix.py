@@ -17,6 +17,7 @@ from puretree.data.tables import (
     is_one_row,
     named_row,
     read_rows,
+    refuse_reordered_series,
 )
 from puretree.records.labels import as_label
 from puretree.records.schema import Feature, Label, default_names
@@ -43,6 +44,7 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
         table = Table({feature.name: j for j, feature in enumerate(X.features)}, len(X))
     else:
         table = read_rows(X)
+        refuse_reordered_series(table)
     if not table.rows and not table.columns:
         return np.empty((0, len(features)))
     place = {feature.name: j for j, feature in enumerate(features)}

@@ -252,6 +252,15 @@ def pandas_index(values: Any) -> Any:
     return values.index if hasattr(type(values), "iat") else None
 
 
+def refuse_reordered_series(table: Table) -> None:
+    """Refuse a dict of series that have one index in several orders."""
+    if not table.has_order and table.pandas_index is None:
+        indexes = [(f"X[{name!r}]", pandas_index(each)) for name, each in table.columns.items()]
+        known = [(name, index) for name, index in indexes if index is not None]
+        for other in known[1:]:
+            refuse_reordered(dict([known[0], other]))
+
+
 def refuse_reordered(indexes: Mapping[str, Any]) -> None:
     """Refuse two pandas indexes, each under its argument's name, that are one in two orders."""
     known = [(name, index) for name, index in indexes.items() if index is not None]

@@ -177,11 +177,11 @@ def _refuse_numbers_and_dates(
             continue
         rows = np.bincount(codes)[1:]
         if 2 * len(alike) >= len(real) or 2 * rows[alike].sum() > rows[real].sum():
-            form = "dates or to ISO 8601 text (2024-01-31)" if what == "dates" else what
+            how = " (by pd.to_datetime, or in ISO 8601 as 2024-01-31)" if what == "dates" else ""
             raise ValueError(
                 f"Column {name!r} holds {what} written as text or mixed with it, such as "
-                f"{_examples(levels, alike)}. Convert it to {form}, with gaps as missing values, "
-                f"{_KEEP}."
+                f"{_examples(levels, alike)}. Convert it to {what}{how}, with gaps as missing "
+                f"values, {_KEEP}."
             )
 
 

@@ -15,6 +15,7 @@ from puretree.data.tables import (
     find_name,
     for_each_column,
     refuse_reordered,
+    refuse_reordered_series,
 )
 from puretree.data.targets import Argument, read_argument
 from puretree.records.schema import Label
@@ -38,6 +39,7 @@ def assign_roles(table: Table, y: Any, weights: Any, counts: Any, several: bool)
     """
     if not table.rows:
         raise ValueError("X has no rows, so there is nothing to learn from. Pass at least one.")
+    refuse_reordered_series(table)
     taken: list[str] = []
 
     def read(role: str, values: Any, several: bool = False) -> Argument:

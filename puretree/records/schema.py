@@ -10,11 +10,7 @@ import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.records.text import PADDING as PADDING
-from puretree.records.text import folded as folded
-from puretree.records.text import is_padded as is_padded
 from puretree.records.text import spelling
-from puretree.records.text import unpadded as unpadded
 from puretree.values import Array, Value, as_tuple, read_only
 
 Label: TypeAlias = str | int | float | bool | dt.date | dt.datetime | dt.timedelta | dt.time

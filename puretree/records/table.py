@@ -64,15 +64,16 @@ def pack_subsets(subsets: Mapping[int, Iterable[int]]) -> list[int]:
     )
 
 
+def subset_at(table: NodeTable, node: int) -> list[int]:
+    """The positions of the levels that go left at a node."""
+    keys, first = table.subsets, node << LEVEL_BITS
+    own = keys[keys.searchsorted(first) : keys.searchsorted(first + (1 << LEVEL_BITS))]
+    return [key - first for key in own.tolist()]
+
+
 def unpack_subsets(table: NodeTable) -> dict[int, list[int]]:
-    """The positions of the levels that go left, for each node with a subset, in preorder."""
-    subsets: dict[int, list[int]] = {
-        node: [] for node in np.flatnonzero(table.kind == SUBSET).tolist()
-    }
-    for key in table.subsets.tolist():
-        node, level = divmod(key, 1 << LEVEL_BITS)
-        subsets[node].append(level)
-    return subsets
+    """The same for each node with a subset, in preorder."""
+    return {node: subset_at(table, node) for node in np.flatnonzero(table.kind == SUBSET).tolist()}
 
 
 def columns_split(table: NodeTable) -> frozenset[int]:

@@ -1,6 +1,6 @@
 """``Tree``: columns inside, records outside."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -29,7 +29,7 @@ from puretree.records.table import (
     columns_split,
     depths,
     right_children,
-    unpack_subsets,
+    subset_at,
 )
 from puretree.values import Array, Value, as_tuple
 
@@ -194,19 +194,20 @@ def keeps_to(tree: Tree, monotone: Directions) -> bool:
     return True
 
 
-def _splits(tree: Tree) -> Iterator[Split | None]:
+def split_at(tree: Tree, node: int) -> Split:
+    """The split of the branch at a position, without building all of the records."""
+    table = tree.table
+    feature, missing_left = tree.features[table.feature.item(node)], table.missing_left.item(node)
+    if (kind := table.kind.item(node)) == THRESHOLD:
+        threshold = from_number(table.threshold.item(node), feature.kind)
+        return Threshold(feature.name, threshold, missing_left)
+    if kind == SUBSET:
+        levels = [feature.levels[i] for i in subset_at(table, node)]
+        return Subset(feature.name, levels, missing_left)
+    return IsMissing(feature.name)
+
+
+def _splits(tree: Tree) -> list[Split | None]:
     """Each node's split in preorder, and ``None`` for a leaf."""
-    table, subsets = tree.table, unpack_subsets(tree.table)
-    columns = (table.kind, table.feature, table.threshold, table.missing_left)
-    tests = zip(*(column.tolist() for column in columns), strict=True)
-    for node, (kind, position, threshold, missing_left) in enumerate(tests):
-        if kind == LEAF:
-            yield None
-            continue
-        feature = tree.features[position]
-        if kind == THRESHOLD:
-            yield Threshold(feature.name, from_number(threshold, feature.kind), missing_left)
-        elif kind == SUBSET:
-            yield Subset(feature.name, [feature.levels[i] for i in subsets[node]], missing_left)
-        else:
-            yield IsMissing(feature.name)
+    kinds = enumerate(tree.table.kind.tolist())
+    return [None if kind == LEAF else split_at(tree, node) for node, kind in kinds]

@@ -35,10 +35,13 @@ _SPARSE = ("threshold", "gain", "value")  # most of these numbers are zero, and 
 
 
 def _record(outputs: int, types: str) -> np.dtype[np.void]:
-    """A node. ``bits`` says which of its sparse numbers are not zero."""
+    """A node. ``kept`` says which of its sparse numbers are not zero.
+
+    Bits would be smaller, but would let a small file fill a hundred times its size in memory.
+    """
     narrowed = zip(_NARROWED, map(_TYPES.__getitem__, types), strict=True)
-    bits = "bits", "u1", (math.ceil((2 + outputs) / 8),)
-    return np.dtype([("kind", "u1"), ("missing_left", "u1"), *narrowed, bits])
+    kept = "kept", "u1", (2 + outputs,)
+    return np.dtype([("kind", "u1"), ("missing_left", "u1"), *narrowed, kept])
 
 
 def _least_type(numbers: Array) -> str:
@@ -63,7 +66,7 @@ def write_packed(tables: Sequence[NodeTable]) -> Iterator[dict[str, Any]]:
     records, is_kept = np.empty(len(numbers), _record(outputs, types)), numbers != 0
     for field, column in dense.items():
         records[field] = column
-    records["bits"] = np.packbits(is_kept, axis=1)
+    records["kept"] = is_kept
     start = 0
     for table in tables:
         own = slice(start, start := start + len(table))
@@ -104,7 +107,7 @@ def read_packed(
 
     each, sizes = np.arange(len(parts)), np.diff(starts)
     require(sizes > 0, each, "has no records")
-    is_kept = np.unpackbits(records["bits"], axis=1, count=2 + outputs).view(bool)
+    is_kept = records["kept"] != 0
     counts = np.add.reduceat(is_kept.ravel(), starts[:-1] * is_kept.shape[1], dtype=np.intp)
     require(counts == np.diff(kept_starts), each, "hasn't the numbers that its records call for")
     numbers = np.zeros(is_kept.shape)
