@@ -54,15 +54,23 @@ def score_outputs(
     return metric(data.y, answers(classes, values), **options)
 
 
-def as_metric(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
+def as_metric(
+    metric: MetricLike, classes: Classes, data: Dataset, width: int | None = None
+) -> Metric:
     """A metric for a model of ``classes`` on ``data``, which knows which way is better.
 
     A plain function is tried out here, so call this once and pass the result to ``score_outputs``.
+    ``width`` is how many numbers the model predicts.
     """
     data = _weighted_rows(data)
     metric = with_needs(metric, classes, data)
     if metric.higher_is_better is not None:
         return metric
+    if classes is None and width not in (None, data.targets.shape[1]):
+        raise ValueError(
+            f"The model's outputs aren't the targets, so it isn't clear which way {metric.name!r} "
+            'is better. Pass pt.metrics.Metric(function, needs="values", higher_is_better=...).'
+        )
     return attrs.evolve(metric, higher_is_better=_rises_with_quality(metric, classes, data))
 
 

@@ -93,6 +93,15 @@ def test_copies_of_a_row_are_in_a_bag_or_out_of_it_together(sampler):
     np.testing.assert_array_equal(found.outputs[:150], found.outputs[300:])
 
 
+def test_the_folds_of_a_bagged_or_stacked_booster_share_no_row():
+    """Were a row on both sides, learning noise would seem to help, and the rounds would go on."""
+    noise = pt.regression(table(150)[0], np.random.default_rng(3).normal(size=150))
+    copies = pt.take(noise, np.arange(450) % 150)
+    models = [pt.bag(data, learner=pt.gradient_boost, size=2) for data in (noise, copies)]
+    for model in [*models, pt.stack(copies, [pt.gradient_boost], k=2)]:
+        assert max(map(len, model)) < 150 and pt.score(model, noise) < 0.5
+
+
 def test_a_bagged_learner_can_hold_rows_out_of_a_small_sample():
     def pruned(data, *, seed):
         rest, held = pt.holdout(data, 0.3, seed=seed)

@@ -39,7 +39,9 @@ def test_the_scores_are_scikit_learns_on_the_same_folds(classes, kind, metric, s
     assert (found.mean, found.error) == pytest.approx((expected.mean(), sem(expected)))
 
 
-@pytest.mark.parametrize("learner", [pt.grow, partial(pt.gradient_boost, rounds=3)])
+@pytest.mark.parametrize(
+    "learner", [pt.grow, lambda data, seed=0: pt.gradient_boost(data, rounds=3)]
+)
 def test_weights_count_in_the_fit_and_in_the_score(learner):
     data = pt.reweight(dataset(90, classes=3), np.arange(90) % 4)
     found = pt.cross_validate(data, learner, k=3, metric=pt.metrics.brier)

@@ -204,6 +204,24 @@ def test_a_function_with_no_clear_direction_has_to_say():
         as_metric(lambda y, p: p.mean(), None, dataset())
 
 
+def test_a_model_of_one_output_is_scored_on_several_targets_by_a_metric_of_ones_own():
+    X, y, exposure = table(60)
+    data = pt.regression({"x": X[:, 0], "y": y, "exposure": exposure}, ["y", "exposure"])
+
+    def learner(data, *, seed=0):
+        return pt.grow(pt.regression(data, data.y[:, 0] / data.y[:, 1]))
+
+    def miss(y, rate):
+        return np.abs(y[:, 0] - y[:, 1] * rate).mean()
+
+    assert pt.score(learner(data), data, metric=miss) == pytest.approx(0)
+    assert pt.cross_validate(data, learner, metric=miss).mean > 0.5
+    with pytest.raises(ValueError, match="use a metric of your own"):
+        pt.score(learner(data), data)
+    with pytest.raises(ValueError, match="higher_is_better="):
+        as_metric(miss, None, data, width=1)
+
+
 def test_targets_in_another_order_are_refused():
     table = {"x": [0, 1], "u": [1, 2], "v": [30, 10]}
     with pytest.raises(ValueError, match="in the same order"):

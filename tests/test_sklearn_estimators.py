@@ -17,6 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import puretree as pt
 from puretree import sklearn as sk
+from puretree.boosting.recipe import Recipe
 from puretree.splitting.options import Options
 
 LEARNERS = {
@@ -40,7 +41,7 @@ def few(kind):
 @pytest.mark.parametrize("kind", LEARNERS)
 def test_scikit_learns_own_checks(kind):
     estimator = few(kind).set_params(
-        **{"learning_rate": 0.5} if "Gradient" in kind.__name__ else {}
+        **{"learning_rate": 0.5, "subsample": 1.0} if "Gradient" in kind.__name__ else {}
     )
     results = check_estimator(estimator, on_fail=None, on_skip=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
@@ -164,15 +165,26 @@ def test_padded_labels_keep_scikit_learns_order_of_classes(kind, dtype):
     plain = few(kind).set_params(**options | {"class_weight": {0: 2}}).fit(X, 1 * (y == "no"))
     assert fitted.classes_.tolist() == [" yes", "no"]
     assert fitted.predict_proba(X).tolist() == plain.predict_proba(X).tolist()
-    assert get_scorer("roc_auc")(fitted, X, y) > 0.85 and fitted.score(X, y) > 0.6
+    assert get_scorer("roc_auc")(fitted, X, y) > 0.85
+    assert fitted.score(X, y) == plain.score(X, 1 * (y == "no"))
     assert pt.score(fitted.model_, pt.classification(X, y)) == fitted.score(X, y)
     with pytest.raises(ValueError, match="padding"):
         fitted.fit(X, np.array([" yes", "yes", "no"] * 100, dtype))
 
 
-@pytest.mark.parametrize("kind", [sk.TreeRegressor, sk.ForestClassifier])
-def test_every_option_of_growth_is_a_parameter(kind):
-    assert attrs.fields_dict(Options).keys() - kind().get_params().keys() == {"monotone"}
+@pytest.mark.parametrize(
+    ("kind", "record"), [(sk.TreeRegressor, Options), (sk.GradientBoostClassifier, Recipe)]
+)
+def test_every_option_is_a_parameter_with_the_same_default(kind, record):
+    options = attrs.asdict(record(), filter=attrs.filters.exclude("monotone", "seed"))
+    assert options.items() <= kind().get_params().items()
+
+
+def test_by_default_folds_choose_the_rounds_by_any_metric():
+    expected = pt.gradient_boost(pt.regression(X, AMOUNT), metric=pt.metrics.mae, shrink=1)
+    assert (
+        sk.GradientBoostRegressor(metric=pt.metrics.mae, shrink=1).fit(X, AMOUNT).model_ == expected
+    )
 
 
 def test_a_class_weight_for_no_class_is_refused():
@@ -228,8 +240,8 @@ def test_early_stopping_holds_out_rows_of_its_own():
     by_count = sk.GradientBoostRegressor(**options | {"validation_fraction": 90})
     assert by_count.fit(X, AMOUNT).model_ == expected
     for switch in (False, "auto"):
-        fitted = sk.GradientBoostRegressor(early_stopping=switch, **options).fit(X, AMOUNT)
-        assert fitted.n_iter_ == 100
+        fitted = sk.GradientBoostRegressor(early_stopping=switch, n_estimators=100, **options)
+        assert fitted.fit(X, AMOUNT).n_iter_ == 100
 
 
 def test_early_stopping_on_given_rows_by_a_metric_with_the_training_class_weights():

@@ -9,7 +9,7 @@ from puretree.data.dataset import Dataset
 from puretree.data.fingerprints import fingerprint_of
 from puretree.records.ensemble import Ensemble, Member, Model, as_member, classes_of, own_members
 from puretree.records.features import gathered, union
-from puretree.records.schema import Feature, Label
+from puretree.records.schema import Label
 from puretree.records.tree import Directions
 from puretree.scoring import check_task
 
@@ -81,12 +81,6 @@ def _shared_classes(members: Sequence[Member]) -> tuple[Label, ...] | None:
             "Write the labels the same way in every table."
         )
     return union(each, "The classes") if each else None
-
-
-def shared_features(
-    members: Sequence[Member], first: tuple[Feature, ...] = ()
-) -> tuple[Feature, ...]:
-    return gathered(own_members(members), first)
 
 
 def ensemble_of(

@@ -232,7 +232,3 @@ def _checked_counts(sampler: Sampler, data: Dataset, seed: int) -> Array:
         f"The sampler {checks.name_of(sampler)!r} returned {fault}. Return how often each of the "
         f"{len(data)} rows is drawn: counts from 0 to 1e30 that are not all zero."
     )
-
-
-def drawing(sampler: Sampler, data: Dataset) -> Draw:
-    return Samples(sampler, data).counts

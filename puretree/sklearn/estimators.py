@@ -15,6 +15,8 @@ from joblib import effective_n_jobs
 from sklearn.utils.validation import check_is_fitted
 
 from puretree import checks
+from puretree.boosting.fitting import gradient_boost
+from puretree.boosting.recipe import Recipe
 from puretree.criteria.choice import BUILT_IN, CriterionLike, as_criterion, stored_name
 from puretree.criteria.criterion import Criterion
 from puretree.criteria.fields import weight
@@ -23,7 +25,6 @@ from puretree.data.rows import holdout
 from puretree.data.tables import column_names
 from puretree.ensembles.adaboost import adaboost
 from puretree.ensembles.bagging import random_forest
-from puretree.ensembles.gradient import gradient_boost, gradient_rounds
 from puretree.ensembles.samplers import Sampler
 from puretree.growth import grow
 from puretree.losses import Loss
@@ -31,29 +32,15 @@ from puretree.pruning.complexity import prune_at
 from puretree.records.ensemble import Ensemble, Model
 from puretree.scoring import MetricLike
 from puretree.sklearn.base import Classifier, ClassWeight, Estimator, Regressor, Rows
-from puretree.values import Array
+from puretree.splitting.options import Options
+from puretree.values import Array, changed
 
-_BOOSTING = gradient_boost, gradient_rounds
+_GROWTH, _ROUND = Options(), Recipe()
 _MANY_ROWS = 10_000  # past which early_stopping="auto" stops early, as in scikit-learn
 
 
-def _options(*learners: Callable[..., object]) -> dict[str, inspect.Parameter]:
-    """Each option of the first learner that has it; they all hand the rest to ``grow``."""
-    signatures = [inspect.signature(learner) for learner in (*learners, grow)]
-    return {name: p for each in reversed(signatures) for name, p in each.parameters.items()}
-
-
-def _default(name: str, *learners: Callable[..., object]) -> Any:
-    return _options(*learners)[name].default
-
-
-def _handed_on(estimator: Estimator, *learners: Callable[..., object]) -> dict[str, Any]:
-    """The estimator's parameters that its learners take under the same names."""
-    names = {field.name for field in fields(estimator)} & _options(*learners).keys()
-    options = {name: getattr(estimator, name) for name in names}
-    if "criterion" in options:
-        options["criterion"] = _criterion(options["criterion"])
-    return options
+def _default(learner: Callable[..., object], name: str) -> Any:
+    return inspect.signature(learner).parameters[name].default
 
 
 def _criterion(criterion: CriterionLike | str) -> CriterionLike:
@@ -96,22 +83,28 @@ def _monotone(monotonic_cst: Any, data: Dataset) -> dict[str, int] | None:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class _Growing(Estimator):
-    """The options of ``grow``, which scikit-learn needs as parameters of their own."""
+    """The options of growth, which scikit-learn needs as parameters of their own."""
 
-    criterion: CriterionLike | str = None
-    max_depth: int | None = _default("max_depth")
-    max_nodes: int | None = _default("max_nodes")
-    max_leaf_nodes: int | None = _default("max_leaf_nodes")
-    min_samples_leaf: float = _default("min_samples_leaf")
-    min_samples_split: float = _default("min_samples_split")
-    min_samples_level: int | None = _default("min_samples_level")
-    min_impurity_decrease: float = _default("min_impurity_decrease")
-    max_features: float | str | None = _default("max_features")
+    max_depth: int | None = _GROWTH.max_depth
+    max_nodes: int | None = _GROWTH.max_nodes
+    max_leaf_nodes: int | None = _GROWTH.max_leaf_nodes
+    min_samples_leaf: float | None = _GROWTH.min_samples_leaf
+    min_samples_split: float = _GROWTH.min_samples_split
+    min_samples_level: int | None = _GROWTH.min_samples_level
+    min_impurity_decrease: float = _GROWTH.min_impurity_decrease
+    max_features: float | str | None = _GROWTH.max_features
     monotonic_cst: Any = None
+
+    def _options(self, record: type[Options], data: Dataset) -> dict[str, Any]:
+        """The parameters that are fields of this record of options."""
+        names = {field.name for field in fields(self)} & attrs.fields_dict(record).keys()
+        options = {name: getattr(self, name) for name in names}
+        return options | {"monotone": _monotone(self.monotonic_cst, data)}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class _Tree(_Growing):
+    criterion: CriterionLike | str = None
     min_weight_fraction_leaf: float = 0.0
     ccp_alpha: float = 0.0
 
@@ -120,48 +113,47 @@ class _Tree(_Growing):
         share = checks.real(
             "min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5, ends="[]"
         )
-        options = _handed_on(self)
-        criterion = as_criterion(options["criterion"], data.classes is not None)
-        if share:
-            options["criterion"] = _without_light_leaves(criterion, share * data.weights.sum())
-        tree = grow(data, monotone=_monotone(self.monotonic_cst, data), seed=seed, **options)
-        tree = attrs.evolve(tree, criterion=stored_name(criterion))
+        criterion = as_criterion(_criterion(self.criterion), data.classes is not None)
+        used = _without_light_leaves(criterion, share * data.weights.sum()) if share else criterion
+        tree = grow(data, criterion=used, seed=seed, **self._options(Options, data))
+        tree = changed(tree, criterion=stored_name(criterion))
         return prune_at(tree, alpha) if alpha else tree
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class _Forest(_Growing):
-    n_estimators: int = _default("size", random_forest)
-    max_features: float | str | None = _default("max_features", random_forest)
-    sampler: Sampler = _default("sampler", random_forest)
+    n_estimators: int = _default(random_forest, "size")
+    criterion: CriterionLike | str = None
+    max_features: float | str | None = _default(random_forest, "max_features")
+    sampler: Sampler = _default(random_forest, "sampler")
     n_jobs: int | None = None
 
     def _learn(self, data: Dataset, validation: Dataset | None, seed: int) -> Model:
         return random_forest(
             data,
             size=self.n_estimators,
-            monotone=_monotone(self.monotonic_cst, data),
+            criterion=_criterion(self.criterion),
+            sampler=self.sampler,
             seed=seed,
             workers=_workers(self.n_jobs),
-            **_handed_on(self, random_forest),
+            **self._options(Options, data),
         )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _GradientBoost(Estimator):
-    n_estimators: int = _default("rounds", *_BOOSTING)
-    loss: Loss | None = None
-    learning_rate: float = _default("learning_rate", *_BOOSTING)
-    max_depth: int | None = _default("max_depth", *_BOOSTING)
-    max_leaf_nodes: int | None = _default("max_leaf_nodes", *_BOOSTING)
-    min_samples_leaf: float | None = _default("min_samples_leaf", *_BOOSTING)
-    min_samples_level: int | None = _default("min_samples_level", *_BOOSTING)
-    min_hessian: float | None = _default("min_hessian", *_BOOSTING)
-    max_features: float | str | None = _default("max_features", *_BOOSTING)
-    l2: float | None = _default("l2", *_BOOSTING)
-    subsample: float = _default("subsample", *_BOOSTING)
-    max_bins: int | None = _default("max_bins", *_BOOSTING)
-    monotonic_cst: Any = None
+class _GradientBoost(_Growing):
+    n_estimators: int | None = _default(gradient_boost, "rounds")
+    loss: Loss | None = _ROUND.loss
+    learning_rate: float = _ROUND.learning_rate
+    max_depth: int | None = _ROUND.max_depth
+    min_samples_leaf: float | None = _ROUND.min_samples_leaf
+    min_hessian: float | None = _ROUND.min_hessian
+    max_features: float | str | None = _ROUND.max_features
+    l2: float | None = _ROUND.l2
+    shrink: float = _ROUND.shrink
+    subsample: float = _ROUND.subsample
+    max_bins: int | None = _ROUND.max_bins
+    max_cuts: int | None = _ROUND.max_cuts
     early_stopping: bool | Literal["auto"] | None = None
     validation_fraction: float = 0.1
     n_iter_no_change: int | None = None
@@ -202,24 +194,22 @@ class _GradientBoost(Estimator):
     def _learn(self, data: Dataset, validation: Dataset | None, seed: int) -> Model:
         if self._stops_early(data) and validation is None:
             data, validation = holdout(data, self._share_held_out(len(data)), seed=seed)
-        options = _handed_on(self, *_BOOSTING)
-        if validation is None:
-            del options["metric"]
         if self.n_iter_no_change is not None:
-            options["patience"] = checks.whole("n_iter_no_change", self.n_iter_no_change, 1)
+            checks.whole("n_iter_no_change", self.n_iter_no_change, 1)
         return gradient_boost(
             data,
             rounds=self.n_estimators,
             validation=validation,
-            monotone=_monotone(self.monotonic_cst, data),
+            metric=self.metric if validation is not None or self.n_estimators is None else None,
+            patience=self.n_iter_no_change,
             seed=seed,
             workers=_workers(self.n_jobs),
-            **options,
+            **self._options(Recipe, data),
         )
 
     @property
     def n_iter_(self) -> int:
-        """How many rounds the model kept."""
+        """How many trees the model kept."""
         check_is_fitted(self)
         assert isinstance(self.model_, Ensemble)
         return len(self.model_)
@@ -262,8 +252,8 @@ class GradientBoostRegressor(Regressor, _GradientBoost):
 class AdaBoostClassifier(Classifier):
     """``adaboost`` over trees of ``max_depth``. Its probabilities are shares of the vote."""
 
-    n_estimators: int = _default("rounds", adaboost)
-    learning_rate: float = _default("learning_rate", adaboost)
+    n_estimators: int = _default(adaboost, "rounds")
+    learning_rate: float = _default(adaboost, "learning_rate")
     criterion: CriterionLike | str = None
     max_depth: int | None = 1
 

@@ -1,3 +1,0 @@
-from puretree.boosting.fitting import gradient_boost, gradient_rounds
-
-__all__ = ["gradient_boost", "gradient_rounds"]
