@@ -24,11 +24,10 @@ print(pt.to_text(pt.grow(train, max_leaf_nodes=4, min_samples_leaf=200), label="
 # A constraint is on the probability of the second class, "good". With everything else equal, a
 # higher income can never count against a borrower, and a worse grade can never count for one.
 monotone = {"annual_inc": 1, "sub_grade": -1, "int_rate": -1, "inq_last_12m": -1, "all_util": -1}
-free = partial(pt.gradient_boost, rounds=60, learning_rate=0.05, max_leaf_nodes=6)
-constrained = partial(free, monotone=monotone)
+constrained = partial(pt.gradient_boost, monotone=monotone)
 
 print("\nFive-fold AUC:")
-for name, learner in (("free", free), ("constrained", constrained)):
+for name, learner in (("free", pt.gradient_boost), ("constrained", constrained)):
     folds = pt.cross_validate(train, learner, k=5, metric=pt.metrics.auc)
     print(f"  {name:12}{folds.mean:.3f} +- {folds.error:.3f}")
 

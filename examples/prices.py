@@ -28,7 +28,7 @@ def in_logs(part):
 # Split conformal prediction puts an interval of one width around any model. Around the logarithm
 # of the price, that is one percentage, which suits both cheap houses and dear ones.
 train, calibration = pt.holdout(known, 0.25)
-boosted = pt.gradient_boost(in_logs(train), rounds=150, max_leaf_nodes=8)
+boosted = pt.gradient_boost(in_logs(train))
 estimates = np.exp(pt.predict(boosted, test))
 conformal = np.exp(pt.predict_interval(boosted, in_logs(calibration), test, coverage=0.9))
 
