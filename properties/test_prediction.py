@@ -163,8 +163,7 @@ def test_every_router_gives_the_same_bits(data, boosted):
         model = pt.gradient_boost(data, rounds=3, min_samples_leaf=1)
     else:
         model = pt.random_forest(data, size=3)
-    trees = [tree for one in model for tree in ([one] if isinstance(one, pt.Tree) else one)]
-    leaves = np.transpose([pt.apply(tree, data) for tree in trees])
+    leaves = np.transpose([pt.apply(tree, data) for tree in model])
     for found in in_each_layer(lambda: pt.apply(model, data)):
         assert np.array_equal(found, leaves)
     rows = [{name: column[[i]] for name, column in data.X.items()} for i in range(len(data))]

@@ -10,6 +10,8 @@ from sklearn.linear_model import LinearRegression
 
 import puretree as pt
 from puretree.sklearn import from_sklearn
+from tests.exported import X as TABLE
+from tests.exported import model_named
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(200, 3)), columns=["a", "b", "c"])
@@ -40,6 +42,44 @@ def test_the_default_grid_is_the_quantiles_that_the_rows_have():
     assert grid.tolist() == [12, 37, 63, 88]
     light = pt.reweight(data, np.arange(103) < 3)
     assert pt.partial_dependence(pt.grow(data), light, "x").grid.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        lambda data: pt.grow(data, max_depth=2),
+        lambda data: pt.gradient_boost(data, rounds=30, min_samples_leaf=2),
+        lambda data: pt.combine(
+            [LinearRegression().fit(data.X["x"][:, None], data.y), pt.grow(data)]
+        ),
+    ],
+)
+def test_a_column_of_mostly_zeros_shows_its_effect(learner):
+    x = np.r_[np.zeros(5940), np.arange(1.0, 61)]
+    data = pt.regression({"x": x}, 10.0 * (x > 30))
+    model = learner(data)
+    found, every = (pt.partial_dependence(model, data, "x", grid=most) for most in (20, 100))
+    assert found.grid[0] == 0 and len(found.grid) <= 20 and len(every.grid) == 61
+    assert np.ptp(found.values) == pytest.approx(np.ptp(every.values)) and np.ptp(found.values) > 1
+
+
+@pytest.mark.parametrize("name", ["logistic", "softmax", "rounds of a tree for each class"])
+def test_a_boosted_model_is_swept_in_blocks_of_rows(monkeypatch, name):
+    monkeypatch.setattr("puretree.prediction.sweeping._LEAVES_HELD", 50)
+    model = model_named(name)
+    for column, cells in TABLE.items():
+        found = pt.partial_dependence(model, TABLE, column, grid=cells[:15])
+        means = [pt.predict_proba(model, TABLE | {column: [x] * 60}).mean(0) for x in cells[:15]]
+        np.testing.assert_allclose(found.values, means, rtol=1e-13)
+
+
+def test_a_category_that_the_model_does_not_use_has_a_flat_curve():
+    table = {"x": [0, 1, 1], "town": ["b", "a", None]}
+    tree = pt.grow(pt.regression(table, [0, 3, 3]), max_depth=0)
+    for rows in (table, [[0, "b"], [1, "a"]]):
+        found = pt.partial_dependence(tree, rows, "town")
+        assert (found.grid.tolist(), found.values.tolist()) == (["a", "b"], [2, 2])
+    assert pt.partial_dependence(tree, table, "town", grid=["a"]).grid.tolist() == ["a"]
 
 
 def test_levels_dates_and_missing_values():

@@ -17,7 +17,8 @@ def test_text_gives_names_levels_dates_and_the_way_of_missing_values():
     )
     gap = pt.Branch(pt.IsMissing("seen"), pt.Leaf(0.5, 1, 1), pt.Leaf(4.0, 1000, 1))
     root = pt.Branch(pt.Subset("town", {"it's\nnew", "Ayr"}), dated, gap)
-    assert pt.to_text(pt.with_root(pt.grow(pt.regression(X, [1, 2, 3])), root)).splitlines() == [
+    data = pt.regression({name: [*cells, None] for name, cells in X.items()}, range(4))
+    assert pt.to_text(pt.from_root(root, data)).splitlines() == [
         "all rows: 1.875 (1,003 rows)",
         """|-- town in {'Ayr', "it's\\nnew"}: 1.5 (2 rows)""",
         "|   |-- seen < 2024-01-02 or missing: 1 (1 row)",
@@ -33,6 +34,25 @@ def test_the_printed_threshold_is_where_the_prediction_changes(pair):
     tree = pt.grow(pt.classification({"x": pair}, ["low", "high"]))
     printed = float(re.search(r"x < ([^ :]+)", pt.to_text(tree))[1])
     assert pt.predict(tree, {"x": [np.nextafter(printed, -1), printed]}).tolist() == ["low", "high"]
+
+
+def test_missing_values_are_mentioned_where_training_or_the_row_has_them():
+    data = pt.regression({"full": [0, 0, 0, 1], "gappy": [0, 1, None, 0]}, [0, 1, 1, 9])
+    tree = pt.grow(data)
+    for text in (pt.to_text(tree), pt.to_dot(tree), pt.to_svg(tree), str(pt.rules(tree)[1])):
+        assert re.search(r"gappy (>|&gt;)= 0.5 or missing", text)
+        assert not re.search(r"full \S+ 0.5 or missing", text)
+    assert pt.to_svg(tree).count("> or missing<") == 1
+    complete, gap = (pt.explain(tree, {"full": x, "gappy": 0}) for x in (0, None))
+    assert str(complete) == "if full < 0.5 and gappy < 0.5 then 0 (1 row)"
+    assert str(gap) == "if (full < 0.5 or missing) and gappy < 0.5 then 0 (1 row)"
+    assert complete == gap and complete.conditions[0].missing
+
+
+def test_a_tree_with_weights_but_no_counts_claims_no_rows():
+    tree = pt.from_root(pt.Branch(pt.Threshold("x", 1), pt.Leaf(1.0, 0, 2), pt.Leaf(4.0, 0, 1)))
+    assert pt.to_text(tree).splitlines()[:2] == ["all rows: 2", "|-- x < 1: 1"]
+    assert str(pt.rules(tree)[0]) == "if x < 1 then 1" and "0 rows" not in pt.to_svg(tree)
 
 
 def test_a_nearly_pure_node_does_not_claim_to_be_pure():
@@ -85,7 +105,7 @@ def rare_defaults():
 def test_a_chosen_class_has_its_probability_on_every_line():
     assert pt.to_text(rare_defaults(), label="bad").splitlines() == [
         "all rows: P(bad) = 3.3% (3,000 rows)",
-        "|-- rate < 10 or missing: P(bad) = 0.15% (2,000 rows)",
+        "|-- rate < 10: P(bad) = 0.15% (2,000 rows)",
         "`-- rate >= 10: P(bad) = 9.7% (1,000 rows)",
     ]
     assert "P(good) = 99.85%" in pt.to_dot(rare_defaults(), label="good")

@@ -7,7 +7,8 @@ import puretree as pt
 from puretree import Branch, IsMissing, Leaf, Subset, Threshold
 from tests.staircase import staircase
 
-SHAPE = pt.grow(pt.regression({"age": [1, 2, 3], "town": ["a", "b", "c"]}, [1, 2, 3]))
+TOWNS = pt.Feature("town", "category", ["a", "b", "c"])
+SHAPE = attrs.evolve(staircase(1), features=[pt.Feature("age"), TOWNS])
 
 
 def printed(root):

@@ -101,7 +101,7 @@ def test_apply_gives_a_column_for_each_tree(penguins):
     data = pt.classification(penguins, "species")
     forest, boosted = pt.random_forest(data, size=2), pt.gradient_boost(data, rounds=2)
     fewer = pt.grow(pt.classification(penguins[penguins["island"] != "Biscoe"], "species"))
-    trees = [*forest, *boosted[0], *boosted[1], fewer]
+    trees = [*forest, *boosted, fewer]
     expected = np.column_stack([pt.apply(tree, penguins) for tree in trees])
     assert np.array_equal(pt.apply(pt.combine([forest, boosted, fewer]), penguins), expected)
 

@@ -466,7 +466,7 @@ def one_level(levels):
 
 REFUSED = {
     "2,002,000 leaves": ("sqlite", lambda: pt.combine([staircase(1001)] * 2000)),
-    "on 10,000 thresholds": ("sqlite", lambda: pt.combine([staircase(10_000)] * 101)),
+    "on 9,999 thresholds": ("sqlite", lambda: pt.combine([staircase(10_000)] * 101)),
     "bytes in SQL": ("mysql", lambda: pt.combine([one_level(["a" * 10**6, "b"])] * 17)),
     "more classes": (
         "duckdb",

@@ -6,7 +6,6 @@ from sklearn import metrics
 from sklearn.linear_model import LinearRegression
 
 import puretree as pt
-from puretree.inspection.stages import staged_scores
 from tests.exported import COUNTS, NUMBERS, PAIRS, THREE, TWO, model_named
 from tests.toys import dataset, matrix
 
@@ -27,7 +26,7 @@ from tests.toys import dataset, matrix
 )
 def test_each_stage_is_the_score_of_a_slice(name, data, metric):
     model, data = model_named(name), pt.reweight(data, np.arange(len(data)) % 3)
-    found = staged_scores(model, data, metric)
+    found = pt.staged_scores(model, data, metric)
     slices = (model[: k + 1] for k in range(len(model)))
     assert found.tolist() == [pt.score(first, data, metric=metric) for first in slices]
     assert not found.flags.writeable
@@ -43,11 +42,11 @@ def test_each_member_is_asked_once_and_members_of_no_weight_have_no_score():
 
     line = Counted().fit(matrix(data), data.y)
     model = pt.combine([pt.grow(data), line, pt.grow(data)], weights=[0, 1, 1])
-    found = staged_scores(model, data)
+    found = pt.staged_scores(model, data)
     assert asked == [30] and np.isnan(found[0]) and found[2] == pt.score(model, data)
 
 
 @pytest.mark.parametrize("name", ["tree", "stack"])
 def test_a_model_without_stages_is_refused(name):
     with pytest.raises(ValueError, match="not a sum, a mean or a vote"):
-        staged_scores(model_named(name), THREE)
+        pt.staged_scores(model_named(name), THREE)

@@ -21,17 +21,17 @@ def cards(tree, **options):
 
 
 def test_cards_show_names_levels_shares_and_rows():
-    X = {"island": ["Biscoe", "Dream", "Dream", "Dream", "Dream"]}
-    assert cards(pt.grow(pt.classification(X, list("abbbc")))) == [
-        ["2 leaves", "All rows", "b (60%)", "5 rows"],
+    X = {"island": ["Biscoe", "Dream", "Dream", "Dream", "Dream", None]}
+    assert cards(pt.grow(pt.classification(X, list("abbbcb")), max_depth=1)) == [
+        ["2 leaves", "All rows", "b (67%)", "6 rows"],
         ["island", "Biscoe", "a (100%)", "1 row"],
-        ["island", "Dream or missing", "b (75%)", "4 rows"],
+        ["island", "Dream or missing", "b (80%)", "5 rows"],
     ]
 
 
 def test_a_shortened_threshold_keeps_the_right_side_for_its_own_value():
     split = pt.Threshold("x0", 0.15000000000000002)
-    tree = pt.with_root(staircase(1), pt.Branch(split, pt.Leaf(1.0), pt.Leaf(2.0)))
+    tree = pt.from_root(pt.Branch(split, pt.Leaf(1.0), pt.Leaf(2.0)))
     assert pt.predict(tree, {"x0": [0.15]}) == 1
     assert [card[1] for card in cards(tree)[1:]] == ["≤ 0.15", "> 0.15 or missing"]
 
@@ -111,7 +111,7 @@ def test_a_notebook_gets_a_drawing_or_a_summary(penguins):
     tree = pt.grow(data)
     assert tree._repr_mimebundle_()["image/svg+xml"] == pt.to_svg(tree)
     for text in pt.gradient_boost(data, rounds=2, max_depth=1)._repr_mimebundle_().values():
-        assert "6, with 12 leaves in all" in text
+        assert "2, with 4 leaves in all" in text
         assert "Adelie, Chinstrap, Gentoo" in text
 
 

@@ -8,16 +8,19 @@ import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.data.dataset import Dataset, as_dataset
+from puretree.data.cells import as_labels, read_cells
+from puretree.data.dataset import Dataset
 from puretree.data.matrix import matching_columns, to_matrix
-from puretree.data.tables import Table, read_rows
+from puretree.data.tables import Table, find_name, read_rows
 from puretree.inspection.wording import output_position, quantity
-from puretree.prediction.flat import parts_of
-from puretree.prediction.outputs import aligned
+from puretree.prediction.flat import flatten, parts_of
+from puretree.prediction.outputs import aligned, finished
 from puretree.prediction.predict import as_model
 from puretree.prediction.query import Query
-from puretree.records.ensemble import Ensemble, Member, Model
-from puretree.records.schema import Feature, Label, from_number
+from puretree.prediction.routes import sums_of, thresholds_of
+from puretree.prediction.sweeping import swept
+from puretree.records.ensemble import Member, Model
+from puretree.records.schema import Feature, Label, from_number, in_order
 from puretree.records.tree import Tree
 from puretree.values import Array, Value, floats, read_only
 
@@ -29,22 +32,14 @@ class Probe:
     the columns that are not ``needed``.
     """
 
-    def __init__(self, model: Model, member: Member, X: Any, needed: Set[str]) -> None:
+    def __init__(
+        self, model: Model, member: Member, X: Any, features: tuple[Feature, ...], needed: Set[str]
+    ) -> None:
         self._member, self._classes = member, model.classes
-        self._query = Query(X, model.features, used=needed)
+        self._query = Query(X, features, used=needed)
         self.matrix = self._query.matrix = self._query.matrix.copy()
         # Trees read the matrix, but another library's model reads the table for itself.
-        all_trees = all(isinstance(part, Tree) for part in parts_of(member))
-        self._table = None if all_trees else _named_table(X, model.features)
-
-    def columns_read(self) -> list[int]:
-        """The positions of the columns that can change the answer."""
-        features = self._query.features
-        if self._table is not None:
-            return list(range(len(features)))
-        assert isinstance(self._member, Tree | Ensemble)
-        names = self._member.columns_used
-        return [j for j, feature in enumerate(features) if feature.name in names]
+        self._table = None if _is_all_trees(member) else _named_table(X, features)
 
     def unchanged(self) -> Array:
         return aligned(self._member, self._classes, self._query)
@@ -54,12 +49,13 @@ class Probe:
         cells = None if self._table is None else self._table.columns[name][order]
         return self._changed(column, self.matrix[order, column], cells)
 
-    def fixed(self, column: int, number: float, cell: Label | None) -> Array:
-        """With one value in every row: ``cell``, which trees read as ``number``."""
+    def fixed(self, column: int, number: float) -> Array:
+        """With one value in every row, which trees read as ``number``."""
         if self._table is None:
             return self._changed(column, number, None)
-        numeric = self._query.features[column].kind == "number"
-        cells = np.array([number] if numeric else [cell], float if numeric else object)
+        feature = self._query.features[column]
+        numeric = feature.kind == "number"
+        cells = np.array([number]) if numeric else np.array([_cell(feature, number)], object)
         return self._changed(column, number, cells.repeat(len(self.matrix)))
 
     def _changed(self, column: int, numbers: Array | float, cells: Array | None) -> Array:
@@ -72,6 +68,10 @@ class Probe:
         outputs = self.unchanged()
         self.matrix[:, column], self._query.X = own_numbers, own_table
         return outputs
+
+
+def _is_all_trees(model: Member) -> bool:
+    return all(isinstance(part, Tree) for part in parts_of(model))
 
 
 def _named_table(X: Any, features: tuple[Feature, ...]) -> Table:
@@ -138,7 +138,8 @@ def partial_dependence(
     """The mean prediction or probabilities on ``data``, as one column is set to each of a grid.
 
     ``data`` is a table, or a data set whose weights count. ``grid`` lists the values, or says how
-    many to take from the data at most: its quantiles, or its commonest levels.
+    many to take from the data at most: its commonest levels, or its quantiles and any other values
+    that the model tells from those.
 
     >>> from puretree import grow, regression
     >>> data = regression({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}, [0, 1, 4, 5])
@@ -147,69 +148,103 @@ def partial_dependence(
     ([0.0, 1.0], [0.5, 4.5])
     """
     j = _column_position(as_model(model), column)
-    feature = model.features[j]
-    probe = Probe(model, model, data, model.columns_used | {feature.name})
-    weights = as_dataset(data).weights if isinstance(data, Dataset) else np.ones(len(probe.matrix))
+    chosen = None if isinstance(grid, str) or not isinstance(grid, Iterable) else list(grid)
+    feature = _with_levels(model, j, data, chosen)
+    features = (*model.features[:j], feature, *model.features[j + 1 :])
+    probe = Probe(model, model, data, features, model.columns_used | {feature.name})
+    weights = data.weights if isinstance(data, Dataset) else np.ones(len(probe.matrix))
     if not len(weights):
         raise ValueError("data has no rows to average over. Pass at least one.")
-    if isinstance(grid, str) or not isinstance(grid, Iterable):
-        numbers = _usual_values(feature, probe.matrix[:, j], weights, checks.whole("grid", grid, 1))
-        points = [_cell(feature, number) for number in numbers]
+    if chosen is None:
+        numbers = _usual_values(
+            model, feature, probe.matrix[:, j], weights, checks.whole("grid", grid, 1)
+        )
     else:
-        numbers, points = _chosen_values(feature, list(grid))
-    means = [
-        np.average(probe.fixed(j, numbers[i], points[i]), axis=0, weights=weights)
-        for i in checks.watched(range(len(points)), progress)
-    ]
+        numbers = _chosen_values(feature, chosen)
+    if flatten(model).baseline and sums_of(model):  # a sum of trees
+        flat, means = flatten(model), np.zeros((len(numbers), model.outputs or 0))
+        for i, rows, total in swept(model, probe.matrix, j, numbers, progress):
+            means[i] += (weights[rows, None] * finished(flat, total)).sum(axis=0)
+        means /= weights.sum()
+    else:
+        answers = (
+            probe.fixed(j, numbers[i]) for i in checks.watched(range(len(numbers)), progress)
+        )
+        means = np.array([np.average(each, axis=0, weights=weights) for each in answers])
+    points = tuple(_cell(feature, number) for number in numbers.tolist())
     single = model.classes is None and len(means[0]) == 1
-    values = np.ravel(means) if single else np.array(means)
-    found = PartialDependence(feature, tuple(points), values, model.classes)
+    values = np.ravel(means) if single else means
+    found = PartialDependence(feature, points, values, model.classes)
     return found if label is None else found.of(label)
 
 
 def _column_position(model: Model, column: str | int) -> int:
-    positions = {feature.name: j for j, feature in enumerate(model.features)}
-    if isinstance(column, Integral) and str(column) not in positions:
-        return checks.whole("column", column, 0, len(positions) - 1)
-    if str(column) not in positions:
-        raise ValueError(
-            f"The model has no column {column!r}. Pass one of {list(positions)!r:.400}."
-        )
-    return positions[str(column)]
+    names = [feature.name for feature in model.features]
+    if isinstance(column, Integral) and str(column) not in names:
+        return checks.whole("column", column, 0, len(names) - 1)
+    return names.index(find_name(names, str(column), "column names"))
 
 
-def _usual_values(feature: Feature, numbers: Array, weights: Array, most: int) -> list[float]:
-    """Every value that the column has, or else its commonest levels or evenly spaced quantiles."""
+def _with_levels(model: Model, j: int, data: Any, chosen: list[Any] | None) -> Feature:
+    """The column. A model holds no levels of one that it doesn't use, so those are the caller's."""
+    feature = model.features[j]
+    if feature.kind != "category" or feature.levels:
+        return feature
+    if chosen is None:
+        table = read_rows(data.X if isinstance(data, Dataset) else data)
+        table = table if feature.name in table.columns else _named_table(data, model.features)
+        chosen = table.columns[feature.name]
+    labels = as_labels(read_cells(chosen, feature.name), feature.name).levels
+    return attrs.evolve(feature, levels=in_order(label for label in labels if label is not None))
+
+
+def _usual_values(model: Model, feature: Feature, cells: Array, weights: Array, most: int) -> Array:
+    """Every value that the column has, or else its commonest levels or its telling values."""
     is_category = feature.kind == "category"
-    known = numbers < len(feature.levels) if is_category else np.isfinite(numbers)
-    known &= weights > 0
+    known = (cells < len(feature.levels) if is_category else np.isfinite(cells)) & (weights > 0)
     if not known.any():
         raise ValueError(
             f"Column {feature.name!r} has no value in this data that the model knows. "
             "Pass the values to try as grid=."
         )
-    values, which = np.unique(numbers[known], return_inverse=True)
+    values, which = np.unique(cells[known], return_inverse=True)
     totals = np.bincount(which, weights[known])
-    if len(values) > most and is_category:
-        values = values[np.argsort(-totals, kind="stable")[:most]]
-    elif len(values) > most:
-        middles = (np.arange(most) + 0.5) / most  # so that no outlier stretches the grid
-        values = np.quantile(values, middles, weights=totals, method="inverted_cdf")
-    return sorted(set(values.tolist()))
+    if len(values) <= most or is_category:
+        return np.sort(values[np.argsort(-totals, kind="stable")[:most]])
+    cuts = thresholds_of(model, feature.name) if _is_all_trees(model) else values
+    return values[_telling(cuts.searchsorted(values, "right"), totals, most)]
 
 
-def _chosen_values(feature: Feature, grid: list[Any]) -> tuple[list[float], list[Label | None]]:
-    """A user's values as trees read them, and as built-in values."""
+def _telling(ranges: Array, totals: Array, most: int) -> Array:
+    """Positions among sorted values, which a model tells apart only if their ``ranges`` differ.
+
+    They are evenly spaced quantiles, so that no outlier stretches the grid. But quantiles that
+    share a range, as those of a column of mostly zeros do, give way to ranges that have none.
+    """
+    middles = (np.arange(most) + 0.5) / most
+    quantiles = np.quantile(np.arange(len(totals)), middles, weights=totals, method="inverted_cdf")
+    reached, first = np.unique(ranges[quantiles], return_index=True)
+    occupied, starts, sizes = np.unique(ranges, return_index=True, return_counts=True)
+    missed = (starts + sizes // 2)[~np.isin(occupied, reached)]
+    chosen: Array = quantiles[first]
+    for more in (missed, np.setdiff1d(quantiles, chosen)):
+        spaced = np.linspace(len(more) - 1, 0, min(most - len(chosen), len(more)))
+        chosen = np.union1d(chosen, more[spaced.round().astype(int)])
+    return chosen
+
+
+def _chosen_values(feature: Feature, grid: list[Any]) -> Array:
+    """A user's values as trees read them."""
     if not grid:
         raise ValueError("grid is empty. Pass at least one value, or how many to take.")
-    numbers = to_matrix({feature.name: grid}, (feature,))[:, 0].tolist()
+    numbers = to_matrix({feature.name: grid}, (feature,))[:, 0]
     for number, given in zip(numbers, grid, strict=True):
         if feature.kind == "category" and number == len(feature.levels):
             raise ValueError(
                 f"grid holds {given!r}, which is not a level of {feature.name!r}. "
                 f"Pass some of {list(feature.levels)!r:.400}."
             )
-    return numbers, [_cell(feature, number) for number in numbers]
+    return numbers
 
 
 def _cell(feature: Feature, number: float) -> Label | None:

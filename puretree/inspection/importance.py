@@ -16,6 +16,7 @@ from puretree.ensembles.samplers import Sampler, as_sampler, bootstrap
 from puretree.inspection.dependence import Probe
 from puretree.inspection.wording import plain
 from puretree.metrics import Metric
+from puretree.prediction.flat import flatten
 from puretree.prediction.predict import as_model
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.tree import Tree
@@ -101,24 +102,23 @@ def _shares(gains: Mapping[str, float]) -> dict[str, float]:
     return {name: gain / total for name, gain in gains.items()}
 
 
-def _gains(model: Member) -> Mapping[str, float]:
+def _gains(model: Model) -> Mapping[str, float]:
     """Members of a sum count by their gains, and those of a mean or a vote by their shares."""
     if isinstance(model, Tree):
         table = model.table  # a forest has too many nodes to make records of
-        measured = np.nan_to_num(table.gain)  # a split written by hand gained nothing
-        decreases = measured * (table.weight / (table.weight[0] or 1))
-        by_column = np.bincount(table.feature, weights=decreases)
-        return {model.features[j].name: float(by_column[j]) for j in by_column.nonzero()[0]}
-    if not isinstance(model, Ensemble) or model.how == "stack":
-        raise ValueError(
-            f"{model!r:.80} is not made of trees that add up, so it has no gains by column. "
-            "Use pt.permutation_importance."
-        )
-    total: dict[str, float] = defaultdict(float)
-    for member, weight in zip(model.members, model.weights, strict=True):
-        gains = _gains(member) if model.how in ("sum", "join") else _shares(_gains(member))
+        measured = np.where(np.isnan(table.gain), 0, table.gain)  # but for a split written by hand
+        by_column = np.bincount(table.feature, measured * (table.weight / (table.weight[0] or 1)))
+        return {model.features[j].name: gain for j, gain in enumerate(by_column.tolist()) if gain}
+    flat, total = flatten(model), defaultdict[str, float](float)
+    for term in flat.terms:
+        if flat.final is not None or not isinstance(term.part, Tree | Ensemble):
+            raise ValueError(
+                f"{model!r:.80} is not made of trees that add up, so it has no gains by column. "
+                "Use pt.permutation_importance."
+            )
+        gains = _gains(term.part) if flat.divisor is None else _shares(_gains(term.part))
         for name, gain in gains.items():
-            total[name] += weight * gain
+            total[name] += term.weight * gain
     return total
 
 
@@ -184,8 +184,9 @@ def _harms(
             )
         return score if metric.higher_is_better else -score
 
-    probe = Probe(model, member, data, model.columns_used)
-    used = probe.columns_read()
+    probe = Probe(model, member, data, model.features, model.columns_used)
+    read = member.columns_used if isinstance(member, Tree | Ensemble) else model.columns_used
+    used = [j for j, feature in enumerate(model.features) if feature.name in read]
     before, trials = goodness(probe.unchanged()), []
     for seed in shuffles:
         order = seeds.permutation(seed, len(data))

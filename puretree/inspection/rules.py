@@ -1,19 +1,149 @@
 """Paths through a tree as rules, with one merged condition for each column."""
 
+import math
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
 from puretree import trampoline
-from puretree.inspection.conditions import Condition, Known, narrowed, sides
-from puretree.inspection.wording import class_position, outcome
-from puretree.prediction.predict import apply
+from puretree.inspection.wording import class_position, outcome, plain, quoted
+from puretree.prediction.predict import query_for
+from puretree.prediction.routes import leaves_reached, routes_of
 from puretree.records.edit import as_tree
-from puretree.records.nodes import Branch, Node, Prediction
-from puretree.records.schema import Label
-from puretree.records.tree import Tree
+from puretree.records.nodes import (
+    Branch,
+    IsMissing,
+    Leaf,
+    Node,
+    Prediction,
+    Split,
+    Subset,
+    Threshold,
+)
+from puretree.records.schema import Feature, Label, Point, in_order, to_number
+from puretree.records.tree import Tree, split_at
+
+
+@attrs.frozen
+class Condition:
+    """Holds where ``low <= x < high``, ``x in among`` and ``x not in outside``.
+
+    ``None`` sets no bound, and ``missing`` says whether it holds for a missing value. It prints
+    "or missing" only if the column ``has_missing`` values.
+
+    >>> print(Condition("age", low=18, missing=True) & Condition("age", high=65, missing=True))
+    18 <= age < 65 or missing
+    >>> print(Condition("grade", among=frozenset("AB"), order=tuple("ABCD")))
+    grade <= 'B'
+    """
+
+    feature: str
+    low: Point | None = None
+    high: Point | None = None
+    among: frozenset[Label] | None = None
+    outside: frozenset[Label] = frozenset()
+    missing: bool = False
+    order: tuple[Label, ...] = attrs.field(default=(), repr=False)  # an ordered column's levels
+    has_missing: bool = attrs.field(default=True, repr=False, eq=False)
+
+    def __and__(self, other: "Condition") -> "Condition":
+        lows = [c.low for c in (self, other) if c.low is not None]
+        highs = [c.high for c in (self, other) if c.high is not None]
+        lists = [c.among for c in (self, other) if c.among is not None]
+        low, high = max(lows, key=to_number, default=None), min(highs, key=to_number, default=None)
+        among, outside = None, self.outside | other.outside
+        if low is not None and high is not None and to_number(low) >= to_number(high):
+            lists = [frozenset()]
+        if lists:
+            among = frozenset.intersection(*lists) - outside
+            low, high, outside = None, None, frozenset()
+        missing, has_missing = self.missing and other.missing, self.has_missing or other.has_missing
+        return Condition(self.feature, low, high, among, outside, missing, self.order, has_missing)
+
+    @property
+    def listed(self) -> tuple[Label, ...]:
+        """The levels that it allows, or else those that it rules out, in the column's order."""
+        levels = self.among or self.outside
+        return tuple(x for x in self.order if x in levels) if self.order else in_order(levels)
+
+    @property
+    def stretch(self) -> tuple[Label | None, Label | None] | None:
+        """``(after, last)`` if it says ``after < x <= last`` of levels. ``None`` sets no bound."""
+        if not (self.order and self.among):
+            return None
+        places = [i for i, level in enumerate(self.order) if level in self.among]
+        first, last = min(places), max(places)
+        if last - first + 1 != len(places):
+            return None
+        return (
+            self.order[first - 1] if first > 0 else None,
+            self.order[last] if last < len(self.order) - 1 else None,
+        )
+
+    @property
+    def remark(self) -> str:
+        """What follows a test that missing values pass too."""
+        shown = self.missing and self.has_missing and self.among != frozenset()
+        return " or missing" if shown else ""
+
+    def __str__(self) -> str:
+        name = plain(self.feature)
+        if self.among == frozenset():
+            return f"{name} is missing" if self.missing else f"{name} is impossible"
+        test = self._test_of_levels(name) if self.listed else self._test_of_bounds(name)
+        if test is None:
+            return f"{name} is anything" if self.missing else f"{name} is not missing"
+        return test + self.remark
+
+    def _test_of_bounds(self, name: str) -> str | None:
+        if self.high is None:
+            return None if self.low is None else f"{name} >= {plain(self.low)}"
+        if self.low is None:
+            return f"{name} < {plain(self.high)}"
+        return f"{plain(self.low)} <= {name} < {plain(self.high)}"
+
+    def _test_of_levels(self, name: str) -> str | None:
+        levels = [quoted(level) for level in self.listed]
+        if self.stretch is not None:
+            after, last = self.stretch
+            if last is None:
+                return None if after is None else f"{name} > {quoted(after)}"
+            if after is None:
+                return f"{name} <= {quoted(last)}"
+            if len(levels) > 1:
+                return f"{quoted(after)} < {name} <= {quoted(last)}"
+        if len(levels) == 1:
+            return f"{name} {'=' if self.among else '!='} {levels[0]}"
+        return f"{name} {'in' if self.among else 'not in'} {{{', '.join(levels)}}}"
+
+
+Known: TypeAlias = Mapping[str, Condition]  # what a path says of each column on it
+
+
+def side(split: Split, feature: Feature, left: bool) -> Condition:
+    """What holds on one side of a split."""
+    order = feature.levels if feature.ordered else ()
+    missing = left == (isinstance(split, IsMissing) or split.missing_left)
+    holds = partial(
+        Condition, feature.name, missing=missing, order=order, has_missing=feature.has_missing
+    )
+    match split:
+        case Threshold(threshold=at):
+            return holds(high=at) if left else holds(low=at)
+        case Subset(categories=levels) if feature.ordered:  # so it has no unseen levels
+            return holds(among=levels if left else frozenset(order) - levels)
+        case Subset(categories=levels):
+            return holds(among=levels) if left else holds(outside=levels)
+    return holds(among=frozenset()) if left else holds()
+
+
+def narrowed(known: Known, new: Condition) -> Known:
+    """What is known once ``new`` holds too."""
+    merged = known[new.feature] & new if new.feature in known else new
+    return {**known, new.feature: merged}
 
 
 @attrs.frozen
@@ -42,7 +172,8 @@ class Rule:
         if len(texts) > 1:
             texts = [f"({text})" if text.endswith(" or missing") else text for text in texts]
         premise = f"if {' and '.join(texts)} then" if texts else "always"
-        return f"{premise} {outcome(self.classes, self.value, self.rows, self.label)}"
+        leaf = Leaf(self.value, self.rows, self.weight)
+        return f"{premise} {outcome(self.classes, leaf, self.label)}"
 
 
 def rules(tree: Tree, *, label: Label | None = None) -> tuple[Rule, ...]:
@@ -62,7 +193,7 @@ def rules(tree: Tree, *, label: Label | None = None) -> tuple[Rule, ...]:
         if not isinstance(node, Branch):
             found.append(_rule(tree, node, known, position, label))
             return position + 1
-        left, right = sides(node.split, features)
+        left, right = (side(node.split, features[node.split.feature], way) for way in (True, False))
         middle: int = yield visit(node.left, narrowed(known, left), position + 1)
         end: int = yield visit(node.right, narrowed(known, right), middle)
         return end
@@ -73,22 +204,26 @@ def rules(tree: Tree, *, label: Label | None = None) -> tuple[Rule, ...]:
 
 def explain(tree: Tree, row: Any, *, label: Label | None = None) -> Rule:
     """The rule that one row meets: a dict, a series, a list, or a table of one row."""
-    leaves = apply(as_tree(tree), as_rows(row)).tolist()
-    if len(leaves) != 1:
+    matrix = query_for(as_tree(tree), as_rows(row)).matrix
+    if len(matrix) != 1:
         raise ValueError(
-            f"row is a table of {len(leaves)} rows. Pass one, or match pt.apply(tree, X) "
+            f"row is a table of {len(matrix)} rows. Pass one, or match pt.apply(tree, X) "
             "with the .leaf of each of pt.rules(tree)."
         )
-    [position] = leaves
-    features = {feature.name: feature for feature in tree.features}
-    node = tree.root
+    [leaf], table, right = leaves_reached(tree, matrix).tolist(), tree.table, routes_of(tree).right
+    node = 0
     known: Known = {}
-    for turn in tree.path_to(position):
-        assert isinstance(node, Branch)
-        left, right = sides(node.split, features)
-        node, side = (node.left, left) if turn == "left" else (node.right, right)
-        known = narrowed(known, side)
-    return _rule(tree, node, known, position, label)
+    while node != leaf:  # in the table, since a large tree's records take long to build
+        j, left = table.feature[node], leaf < right[node]
+        feature = tree.features[j]
+        if math.isnan(matrix[0, j]):
+            feature = attrs.evolve(feature, has_missing=True)
+        known = narrowed(known, side(split_at(tree, node), feature, bool(left)))
+        node = node + 1 if left else int(right[node])
+    value = (
+        table.value[leaf, 0] if tree.classes is None and tree.outputs == 1 else table.value[leaf]
+    )
+    return _rule(tree, Leaf(value, int(table.rows[leaf]), table.weight[leaf]), known, leaf, label)
 
 
 def _rule(tree: Tree, leaf: Node, known: Known, position: int, label: Label | None) -> Rule:
@@ -97,11 +232,9 @@ def _rule(tree: Tree, leaf: Node, known: Known, position: int, label: Label | No
 
 
 def as_rows(X: Any) -> Any:
-    """A table as it is, and a lone series, list or array as a table of that row."""
+    """A table as it is, and a lone list or array as a table of that row."""
     if isinstance(X, np.ndarray):
         return X.reshape(1, -1) if X.ndim == 1 and not X.dtype.names else X
-    if hasattr(X, "iloc") and X.ndim == 1:  # a row of a pandas frame
-        return [X.to_dict()]
     if isinstance(X, list | tuple) and X:
         nested = any(isinstance(cell, Mapping | list | tuple) or np.ndim(cell) for cell in X)
         return X if nested else [X]

@@ -3,11 +3,9 @@
 import datetime as dt
 import math
 
-import numpy as np
-
 from puretree import checks
 from puretree.records.labels import as_label
-from puretree.records.nodes import Prediction
+from puretree.records.nodes import Node, Prediction
 from puretree.records.schema import Label
 
 _MOST_DECIMALS = 5  # of a percentage
@@ -118,14 +116,15 @@ def quantity(scale: str, classes: tuple[Label, ...] | None, label: Label | None)
 
 def are_proportions(value: Prediction) -> bool:
     """Whether a node's numbers are class shares. A user's criterion may give it other numbers."""
-    return bool(np.min(value) >= 0 and abs(np.sum(value) - 1) < 1e-6)
+    shares = value if isinstance(value, tuple) else (value,)
+    return min(shares) >= 0 and abs(sum(shares) - 1) < 1e-6
 
 
 def answer(
     classes: tuple[Label, ...] | None, value: Prediction, label: Label | None = None
 ) -> tuple[str, str | None]:
     """What a node predicts, and how sure it is of a class. A ``label`` asks about that class."""
-    numbers = np.ravel(value).tolist()
+    numbers = value if isinstance(value, tuple) else (value,)
     if classes is None:
         return ", ".join(map(rounded, numbers)), None
     if label is None:
@@ -139,16 +138,20 @@ def answer(
     return f"{name} = {rounded(number)}", None
 
 
-def outcome(
-    classes: tuple[Label, ...] | None, value: Prediction, rows: int, label: Label | None = None
-) -> str:
+def training_rows(node: Node) -> str:
+    """How many there were; or nothing for a tree that was imported with weights but no counts."""
+    return counted(node.rows, "row") if node.rows or not node.weight else ""
+
+
+def outcome(classes: tuple[Label, ...] | None, node: Node, label: Label | None = None) -> str:
     """A node's answer, and what it rests on.
 
-    >>> outcome(("no", "yes"), (0.25, 0.75), 8)
+    >>> from puretree import Leaf
+    >>> outcome(("no", "yes"), Leaf((0.25, 0.75), 8))
     'yes (75%, 8 rows)'
-    >>> outcome(("no", "yes"), (0.25, 0.75), 8, label="no")
+    >>> outcome(("no", "yes"), Leaf((0.25, 0.75), 8), label="no")
     'P(no) = 25.0% (8 rows)'
     """
-    prediction, sureness = answer(classes, value, label)
-    grounds = counted(rows, "row") if sureness is None else f"{sureness}, {counted(rows, 'row')}"
-    return f"{prediction} ({grounds})"
+    prediction, sureness = answer(classes, node.value, label)
+    grounds = ", ".join(filter(None, [sureness, training_rows(node)]))
+    return f"{prediction} ({grounds})" if grounds else prediction

@@ -37,6 +37,14 @@ def sums_of(model: Model) -> Sums | None:
     return Sums(values, slots, flat.width)
 
 
+def thresholds_of(model: Model, name: str) -> Array:
+    """The finite thresholds at which the model's trees cut a column, in order."""
+    if name not in model.columns_used:
+        return np.empty(0)
+    routes, j = routes_of(model), [feature.name for feature in model.features].index(name)
+    return np.unique(routes.threshold[(routes.column == j) & np.isfinite(routes.threshold)])
+
+
 def router(routes: Routes, rows: int) -> ModuleType:
     """``in_numpy`` or ``kernels``, which both have ``walk`` and ``accumulate``."""
     trees = len(routes.roots)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import attrs
 
 from puretree.export.drawing.outline import Outline, Region
-from puretree.inspection.conditions import Condition, Known, narrowed
-from puretree.inspection.wording import answer, counted, plain, rounded
+from puretree.inspection.rules import Condition, Known, narrowed
+from puretree.inspection.wording import answer, counted, plain, rounded, training_rows
 from puretree.records.schema import Feature, Point
 
 SMALL, LARGE = 11, 13  # the sizes of type, in pixels
@@ -50,8 +50,7 @@ def cards(shown: Outline) -> dict[Region, Card]:
         else:
             known = narrowed(known, side)
             possible = known[side.feature]
-            name = shortened(plain(side.feature))
-            remark = " or missing" if possible.missing and possible.among != frozenset() else ""
+            name, remark = shortened(plain(side.feature)), possible.remark
             test = _test(side, possible, features[side.feature], _ROOM - width(remark, SMALL))
         known_above |= dict.fromkeys(region.children, known)
         prediction, sureness = answer(shown.tree.classes, region.node.value, shown.label)
@@ -61,7 +60,7 @@ def cards(shown: Outline) -> dict[Region, Card]:
             remark=remark,
             answer=shortened(prediction, _ANSWER_ROOM if shown.label is None else _ROOM),
             share=f" ({sureness})" if sureness else "",
-            rows=counted(region.node.rows, "row"),
+            rows=training_rows(region.node),
             tip=shown.line(region),
         )
     return made

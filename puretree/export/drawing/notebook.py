@@ -1,11 +1,11 @@
 """How a model shows itself in a notebook."""
 
-from collections.abc import Iterator
 from html import escape
 
 from puretree.export.drawing.svg import to_svg
 from puretree.inspection.wording import counted, plain
-from puretree.records.ensemble import Ensemble, Member, Model
+from puretree.prediction.flat import parts_of
+from puretree.records.ensemble import Ensemble, Model
 from puretree.records.tree import Tree
 
 
@@ -26,26 +26,19 @@ def display_bundle(model: Model, **_: object) -> dict[str, str]:
     }
 
 
-def _trees(model: Member | None) -> Iterator[Tree]:
-    if isinstance(model, Tree):
-        yield model
-    elif isinstance(model, Ensemble):
-        for member in (*model.members, model.final):
-            yield from _trees(member)
-
-
 def _some(names: list[str]) -> str:
     more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
     return ", ".join(name if len(name) <= 40 else f"{name[:37]}..." for name in names[:8]) + more
 
 
 def _facts(model: Ensemble) -> dict[str, str]:
-    leaves = [tree.n_leaves for tree in _trees(model)]
+    parts = [*parts_of(model), *(() if model.final is None else parts_of(model.final))]
+    leaves = [part.n_leaves for part in parts if isinstance(part, Tree)]
     sizes = f", with {counted(sum(leaves), 'leaf', 'leaves')} in all" if leaves else ""
     facts = {
         "trees": f"{len(leaves):,}{sizes}",
         "loss": model.loss or "",
-        "link": model.link if model.how == "sum" else "",
+        "link": model.link if model.baseline else "",
         "classes": _some([plain(label) for label in model.classes or ()]),
         "features": _some([plain(feature.name) for feature in model.features]),
     }

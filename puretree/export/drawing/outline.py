@@ -3,7 +3,7 @@
 import attrs
 
 from puretree import checks, trampoline
-from puretree.inspection.conditions import Condition, sides
+from puretree.inspection.rules import Condition, side
 from puretree.inspection.wording import class_position, counted, outcome
 from puretree.records.edit import as_tree
 from puretree.records.nodes import Branch, Node
@@ -36,7 +36,7 @@ class Outline:
         return self.regions[0]
 
     def outcome(self, region: Region) -> str:
-        return outcome(self.tree.classes, region.node.value, region.node.rows, self.label)
+        return outcome(self.tree.classes, region.node, self.label)
 
     def line(self, region: Region) -> str:
         """How rows get to a region, and what it predicts."""
@@ -60,9 +60,9 @@ def outline(tree: Tree, max_depth: int | None, label: Label | None) -> Outline:
             note = f"{counted(leaves, 'leaf', 'leaves')} below"
             region = Region(node, condition, depth, note=note)
         else:
-            on_left, on_right = sides(node.split, features)
-            right = yield visit(node.right, on_right, depth + 1)
-            left = yield visit(node.left, on_left, depth + 1)
+            feature = features[node.split.feature]
+            right = yield visit(node.right, side(node.split, feature, left=False), depth + 1)
+            left = yield visit(node.left, side(node.split, feature, left=True), depth + 1)
             region = Region(node, condition, depth, (left, right))
         backwards.append(region)
         return region

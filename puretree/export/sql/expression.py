@@ -5,7 +5,6 @@ from functools import cache
 from typing import Literal, TypeAlias
 
 import attrs
-import numpy as np
 
 from puretree import checks
 from puretree.export.readings import cell_type, cells_of, check_all_trees
@@ -21,7 +20,7 @@ from puretree.export.sql.trees import (
 )
 from puretree.prediction.flat import Term, flatten
 from puretree.prediction.predict import as_model
-from puretree.prediction.routes import routes_of
+from puretree.prediction.routes import thresholds_of
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.nodes import Split
 from puretree.records.schema import Feature, Label, default_names, kind_of
@@ -73,7 +72,7 @@ def to_sql(
     repeats = not engine.lets_nest and (_levels(model) > 1 or flatten(model).final is not None)
     if (leaves := _leaves(model, choosing, repeats)) > engine.max_leaves:
         raise _too_large(model, f"{leaves:,} leaves", engine.max_leaves, engine)
-    thresholds = len(np.unique(routes_of(model).threshold)) if model.columns_used else 1
+    thresholds = sum(len(thresholds_of(model, name)) for name in model.columns_used)
     if leaves * thresholds > engine.max_pairs:
         size = f"{leaves:,} leaves on {thresholds:,} thresholds"
         raise _too_large(model, size, int(engine.max_pairs / thresholds), engine)
@@ -106,10 +105,10 @@ def to_sql(
 def _columns(model: Model, owner: str, dialect: Dialect) -> dict[str, Column]:
     """How to read each column that a split uses."""
     columns = {}
-    for j, feature in enumerate(model.features):
+    for feature in model.features:
         if feature.name in model.columns_used:
-            routes, name = routes_of(model), owner + dialect.name(check_text(feature.name))
-            cell = read_cell(name, feature, routes.threshold[routes.column == j], dialect)
+            name = owner + dialect.name(check_text(feature.name))
+            cell = read_cell(name, feature, thresholds_of(model, feature.name), dialect)
             columns[feature.name] = Column(cell, cells_of(feature))
     return columns
 

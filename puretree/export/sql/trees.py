@@ -95,7 +95,6 @@ def read_cell(column: str, feature: Feature, thresholds: Array, dialect: Dialect
     if type_ == "number":
         # A model holds every number as a double, so only these show what it was trained on.
         seen = np.array(feature.levels, float) if feature.levels else thresholds
-        seen = np.unique(seen[np.isfinite(seen)])
         if dialect.read_flag and set(seen.tolist()) <= {0, 0.5, 1}:
             return dialect.read_flag.format(column)
         steps = 10**dialect.printed_digits * (1 if feature.levels else 2)  # a midpoint halves them
