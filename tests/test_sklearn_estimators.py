@@ -13,7 +13,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.class_weight import compute_class_weight, compute_sample_weight
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import (
+    check_estimator,
+    check_sample_weight_equivalence_on_dense_data,
+)
 
 import puretree as pt
 from puretree import sklearn as sk
@@ -29,7 +32,7 @@ LEARNERS = {
     sk.GradientBoostRegressor: partial(pt.gradient_boost, rounds=3),
     sk.AdaBoostClassifier: partial(pt.adaboost, rounds=3),
 }
-# A bootstrap draws from the rows, so a row of weight 2 is not drawn as two copies of it would be.
+# Where rows are drawn at random, a row of weight 2 is not drawn as two copies of it would be.
 # scikit-learn's own forests fail this check too.
 BOOTSTRAP = {"check_sample_weight_equivalence_on_dense_data"}
 
@@ -41,12 +44,19 @@ def few(kind):
 @pytest.mark.parametrize("kind", LEARNERS)
 def test_scikit_learns_own_checks(kind):
     estimator = few(kind).set_params(
-        **{"learning_rate": 0.5, "subsample": 1.0} if "Gradient" in kind.__name__ else {}
+        **{"learning_rate": 0.5} if "Gradient" in kind.__name__ else {}
     )
+    draws_rows = {"sampler", "subsample"} & estimator.get_params().keys()
     results = check_estimator(estimator, on_fail=None, on_skip=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
-    assert failed.keys() == (BOOTSTRAP if "Forest" in kind.__name__ else set()), failed
+    assert failed.keys() == (BOOTSTRAP if draws_rows else set()), failed
     assert len(results) > 45
+
+
+@pytest.mark.parametrize("kind", [sk.GradientBoostClassifier, sk.GradientBoostRegressor])
+def test_where_nothing_is_counted_in_rows_a_boosters_weights_are_copies(kind):
+    estimator = kind(n_estimators=3, subsample=1, shrink=0, l2=0)
+    check_sample_weight_equivalence_on_dense_data(kind.__name__, estimator)
 
 
 @pytest.mark.parametrize("kind", LEARNERS)
