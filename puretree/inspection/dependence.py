@@ -223,6 +223,7 @@ def _telling(ranges: Array, totals: Array, most: int) -> Array:
     """
     middles = (np.arange(most) + 0.5) / most
     quantiles = np.quantile(np.arange(len(totals)), middles, weights=totals, method="inverted_cdf")
+    quantiles = quantiles.astype(np.intp)
     reached, first = np.unique(ranges[quantiles], return_index=True)
     occupied, starts, sizes = np.unique(ranges, return_index=True, return_counts=True)
     missed = (starts + sizes // 2)[~np.isin(occupied, reached)]

@@ -74,8 +74,8 @@ def to_sql(
         raise _too_large(model, f"{leaves:,} leaves", engine.max_leaves, engine)
     thresholds = sum(len(thresholds_of(model, name)) for name in model.columns_used)
     if leaves * thresholds > engine.max_pairs:
-        size = f"{leaves:,} leaves on {thresholds:,} thresholds"
-        raise _too_large(model, size, int(engine.max_pairs / thresholds), engine)
+        both = f"{leaves:,} leaves on {thresholds:,} thresholds"
+        raise _too_large(model, both, int(engine.max_pairs / thresholds), engine)
     _check_names(model.features, engine)
     position = None if choosing else _position(model, output)
     columns = _columns(model, _owner(table, engine), engine)
