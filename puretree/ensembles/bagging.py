@@ -48,14 +48,23 @@ def bag(
     data, size = as_dataset(data), checks.whole("size", size, 1)
     seed, first = checks.whole("seed", seed, 0), checks.whole("first", first, 0)
     samples, fit = Samples(sampler, data), Fit(learner, data, size)
+    numbers = range(first, first + size)
 
-    def member(i: int) -> tuple[Member, int, str]:
+    def sample(i: int) -> tuple[Array, int, int, str]:
         own_seed = seeds.derive(seed, i)
         counts = samples.counts(own_seed)
-        model = fit(samples.weights(counts, own_seed), seeds.derive(own_seed, 1))
-        return model, own_seed, _digest_of_sample(data, counts)
+        weights, digest = samples.weights(counts, own_seed), _digest_of_sample(data, counts)
+        return weights, seeds.derive(own_seed, 1), own_seed, digest
 
-    bagged = run_members(member, range(first, first + size), workers, progress)
+    # A small forest takes a tenth less time if drawing and growing don't take turns in the caches.
+    is_small = samples.is_built_in and isinstance(workers, int) and size * len(data) <= 2**20
+    drawn_ahead = {i: sample(i) for i in numbers if is_small}
+
+    def member(i: int) -> tuple[Member, int, str]:
+        weights, learners_seed, own_seed, digest = drawn_ahead.get(i) or sample(i)
+        return fit(weights, learners_seed), own_seed, digest
+
+    bagged = run_members(member, numbers, workers, progress)
     members, own_seeds, digests = zip(*bagged, strict=True)
     sampling = Sampling(_digest_of_data(data), own_seeds, digests)
     return ensemble_of(data, members, [1.0] * size, sampling=sampling)

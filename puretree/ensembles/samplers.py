@@ -184,7 +184,7 @@ class Samples:
             _, first, copy_of = np.unique(data.origin[live], return_index=True, return_inverse=True)
             rows, self._place[live] = np.sort(live[first]), first.argsort().argsort()[copy_of]
             data = with_weights(data, np.bincount(rows[self._place], data.weights, len(data)))
-        self._kept = None
+        self._kept, self.is_built_in = None, isinstance(sampler, _BuiltIn)
         if isinstance(sampler, _BuiltIn):
             self._draw = sampler.among(data, rows)
             if sampler.draws_evenly and data.classes is not None:
