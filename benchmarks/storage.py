@@ -1,71 +1,51 @@
-"""Time and memory to save and load, at a usual size and at ten times that.
+"""Saving and loading beside LightGBM, on as many trees of one size: python benchmarks/storage.py
 
-Run ``python benchmarks/storage.py``. Each figure comes from a fresh process. Time is processor
-time, and memory is the peak that Python and NumPy allocate beyond what was already held.
+Speeds are LightGBM's time over ours. Memory is the peak that ``load`` allocates.
 """
 
-import pickle
 import tempfile
-import time
 import tracemalloc
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from functools import partial
 from pathlib import Path
 
-import attrs
-import numpy as np
+import lightgbm
+from measure import best_times, print_header, print_row, print_setting
+from workloads import table, with_categories
 
 import puretree as pt
 
 
-def noisy(rows):
-    rng = np.random.default_rng(0)
-    X = {f"x{j}": rng.random(rows) for j in range(4)}
-    X["k"] = rng.choice(list("abcdef"), rows)
-    return pt.regression(X, X["x0"] + rng.normal(size=rows) / 10)
-
-
-def workloads():
-    """Each kind of model at scale 1 and 10. Members repeat, which costs storage no less."""
-    forest = pt.random_forest(noisy(1000), size=10)
-    boosted = pt.gradient_boost(noisy(2000), rounds=10)
-    for scale in (1, 10):
-        yield "tree", pt.grow(noisy(5000 * scale))
-    for name, model, copies in (("forest", forest, 10), ("boosted", boosted, 50)):
-        for scale in (1, 10):
-            times = copies * scale
-            members, weights = model.members * times, model.weights * times
-            yield name, attrs.evolve(model, members=members, weights=weights, sampling=None)
-
-
-def measure(action, path, pickled):
-    model = pickle.loads(pickled)
-    run = (lambda: pt.save(model, path)) if action == "save" else (lambda: pt.load(path))
-    start = time.process_time()
-    run()
-    seconds = time.process_time() - start
+def compare(name, model, peer, folder):
+    ours, theirs = folder / "model.json", folder / "model.txt"
+    saves = best_times([partial(peer.save_model, theirs), partial(pt.save, model, ours)])
+    loads = best_times([partial(lightgbm.Booster, model_file=theirs), partial(pt.load, ours)])
     tracemalloc.start()
-    run()
-    return seconds, tracemalloc.get_traced_memory()[1] / 1e6
+    pt.load(ours)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    speeds = (f"{peers / own:.2f}x" for peers, own in (saves, loads))
+    sizes = (f"{size / 1e6:.1f}" for size in (ours.stat().st_size, theirs.stat().st_size, peak))
+    print_row(name, f"{sum(tree.n_nodes for tree in model):,}", *speeds, *sizes)
 
 
-def main():
-    print("| model | nodes | file, MB | save, s | save, MB | load, s | load, MB |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    pool = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
-    with pool, tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "model.json"
-        for name, model in workloads():
-            nodes = sum(tree.n_nodes for tree in ([model] if name == "tree" else model))
-            costs = [
-                "{:.2f} | {:.0f}".format(
-                    *pool.submit(measure, action, path, pickle.dumps(model)).result()
-                )
-                for action in ("save", "load")
-            ]
-            size = path.stat().st_size / 1e6
-            print(f"| {name} | {nodes:,} | {size:.1f} | {' | '.join(costs)} |", flush=True)
+def main(folder):
+    X, y = table("diamonds")
+    X, y = X[::5], y[::5]
+    data = pt.regression(X, y)
+
+    def peer(trees, leaves, rows):
+        options = {"num_leaves": leaves, "min_data_in_leaf": rows, "num_threads": 1, "verbose": -1}
+        return lightgbm.train(options, lightgbm.Dataset(with_categories(X), y), trees)
+
+    print_setting("lightgbm")
+    print_header("model", "nodes", "save", "load", "file, MB", "LightGBM's", "memory, MB")
+    for rounds in (100, 1000):
+        model = pt.gradient_boost(data, rounds=rounds, max_leaf_nodes=31, max_depth=None)
+        compare(f"{rounds} boosted trees", model, peer(rounds, 31, 20), folder)
+    forest = pt.random_forest(data, size=20)
+    compare("a forest of 20", forest, peer(20, forest[0].n_leaves, 1), folder)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

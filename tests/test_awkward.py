@@ -39,6 +39,13 @@ def pruned(data):
     return pt.prune_at(pt.prune(pt.grow(data), data), 0.0)
 
 
+EVERY_ROW_IN_FULL = {
+    "min_samples_leaf": 1,
+    "subsample": 1,
+    "max_features": None,
+    "l2": 0,
+    "shrink": 0,
+}
 # Each sees every row and may make leaves of one, so that it can fit four rows exactly.
 REGRESSORS = {
     "grow": pt.grow,
@@ -49,9 +56,7 @@ REGRESSORS = {
     "prune": pruned,
     "bag": partial(pt.bag, size=2, sampler=everything),
     "forest": partial(pt.random_forest, size=2, sampler=everything, min_samples_level=1),
-    "gradient": partial(
-        pt.gradient_boost, rounds=3, learning_rate=1.0, min_samples_leaf=1, min_samples_level=1
-    ),
+    "gradient": partial(pt.gradient_boost, rounds=3, learning_rate=1.0, **EVERY_ROW_IN_FULL),
 }
 CLASSIFIERS = REGRESSORS | {"adaboost": partial(pt.adaboost, learner=pt.grow, rounds=2)}
 classifiers = pytest.mark.parametrize("learn", CLASSIFIERS.values(), ids=CLASSIFIERS)

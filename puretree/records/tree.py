@@ -39,8 +39,10 @@ FINGERPRINT_SIZE = 64
 
 def as_directions(monotone: Mapping[str, int] | Iterable[tuple[str, int]]) -> Directions:
     """Monotone constraints as sorted ``(column, direction)`` pairs, without the free columns."""
+    if monotone == ():
+        return ()
     signs = {name: checks.whole("monotone", x, -1, 1) for name, x in dict(monotone).items()}
-    return tuple(sorted(pair for pair in signs.items() if pair[1])) if signs else ()
+    return tuple(sorted(pair for pair in signs.items() if pair[1]))
 
 
 def check_directions(monotone: Directions, features: tuple[Feature, ...]) -> None:

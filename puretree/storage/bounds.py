@@ -21,7 +21,8 @@ def check_storable(model: Member) -> None:
 def _reach(model: Member, place: str, depth: int) -> float:
     """A bound on the size of the numbers that the model predicts."""
     if isinstance(model, Tree):
-        return float(np.abs(model.table.value).max())
+        sizes = np.abs(model.table.value)
+        return float(sizes.item(sizes.argmax()))  # on a small tree, far quicker than max
     if not isinstance(model, Ensemble):
         raise TypeError(
             f"{place} is a {type(model).__name__}, which is code, and a model file holds none. "

@@ -126,13 +126,13 @@ def _contents(path: Path, limit: int | None) -> bytes:
 
 
 def _bytes(path: Path, limit: int) -> bytes:
-    _check_size(path.stat().st_size, limit)
-    stored = io.BytesIO()
+    _check_size(size := path.stat().st_size, limit)
+    blocks, total = [], 0
     with path.open("rb") as file:
-        while block := file.read(2**20):  # a pipe has no size until it has been read
-            stored.write(block)
-            _check_size(stored.tell(), limit)
-    return stored.getvalue()
+        while block := file.read(2**20 if total else size + 1):  # a pipe has no size beforehand
+            blocks.append(block)
+            _check_size(total := total + len(block), limit)
+    return b"".join(blocks)
 
 
 def _check_size(size: int, limit: int) -> None:

@@ -4,12 +4,11 @@ Trees are packed and checked together, for NumPy's cost is in its calls. The eng
 bounds, so everything that is read is checked here.
 """
 
-import base64
+import binascii
 import datetime as dt
 import math
-import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, product, starmap
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from puretree.records.labels import LONGEST
 from puretree.records.schema import Feature, to_number
 from puretree.records.table import IS_MISSING, LEAF, LEVEL_BITS, SUBSET, THRESHOLD, NodeTable
 from puretree.storage.plain import Part, fault
-from puretree.values import Array, longs, unchecked
+from puretree.values import Array, unchecked
 
 _DATES = to_number(dt.datetime.min), to_number(dt.datetime.max)
 _THRESHOLDS = {
@@ -31,6 +30,7 @@ _THRESHOLDS = {
 }
 _NARROWED = ("feature", "rows", "weight")  # each has the least of these types that holds it:
 _TYPES = {"B": "u1", "H": "<u2", "I": "<u4", "d": "<f8"}
+_LAYOUTS = dict.fromkeys(map("".join, product("BHI", "BHI", "BHId")))
 _SPARSE = ("threshold", "gain", "value")  # most of these numbers are zero, and are left out
 
 
@@ -57,7 +57,7 @@ def write_packed(tables: Sequence[NodeTable]) -> Iterator[dict[str, Any]]:
         return np.concatenate([getattr(table, field) for table in tables])
 
     def text(array: Array) -> str:
-        return base64.b64encode(array.tobytes()).decode()
+        return binascii.b2a_base64(array.tobytes(), newline=False).decode()
 
     outputs = tables[0].value.shape[1]
     dense = {field: joined(field) for field in ("kind", "missing_left", *_NARROWED)}
@@ -79,16 +79,15 @@ def write_packed(tables: Sequence[NodeTable]) -> Iterator[dict[str, Any]]:
         }
 
 
-def layout_of(tree: Part) -> tuple[int, str] | None:
-    """The outputs and the types of a packed tree, or ``None`` for any other model."""
-    nodes = tree.of_type(dict).get("nodes")
-    if tree.value.get("type") != "tree" or type(nodes) is not dict or "records" not in nodes:
-        return None
-    nodes = tree.field("nodes")
+def is_packed(model: dict[str, Any]) -> bool:
+    nodes = model.get("nodes")
+    return model.get("type") == "tree" and type(nodes) is dict and "records" in nodes
+
+
+def layout_of(nodes: Part) -> tuple[int, str]:
+    """A packed tree's outputs and types."""
     nodes.check_fields(("outputs", "types", "records", "numbers", "subsets"))
-    if not re.fullmatch("[BHI][BHI][BHId]", (types := nodes.field("types")).of_type(str)):
-        raise types.is_not("a letter for each of feature, rows and weight")
-    return nodes.field("outputs").integer(1, 2**30), types.value
+    return nodes.field("outputs").integer(1, 2**30), nodes.field("types").one_of(_LAYOUTS)
 
 
 def read_packed(
@@ -107,11 +106,12 @@ def read_packed(
 
     each, sizes = np.arange(len(parts)), np.diff(starts)
     require(sizes > 0, each, "has no records")
-    is_kept = records["kept"] != 0
-    counts = np.add.reduceat(is_kept.ravel(), starts[:-1] * is_kept.shape[1], dtype=np.intp)
+    places, width = np.flatnonzero(records["kept"] != 0), 2 + outputs
+    counts = np.diff(places.searchsorted(starts * width))
     require(counts == np.diff(kept_starts), each, "hasn't the numbers that its records call for")
-    numbers = np.zeros(is_kept.shape)
-    numbers[is_kept] = np.where(np.isnan(kept), np.nan, kept)  # equal trees have the same NaN
+    numbers = np.zeros((len(records), width))
+    numbers.ravel()[places] = kept
+    numbers.ravel()[places[np.isnan(kept)]] = np.nan  # equal trees have the very same NaN
     dense = {field: records[field] for field in ("kind", "missing_left", *_NARROWED)}
     sparse = {"threshold": numbers[:, 0], "gain": numbers[:, 1], "value": numbers[:, 2:]}
     whole = NodeTable(**dense, **sparse, subsets=keys)
@@ -121,22 +121,24 @@ def read_packed(
     owner = each.repeat(np.diff(key_starts))
     require(_are_levels(whole, starts, owner, features), key_starts, "has a faulty subset")
     *columns, subsets = whole._fields()
-    spans = zip(pairwise(starts.tolist()), pairwise(key_starts.tolist()), strict=True)
-    return [
-        unchecked(NodeTable, [*(column[a:b] for column in columns), subsets[c:d]])
-        for (a, b), (c, d) in spans
-    ]
+    spans, key_spans = (list(starmap(slice, pairwise(at.tolist()))) for at in (starts, key_starts))
+    pieces = [map(column.__getitem__, spans) for column in columns]
+    pieces.append(map(subsets.__getitem__, key_spans))
+    return [unchecked(NodeTable, own) for own in zip(*pieces, strict=True)]
 
 
 def _decoded(parts: Sequence[Part], field: str, dtype: np.dtype[Any]) -> tuple[Array, Array]:
     """The field's entries for all of the trees, and where each tree's start."""
-    pieces = []
-    for text in (part.field(field) for part in parts):
+    pieces: list[bytes] = []
+    for part in parts:
         try:
-            pieces.append(np.frombuffer(base64.b64decode(text.of_type(str), validate=True), dtype))
-        except ValueError:
-            raise text.is_not(f"base64 of entries of {dtype.itemsize} bytes") from None
-    return np.frombuffer(b"".join(pieces), dtype), longs(np.cumsum([0, *map(len, pieces)]))
+            pieces.append(binascii.a2b_base64(part.value[field], strict_mode=True))
+            if len(pieces[-1]) % dtype.itemsize:
+                raise ValueError
+        except (KeyError, TypeError, ValueError):
+            raise part.field(field).is_not(f"base64 of {dtype.itemsize} bytes an entry") from None
+    starts = np.cumsum([0, *map(len, pieces)]) // dtype.itemsize
+    return np.frombuffer(b"".join(pieces), dtype), starts
 
 
 def _are_trees(kind: Array, starts: Array) -> Array:

@@ -10,7 +10,7 @@ from puretree.records.table import NodeTable, not_proportions
 from puretree.records.tree import Fingerprint, Tree
 from puretree.storage.bounds import MAX_NESTING, check_storable
 from puretree.storage.node_lists import read_columns, read_objects, read_table
-from puretree.storage.packed import layout_of, read_packed
+from puretree.storage.packed import is_packed, layout_of, read_packed
 from puretree.storage.plain import FORMAT, VERSION, FormatError, Part, fault, read_labels
 
 _OF_MODEL = ("type", "features", "classes", "target_names", "monotone", "fingerprint")
@@ -70,7 +70,7 @@ def _member_schema(part: Part, ensemble: _Schema, earlier: Sequence[_Schema]) ->
     own = part.of_type(dict)
     classes = _classes(part.field("classes")) if "classes" in own else ensemble.classes
     if "features" not in own or (own["features"], own.get("type")) == ("used", "tree"):
-        return _Schema(ensemble.features, ensemble.positions, ensemble.used_by, classes)
+        return ensemble._replace(classes=classes) if "classes" in own else ensemble
     listed = part.field("features")
     if earlier and type(listed.value) in (int, float):
         return earlier[listed.integer(0, len(earlier) - 1)]._replace(classes=classes)
@@ -176,15 +176,16 @@ def _ensemble(part: Part, schema: _Schema, depth: int, seen: set[int]) -> Ensemb
 
 def _members(parts: list[Part], ensemble: _Schema, depth: int, seen: set[int]) -> list[Model]:
     schemas: list[_Schema] = []
-    alike: dict[tuple[int, int, str], list[int]] = {}  # packed trees, by columns and layout
+    alike: dict[tuple[int, int, str], dict[int, Part]] = {}  # packed trees, by columns and layout
     for i, part in enumerate(parts):
         schemas.append(_member_schema(part, ensemble, schemas))
-        if layout := layout_of(part):
-            alike.setdefault((id(schemas[i].features), *layout), []).append(i)
+        if is_packed(part.value):
+            nodes = part.field("nodes")
+            alike.setdefault((id(schemas[i].features), *layout_of(nodes)), {})[i] = nodes
     tables: dict[int, NodeTable] = {}
     for (_, outputs, types), group in alike.items():
-        nodes, features = [parts[i].field("nodes") for i in group], schemas[group[0]].features
-        tables |= zip(group, read_packed(nodes, features, outputs, types), strict=True)
+        read = read_packed([*group.values()], schemas[min(group)].features, outputs, types)
+        tables |= zip(group, read, strict=True)
     return [
         _tree(part, schema, tables[i]) if i in tables else _model(part, schema, depth, seen)
         for i, (part, schema) in enumerate(zip(parts, schemas, strict=True))

@@ -1,6 +1,6 @@
 """One small model of each kind, on a table with every kind of column.
 
-``python tests/stored/models.py`` writes those of ``version_2`` that have no file yet, with their
+``python tests/stored/models.py`` writes those of ``version_3`` that have no file yet, with their
 predictions. A file that exists is never written again: it shows that old files still load.
 """
 
@@ -42,7 +42,8 @@ def by_hand(tree):
         pt.IsMissing("size"),
     ]
     size, colour, code, *others = tree.features
-    code = attrs.evolve(code, levels=[*code.levels, 7.0, dt.date(2020, 2, 29), dt.timedelta(3)])
+    levels = [True, 2.5, 3, np.inf, 7.0, dt.date(2020, 2, 29), dt.timedelta(3)]
+    code = attrs.evolve(code, levels=levels)
     tree = attrs.evolve(tree, features=[size, colour, code, *others])
     node = pt.Leaf(0.5)
     for i, split in enumerate(reversed(splits[1:])):
@@ -106,6 +107,24 @@ def version_2():
     }
 
 
+@cache
+def version_3():
+    """A model for each thing that version 3 of the format added."""
+    i, X = np.arange(24), table(range(24))
+    one = pt.regression(X, i * i % 11, categorical=["code"], weights=1 + i % 3 / 2)
+    three = pt.classification(X, np.array(list("abc"))[i * i // 5 % 3], categorical=["code"])
+    pinker = pt.regression(X | {"colour": ["pink", *X["colour"][1:]]}, one.y, categorical=["code"])
+    forest = partial(pt.random_forest, size=4, max_depth=2)
+    rising = pt.gradient_boost(one, rounds=4, max_depth=2, monotone={"size": 1})
+    return {
+        "monotone-tree": pt.grow(one, max_depth=2, monotone={"size": 1, "day": -1}),
+        "later-monotone-rounds": rising[1:],
+        "one-tree-softmax": pt.gradient_boost(three, rounds=2, max_depth=1),
+        "two-forests": forest(one) + forest(pinker),
+        "packed": pt.combine([pt.grow(one), by_hand(pt.grow(one, max_depth=0))] * 28),
+    }
+
+
 def answers(model):
     X = table(range(18, 30))
     numbers = pt.predict(model, X) if model.classes is None else pt.predict_proba(model, X)
@@ -113,7 +132,7 @@ def answers(model):
 
 
 if __name__ == "__main__":
-    for name, model in version_2().items():
-        if not (HERE / f"v2-{name}.json").exists():
-            pt.save(model, HERE / f"v2-{name}.json")
-            (HERE / f"v2-{name}.predictions").write_text(json.dumps(answers(model)) + "\n")
+    for name, model in version_3().items():
+        if not (HERE / f"v3-{name}.json").exists():
+            pt.save(model, HERE / f"v3-{name}.json")
+            (HERE / f"v3-{name}.predictions").write_text(json.dumps(answers(model)) + "\n")
