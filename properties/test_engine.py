@@ -92,37 +92,6 @@ def test_the_engine_equals_the_reference_on_every_kind_of_time():
 
 
 any_task = st.sampled_from([2, 3, "number", "pair"])
-BOOSTING = [
-    {},
-    {"max_bins": 16, "min_samples_leaf": 2},
-    {"subsample": 0.7, "max_features": 0.5, "l2": 1},
-    {"max_leaf_nodes": None, "max_depth": 3, "max_bins": None},
-]
-
-
-@times(0.7)
-@given(
-    any_task.flatmap(lambda task: tables(task, min_rows=40, max_rows=400, ordered=True)),
-    st.sampled_from(BOOSTING),
-    tunings,
-)
-def test_boosting_gives_equal_models_on_both_layers(data, options, tuning):
-    def boosted():
-        return pt.gradient_boost(data, rounds=3, **{"max_leaf_nodes": 8} | options)
-
-    assert on("numba", boosted, tuning) == on("numpy", boosted)
-
-
-@times(0.3)
-@given(
-    tables("count", min_rows=40, max_rows=200),
-    st.sampled_from([pt.losses.quantile(0.8), pt.losses.huber(1), pt.losses.poisson]),
-    st.data(),
-)
-def test_constrained_boosting_gives_equal_models_on_both_layers(data, loss, draws):
-    options = {"rounds": 2, "loss": loss, "monotone": draws.draw(directions(data))}
-    models = [on(layer, lambda: pt.gradient_boost(data, **options)) for layer in ("numba", "numpy")]
-    assert models[0] == models[1]
 
 
 @times(0.4)
@@ -142,13 +111,3 @@ def test_predictions_are_the_same_on_both_layers_and_any_number_of_threads(data,
     for layer, workers in ("numba", 1), ("numba", 3), ("numpy", 3):
         found = on(layer, lambda n=workers: pt.decision_function(model, data, workers=n))
         np.testing.assert_array_equal(found, expected)
-
-
-@pytest.mark.parametrize("workers", [2, 3])
-def test_boosting_gives_the_same_model_on_any_number_of_threads(workers):
-    """The table is large enough for threads to share its histograms."""
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(60_001, 12))
-    data = pt.binned(pt.classification(X, X[:, 0] * X[:, 1] + rng.normal(size=len(X)) > 0))
-    shared = on("numba", lambda: pt.gradient_boost(data, rounds=2, workers=workers))
-    assert shared == on("numba", lambda: pt.gradient_boost(data, rounds=2))

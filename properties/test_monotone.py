@@ -43,12 +43,13 @@ def test_a_constrained_tree_is_monotone_however_it_is_pruned_or_refitted(data, o
 
 def derivations(model, other):
     """Each public way from a model to another, where ``other`` has rows that go against it."""
-    yield lambda: pt.from_json(pt.to_json(model))
+    yield lambda: pt.from_dict(pt.to_dict(model))
     yield lambda: pickle.loads(pickle.dumps(model))
     if isinstance(model, pt.Tree):
         yield lambda: pt.refit(model, other)
         yield lambda: pt.refit(model, other, monotone={x: -way for x, way in model.monotone})
         yield lambda: pt.prune(model, other)
+        yield lambda: pt.shrink(model, 3.0)
         yield lambda: pt.prune_at(model, pt.pruning_path(model)[-2:][0][0])
         yield lambda: pt.with_root(model, pt.grow(other).root)
         yield lambda: pt.replace_at(model, ["left"], pt.leaf(other))

@@ -1,6 +1,5 @@
 """``grow``: the tree of ``reference.py``, from the engine wherever that is worth loading."""
 
-from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -10,18 +9,14 @@ import numpy as np
 from puretree import checks, reference
 from puretree._engine.loading import is_compiled
 from puretree.criteria.choice import CriterionLike, as_criterion, stored_name
-from puretree.criteria.criterion import Criterion
 from puretree.data.confining import Confiner
 from puretree.data.dataset import Dataset, as_dataset, with_weights
 from puretree.data.fingerprints import fingerprint_of
-from puretree.data.matrix import to_matrix
-from puretree.prediction.routes import leaves_reached
 from puretree.records.tree import NO_FINGERPRINT, Tree
 from puretree.splitting.candidates import MOST_LEVELS
 from puretree.splitting.monotone import directions_of
 from puretree.splitting.options import GrowthOptions, Options, takes_options
 from puretree.splitting.splits import is_unordered
-from puretree.threads import Threads
 from puretree.values import Array, assembled, changed
 
 if TYPE_CHECKING:
@@ -72,7 +67,7 @@ class Grower:
         self._options = Options(**given | {"monotone": monotone})
         self._seconds = _seconds_in_numpy(data, self._options)
         self._trees, self._deciding = trees, Lock()
-        self._confine = Confiner(data)
+        self._confine, self._name = Confiner(data), stored_name(self._criterion)
         self._plan: Plan | None = None
         self._idle: list[Engine] = []
 
@@ -88,7 +83,7 @@ class Grower:
             Tree,
             features=self._data.features,
             classes=self._data.classes,
-            criterion=stored_name(self._criterion),
+            criterion=self._name,
             table=table,
             custom_value=self._criterion.value is not None,
             target_names=self._data.target_names,
@@ -112,25 +107,6 @@ class Grower:
 
             self._plan = self._plan or plan_for(self._data, self._criterion, self._options)
             return Engine(self._plan)
-
-
-class StepGrower:
-    """Regression trees on fixed rows whose targets change for each tree, as in boosting."""
-
-    def __init__(
-        self, data: Dataset, criterion: Criterion, trees: int, threads: Threads, **options: Any
-    ) -> None:
-        self._data = data
-        self._grower = partial(Grower, criterion=criterion, **options)
-
-    def step(
-        self, gradient: Array, hessian: Array, weights: Array, seed: int
-    ) -> tuple[Tree, Array]:
-        """The tree, and each row's leaf in it."""
-        targets = np.column_stack([gradient, hessian])
-        data = attrs.evolve(self._data, classes=None, targets=targets, target_names=())
-        tree = self._grower(data)(weights, seed)
-        return tree, leaves_reached(tree, to_matrix(self._data, tree.features))
 
 
 def _seconds_in_numpy(data: Dataset, options: Options) -> float:

@@ -49,7 +49,9 @@ def is_compiled(task: str, seconds: float) -> bool:
         try:
             if _is_worth_loading(task, seconds):
                 _load(task)
-        except ModuleNotFoundError:
+        except ModuleNotFoundError as error:
+            if error.name != "numba":
+                raise
             _spent[task] = _NEVER
     return _spent[task] == _LOADED
 

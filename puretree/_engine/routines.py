@@ -6,6 +6,7 @@ of calls takes minutes. A routine is optimised once.
 
 from typing import Any, cast, get_type_hints
 
+import numba
 from llvmlite import binding
 from numba import types
 from numba.core.ccallback import CFunc
@@ -38,3 +39,9 @@ ROUTINES: list[Routine] = []  # as they were declared, so each comes after those
 def routine(function: F) -> F:
     ROUTINES.append(Routine(function))
     return cast(F, ROUTINES[-1].external)
+
+
+def inlined(function: F) -> F:
+    """A helper that always becomes part of its caller, where constant arguments simplify it."""
+    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(forceinline=True, **unwrapped, **OPTIONS)(function))

@@ -14,11 +14,9 @@ import numpy as np
 from puretree.criteria.criterion import Criterion, checked
 from puretree.criteria.fields import means, weight
 from puretree.data.dataset import Dataset
-from puretree.records.ensemble import Member
 from puretree.records.nodes import Branch, IsMissing, Node, Prediction, Split
 from puretree.records.schema import Feature
 from puretree.records.text import unpadded
-from puretree.records.tree import Tree, keeps_to
 from puretree.splitting.options import Monotone as Monotone
 from puretree.splitting.options import Options
 from puretree.splitting.region import Region, statistics_of, targets_of
@@ -75,10 +73,6 @@ def constrained(
     left = yield constrained(node.left, directions, left_bounds)
     right = yield constrained(node.right, directions, right_bounds)
     return bounds.clip(attrs.evolve(node, left=left, right=right))
-
-
-def is_constrained(model: Member, directions: Mapping[str, int]) -> bool:
-    return isinstance(model, Tree) and keeps_to(model, tuple(directions.items()))
 
 
 def allows(region: Region, left_sums: Array, direction: Array, bounds: Bounds) -> Array:

@@ -22,38 +22,37 @@ from puretree._engine.exact.state import (
     Node,
 )
 from puretree._engine.exact.summing import sums_of
-from puretree._engine.jit import helper
 from puretree._engine.quads import load, repeat, store
-from puretree._engine.routines import routine
+from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Doubles
 
 _SLACK = 2.0**-36  # scores this close to the top, relative to their scale, are shortlisted
 _LOWEST = float(np.finfo(float).min)
 
 
-@helper
+@inlined
 def tolerance(gain: float, large_gain: float) -> float:
     return 2.0**-40 * abs(gain) + 2.0**-44 * large_gain
 
 
-@helper
+@inlined
 def without_noise(gain: float, node: Node) -> float:
     return 0.0 if abs(gain) <= 2.0**-44 * node.large_gain else gain
 
 
-@helper
+@inlined
 def floor_of(top: float, node: Node) -> float:
     return max(top - _SLACK * (node.large_gain + abs(top)), _LOWEST)
 
 
-@helper
+@inlined
 def begin(contest: Contest) -> None:
     contest.top_score = contest.best = -np.inf
     contest.place = -1
     contest.must_repeat = contest.near_miss = False
 
 
-@helper
+@inlined
 def offer(node: Node, contest: Contest, rank: float, gap: float, place: int) -> bool:
     """Whether a split takes the lead: it is tied for the best rank, and the most even of those."""
     if rank == -np.inf:
@@ -76,7 +75,7 @@ def offer(node: Node, contest: Contest, rank: float, gap: float, place: int) -> 
     return True
 
 
-@helper
+@inlined
 def true_gains(job: Job, node: Node, sums: Doubles, count: int) -> Doubles:
     """These replace the first scores. Python reports one that is NaN or infinite."""
     total, gains = sums_of(job, node, TOTAL), job.cuts.scores
@@ -85,7 +84,7 @@ def true_gains(job: Job, node: Node, sums: Doubles, count: int) -> Doubles:
     return gains
 
 
-@helper
+@inlined
 def score(job: Job, node: Node, first: int, count: int) -> float:
     """Fill in the scores of some cuts, and return the top one."""
     cuts, total = job.cuts, sums_of(job, node, TOTAL)
@@ -153,7 +152,7 @@ def _top_allowed(job: Job, node: Node, floor: float) -> float:
     return top
 
 
-@helper
+@inlined
 def _are_alike(job: Job, total: Doubles, one: Doubles, other: Doubles) -> bool:
     """Whether two cuts have the same sums, on either side."""
     same = mirrored = True
@@ -194,7 +193,7 @@ def sift(job: Job, node: Node, contest: Contest, is_last: bool) -> None:
         _judge(job, node, contest, top == np.inf)
 
 
-@helper
+@inlined
 def sift_if_full(job: Job, node: Node, contest: Contest) -> None:
     if job.cuts.count >= job.cuts.block:
         sift(job, node, contest, False)

@@ -3,13 +3,13 @@
 from puretree._engine.exact.sorting import sorted_keys
 from puretree._engine.exact.state import ITEM, ROWS, Column, Job, Node
 from puretree._engine.exact.summing import add, add_labelled, clear
-from puretree._engine.jit import as_bits, helper
+from puretree._engine.jit import as_bits
 from puretree._engine.quads import load, repeat, store
-from puretree._engine.routines import routine
+from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Doubles, Ints, Longs
 
 
-@helper
+@inlined
 def column_in(job: Job, slot: int) -> Column:
     return job.table.columns[job.search.order[slot]]
 
@@ -41,7 +41,7 @@ def count(job: Job, node: Node, a: Ints, b: Ints, c: Ints, d: Ints, columns: int
                 add(bins + 3 * size + lanes * d[row], term)
 
 
-@helper
+@inlined
 def drain(
     bins: Doubles, size: int, lanes: int, sums: Doubles, names: Longs, place: int, as_cuts: bool
 ) -> int:
@@ -63,18 +63,16 @@ def drain(
     return found
 
 
-@helper
-def merge_rows(job: Job, keys: Longs, size: int) -> None:
-    """The groups of some sorted rows."""
-    groups, lanes, stride, last = job.groups, job.shape.lanes, job.shape.stride, -1
-    codes, code = groups.codes, -1
-    for i in range(size if job.shape.has_labels else 0):
+@inlined
+def _merge(job: Job, keys: Longs, size: int, lanes: int, stride: int) -> None:
+    groups, codes, last, code, has_labels = job.groups, job.groups.codes, -1, -1, stride < lanes
+    for i in range(size if has_labels else 0):
         if keys[i] >> 32 != code:
             code, last = keys[i] >> 32, last + 1
             codes[last] = code
             clear(groups.sums + last * lanes, lanes)
         add_labelled(groups.sums + last * lanes, job.rows.terms + 4 * (keys[i] & ITEM))
-    for first in range(0, 0 if job.shape.has_labels else lanes, 4):
+    for first in range(0, 0 if has_labels else lanes, 4):
         terms, sums = job.rows.terms + first, groups.sums + first
         running, last, code = repeat(0.0), -1, -1
         for i in range(size):  # with no branch: a new code multiplies the old sum by zero
@@ -84,6 +82,15 @@ def merge_rows(job: Job, keys: Longs, size: int) -> None:
             store(sums + last * lanes, running)
             codes[last] = code
     groups.count = last + 1
+
+
+@inlined
+def merge_rows(job: Job, keys: Longs, size: int) -> None:
+    """The groups of some sorted rows. Four lanes, as a constant, make much shorter code."""
+    if job.shape.room == 4:
+        _merge(job, keys, size, 4, 4)
+    else:
+        _merge(job, keys, size, job.shape.lanes, job.shape.stride)
 
 
 @routine

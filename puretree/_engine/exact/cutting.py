@@ -22,13 +22,14 @@ from puretree._engine.exact.state import (
     WEIGHT,
     Column,
     Contest,
+    Cuts,
     Job,
     Node,
 )
 from puretree._engine.exact.summing import add_labelled, clear, sums_of
-from puretree._engine.jit import helper, prefetch
+from puretree._engine.jit import prefetch
 from puretree._engine.quads import load, repeat, store
-from puretree._engine.routines import routine
+from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Doubles, Longs
 
 MOST_LEVELS, MOST_ORDERS = 12, 8
@@ -47,7 +48,7 @@ def _lowest_bit(_: Any, word: Any) -> Any:
 lowest_bit: Callable[[int], int] = intrinsic(_lowest_bit)  # its position, in a word that has one
 
 
-@helper
+@inlined
 def write_cut(job: Job, sums: Doubles, place: int) -> None:
     cuts = job.cuts
     copy(sums, cuts.sums + cuts.count * job.shape.lanes, job.shape.lanes)
@@ -55,12 +56,19 @@ def write_cut(job: Job, sums: Doubles, place: int) -> None:
     cuts.count += 1
 
 
-@helper
+@inlined
 def _sweep(
-    job: Job, keys: Longs, table: Doubles, stride: int, count: int, place: int, goes_on: bool
+    cuts: Cuts,
+    keys: Longs,
+    table: Doubles,
+    lanes: int,
+    stride: int,
+    count: int,
+    place: int,
+    goes_on: bool,
 ) -> None:
     """Cut after each of some items whose code differs from the next one's."""
-    cuts, lanes, places, at = job.cuts, job.shape.lanes, job.cuts.places, 0
+    places, at = cuts.places, 0
     for first in range(0, lanes, 4):
         sums = load(cuts.running + first) if goes_on else repeat(0.0)
         items, left, at, key = table + first, cuts.sums + first, cuts.count, keys[0]
@@ -100,10 +108,9 @@ def _send_missing_right(job: Job, start: int) -> None:
     cuts.count += added
 
 
-@helper
-def cut_rows(job: Job, node: Node, keys: Longs, slot: int) -> None:
-    """The thresholds of a column, from a sorted key for each row."""
-    cuts, terms, stride, place = job.cuts, job.rows.terms, job.shape.stride, slot << SLOT | 1
+@routine
+def _cut_rows_in_blocks(job: Job, node: Node, keys: Longs, place: int) -> None:
+    cuts, terms, lanes, stride = job.cuts, job.rows.terms, job.shape.lanes, job.shape.stride
     done, last = 0, node.end - node.start - 1
     while done < last:
         start, count = cuts.count, min(last - done, cuts.block)
@@ -112,14 +119,31 @@ def cut_rows(job: Job, node: Node, keys: Longs, slot: int) -> None:
         if job.shape.has_labels:
             _sweep_labelled(job, keys + done, count, place, done > 0)
         else:
-            _sweep(job, keys + done, terms, stride, count, place, done > 0)
+            _sweep(cuts, keys + done, terms, lanes, stride, count, place, done > 0)
         if keys[0] <= ITEM:
             _send_missing_right(job, start)
         done += count
         sift_if_full(job, node, job.contest)
 
 
-@helper
+@inlined
+def cut_rows(job: Job, node: Node, keys: Longs, slot: int) -> None:
+    """The thresholds of a column, from a sorted key for each row. Most need one short sweep."""
+    count, place = node.end - node.start - 1, slot << SLOT | 1
+    if job.shape.room == 4 and count <= job.cuts.block and keys[0] > ITEM:
+        _sweep(job.cuts, keys, job.rows.terms, 4, 4, count, place, False)
+        sift_if_full(job, node, job.contest)
+    else:
+        _cut_rows_in_blocks(job, node, keys, place)
+
+
+@inlined
+def _sweep_groups(job: Job, place: int) -> None:
+    groups, lanes = job.groups, job.shape.lanes
+    _sweep(job.cuts, groups.keys, groups.sums, lanes, lanes, groups.count - 1, place, False)
+
+
+@inlined
 def cut_histogram(job: Job, node: Node, bins: Doubles, column: Column, slot: int) -> bool:
     """The same from a histogram, which is left empty. Say whether there are any."""
     cuts, lanes, start, has_missing = job.cuts, job.shape.lanes, job.cuts.count, bins[ROWS] > 0
@@ -132,7 +156,7 @@ def cut_histogram(job: Job, node: Node, bins: Doubles, column: Column, slot: int
     return found > 0
 
 
-@helper
+@inlined
 def way_to_search(job: Job) -> int:
     groups, has_order, fewest = job.groups, job.criterion.has_order, job.limits.leaf_rows
     if groups.count > MOST_LEVELS:
@@ -206,7 +230,7 @@ def _could_lead(job: Job, node: Node, contest: Contest) -> bool:
     cuts, groups, could_lead = job.cuts, job.groups, False
     sift(job, node, contest, False)
     order_groups(job, node, CLAIMED_ORDER, 0)
-    _sweep(job, groups.keys, groups.sums, job.shape.lanes, groups.count - 1, 0, False)
+    _sweep_groups(job, 0)
     score(job, node, cuts.shortlisted, groups.count - 1)
     for i in range(cuts.shortlisted, cuts.count):  # a forbidden cut hides its bound
         could_lead |= not -np.inf < cuts.scores[i] < floor_of(contest.top_score, node)
@@ -217,7 +241,7 @@ def _could_lead(job: Job, node: Node, contest: Contest) -> bool:
 @routine
 def cut_subsets(job: Job, node: Node, contest: Contest, slot: int) -> None:
     """The subsets of two or more groups."""
-    groups, lanes, way = job.groups, job.shape.lanes, way_to_search(job)
+    groups, way = job.groups, way_to_search(job)
     if way == EVERY_SUBSET:
         is_cheap = groups.count < MANY_SUBSETS or not job.criterion.has_order
         if is_cheap or _could_lead(job, node, contest):
@@ -227,5 +251,5 @@ def cut_subsets(job: Job, node: Node, contest: Contest, slot: int) -> None:
     for which in range(1 if way == CLAIMED_ORDER else min(job.shape.width, MOST_ORDERS)):
         order_groups(job, node, way, which)
         place = (slot << SLOT) + 2 * which * groups.count
-        _sweep(job, groups.keys, groups.sums, lanes, groups.count - 1, place, False)
+        _sweep_groups(job, place)
         sift_if_full(job, node, contest)

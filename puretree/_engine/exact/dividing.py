@@ -25,14 +25,14 @@ from puretree._engine.exact.state import (
     Table,
 )
 from puretree._engine.exact.summing import sums_of
-from puretree._engine.jit import choose, helper, u, wide
+from puretree._engine.jit import choose, u, wide
 from puretree._engine.quads import load, repeat, store
-from puretree._engine.routines import routine
+from puretree._engine.routines import inlined, routine
 
 DECIMALS = 22
 
 
-@helper
+@inlined
 def _threshold_between(table: Table, below: float, above: float, timed: bool) -> float:
     middle, size = below / 2 + above / 2, max(abs(below), abs(above))
     if timed:
@@ -49,7 +49,7 @@ def _threshold_between(table: Table, below: float, above: float, timed: bool) ->
     return middle if below < middle <= above else above
 
 
-@helper
+@inlined
 def _reserve_levels(job: Job, count: int) -> bool:
     if job.nodes.n_levels + count > job.nodes.room_for_levels:
         job.requests.count = count
@@ -91,7 +91,7 @@ def _choose_levels(job: Job, node: Node, column: Column) -> None:
     node.kind = SUBSET if nodes.n_levels > node.first_level else IS_MISSING
 
 
-@helper
+@inlined
 def _move_rows(job: Job, node: Node, column: Column, by_level: bool) -> tuple[bool, int]:
     """Put the left child's rows first. Say if any is missing, and the least code on the right."""
     rows, moved, moved_to, codes = job.rows.order, job.rows.spare, job.rows.moved_to, column.codes
@@ -111,7 +111,7 @@ def _move_rows(job: Job, node: Node, column: Column, by_level: bool) -> tuple[bo
     return lowest == 0, last + 1 + distance
 
 
-@helper
+@inlined
 def _divide_by_threshold(job: Job, node: Node, column: Column) -> None:
     (has_missing, following), last = _move_rows(job, node, column, False), node.place >> 1
     heavier_left = 2 * sums_of(job, node, LEFT)[WEIGHT] > sums_of(job, node, TOTAL)[WEIGHT]

@@ -13,22 +13,11 @@ from puretree._engine.exact.workspace import Plan, Workspace
 from puretree.criteria.criterion import answer, checked, in_fixed_layout
 from puretree.interrupts import stop_if_called_off
 from puretree.records.table import NodeTable, table_of_copies
-from puretree.splitting.chance import root_key
 from puretree.splitting.monotone import heights
 from puretree.splitting.region import custom_values, without_noise
 from puretree.values import Array
 
 _Callback = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64)
-_COLUMNS = {  # of a NodeTable
-    "kind": np.int8,
-    "feature": np.int32,
-    "threshold": np.float64,
-    "missing_left": np.bool_,
-    "value": np.float64,
-    "rows": np.int32,
-    "weight": np.float64,
-    "gain": np.float64,
-}
 
 
 class Engine:
@@ -36,6 +25,7 @@ class Engine:
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._space = plan, Workspace(plan)
+        self._limited_for: tuple[int, bool] | None = None
         self._errors: list[BaseException] = []
         answering = _answering(self._space, self._errors)
         next(answering)
@@ -47,13 +37,14 @@ class Engine:
         job.limits.decrease = options.min_impurity_decrease
 
     def grow(self, weights: Array, seed: int) -> NodeTable:
-        job, options, rows = self._space.job, self._plan.options, int(np.count_nonzero(weights))
-        job.limits.leaf_rows, job.limits.split_rows = (
-            options.leaf_rows(rows),
-            options.split_rows(rows),
-        )
-        job.limits.drawn = options.drawn(job.table.n_columns, seed) or 0
-        return self._run(grow_tree, weights, np.uint64(root_key(seed)))
+        limits, options, rows = self._space.job.limits, self._plan.options, len(weights)
+        if isinstance(options.min_samples_leaf + options.min_samples_split, float):  # a fraction
+            rows = int(np.count_nonzero(weights))
+        if (rows, seed == 0) != self._limited_for:
+            self._limited_for = rows, seed == 0
+            limits.leaf_rows, limits.split_rows = options.leaf_rows(rows), options.split_rows(rows)
+            limits.drawn = options.drawn(len(self._plan.data.features), seed) or 0
+        return self._run(grow_tree, weights, (seed + 2**63) % 2**64 - 2**63)  # as 64 signed bits
 
     def measure(self, stretches: Array) -> NodeTable:
         """The values, weights and gains of the nodes with these ``(start, middle, end)`` rows."""
@@ -73,9 +64,8 @@ class Engine:
     def _table(self) -> NodeTable:
         """What the kernel can't round as NumPy does is worked out here, for all nodes at once."""
         plan, space, job = self._plan, self._space, self._space.job
-        count, outputs = job.output.count, max(job.shape.n_means, 1)
-        out = {name: space.view("output", name, dtype)[:count] for name, dtype in _COLUMNS.items()}
-        out["value"] = space.view("output", "value").reshape(-1, outputs)[:count]
+        count = job.output.count
+        out = {name: column[:count] for name, column in space.columns.items()}
         if job.output.has_sums:
             sums = space.view("output", "sums").reshape(-1, 4, job.shape.room)[:count]
             sums = sums[..., WEIGHT : FIRST + job.shape.width]

@@ -32,8 +32,8 @@ from puretree._engine.exact.summing import (
     summarise,
     sums_of,
 )
-from puretree._engine.jit import as_bits, helper, kernel
-from puretree._engine.routines import ROUTINES, routine
+from puretree._engine.jit import as_bits, kernel
+from puretree._engine.routines import ROUTINES, inlined, routine
 from puretree._engine.structs import at_address
 from puretree.values import Array
 
@@ -42,7 +42,7 @@ _CLOSE = 2.0**-30
 _LEAST = 5e-324  # ranks a decrease of zero above an empty place
 
 
-@helper
+@inlined
 def _new_node(nodes: Nodes, start: int, end: int, depth: int, key: int) -> Node:
     node = nodes.each[nodes.free_slot]
     node.slot, node.start, node.end, node.depth, node.key = nodes.free_slot, start, end, depth, key
@@ -65,7 +65,7 @@ def _summarise_afresh(job: Job, node: Node) -> None:
     summarise(job, node)
 
 
-@helper
+@inlined
 def _start(job: Job, weights: Array, key: int) -> None:
     """Make the root, of the rows that have weight."""
     table, nodes, rows, live = job.table, job.nodes, job.rows.order, 0
@@ -99,7 +99,7 @@ def _height(job: Job, node: Node) -> float:
     return answer[0]
 
 
-@helper
+@inlined
 def _bound(job: Job, node: Node, left: Node, right: Node) -> None:
     left.low, left.high, right.low, right.high = node.low, node.high, node.low, node.high
     direction = job.table.columns[node.column].direction
@@ -125,17 +125,19 @@ def _split(job: Job, node: Node, goes_on: bool) -> None:
     summarise(job, left)  # last, so that it is still in the cache when it is searched
     if job.limits.monotone:
         _bound(job, node, left, right)
-    if job.rows.carries and goes_on and may_split(job, left) | may_split(job, right):
+    needs_left = may_split(job, left) & (middle - node.start > 2)
+    needs_right = may_split(job, right) & (node.end - middle > 2)
+    if job.rows.carries and goes_on and needs_left | needs_right:
         carry(job, node, middle)
 
 
-@helper
+@inlined
 def _decrease(job: Job, node: Node) -> float:
     whole = sums_of(job, job.nodes.each[0], PRECISE)[WEIGHT]
     return node.gain * (sums_of(job, node, PRECISE)[WEIGHT] / whole)
 
 
-@helper
+@inlined
 def _has_split(job: Job, node: Node) -> bool:
     if may_split(job, node):
         search(job, node)
@@ -154,7 +156,7 @@ def _rank(nodes: Nodes, node: Node, decrease: float) -> None:
         ranking[at] = max(ranking[2 * at], ranking[2 * at + 1])
 
 
-@helper
+@inlined
 def _leftmost_of_the_best(nodes: Nodes) -> Node:
     ranking, at = nodes.ranking, 1
     least = ranking[1] * (1 - _CLOSE)
@@ -188,7 +190,7 @@ def _write(job: Job, node: Node) -> None:
         out.n_subsets += 1
 
 
-@helper
+@inlined
 def _make_room(job: Job) -> None:
     """Room for two more nodes. It may move them all, so none is held across a call."""
     if job.nodes.count + 2 > job.nodes.room:
@@ -236,10 +238,10 @@ def _visit_in_preorder(job: Job) -> None:
             waiting += 2
 
 
-@kernel(types.int64, types.Array(types.float64, 1, "C", readonly=True), types.uint64)
-def grow_tree(address: int, weights: Array, key: int) -> None:
+@kernel(types.int64, types.Array(types.float64, 1, "C", readonly=True), types.int64)
+def grow_tree(address: int, weights: Array, seed: int) -> None:
     job = _job_at(address)
-    _start(job, weights, key)
+    _start(job, weights, mix(seed, 0))
     if job.limits.leaves and not job.requests.stopped:
         _grow_best_first(job)
     _visit_in_preorder(job)

@@ -5,15 +5,14 @@ import numpy as np
 from puretree._engine.exact.contest import true_gains
 from puretree._engine.exact.state import FIRST, LABEL, ROWS, TOTAL, WEIGHT, Column, Job, Node
 from puretree._engine.exact.summing import add_labelled, clear, sums_of
-from puretree._engine.jit import helper
 from puretree._engine.quads import load, store
-from puretree._engine.routines import routine
+from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Doubles
 
 _MARGIN = 2.0**-20
 
 
-@helper
+@inlined
 def _draw_line(job: Job, total: Doubles, left: Doubles, line: Doubles) -> float:
     """Fill in the line's statistics, and return how far along it the heavy child lies."""
     gaps, heavy = job.spare + job.shape.room, job.spare + 2 * job.shape.room
@@ -31,7 +30,7 @@ def _draw_line(job: Job, total: Doubles, left: Doubles, line: Doubles) -> float:
     return start
 
 
-@helper
+@inlined
 def _along(sums: Doubles, line: Doubles, start: float, width: int) -> float:
     dot = sums[FIRST] * line[FIRST]
     for k in range(FIRST + 1, FIRST + width):
@@ -39,7 +38,7 @@ def _along(sums: Doubles, line: Doubles, start: float, width: int) -> float:
     return dot - sums[WEIGHT] * start
 
 
-@helper
+@inlined
 def _add_copies(job: Job, node: Node, sign: float) -> None:
     """The sums are exact, so a sign of -1 leaves zeros again."""
     for i in range(node.start, node.end if job.table.has_copies else node.start):
@@ -47,21 +46,24 @@ def _add_copies(job: Job, node: Node, sign: float) -> None:
         job.groups.copied_weights[job.table.originals[job.rows.order[i]]] += sign * weight
 
 
-@helper
-def _list_light_rows(job: Job, node: Node, column: Column, line: Doubles, start: float) -> int:
+@inlined
+def _list_light_rows(
+    job: Job, node: Node, column: Column, line: Doubles, start: float, width: int
+) -> int:
     """Put the positions that go to the light child in ``job.rows.spare``, and count them."""
     groups, shape, rows, light, found = job.groups, job.shape, job.rows.order, job.rows.spare, 0
     for group in range(groups.count):
         groups.of_code[groups.codes[group]] = group
-        groups.values[group] = _along(groups.sums + group * shape.lanes, line, start, shape.width)
+        groups.values[group] = _along(groups.sums + group * shape.lanes, line, start, width)
     _add_copies(job, node, 1.0)
+    terms, stride, codes, of_code = job.rows.terms, shape.stride, column.codes, groups.of_code
     for i in range(node.start, node.end):
-        term, group = job.rows.terms + i * shape.stride, groups.of_code[column.codes[rows[i]]]
+        term, group = terms + i * stride, of_code[codes[rows[i]]]
         own_weight = term[WEIGHT]
         if shape.has_labels:
             own_along = own_weight * line[FIRST + int(term[LABEL])] - own_weight * start
         else:
-            own_along = _along(term, line, start, shape.width)
+            own_along = _along(term, line, start, width)
         if job.table.has_copies:
             own_weight = groups.copied_weights[job.table.originals[rows[i]]]
             own_along *= own_weight / term[WEIGHT]
@@ -78,10 +80,13 @@ def gain_if_new(job: Job, node: Node, column: Column, left: Doubles) -> float:
     """For the subset of ``job.groups`` that has these sums."""
     total, shape, line, terms = sums_of(job, node, TOTAL), job.shape, job.spare, job.rows.terms
     start = _draw_line(job, total, left, line)
-    found, light = _list_light_rows(job, node, column, line, start), job.rows.spare
+    if shape.width == 1:  # which as a constant makes much shorter code
+        found = _list_light_rows(job, node, column, line, start, 1)
+    else:
+        found = _list_light_rows(job, node, column, line, start, shape.width)
     if not 0 < found < total[ROWS]:
         return -np.inf
-    sent, stayed = job.spare + shape.room, job.spare + 2 * shape.room
+    sent, stayed, light = job.spare + shape.room, job.spare + 2 * shape.room, job.rows.spare
     clear(sent, shape.lanes)
     for i in range(found if shape.has_labels else 0):
         add_labelled(sent, terms + 4 * light[i])

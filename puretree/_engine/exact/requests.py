@@ -9,9 +9,8 @@ from numba import types
 from numba.extending import intrinsic
 
 from puretree._engine.exact.state import GO_ON, Job, Program, Requests
-from puretree._engine.jit import helper
 from puretree._engine.quads import load, store
-from puretree._engine.routines import routine
+from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Doubles
 
 _PATIENCE = 2**23  # cells between chances for Python to notice Ctrl-C: about a tenth of a second
@@ -29,7 +28,7 @@ def _call(_: Any, address: Any, arguments: Any) -> Any:
 call: Callable[[int, tuple[Any, ...]], float] = intrinsic(_call)  # the C function at an address
 
 
-@helper
+@inlined
 def copy(source: Doubles, target: Doubles, lanes: int) -> None:
     store(target, load(source))
     for first in range(4, lanes, 4):
@@ -43,7 +42,7 @@ def ask(requests: Requests, request: int) -> None:
         requests.stopped = call(requests.callback, (request,)) != 0
 
 
-@helper
+@inlined
 def spend(requests: Requests, cells: int) -> None:
     requests.work += cells
     if requests.work > _PATIENCE:
@@ -68,7 +67,7 @@ def call_back(
     return top
 
 
-@helper
+@inlined
 def run(
     job: Job, program: Program, sums: Doubles, total: Doubles, count: int, answers: Doubles
 ) -> float:

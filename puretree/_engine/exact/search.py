@@ -1,7 +1,7 @@
 """A node's best split, as ``splitting/choosing.py`` defines it."""
 
 from puretree._engine.draws import below, following
-from puretree._engine.exact.contest import begin, offer, sift, tolerance, without_noise
+from puretree._engine.exact.contest import begin, floor_of, offer, sift, tolerance, without_noise
 from puretree._engine.exact.counting import column_in, count, drain, find_groups, merge_rows
 from puretree._engine.exact.cutting import (
     MANY_SUBSETS,
@@ -12,7 +12,7 @@ from puretree._engine.exact.cutting import (
 )
 from puretree._engine.exact.levels import gain_if_new
 from puretree._engine.exact.requests import copy, spend
-from puretree._engine.exact.sorting import sorted_keys
+from puretree._engine.exact.sorting import is_known_constant, sorted_keys
 from puretree._engine.exact.state import (
     CUT,
     ITEM,
@@ -25,19 +25,19 @@ from puretree._engine.exact.state import (
     Node,
 )
 from puretree._engine.exact.summing import add_up, fetch_counts, sums_of
-from puretree._engine.jit import choose, helper
-from puretree._engine.routines import routine
+from puretree._engine.jit import choose
+from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Ints
 
 _FEW_CELLS = 32  # in so small a node, a proxy saves less than judging its shortlist costs
 
 
-@helper
+@inlined
 def _mark_spent(node: Node, column: Column) -> None:
     column.spent_start, column.spent_end = node.start, node.end
 
 
-@helper
+@inlined
 def _draw(job: Job, last: int) -> None:
     """Go on with the shuffle of the columns as far as this slot."""
     search, order, columns = job.search, job.search.order, job.table.n_columns
@@ -49,7 +49,7 @@ def _draw(job: Job, last: int) -> None:
     search.state, search.n_drawn = state, max(search.n_drawn, last)
 
 
-@helper
+@inlined
 def _cut_groups(job: Job, node: Node, slot: int) -> None:
     if job.groups.count > 2:
         cut_subsets(job, node, job.contest, slot)
@@ -78,22 +78,22 @@ def _cut_counted(job: Job, node: Node, slots: Ints, columns: int) -> None:
 
 
 @routine
-def _cut_sorted(job: Job, node: Node, slots: Ints, columns: int) -> None:
+def _cut_sorted(job: Job, node: Node, slots: Ints, columns: int, are_levels: bool) -> None:
     size = node.end - node.start
     for k in range(columns):
         column = column_in(job, slots[k])
         keys = sorted_keys(job, node, column)
         if keys[0] ^ keys[size - 1] <= ITEM:
             _mark_spent(node, column)
-        elif column.kind < LEVELS:
-            cut_rows(job, node, keys, slots[k])
-        else:
+        elif are_levels:
             merge_rows(job, keys, size)
             _cut_groups(job, node, slots[k])
+        else:
+            cut_rows(job, node, keys, slots[k])
         spend(job.requests, size)
 
 
-@helper
+@inlined
 def _offer_as_if_new(job: Job, node: Node, column: Column, slot: int) -> None:
     """Offer the best subset of many levels, at no more than it would gain on new rows."""
     contest, inner = job.contest, job.inner_contest
@@ -103,7 +103,7 @@ def _offer_as_if_new(job: Job, node: Node, column: Column, slot: int) -> None:
         inner.must_repeat, inner.place = False, -1
         cut_subsets(job, node, inner, slot)
         sift(job, node, inner, True)
-    if inner.place < 0:
+    if inner.place < 0 or inner.gain < floor_of(contest.best, node):
         return
     contest.near_miss |= inner.near_miss
     rank = min(inner.gain, gain_if_new(job, node, column, inner.left))
@@ -130,7 +130,7 @@ def _cut_last(job: Job, node: Node, slots: Ints, columns: int) -> None:
         spend(job.requests, size)
 
 
-@helper
+@inlined
 def _cut_two_rows(job: Job, node: Node, first: int, last: int) -> None:
     """A third of a full tree's branches have two rows. All their splits tie, so the first wins."""
     rows, shape = job.rows.order + node.start, job.shape
@@ -147,34 +147,34 @@ def _cut_two_rows(job: Job, node: Node, first: int, last: int) -> None:
     sift(job, node, job.contest, True)
 
 
-@helper
+@inlined
 def _cut_columns(job: Job, node: Node, first: int, last: int) -> None:
     """List the columns in these slots by the way that each is searched, and then search them."""
-    size, lists, each = node.end - node.start, job.search.slots, job.table.n_columns
+    size, each, counted = node.end - node.start, job.table.n_columns, job.search.slots
+    ordered, levels, later = counted + each, counted + 2 * each, counted + 3 * each
     most_cheap = MANY_SUBSETS if job.limits.leaf_rows > 1 else ITEM
-    counted = ordered = later = 0
+    n_counted = n_ordered = n_levels = n_later = 0
     _draw(job, last)
     for slot in range(first, last):  # with no branch, since the columns come in random order
         column = column_in(job, slot)
         is_live = (node.start < column.spent_start) | (column.spent_end < node.end)
-        is_last = (column.kind == MANY_LEVELS) | (column.kind == LEVELS) & (
-            column.size > most_cheap
-        )
-        is_counted = size >= column.counted_from
-        lists[counted] = lists[each + ordered] = lists[2 * each + later] = slot
-        counted += is_live & (not is_last) & is_counted
-        ordered += is_live & (not is_last) & (not is_counted)
-        later += is_live & is_last
-    if counted:
-        _cut_counted(job, node, lists, counted)
-    if ordered:
-        _cut_sorted(job, node, lists + each, ordered)
+        is_live &= not (size > 2 and is_known_constant(node, column))
+        has_levels, is_counted = column.kind >= LEVELS, size >= column.counted_from
+        is_late = (column.kind == MANY_LEVELS) | has_levels & (column.size > most_cheap)
+        is_early = is_live & (not is_late)
+        counted[n_counted] = ordered[n_ordered] = levels[n_levels] = later[n_later] = slot
+        n_counted += is_early & is_counted
+        n_ordered += is_early & (not is_counted) & (not has_levels)
+        n_levels += is_early & (not is_counted) & has_levels
+        n_later += is_live & is_late
+    _cut_counted(job, node, counted, n_counted)
+    _cut_sorted(job, node, ordered, n_ordered, False)
+    _cut_sorted(job, node, levels, n_levels, True)
     sift(job, node, job.contest, True)
-    if later:
-        _cut_last(job, node, lists + 2 * each, later)
+    _cut_last(job, node, later, n_later)
 
 
-@helper
+@inlined
 def _search_sample(job: Job, node: Node, first: int, last: int) -> bool:
     """Whether the columns in these slots have a split. The contest's leader is then the best."""
     contest, cuts = job.contest, job.cuts

@@ -11,9 +11,9 @@ from numba.extending import intrinsic
 
 from puretree._engine.exact.requests import spend
 from puretree._engine.exact.state import ITEM, Column, Job, Node, Sorter
-from puretree._engine.jit import choose, helper, prefetch, wide
+from puretree._engine.jit import choose, prefetch, wide
 from puretree._engine.quads import if_less, load, repeat, store
-from puretree._engine.routines import routine
+from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Doubles, Ints, Longs
 
 FEW = 64  # up to here, comparing every pair eight at a time beats a radix sort
@@ -47,7 +47,7 @@ def _rank_eight(_: Any, values: Any, count: Any, first: Any, ranks: Any) -> Any:
 rank_eight: Callable[[Ints, int, int, Ints], None] = intrinsic(_rank_eight)
 
 
-@helper
+@inlined
 def _bit_length(number: int) -> int:
     bits = 1
     while number >> bits:
@@ -80,11 +80,9 @@ def _radix_sort(sorter: Sorter, keys: Longs, count: int, codes: int) -> None:
 
 
 @routine
-def _sort_rows(job: Job, node: Node, column: Column) -> None:
-    start, count, codes, keys = node.start, node.end - node.start, column.codes, column.keys
+def _sort_rows(job: Job, node: Node, column: Column, keys: Longs) -> None:
+    start, count, codes = node.start, node.end - node.start, column.codes
     rows, unsorted = job.rows.order + start, job.sorter.unsorted
-    if job.rows.carries:
-        column.sorted_start, column.sorted_end = node.start, node.end
     if count > FEW or column.size >= 2**31 // FEW:
         for i in range(count):
             prefetch(codes, rows[i + 12])
@@ -101,38 +99,50 @@ def _sort_rows(job: Job, node: Node, column: Column) -> None:
         keys[ranks[i]] = unsorted[i]
 
 
-@helper
+@inlined
 def _is_sorted(node: Node, column: Column) -> bool:
     return (column.sorted_start <= node.start) & (node.end <= column.sorted_end)
 
 
-@helper
+@inlined
 def sorted_keys(job: Job, node: Node, column: Column) -> Longs:
-    """A key for each of the node's positions."""
-    if _is_sorted(node, column):
-        return column.keys + (node.start - column.sorted_start)
-    _sort_rows(job, node, column)
-    return column.keys
+    """A key for each of the node's positions. Those of two rows aren't worth carrying."""
+    keys = job.sorter.keys
+    if job.rows.carries and node.end - node.start > 2:
+        if _is_sorted(node, column):
+            return column.keys + (node.start - column.sorted_start)
+        keys, column.sorted_start, column.sorted_end = column.keys, node.start, node.end
+    _sort_rows(job, node, column, keys)
+    return keys
+
+
+@inlined
+def is_known_constant(node: Node, column: Column) -> bool:
+    """Whether carried keys show one code. With none it reads any key, and takes no branch."""
+    known = _is_sorted(node, column)
+    first, last = known * (node.start - column.sorted_start), known * (node.end - node.start - 1)
+    return known & (column.keys[first] ^ column.keys[first + last] <= ITEM)
 
 
 @routine
 def carry(job: Job, node: Node, middle: int) -> None:
     """Divide the keys of the columns that are sorted, which keeps each child's sorted."""
     moved_to, spare, size = job.rows.moved_to, job.sorter.unsorted, node.end - node.start
-    job.rows.is_undivided = False
-    for j in range(job.table.n_columns):
-        column = job.table.columns[j]
+    job.rows.is_undivided, carried, count = False, job.search.slots, 0
+    for j in range(job.table.n_columns):  # nothing reads the items of a column that has one code
+        column, carried[count] = job.table.columns[j], j
+        count += _is_sorted(node, column) & (not is_known_constant(node, column))
+    for k in range(count):
+        column = job.table.columns[carried[k]]
         keys = column.keys + (node.start - column.sorted_start)
-        if not _is_sorted(node, column) or keys[0] ^ keys[size - 1] <= ITEM:
-            continue  # nothing reads the items of a column that has one code
-        lefts = rights = 0
+        left, right = 0, middle - node.start
         for i in range(size):
             position = wide(moved_to[keys[i] & ITEM])
-            keys[lefts] = spare[rights] = keys[i] & ~ITEM | position  # and is kept on one side
-            lefts, rights = lefts + (position < middle), rights + (position >= middle)
-        for i in range(rights):
-            keys[lefts + i] = spare[i]
-    spend(job.requests, size * job.table.n_columns)
+            spare[choose(position < middle, left, right)] = keys[i] & ~ITEM | position
+            left, right = left + (position < middle), right + (position >= middle)
+        for i in range(size):
+            keys[i] = spare[i]
+    spend(job.requests, size * count)
 
 
 @routine
@@ -187,7 +197,7 @@ def _sort_many_values(sorter: Sorter, values: Doubles, count: int, keys: Longs) 
         keys[rank] = rank << 32 | keys[rank] & ITEM
 
 
-@helper
+@inlined
 def sort_values(sorter: Sorter, values: Doubles, count: int, keys: Longs) -> None:
     """Write a key ``rank << 32 | item`` for each of some finite values, in stable order."""
     if count > FEW:

@@ -212,6 +212,7 @@ class Groups(ctypes.Structure):
 @struct
 class Sorter(ctypes.Structure):
     unsorted: Longs
+    keys: Longs  # of a column that is not carried
     digits: Ints
     few: Doubles
 

@@ -16,7 +16,7 @@ from puretree._engine.exact.state import (
     Node,
     Shape,
 )
-from puretree._engine.jit import helper, prefetch
+from puretree._engine.jit import prefetch
 from puretree._engine.quads import (
     Quad,
     if_less,
@@ -28,36 +28,36 @@ from puretree._engine.quads import (
     store,
     with_lane,
 )
-from puretree._engine.routines import routine
+from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Doubles
 
 MOST_REPEATS = 2**22
 
 
-@helper
+@inlined
 def sums_of(job: Job, node: Node, which: int) -> Doubles:
     """The precise ones are its weight, in its lane, and the means or sums that give its value."""
     return job.nodes.sums + (4 * node.slot + which) * job.shape.room
 
 
-@helper
+@inlined
 def may_split(job: Job, node: Node) -> bool:
     big_enough = node.end - node.start >= job.limits.split_rows
     return big_enough & (node.depth < job.limits.depth) & (not node.pure)
 
 
-@helper
+@inlined
 def add(sums: Doubles, term: Quad) -> None:
     store(sums, load(sums) + term)
 
 
-@helper
+@inlined
 def clear(sums: Doubles, lanes: int) -> None:
     for first in range(0, lanes, 4):
         store(sums + first, repeat(0.0))
 
 
-@helper
+@inlined
 def add_labelled(sums: Doubles, term: Doubles) -> None:
     sums[ROWS] += 1.0
     sums[WEIGHT] += term[WEIGHT]
@@ -93,12 +93,12 @@ def fetch_counts(job: Job, node: Node) -> None:
             store(term + first, load(row + first) * weight)
 
 
-@helper
+@inlined
 def _larger(a: Quad, b: Quad) -> Quad:
     return if_less(b, a, a, b)
 
 
-@helper
+@inlined
 def _fetch_inputs(job: Job, node: Node) -> float:
     """Put the inputs where their terms will be, find their extremes, and return their weight."""
     rows, stride, weight = job.rows.order, job.shape.stride, 0.0
@@ -127,7 +127,7 @@ def are_repeats(job: Job, node: Node) -> bool:
     return total <= MOST_REPEATS or total == node.end - node.start
 
 
-@helper
+@inlined
 def _add_precisely(job: Job, node: Node, repeats: bool, step: float, finer: float) -> None:
     precise, inputs, stride = sums_of(job, node, PRECISE), job.rows.terms, job.shape.stride
     per_step, weight = repeat(1 / step), repeat(1.0)
@@ -170,7 +170,7 @@ def _add_labels_precisely(job: Job, node: Node, repeats: bool, step: float, fine
         coarse_sums[k] = min(total / precise[WEIGHT], 1.0) if shape.n_means else total
 
 
-@helper
+@inlined
 def _choose_grid(job: Job, repeats: bool, step: float) -> None:
     grid, half = job.grid, repeat(0.5)
     grid.repeats, grid.step = repeats, step
@@ -183,7 +183,7 @@ def _choose_grid(job: Job, repeats: bool, step: float) -> None:
         store(grid.scale + first, power_of_two(_larger(centre - low, high - centre)))
 
 
-@helper
+@inlined
 def _round(job: Job, node: Node) -> None:
     """Turn the node's inputs into terms, and add them up."""
     grid, shape, terms, total = job.grid, job.shape, job.rows.terms, sums_of(job, node, TOTAL)
@@ -209,7 +209,7 @@ def _round(job: Job, node: Node) -> None:
     copy(grid.centre, sums_of(job, node, CENTRE), shape.lanes)
 
 
-@helper
+@inlined
 def _large_gain(job: Job, node: Node) -> float:
     if job.criterion.sums_classes:
         return job.criterion.large_gain_of_classes
@@ -226,7 +226,7 @@ def _large_gain(job: Job, node: Node) -> float:
     return size if size < np.inf else 0.0
 
 
-@helper
+@inlined
 def _value_from_total(job: Job, node: Node) -> None:
     total, precise = sums_of(job, node, TOTAL), sums_of(job, node, PRECISE)
     divisor = repeat(total[WEIGHT] if job.shape.n_means else 1.0)
@@ -235,7 +235,7 @@ def _value_from_total(job: Job, node: Node) -> None:
     precise[WEIGHT] = total[WEIGHT]
 
 
-@helper
+@inlined
 def _summarise_counts(job: Job, node: Node) -> None:
     total, most = sums_of(job, node, TOTAL), 0.0
     for k in range(FIRST, FIRST + job.shape.width):
@@ -280,7 +280,7 @@ def summarise(job: Job, node: Node) -> None:
         precise[WEIGHT] = sums_of(job, node, TOTAL)[WEIGHT]
 
 
-@helper
+@inlined
 def hand_down_counts(job: Job, node: Node, left: Node, right: Node) -> None:
     for first in range(0, job.shape.lanes, 4):
         sums = load(sums_of(job, node, LEFT) + first)

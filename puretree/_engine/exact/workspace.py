@@ -28,6 +28,16 @@ BLOCK = 256  # cuts at a time, so that they stay in the nearest cache
 _CALLED_BACK = 2**14  # numbers in a block, where each block costs a call of NumPy code
 _PAST_THE_END = 32  # loops read and write this far past a list: to prefetch, or four at a time
 _LINE = 64  # each buffer starts on a cache line, so that no four lanes lie across two
+_COLUMNS = {  # of a NodeTable
+    "kind": np.int8,
+    "feature": np.int32,
+    "threshold": np.float64,
+    "missing_left": np.bool_,
+    "value": np.float64,
+    "rows": np.int32,
+    "weight": np.float64,
+    "gain": np.float64,
+}
 
 
 class Plan(NamedTuple):
@@ -96,19 +106,12 @@ class Workspace:
         job.nodes.room, sums = count, 8 * 4 * job.shape.room * count
         self._allocate("nodes", each=ctypes.sizeof(Node) * count, waiting=4 * count)
         self._allocate("nodes", sums=sums + 8 * 3 * job.shape.lanes)
-        self._allocate(
-            "output",
-            kind=count,
-            feature=4 * count,
-            threshold=8 * count,
-            missing_left=count,
-            value=8 * max(job.shape.n_means, 1) * count,
-            rows=4 * count,
-            weight=8 * count,
-            gain=8 * count,
-            sums=sums * job.output.has_sums,
-            large_gain=8 * count * job.output.has_sums,
-        )
+        sizes = {name: np.dtype(dtype).itemsize * count for name, dtype in _COLUMNS.items()}
+        sizes["value"] *= max(job.shape.n_means, 1)
+        sizes |= {"sums": sums * job.output.has_sums, "large_gain": 8 * count * job.output.has_sums}
+        self._allocate("output", False, **sizes)
+        self.columns = {name: self.view("output", name, dtype) for name, dtype in _COLUMNS.items()}
+        self.columns["value"] = self.columns["value"].reshape(count, -1)
 
     def make_room_for_levels(self, count: int) -> None:
         self.job.nodes.room_for_levels = count
@@ -181,8 +184,8 @@ class Workspace:
         searched = (options.columns(len(sizes)) or len(sizes)) / len(sizes)
         job.rows.carries = carries = searched * CARRIED_PER_SEARCHED >= 1
         counted_from = [_counted_from(size, job.shape.lanes, carries) for size in sizes]
-        lengths = [min(most, rows) for most in counted_from]
-        self._keys = np.empty(sum(lengths) if carries else max(lengths), np.int64)
+        lengths = [min(most, rows) * carries for most in counted_from]
+        self._keys = np.empty(sum(lengths) + 1, np.int64)
         is_single = columns.distinct.dtype == np.float32 and columns.greatest is None
         self._least = least = columns.distinct if is_single else np.asarray(columns.distinct, float)
         greatest = least if columns.greatest is None else columns.greatest
@@ -198,7 +201,7 @@ class Workspace:
             own.codes, own.keys, own.is_single = codes + 4 * rows * j, keys, is_single
             own.least, own.greatest, own.singles = lows, highs, lows
             lows, highs = lows + least.itemsize * sizes[j], highs + 8 * sizes[j]
-            keys += 8 * lengths[j] * carries
+            keys += 8 * lengths[j]
         job.table.n_columns, job.table.columns = len(sizes), ctypes.addressof(self._columns)  # type: ignore[assignment]
 
     def _allocate_scratch(self) -> None:
@@ -237,7 +240,7 @@ class Workspace:
             "search",
             zeroed=True,
             order=4 * columns,
-            slots=4 * 3 * columns,
+            slots=4 * 4 * columns,
             bins=8 * 4 * job.search.bins_size,
         )
         self._allocate(
@@ -250,7 +253,9 @@ class Workspace:
             of_code=4 * levels,
             copied_weights=8 * rows * job.table.has_copies,
         )
-        self._allocate("sorter", unsorted=8 * rows, digits=4 * 2**MOST_DIGIT_BITS, few=8 * FEW)
+        self._allocate(
+            "sorter", unsorted=8 * rows, keys=8 * rows, digits=4 * 2**MOST_DIGIT_BITS, few=8 * FEW
+        )
         self._allocate(
             "cuts",
             sums=8 * lanes * cuts,
