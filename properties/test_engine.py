@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import puretree as pt
 from properties.problems import EVERY, awkward, directions, limits, problems, tables, times
-from puretree import reference, strategies
+from puretree import growth, reference, strategies
 
 pytest.importorskip("numba")
 
@@ -81,6 +81,21 @@ def test_the_engine_equals_the_reference_under_constraints(
 ):
     monotone = draws.draw(directions(problem[0]))
     assert_same_as_reference(*problem, options | {"monotone": monotone}, max_bins, tuning)
+
+
+@times(0.5)
+@given(problems(ordered=True, copies=True), st.sampled_from([1, 3, 0.2]), st.data())
+def test_best_split_and_refit_are_the_same_on_both_layers(problem, leaf_rows, draws):
+    data, criterion = problem
+    columns = draws.draw(st.lists(st.sampled_from(list(data.X)), max_size=4))
+    tree, others = pt.grow(data), pt.take(data, slice(int(data.weights.argmax()), None))
+
+    def found():
+        split = growth.best_split(data, criterion, columns, leaf_rows)
+        return split, pt.refit(tree, others, criterion=criterion)
+
+    with mock.patch("puretree.growth._SECONDS_TO_SET_UP", 1e-9):
+        assert on("numba", found) == on("numpy", found)
 
 
 def test_the_engine_equals_the_reference_on_every_kind_of_time():

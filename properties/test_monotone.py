@@ -43,7 +43,7 @@ def test_a_constrained_tree_is_monotone_however_it_is_pruned_or_refitted(data, o
 
 def derivations(model, other):
     """Each public way from a model to another, where ``other`` has rows that go against it."""
-    yield lambda: pt.from_dict(pt.to_dict(model))
+    yield lambda: pt.from_data(pt.to_data(model))
     yield lambda: pickle.loads(pickle.dumps(model))
     if isinstance(model, pt.Tree):
         yield lambda: pt.refit(model, other)

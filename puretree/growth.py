@@ -1,5 +1,6 @@
-"""``grow``: the tree of ``reference.py``, from the engine wherever that is worth loading."""
+"""``grow`` and ``best_split``: the definition's answers, from the engine where that pays."""
 
+from collections.abc import Iterable
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -10,18 +11,23 @@ from puretree import checks, reference
 from puretree._engine.loading import is_compiled
 from puretree.criteria.choice import CriterionLike, as_criterion, stored_name
 from puretree.data.confining import Confiner
-from puretree.data.dataset import Dataset, as_dataset, with_weights
+from puretree.data.dataset import Dataset, as_dataset, columns_at, with_weights
 from puretree.data.fingerprints import fingerprint_of
+from puretree.records.nodes import Branch, Split
 from puretree.records.tree import NO_FINGERPRINT, Tree
 from puretree.splitting.candidates import MOST_LEVELS
-from puretree.splitting.monotone import directions_of
-from puretree.splitting.options import GrowthOptions, Options, takes_options
-from puretree.splitting.splits import is_unordered
+from puretree.splitting.choosing import choose
+from puretree.splitting.monotone import UNBOUNDED, directions_of
+from puretree.splitting.options import GrowthOptions, Monotone, Options, takes_options
+from puretree.splitting.region import region_of
+from puretree.splitting.splits import columns_named, is_unordered
 from puretree.values import Array, assembled, changed
 
 if TYPE_CHECKING:
     from puretree._engine.exact.grower import Engine
     from puretree._engine.exact.workspace import Plan
+
+_SECONDS_TO_SET_UP = 1.5e-3  # the engine, for one call
 
 
 @takes_options()
@@ -50,6 +56,42 @@ def grow(
     return changed(tree, fingerprint=fingerprint_of(data))
 
 
+def best_split(
+    data: Dataset,
+    criterion: CriterionLike = None,
+    features: Iterable[str | int] | None = None,
+    min_samples_leaf: float = 1,
+    *,
+    min_samples_level: int | None = None,
+    monotone: Monotone = None,
+) -> Split | None:
+    """The split with the highest gain; ``None`` if the rows are pure or every gain is negative.
+
+    ``features`` limits the search to those columns. Among equal gains the most even split wins,
+    then the one whose column is listed first. The other options are those of ``grow``.
+
+    >>> from puretree import classification
+    >>> best_split(classification({"age": [20, 30, 50]}, ["no", "yes", "yes"]))
+    Threshold(feature='age', threshold=25.0, missing_left=False)
+    """
+    columns = columns_named(as_dataset(data), features)
+    criterion = as_criterion(criterion, data.classes is not None)
+    monotone = directions_of(monotone, data, criterion)
+    options = Options(
+        min_samples_leaf=min_samples_leaf, min_samples_level=min_samples_level, monotone=monotone
+    )
+    seconds = len(columns) * (1.5e-4 + 1e-7 * len(data))
+    if seconds < _SECONDS_TO_SET_UP or not is_compiled("growing", seconds):
+        return choose(region_of(data, criterion), columns, options, UNBOUNDED)
+    if criterion.value is not None and not monotone:  # these rows may be too few to have one
+        criterion = attrs.evolve(criterion, value=None)
+    data = data if features is None else columns_at(data, columns)
+    searched = {f.name: monotone[f.name] for f in data.features if f.name in monotone}
+    stump = attrs.asdict(attrs.evolve(options, max_depth=1, monotone=searched))
+    root = Grower(data, criterion=criterion, **stump)(data.weights, 0).root
+    return root.split if isinstance(root, Branch) else None
+
+
 class Grower:
     """``grow`` on fixed rows, as a function of their weights and a seed. Threads may share it.
 
@@ -64,10 +106,21 @@ class Grower:
         self._data = as_dataset(data)
         self._criterion = as_criterion(criterion, data.classes is not None)
         monotone = directions_of(given.get("monotone"), data, self._criterion)
-        self._options = Options(**given | {"monotone": monotone})
+        self._options = attrs.evolve(Options(**given), monotone=monotone)
         self._seconds = _seconds_in_numpy(data, self._options)
         self._trees, self._deciding = trees, Lock()
-        self._confine, self._name = Confiner(data), stored_name(self._criterion)
+        self._confine = Confiner(data)
+        self._like = assembled(  # every tree but for its nodes
+            Tree,
+            features=data.features,
+            classes=data.classes,
+            criterion=stored_name(self._criterion),
+            table=None,
+            custom_value=self._criterion.value is not None,
+            target_names=data.target_names,
+            monotone=self._options.monotone,
+            fingerprint=NO_FINGERPRINT,
+        )
         self._plan: Plan | None = None
         self._idle: list[Engine] = []
 
@@ -79,18 +132,7 @@ class Grower:
         engine = self._engine()
         table = engine.grow(weights, seed)
         self._idle.append(engine)  # not after an error, which leaves it in no state to go on
-        tree = assembled(
-            Tree,
-            features=self._data.features,
-            classes=self._data.classes,
-            criterion=self._name,
-            table=table,
-            custom_value=self._criterion.value is not None,
-            target_names=self._data.target_names,
-            monotone=self._options.monotone,
-            fingerprint=NO_FINGERPRINT,
-        )
-        return self._confine(tree)
+        return self._confine(changed(self._like, table=table))
 
     def _uses_engine(self) -> bool:
         """The first call decides for all the trees to come, and other threads wait for it."""

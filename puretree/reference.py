@@ -11,12 +11,13 @@ from puretree.interrupts import stop_if_called_off
 from puretree.records.nodes import Leaf, Node, Prediction, Split
 from puretree.records.tree import Tree
 from puretree.splitting.chance import child_keys, column_samples, root_key
+from puretree.splitting.choosing import choose
 from puretree.splitting.monotone import UNBOUNDED, Bounds, direction_of, directions_of
 from puretree.splitting.options import GrowthOptions, Options
 from puretree.splitting.planting import from_root
-from puretree.splitting.region import RoundedOnce, Scoring, for_whole_tree
+from puretree.splitting.region import RoundedOnce, Scoring, for_whole_tree, region_of
 from puretree.splitting.splits import goes_left
-from puretree.splitting.steps import best_split, branch, gain, leaf, partition
+from puretree.splitting.steps import branch, gain, leaf, partition
 
 CLOSE = 2.0**-30  # two decreases this close, relatively, differ only by rounding
 
@@ -46,26 +47,19 @@ def grow(
     criterion = scoring.criterion if isinstance(scoring, RoundedOnce) else scoring
     monotone = directions_of(options.monotone, data, criterion)
     everything = leaf(data, scoring)
+    leaf_rows, split_rows = options.leaf_rows(everything.rows), options.split_rows(everything.rows)
+    options = attrs.evolve(options, min_samples_leaf=leaf_rows, monotone=monotone)
     drawn = options.drawn(len(data.features), checks.whole("seed", seed, 0))
-
-    def search(at: _Place, columns: list[int]) -> Split | None:
-        return best_split(
-            at.data,
-            scoring,
-            columns,
-            options.leaf_rows(everything.rows),
-            min_samples_level=options.min_samples_level,
-            monotone=monotone,
-            bounds=at.bounds,
-        )
 
     def divide(at: _Place) -> _Division | None:
         stop_if_called_off()
         own = leaf(at.data, scoring)
-        if at.depth >= options.depth() or own.rows < options.split_rows(everything.rows):
+        if at.depth >= options.depth() or own.rows < split_rows:
             return None
         samples = column_samples(at.key, len(data.features), drawn)
-        splits = (search(at, columns) for columns in samples)
+        splits = (
+            choose(region_of(at.data, scoring), columns, options, at.bounds) for columns in samples
+        )
         split = next(filter(None, splits), None)  # from the first sample that has one
         if split is None:
             return None

@@ -223,3 +223,17 @@ def test_a_long_path_is_thinned_for_a_metric_with_no_loss_for_each_row():
     found = pt.best_alpha(data, k=2, metric=mean_error)
     assert found == pytest.approx(pt.best_alpha(data, k=2, metric=pt.metrics.mae), rel=0.2)
     assert len(calls) < 2 * 200
+
+
+def test_best_alpha_takes_the_users_folds():
+    """The sign of the effect turns with time, so only random folds find it worth a split."""
+    time, x = np.arange(400), np.random.default_rng(0).normal(size=400)
+    data = pt.regression({"time": time, "x": x}, np.sign(x) * np.where(time < 300, 1, -1))
+    assert pt.best_alpha(data, folds=pt.folds(data, 3, seed=1)) == pt.best_alpha(data, k=3, seed=1)
+    future = [(time < 300, time >= 300)]
+    leaves = [
+        pt.prune_at(pt.grow(data), pt.best_alpha(data, folds=f)).n_leaves for f in (None, future)
+    ]
+    assert leaves[0] > leaves[1] == 1
+    with pytest.raises(ValueError, match="several folds"):
+        pt.best_alpha(data, folds=future, standard_errors=1)

@@ -183,3 +183,17 @@ def test_a_criterion_that_does_not_fit_is_explained(data, criterion, words):
 def test_a_bad_field_is_named(make, words):
     with pytest.raises((TypeError, ValueError), match=words):
         make()
+
+
+@pytest.mark.parametrize(
+    ("criterion", "change"),
+    [
+        (pt.newton(1.0), {"l2": 100.0}),
+        (pt.newton(), {"max_step": 1.0}),
+        (pt.newton(), {"min_hessian": 1.0}),
+        (pt.gini, {"loss": pt.entropy.loss}),
+    ],
+)
+def test_an_option_is_never_changed_without_the_functions_made_from_it(criterion, change):
+    with pytest.raises(ValueError, match=r"Make a new one with pt\."):
+        attrs.evolve(criterion, **change)

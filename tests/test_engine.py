@@ -53,6 +53,17 @@ def test_many_small_jobs_come_to_use_the_engine():
     assert run(program).stdout.strip() == "True"
 
 
+def test_a_small_table_with_many_subsets_to_try_uses_the_engine():
+    program = """if True:
+        import numpy as np, puretree as pt
+        from puretree._engine.loading import is_compiled
+        X = np.random.default_rng(0).integers(12, size=(1400, 3))
+        pt.grow(pt.classification(X, X.sum(axis=1) % 20, categorical=[0, 1, 2]))
+        print(is_compiled("growing", 0))"""
+    pt.compile_engine()
+    assert run(program).stdout.strip() == "True"
+
+
 def test_a_second_process_compiles_nothing_and_says_nothing_even_for_a_new_criterion():
     program = """if True:
         import numpy as np, puretree as pt

@@ -25,7 +25,7 @@ class Routine(Kernel):
         super().__init__(function, tuple(map(numba_type, hints.values())))
         self.external = types.ExternalFunction(f"puretree_{self.name}", result(*self.arguments))
         self._compiled: Any = CFunc(function, (self.arguments, result), {}, OPTIONS)
-        self._compiled._cache = self.cache
+        vars(self._compiled)["_cache"] = self.cache
 
     def load(self) -> None:
         if self._compiled.address is None:

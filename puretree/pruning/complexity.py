@@ -11,10 +11,14 @@ from puretree import checks
 from puretree.data.dataset import Dataset, rows_at
 from puretree.data.folds import Folds, folds_of
 from puretree.growth import grow
-from puretree.pruning.curves import loss_curve, metric_curve
-from puretree.pruning.held_out import RowLoss, row_loss
-from puretree.pruning.validation import TIE, Pruned
-from puretree.pruning.weakest_links import links_cut, loss_removed, weakest_links
+from puretree.pruning.validation import TIE, Pruned, RowLoss, row_loss
+from puretree.pruning.weakest_links import (
+    links_cut,
+    loss_curve,
+    loss_removed,
+    metric_curve,
+    weakest_links,
+)
 from puretree.records.edit import as_tree, with_root
 from puretree.records.nodes import Branch, Leaf, as_leaf, with_children
 from puretree.records.tree import Tree

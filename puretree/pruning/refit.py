@@ -10,7 +10,7 @@ from puretree.criteria.criterion import Criterion
 from puretree.data.confining import Confiner
 from puretree.data.dataset import Dataset, as_dataset, columns_at, rows_at
 from puretree.data.fingerprints import fingerprint_of
-from puretree.pruning.held_out import send_down
+from puretree.pruning.validation import send_down
 from puretree.records.edit import as_tree, with_root
 from puretree.records.features import union
 from puretree.records.nodes import Branch, Node, as_leaf, with_children

@@ -1,20 +1,28 @@
-"""What each split is worth, and the order in which a rising price for leaves removes them."""
+"""The order in which a rising price for leaves removes splits, and the held-out loss on the way."""
 
 import heapq
 import math
 import sys
 from bisect import bisect_right
 from collections.abc import Callable
+from itertools import accumulate
 
 import attrs
 import numpy as np
 
+from puretree import checks
 from puretree.criteria.choice import BUILT_IN
 from puretree.criteria.criterion import checked
-from puretree.pruning.validation import TIE
-from puretree.records.nodes import Branch
+from puretree.data.dataset import Dataset
+from puretree.metrics import Metric
+from puretree.prediction.predict import apply
+from puretree.pruning.validation import TIE, RowLoss, by_node, losses_as_leaves, send_down
+from puretree.records.nodes import Branch, Node
+from puretree.records.table import LEAF
 from puretree.records.tree import Tree
 from puretree.records.walk import fold
+from puretree.scoring import score_outputs
+from puretree.values import Array
 
 
 def loss_removed(tree: Tree, node: Branch) -> float:
@@ -91,3 +99,39 @@ def weakest_links(
 def links_cut(links: list[Link], alpha: float) -> int:
     """How many of the weakest links are gone at ``alpha``."""
     return bisect_right(links, alpha * (1 + TIE), key=lambda link: link.alpha)
+
+
+def loss_curve(tree: Tree, held: Dataset, loss: RowLoss, alphas: Array) -> Array:
+    """The mean loss of a row at each alpha. Each cut adds back what its splits removed."""
+    losses = losses_as_leaves(tree, held, loss)
+    loss_as_leaf: Callable[[Node], float] = by_node(tree, losses.tolist())
+    if np.isinf(losses).any():
+        raise ValueError(
+            f"The loss {checks.name_of(loss)!r} is infinite on a held-out row, so folds can't be "
+            "averaged. Bound it: clip probabilities away from 0 before taking logs."
+        )
+
+    def held_removed(node: Branch) -> float:
+        return loss_as_leaf(node) - loss_as_leaf(node.left) - loss_as_leaf(node.right)
+
+    links = weakest_links(tree, held_removed)
+    unpruned = math.fsum(losses[tree.table.kind == LEAF].tolist())
+    after_cuts = list(accumulate((link.held_removed for link in links), initial=unpruned))
+    totals = np.array([after_cuts[links_cut(links, alpha)] for alpha in alphas.tolist()])
+    means: Array = totals / (held.weights / held.weights.max()).sum()
+    return means
+
+
+def metric_curve(tree: Tree, held: Dataset, metric: Metric, alphas: Array) -> Array:
+    """The metric at each alpha, in rising order, and negated if higher is better."""
+    reaching, links = send_down(tree, held), weakest_links(tree)
+    position_of = by_node(tree, range(tree.n_nodes))
+    predicted = tree.table.value[apply(tree, held)]
+    scores, done = [], 0
+    for alpha in alphas.tolist():
+        cut = links_cut(links, alpha)
+        for link in links[done:cut]:
+            predicted[reaching.rows(position_of(link.top))] = link.top.value
+        scores.append(score_outputs(tree.classes, predicted, held, metric))
+        done = cut
+    return -np.array(scores) if metric.higher_is_better else np.array(scores)

@@ -31,7 +31,8 @@ def gain_if_new(region: Region, groups: Groups, left: Array) -> float:
 
     def along(sums: Array) -> Array:
         """Their weight, times how far their mean lies from the heavy child's to the light one's."""
-        return _dot(totals(sums), line) - weight(sums) * _dot(means(heavy), line)
+        found: Array = _dot(totals(sums), line) - weight(sums) * _dot(means(heavy), line)
+        return found
 
     gap = means(light) - means(heavy)
     line = gap / np.abs(gap).max()  # so that no square overflows

@@ -96,7 +96,7 @@ def columns_named(data: Dataset, features: Iterable[str | int] | None) -> list[i
     """The positions of these columns, or of all."""
     place = {feature.name: j for j, feature in enumerate(data.features)}
     names = place if features is None else column_names(place, features, "features")
-    return [place[name] for name in names]
+    return [place[name] for name in dict.fromkeys(names)]
 
 
 def column_of(data: Dataset, name: str) -> int:
