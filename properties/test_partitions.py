@@ -107,3 +107,61 @@ def test_scores_and_predictions_are_the_same(pair):
 def test_a_forest_of_a_small_table_is_that_of_one_machine(pair):
     whole, parts = (pt.random_forest(data, size=3, seed=4, first=2) for data in pair)
     assert attrs.evolve(parts, sampling=None) == attrs.evolve(whole, sampling=None)
+
+
+def own_loss():
+    """Log-cosh, from functions that can't be imported."""
+    return pt.Loss(
+        lambda y, f: np.logaddexp(f - y, y - f),
+        lambda y, f: np.tanh(f - y),
+        lambda y, f: 1.1 - np.tanh(f - y) ** 2,
+    )
+
+
+LOSSES = {
+    "squared": (None, pt.losses.squared),
+    "absolute": (None, pt.losses.absolute),
+    "huber": (None, pt.losses.huber()),
+    "quantile": (None, pt.losses.quantile(0.8)),
+    "poisson": (None, pt.losses.poisson),
+    "gamma": (None, pt.losses.gamma),
+    "tweedie": (None, pt.losses.tweedie(1.5)),
+    "own": (None, own_loss()),
+    "logistic": (2, None),
+    "exponential": (2, pt.losses.exponential),
+    "softmax": (3, None),
+}
+OPTIONS = st.fixed_dictionaries(
+    {"seed": st.integers(0, 9)},
+    optional={
+        "monotone": st.just({"x": 1, "grade": -1}),
+        "subsample": st.just(1),
+        "max_bins": st.sampled_from([8, 1000]),
+        "max_leaf_nodes": st.just(5),
+    },
+)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+@quickly(max_examples=4)
+@given(data=st.data(), options=OPTIONS)
+def test_a_boosted_model_is_that_of_one_machine(name, data, options):
+    classes, loss = LOSSES[name]
+    whole, parts = data.draw(partitioned([classes]))
+    boost = partial(pt.gradient_boost, rounds=4, loss=loss, **options)
+    if classes == 3:
+        boost.keywords.pop("monotone", None)
+    assert boost(parts) == boost(whole)
+
+
+@quickly(max_examples=6)
+@given(partitioned(rows=[30, 200]))
+def test_so_is_one_that_stops_or_goes_on(pair):
+    def models(data):
+        train, held = pt.holdout(data)
+        first = pt.gradient_boost(train, validation=held, learning_rate=0.5, patience=3)
+        by_folds = pt.gradient_boost(data, learning_rate=0.5, patience=3)
+        return first, by_folds, pt.gradient_boost(data, start=first, rounds=2)
+
+    whole, parts = pair
+    assert models(parts) == models(whole)

@@ -9,12 +9,13 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from puretree import checks, scoring
+from puretree import scoring
+from puretree.boosting import fitting
 from puretree.data import dataset, rows
 from puretree.ensembles import bagging
 from puretree.partitioned import dealing, scores
 from puretree.partitioned.dataset import PartitionedDataset, read_frame
-from puretree.partitioned.tasks import mapped
+from puretree.partitioned.tasks import library, mapped
 from puretree.prediction import predict as prediction
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -46,17 +47,28 @@ def _diverted(function: F, name: str, test: Callable[[Any], bool], other: Callab
 
 def _predicted(function: Any, model: Any, X: Any, *, workers: int = 1) -> Any:
     """A Dask array, with a chunk for each partition."""
-    array, answer = checks.optional("dask.array", "dask"), partial(function, model, workers=workers)
+    array, answer = library("dask.array"), partial(function, model, workers=workers)
     if isinstance(X, PartitionedDataset):
         none = answer({feature.name: [] for feature in X.features})
         parts = mapped(X.partitions.schema.dataset, X.partitions.frames)
     else:
-        none = answer(checks.optional("dask.dataframe.utils", "dask").make_meta(X))
+        none = answer(library("dask.dataframe.utils").make_meta(X))
         parts = X.to_delayed()
     shape = (np.nan, *none.shape[1:])
     return array.concatenate(
         [array.from_delayed(p, shape, meta=none) for p in mapped(answer, parts)]
     )
+
+
+def _boosted(data: PartitionedDataset, **options: Any) -> Any:
+    """The ordinary booster, after which nothing stays on the cluster, whoever holds a traceback."""
+    given = {"data": data, **options}
+    own = {name: PartitionedDataset(x.partitions) for name, x in given.items() if _is_data(x)}
+    try:
+        return fitting.gradient_boost(**given | own)
+    finally:
+        for parts in [parts for each in own.values() for parts in each.opened]:
+            parts.close()
 
 
 def _predicting(function: F) -> F:
@@ -73,6 +85,7 @@ classification = _diverted(dataset.classification, "X", _is_frame, partial(read_
 regression = _diverted(dataset.regression, "X", _is_frame, partial(read_frame, False))
 holdout = _diverted(rows.holdout, "data", _is_data, dealing.holdout)
 score = _diverted(scoring.score, "data", _is_data, scores.score)
+gradient_boost = _diverted(fitting.gradient_boost, "data", _is_data, _boosted)
 bag = _bagging(bagging.bag)
 random_forest = _bagging(bagging.random_forest)
 predict = _predicting(prediction.predict)

@@ -4,15 +4,14 @@ import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 import attrs
 
-from puretree import checks
 from puretree.data.dataset import Dataset
+from puretree.partitioned.parts import Unread
 from puretree.partitioned.schema import Schema, find_schema
-from puretree.partitioned.tasks import Task, computed, lazy, mapped
-
-ON_ONE_MACHINE = "make the data set from frame.compute(), or from frame.sample(frac=...).compute()"
+from puretree.partitioned.tasks import Task, computed, lazy, library, mapped
 
 
 @attrs.frozen(eq=False)
@@ -56,9 +55,11 @@ class PartitionedDataset(Dataset):
     """A data set whose rows stay in their partitions, so whatever reaches for them is refused."""
 
     partitions: Partitions
+    opened: WeakSet[Any]
 
     def __init__(self, partitions: Partitions) -> None:
         object.__setattr__(self, "partitions", partitions)
+        object.__setattr__(self, "opened", WeakSet())
         for name in ("features", "classes", "target_names"):
             object.__setattr__(self, name, getattr(partitions.schema, name))
 
@@ -68,7 +69,7 @@ class PartitionedDataset(Dataset):
         raise TypeError(
             "This needs all the rows on one machine, but the data set is in partitions. Those "
             "serve gradient_boost, random_forest, bag, holdout, score and the predict functions. "
-            f"For anything else, {ON_ONE_MACHINE}."
+            "For anything else, make the data set from frame.compute(), or from a sample of it."
         )
 
     def __len__(self) -> int:
@@ -76,6 +77,12 @@ class PartitionedDataset(Dataset):
 
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, {len(self.partitions.frames)} partitions)"
+
+    @property
+    def parts(self) -> Unread:
+        """The partitions as the booster works on them."""
+        rows = self.partitions.weighted()
+        return Unread(rows.each, rows.sizes, self.opened)
 
     def compute(self) -> Dataset:
         """The same rows as an ordinary data set, on this machine."""
@@ -85,7 +92,7 @@ class PartitionedDataset(Dataset):
 
 
 def gathered(schema: Schema, frames: list[Any]) -> Dataset:
-    return schema.dataset(checks.optional("pandas", "dask").concat(frames))
+    return schema.dataset(library("pandas").concat(frames))
 
 
 def read_frame(

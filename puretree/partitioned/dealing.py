@@ -14,7 +14,7 @@ import numpy as np
 from puretree import checks, seeds
 from puretree.partitioned.dataset import PartitionedDataset, gathered, with_rows
 from puretree.partitioned.schema import Schema
-from puretree.partitioned.tasks import computed, lazy, mapped, regrouped
+from puretree.partitioned.tasks import computed, lazy, library, mapped, regrouped
 from puretree.records.ensemble import Ensemble
 from puretree.values import Array
 
@@ -100,7 +100,7 @@ def _marked(deck: int, size: int, i: int, run: list[Any], counts: list[Array]) -
 
 def _checksum(frame: Any) -> int:
     some = frame.iloc[:: 1 + len(frame) // 100]
-    return int(checks.optional("pandas", "dask").util.hash_pandas_object(some).to_numpy().sum())
+    return int(library("pandas").util.hash_pandas_object(some).to_numpy().sum())
 
 
 def _picked(seed: int, is_held: bool, frame: Any, start: int, checksum: int, bits: Any) -> Any:

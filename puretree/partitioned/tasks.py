@@ -5,14 +5,19 @@ from typing import Any, TypeAlias
 
 from puretree import checks
 
-Task: TypeAlias = Any  # a dask.delayed call; Dask is imported only once there is a Dask frame
+Task: TypeAlias = Any  # a dask.delayed call
 
 _FAN_IN = 8
 
 
+def library(name: str) -> Any:
+    """A module that comes with Dask, imported only once there is a Dask frame."""
+    return checks.optional(name, "dask")
+
+
 def lazy(function: Callable[..., Any], *arguments: Any, outputs: int | None = None) -> Any:
     """A task for a call. Dask searches ``arguments`` for tasks, so bind others with ``partial``."""
-    return checks.optional("dask", "dask").delayed(function, nout=outputs)(*arguments)
+    return library("dask").delayed(function, nout=outputs)(*arguments)
 
 
 def mapped(function: Callable[..., Any], *lists: Iterable[Any]) -> list[Task]:
@@ -36,7 +41,7 @@ def regrouped(
 
 def current_client() -> Any:
     try:
-        return checks.optional("distributed", "dask").Client.current()
+        return library("distributed").Client.current()
     except ValueError:
         return None
 
@@ -45,12 +50,12 @@ def computed(tasks: Sequence[Task], progress: checks.Progress = None) -> list[An
     """The tasks' results. However this ends, nothing of them stays on the cluster."""
     steps = checks.watched(range(len(tasks)), progress)
     if (client := current_client()) is None:
-        results = checks.optional("dask", "dask").compute(*tasks)
+        results = library("dask").compute(*tasks)
         list(steps)
         return list(results)
     futures = client.compute(list(tasks))
     try:
-        finishing = checks.optional("distributed", "dask").as_completed(futures)
+        finishing = library("distributed").as_completed(futures)
         for _ in steps if progress else ():
             next(finishing).result()
         return list(client.gather(futures))
