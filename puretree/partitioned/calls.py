@@ -55,9 +55,8 @@ def _predicted(function: Any, model: Any, X: Any, *, workers: int = 1) -> Any:
         none = answer(library("dask.dataframe.utils").make_meta(X))
         parts = X.to_delayed()
     shape = (np.nan, *none.shape[1:])
-    return array.concatenate(
-        [array.from_delayed(p, shape, meta=none) for p in mapped(answer, parts)]
-    )
+    chunks = [array.from_delayed(task, shape, meta=none) for task in mapped(answer, parts)]
+    return array.concatenate(chunks)
 
 
 def _boosted(data: PartitionedDataset, **options: Any) -> Any:
@@ -72,9 +71,8 @@ def _boosted(data: PartitionedDataset, **options: Any) -> Any:
 
 
 def _predicting(function: F) -> F:
-    return _diverted(
-        function, "X", lambda X: _is_data(X) or _is_frame(X), partial(_predicted, function)
-    )
+    lazily = partial(_predicted, function)
+    return _diverted(function, "X", lambda X: _is_data(X) or _is_frame(X), lazily)
 
 
 def _bagging(function: F) -> F:

@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakSet
 
 import attrs
+import numpy as np
 
 from puretree.data.dataset import Dataset
 from puretree.partitioned.parts import Unread
@@ -118,28 +119,20 @@ def read_frame(
 
 def _as_names(X: Any, role: str, values: Any) -> tuple[Any, Any]:
     """The frame, with the columns of ``values`` if that is a Dask series or frame; their names."""
-    if hasattr(values, "map_partitions"):
-        columns = (
-            {values.name or role: values}
-            if values.ndim == 1
-            else {n: values[n] for n in values.columns}
-        )
-        if shared := [name for name in columns if name in X.columns]:
-            raise ValueError(
-                f"{role} is the column {shared[0]!r} of X, which would stay a feature. "
-                f"Pass {role}={shared[0]!r}, or drop that column from X."
+    if not hasattr(values, "map_partitions"):
+        if np.ndim(values) and len(values) > len(X.columns):
+            raise TypeError(
+                f"{role} is not in partitions, as X is. Pass the name of a column of X."
             )
-        X = X.assign(**{str(name): column for name, column in columns.items()})
-        values = list(map(str, columns))
-        return X, values if len(values) > 1 else values[0]
-    if hasattr(values, "shape") or (
-        isinstance(values, list | tuple) and len(values) > len(X.columns)
-    ):
-        raise TypeError(
-            f"{role} is a {type(values).__name__}, which is not in partitions as X is. "
-            "Pass the name of a column of X."
+        return X, values
+    given = values.to_frame(values.name or role) if values.ndim == 1 else values
+    if shared := [name for name in given.columns if name in X.columns]:
+        raise ValueError(
+            f"{role} is named as the column {shared[0]!r} of X, which would stay a feature. "
+            f"Pass {role}={shared[0]!r}, or drop that column from X."
         )
-    return X, values
+    columns = {str(name): given[name] for name in given.columns}
+    return X.assign(**columns), list(columns) if len(columns) > 1 else next(iter(columns))
 
 
 def _numbered(frame: Any, start: int, size: int) -> Any:

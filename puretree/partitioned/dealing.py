@@ -42,10 +42,8 @@ def holdout(
 
     That order is found a run of draws at a time, and one bit for each row comes back.
     """
-    fraction, seed = (
-        checks.real("fraction", fraction, 0, 1, ends="()"),
-        checks.whole("seed", seed, 0),
-    )
+    fraction = checks.real("fraction", fraction, 0, 1, ends="()")
+    seed = checks.whole("seed", seed, 0)
     if groups is not None:
         raise ValueError(
             "groups= can't be dealt across partitions. Filter the Dask frame by group into two, "
@@ -56,16 +54,15 @@ def holdout(
         raise ValueError("data has 1 row of positive weight, too few to hold some out. Pass more.")
     size, count = min(max(round(fraction * deck), 1), deck - 1), math.ceil(deck / RUN_ROWS)
     runs = regrouped(partial(_cards, rows.schema, seed, count), count, rows.frames, rows.starts())
-    counts = mapped(partial(_class_sizes, len(data.classes or "1")), runs)
+    counts = lazy(np.column_stack, mapped(partial(_class_sizes, len(data.classes or ())), runs))
     marks = [lazy(partial(_marked, deck, size, i), run, counts) for i, run in enumerate(runs)]
     found = computed([*mapped(_checksum, rows.frames), *marks])
     checksums, bits = found[:-count], list(zip(*found[-count:], strict=True))
     held = [sum(int(np.bitwise_count(run).sum()) for run in own) for own in bits]
 
     def side(is_held: bool, sizes: list[int]) -> PartitionedDataset:
-        frames = mapped(
-            partial(_picked, seed, is_held), rows.frames, rows.starts(), checksums, bits
-        )
+        pick = partial(_picked, seed, is_held)
+        frames = mapped(pick, rows.frames, rows.starts(), checksums, bits)
         return PartitionedDataset(with_rows(rows.schema, frames, sizes, sizes))
 
     return side(False, np.subtract(rows.sizes, held).tolist()), side(True, held)
@@ -79,13 +76,15 @@ def _cards(schema: Schema, seed: int, count: int, frame: Any, start: int) -> lis
 
 
 def _class_sizes(classes: int, run: list[Any]) -> Array:
-    return np.sum([np.bincount(own, minlength=classes) for own, _ in run], axis=0)
+    return np.bincount(np.concatenate([own for own, _ in run]), minlength=classes or 1)
 
 
-def _marked(deck: int, size: int, i: int, run: list[Any], counts: list[Array]) -> list[Array]:
-    """Whether each row of run ``i`` is held out, as bits for each partition."""
+def _marked(deck: int, size: int, i: int, run: list[Any], sizes: Array) -> list[Array]:
+    """Whether each row of run ``i`` is held out, as bits for each partition.
+
+    ``sizes`` counts the rows by class and then by run, which is the order of the deck.
+    """
     classes, draws = map(np.concatenate, zip(*run, strict=True))
-    sizes = np.array(counts).T  # by class and then by run, which is the order of the deck
     firsts = (sizes.cumsum().reshape(sizes.shape) - sizes)[:, i]
     # The held places are (2j + 1) deck // (2 size), and (2 size p + deck - 1) // (2 deck) of them
     # precede place p. So p is held if that count is about to rise.
@@ -120,17 +119,14 @@ def bagged(learn: Callable[..., Ensemble], data: PartitionedDataset, **options: 
     """``bag`` or ``random_forest``, with members that take turns on random piles of the rows."""
     own = {name: p.default for name, p in inspect.signature(learn).parameters.items()}
     checks.known_options(learn.__name__, options, own)
-    size, first = (
-        checks.whole(n, options.pop(n, own[n]), least) for n, least in [("size", 1), ("first", 0)]
-    )
-    seed, progress = options.get("seed", own["seed"]), options.pop("progress", None)
+    size = checks.whole("size", options.pop("size", own["size"]), 1)
+    first = checks.whole("first", options.pop("first", own["first"]), 0)
+    seed, progress = seeds.derive(options.get("seed", own["seed"])), options.pop("progress", None)
     options.pop("workers", None)
     rows = data.partitions.weighted()
     count = math.ceil(sum(rows.sizes) / max(PILE_CELLS // len(data.features), *rows.sizes))
-    split = partial(_pieces, seeds.derive(seed), count)
-    piles = mapped(
-        partial(gathered, rows.schema), regrouped(split, count, rows.frames, rows.starts())
-    )
+    pieces = regrouped(partial(_pieces, seed, count), count, rows.frames, rows.starts())
+    piles = mapped(partial(gathered, rows.schema), pieces)
     members = [
         lazy(partial(learn, size=1, first=i, **options), piles[i % count])
         for i in range(first, first + size)

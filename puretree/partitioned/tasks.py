@@ -1,5 +1,7 @@
 """Lazy calls, on the current Dask client or else on Dask's local scheduler."""
 
+import operator
+import uuid
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -15,9 +17,9 @@ def library(name: str) -> Any:
     return checks.optional(name, "dask")
 
 
-def lazy(function: Callable[..., Any], *arguments: Any, outputs: int | None = None) -> Any:
+def lazy(function: Callable[..., Any], *arguments: Any) -> Any:
     """A task for a call. Dask searches ``arguments`` for tasks, so bind others with ``partial``."""
-    return library("dask").delayed(function, nout=outputs)(*arguments)
+    return library("dask").delayed(function)(*arguments)
 
 
 def mapped(function: Callable[..., Any], *lists: Iterable[Any]) -> list[Task]:
@@ -31,12 +33,18 @@ def merged(merge: Callable[[list[Any]], Any], tasks: Sequence[Task]) -> Task:
     return tasks[0]
 
 
-def regrouped(
-    split: Callable[..., Sequence[Any]], count: int, *lists: Iterable[Any]
-) -> list[list[Task]]:
-    """A shuffle. ``split`` cuts each partition in ``count`` pieces; a group has one from each."""
-    pieces = [lazy(split, *each, outputs=count) for each in zip(*lists, strict=True)]
-    return [list(group) for group in zip(*pieces, strict=True)]
+def regrouped(split: Callable[..., Sequence[Any]], count: int, *lists: Iterable[Any]) -> list[Task]:
+    """A shuffle. ``split`` cuts each partition in ``count`` pieces; a group lists one from each.
+
+    The pieces are one layer of the graph, since Dask's time grows with the square of the layers.
+    """
+    cuts, name = mapped(split, *lists), f"regrouped-{uuid.uuid4().hex}"
+    layer: dict[Any, Any] = {}
+    for j in range(count):
+        pieces = {(name, j, i): (operator.getitem, cut.key, j) for i, cut in enumerate(cuts)}
+        layer |= {**pieces, (name, j): list(pieces)}
+    graph = library("dask.highlevelgraph").HighLevelGraph.from_collections(name, layer, cuts)
+    return [library("dask.delayed").Delayed((name, j), graph, layer=name) for j in range(count)]
 
 
 def current_client() -> Any:
@@ -55,9 +63,9 @@ def computed(tasks: Sequence[Task], progress: checks.Progress = None) -> list[An
         return list(results)
     futures = client.compute(list(tasks))
     try:
-        finishing = library("distributed").as_completed(futures)
-        for _ in steps if progress else ():
-            next(finishing).result()
+        if progress:
+            for _, future in zip(steps, library("distributed").as_completed(futures), strict=False):
+                future.result()
         return list(client.gather(futures))
     finally:
         client.cancel(futures)
