@@ -2,7 +2,7 @@
 
 from puretree import boosting, losses, metrics, plot
 from puretree._engine.loading import compile_engine
-from puretree.boosting.fitting import gradient_boost, gradient_rounds
+from puretree.boosting.fitting import gradient_rounds
 from puretree.boosting.round import gradient_step
 from puretree.boosting.shrinking import shrink
 from puretree.boosting.state import GradientState
@@ -53,6 +53,7 @@ from puretree.partitioned.calls import (
     bag,
     classification,
     decision_function,
+    gradient_boost,
     holdout,
     predict,
     predict_proba,

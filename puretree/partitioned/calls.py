@@ -35,11 +35,8 @@ def _diverted(function: F, name: str, test: Callable[[Any], bool], other: Callab
 
     @functools.wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
-        if not test(arguments[place] if place < len(arguments) else options.get(name)):
-            return function(*arguments, **options)
-        client = options.pop("workers") if hasattr(options.get("workers"), "as_current") else None
-        with client.as_current() if client else contextlib.nullcontext():
-            return other(*arguments, **options)
+        table = arguments[place] if place < len(arguments) else options.get(name)
+        return (other if test(table) else function)(*arguments, **options)
 
     call.__module__ = __name__  # where pickle will find it
     return cast("F", call)
@@ -59,15 +56,25 @@ def _predicted(function: Any, model: Any, X: Any, *, workers: int = 1) -> Any:
     return array.concatenate(chunks)
 
 
-def _boosted(data: PartitionedDataset, **options: Any) -> Any:
+def _on(workers: Any) -> Any:
+    """Make ``workers`` the current client, if it is one."""
+    return getattr(workers, "as_current", contextlib.nullcontext)()
+
+
+def _boosted(data: Any, *, workers: Any = 1, **options: Any) -> Any:
     """The ordinary booster, after which nothing stays on the cluster, whoever holds a traceback."""
-    given = {"data": data, **options}
-    own = {name: PartitionedDataset(x.partitions) for name, x in given.items() if _is_data(x)}
-    try:
-        return fitting.gradient_boost(**given | own)
-    finally:
-        for parts in [parts for each in own.values() for parts in each.opened]:
-            parts.close()
+    is_client = hasattr(workers, "as_current")
+    if is_client and not _is_data(data):
+        raise TypeError(
+            "workers is a Dask client, but the rows are all on this machine. Pass a number of "
+            "threads, which is faster here, or make the data set from a Dask frame."
+        )
+    options |= {"data": data, "workers": 1 if is_client else workers}
+    with _on(workers), contextlib.ExitStack() as stack:
+        for name, value in options.items():
+            if _is_data(value):
+                options[name] = PartitionedDataset(value.partitions, stack.callback)
+        return fitting.gradient_boost(**options)
 
 
 def _predicting(function: F) -> F:
@@ -76,14 +83,18 @@ def _predicting(function: F) -> F:
 
 
 def _bagging(function: F) -> F:
-    return _diverted(function, "data", _is_data, partial(dealing.bagged, function))
+    def on_piles(data: PartitionedDataset, *, workers: Any = 1, **options: Any) -> Any:
+        with _on(workers):
+            return dealing.bagged(function, data, **options)
+
+    return _diverted(function, "data", _is_data, on_piles)
 
 
 classification = _diverted(dataset.classification, "X", _is_frame, partial(read_frame, True))
 regression = _diverted(dataset.regression, "X", _is_frame, partial(read_frame, False))
 holdout = _diverted(rows.holdout, "data", _is_data, dealing.holdout)
 score = _diverted(scoring.score, "data", _is_data, scores.score)
-gradient_boost = _diverted(fitting.gradient_boost, "data", _is_data, _boosted)
+gradient_boost = _diverted(fitting.gradient_boost, "data", lambda _: True, _boosted)
 bag = _bagging(bagging.bag)
 random_forest = _bagging(bagging.random_forest)
 predict = _predicting(prediction.predict)

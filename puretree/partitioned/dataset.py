@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any
-from weakref import WeakSet
 
 import attrs
 import numpy as np
@@ -56,11 +55,11 @@ class PartitionedDataset(Dataset):
     """A data set whose rows stay in their partitions, so whatever reaches for them is refused."""
 
     partitions: Partitions
-    opened: WeakSet[Any]
+    at_end: Callable[..., Any]  # as in ``parts.Unread``; by default that is left to the collector
 
-    def __init__(self, partitions: Partitions) -> None:
+    def __init__(self, partitions: Partitions, at_end: Any = lambda *call: None) -> None:
         object.__setattr__(self, "partitions", partitions)
-        object.__setattr__(self, "opened", WeakSet())
+        object.__setattr__(self, "at_end", at_end)
         for name in ("features", "classes", "target_names"):
             object.__setattr__(self, name, getattr(partitions.schema, name))
 
@@ -83,7 +82,7 @@ class PartitionedDataset(Dataset):
     def parts(self) -> Unread:
         """The partitions as the booster works on them."""
         rows = self.partitions.weighted()
-        return Unread(rows.each, rows.sizes, self.opened)
+        return Unread(rows.each, rows.sizes, self.at_end)
 
     def compute(self) -> Dataset:
         """The same rows as an ordinary data set, on this machine."""

@@ -122,7 +122,6 @@ def bagged(learn: Callable[..., Ensemble], data: PartitionedDataset, **options: 
     size = checks.whole("size", options.pop("size", own["size"]), 1)
     first = checks.whole("first", options.pop("first", own["first"]), 0)
     seed, progress = seeds.derive(options.get("seed", own["seed"])), options.pop("progress", None)
-    options.pop("workers", None)
     rows = data.partitions.weighted()
     count = math.ceil(sum(rows.sizes) / max(PILE_CELLS // len(data.features), *rows.sizes))
     pieces = regrouped(partial(_pieces, seed, count), count, rows.frames, rows.starts())

@@ -10,13 +10,20 @@ import pickle
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
-from weakref import WeakSet
 
 import attrs
 import numpy as np
 
 from puretree.boosting.parts import Local
-from puretree.partitioned.tasks import Task, computed, current_client, library, mapped, merged
+from puretree.partitioned.tasks import (
+    Task,
+    computed,
+    current_client,
+    library,
+    mapped,
+    merged,
+    release,
+)
 from puretree.threads import Threads, outcome, unless_failed
 
 _TRIES = 4  # a call that has lost this many workers is probably what kills them
@@ -29,7 +36,7 @@ class Unread:
 
     each: Callable[..., list[Task]]  # the tasks that call a function on them
     sizes: list[int]
-    opened: WeakSet[Any]  # the parts that are made on the cluster, for a fit to close
+    at_end: Callable[..., Any]  # is given each call that will free the cluster
 
     def ask(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         return computed(self.each(function, *arguments))
@@ -41,8 +48,8 @@ class Unread:
         if (client := current_client()) is None:
             return Local(self.ask(function, *arguments), Threads(-1))
         futures = client.compute(self.each(function, *arguments))
-        stored = Stored(partial(_each, futures), self.sizes, self.opened, client, futures)
-        self.opened.add(stored)
+        stored = Stored(partial(_each, futures), self.sizes, self.at_end, client, futures)
+        self.at_end(release, futures)
         stored.ask(type)  # waits for them, and raises any error
         return stored
 
@@ -64,23 +71,23 @@ class Stored(Unread):
 
     def derive(self, function: Callable[..., Any], *arguments: Any) -> "Shards":
         shards = Shards(self, _dumps((function, *arguments)))
-        self.opened.add(shards)
+        self.at_end(shards.close)
         return shards
 
     def shares(self) -> dict[str, list[int]]:
-        """The parts for each worker: as many rows for each thread, and mostly where they lie."""
-        library("distributed").wait(self.futures)
+        """The parts for each worker: those that it holds, up to its threads' share of the rows."""
         self.client.wait_for_workers(1)
-        workers, threads = zip(*sorted(self.client.nthreads().items()), strict=True)
-        holders = self.client.who_has(self.futures)
-        order = np.argsort([min(holders[f.key], default="") for f in self.futures], kind="stable")
-        rows = np.array(self.sizes)[order]
-        middles = (rows.cumsum() - rows / 2) / rows.sum()
-        chosen = np.searchsorted(np.cumsum(threads) / sum(threads), middles)
-        return {workers[i]: order[chosen == i].tolist() for i in np.unique(chosen)}
-
-    def close(self) -> None:
-        self.client.cancel(self.futures)
+        threads, holders = self.client.nthreads(), self.client.who_has(self.futures)
+        room = {
+            worker: sum(self.sizes) * n / sum(threads.values()) for worker, n in threads.items()
+        }
+        shares: dict[str, list[int]] = {}
+        for part, (future, size) in enumerate(zip(self.futures, self.sizes, strict=True)):
+            at_hand = [worker for worker in holders[future.key] if room.get(worker, 0) > size / 2]
+            worker = max(at_hand or room, key=room.__getitem__)
+            room[worker] -= size
+            shares.setdefault(worker, []).append(part)
+        return shares
 
 
 class _Keeper:
@@ -131,7 +138,7 @@ class Shards:
         return 0
 
     def close(self) -> None:
-        self.rows.client.cancel(self.futures)
+        self.rows.client.cancel(self.futures)  # to release them won't do, as actors hold copies
         self.futures, self.keepers, self.heard = [], [], 0
 
     def _has_grown(self) -> bool:

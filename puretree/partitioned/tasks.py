@@ -42,7 +42,8 @@ def regrouped(split: Callable[..., Sequence[Any]], count: int, *lists: Iterable[
     layer: dict[Any, Any] = {}
     for j in range(count):
         pieces = {(name, j, i): (operator.getitem, cut.key, j) for i, cut in enumerate(cuts)}
-        layer |= {**pieces, (name, j): list(pieces)}
+        layer.update(pieces)
+        layer[name, j] = list(pieces)
     graph = library("dask.highlevelgraph").HighLevelGraph.from_collections(name, layer, cuts)
     return [library("dask.delayed").Delayed((name, j), graph, layer=name) for j in range(count)]
 
@@ -68,4 +69,9 @@ def computed(tasks: Sequence[Task], progress: checks.Progress = None) -> list[An
                 future.result()
         return list(client.gather(futures))
     finally:
-        client.cancel(futures)
+        release(futures)
+
+
+def release(futures: list[Any]) -> None:
+    for future in futures:
+        future.release()
