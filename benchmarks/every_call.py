@@ -589,7 +589,10 @@ def boosting_rows(t):
         LIGHTGBM | {"max_depth": 6, "num_leaves": 64}, lightgbm.Dataset(X, y)
     )
     yield Row(
-        "gradient_step GradientState", "", lambda: pt.gradient_step(t.state), lgb(booster.update)
+        "gradient_step GradientState boosting",
+        "",
+        lambda: pt.gradient_step(t.state),
+        lgb(booster.update),
     )
     yield Row(
         "shrink",
