@@ -19,7 +19,7 @@ _PRIOR_ROWS = 20  # a level's step is taken as if it had this many more rows, wi
 
 def hashed(numbers: Array, seed: int) -> Array:
     """32 random bits for each whole number, by SplitMix64."""
-    z = (numbers.astype(np.uint64) + np.uint64(seed << 32)) * np.uint64(0x9E3779B97F4A7C15)
+    z = (numbers.astype(np.uint64) + np.uint64((seed << 32) + 1)) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ z >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ z >> 27) * np.uint64(0x94D049BB133111EB)
     bits: Array = (z >> 32).astype(np.uint32)
@@ -52,12 +52,15 @@ class Bins:
     def places(self) -> Array:
         """Each column's place among those that fit in a byte, or ``~place`` among the wide ones."""
         is_wide = self.sizes > 256
-        return np.where(is_wide, ~(is_wide.cumsum() - 1), (~is_wide).cumsum() - 1)
+        is_category = [is_unordered(feature) for feature in self.features]
+        # Columns that a view is least likely to change come first, as the engine counts those faster.
+        narrow_places = np.lexsort((self.sizes, is_category, is_wide)).argsort()
+        return np.where(is_wide, ~(is_wide.cumsum() - 1), narrow_places)
 
     def encoded(self, data: Dataset) -> tuple[Array, Array]:
-        """The codes of the narrow columns and of the wide ones, row by row."""
+        """The codes of the narrow columns, padded to a multiple of four, and of the wide ones."""
         n_wide = int((self.places < 0).sum())
-        narrow = np.empty((len(data), len(self.places) - n_wide), np.uint8)
+        narrow = np.zeros((len(data), -((n_wide - len(self.places)) // 4) * 4), np.uint8)
         wide = np.empty((len(data), n_wide), np.int32)
         matrix = None if data.features == self.declared else to_matrix(data, self.features)
         for j, place in enumerate(self.places.tolist()):
@@ -88,45 +91,26 @@ class Coarsening:
     """
 
     def __init__(self, bins: Bins, recipe: Recipe, rows: int) -> None:
-        sizes, levels = bins.sizes, bins.sizes - 2
         self.is_unordered = np.array([is_unordered(feature) for feature in bins.features])
-        most = recipe.max_cuts or np.where(self.is_unordered, recipe.max_bins or sizes, sizes)
-        self.strides = -(-(sizes - 1) // most)  # the k of each column
-        self.slots = 1 + np.minimum(sizes - 1, most + 1)  # a bound on its ranges
-        has_many = (levels > _FEW_LEVELS) & (rows / np.maximum(levels, 1) < recipe.level_rows())
+        self.values = values = np.maximum(bins.sizes - 1 - self.is_unordered, 1)  # bins or levels
+        most = recipe.max_cuts or np.where(self.is_unordered, recipe.max_bins or values, values)
+        self.most_ranges = np.minimum(values, most)  # and one more, if a number starts late
+        self.strides = -(-values // most)  # the k of each column
+        self.hashes = hashed(np.arange(len(values)), 0)
+        has_many = (values > _FEW_LEVELS) & (rows / values < recipe.level_rows())
         self.ordered_on_spare = has_many & (recipe.subsample < 1)
-
-        column = np.arange(len(sizes)).repeat(sizes)  # of each code, as the others below
-        code = np.arange(len(column)) - (sizes.cumsum() - sizes)[column]
-        self._hashes = hashed(np.arange(len(sizes)), 0)
-        self._sizes, self._stride = sizes, self.strides[column].astype(np.int32)
-        self._shifted = np.where(code > 0, code + self._stride - 1, 0).astype(np.int32)
-        self._is_coarser = bool((self.strides[~self.is_unordered] > 1).any())
-
-        self._levels = np.flatnonzero(self.is_unordered[column])
-        column, code = column[self._levels], code[self._levels]
-        self._keys = column - 0.5 * (code == 0) + 0j  # so that missing sorts before its column
-        self._start = np.arange(len(code)) - code
-        self._ranges_a_level = (np.minimum(most, sizes - 1) / (sizes - 1))[column]
         # With no rows to spare, a rare level's own noise would decide its place.
-        self._fewest_rows = _PRIOR_ROWS * (has_many & ~self.ordered_on_spare)[column]
+        self.fewest_rows = _PRIOR_ROWS * (has_many & ~self.ordered_on_spare)
 
-    def ranges(self, level_sums: Array, seed: int) -> Array:
-        """The range of each code of each column.
-
-        ``level_sums`` has the rows, weight, gradient and Hessian of each unordered column's codes.
-        """
-        if self._is_coarser:
-            starts = (rehashed(self._hashes, seed) * self.strides >> 32).astype(np.int32)
-            ranges: Array = (self._shifted + starts.repeat(self._sizes)) // self._stride
-        else:
-            ranges = self._shifted.copy()
-        if len(self._levels):
-            rows, _, gradient, hessian = level_sums.T
-            total_rows, _, _, total_hessian = level_sums.sum(axis=0).tolist()
-            prior = _PRIOR_ROWS * total_hessian / max(total_rows, 1) + 1e-300
-            keys = self._keys.copy()
-            keys.imag = gradient / (hessian + prior) * (rows >= self._fewest_rows)
-            ranks = np.sort(keys).searchsorted(keys) - self._start  # equal keys share a rank
-            ranges[self._levels] = np.ceil(ranks * self._ranges_a_level)
+    def of_bins(self, j: int, seed: int) -> Array:
+        """The range of each bin of a number, or of each level of a declared order."""
+        start = int(rehashed(self.hashes, seed)[j]) * self.strides[j] // 2**32
+        ranges: Array = 1 + (start + np.arange(self.values[j])) // self.strides[j]
         return ranges
+
+    def of_levels(self, j: int, rows: Array, gradient: Array, hessian: Array) -> Array:
+        """The range of each level, given its sums. Levels with equal steps share one."""
+        prior = _PRIOR_ROWS * hessian.sum() / max(rows.sum(), 1) + 1e-300
+        keys = np.where(rows >= self.fewest_rows[j], gradient / (hessian + prior), 0)
+        ranks = 1 + np.sort(keys).searchsorted(keys)
+        return np.ceil(ranks * self.most_ranges[j] / len(keys))

@@ -9,6 +9,7 @@ from puretree.data.tally import Tally, bucketed
 from puretree.losses.averages import quantile_of
 from puretree.losses.classes import PROBABILITIES
 from puretree.losses.loss import Loss, answer, best_constant
+from puretree.losses.residuals import FOR_MANY_LEAVES
 from puretree.values import Array
 
 _MOST_RESIDUALS = 1024  # more than this many are rounded, each by about a hundredth of itself
@@ -58,7 +59,7 @@ class Tallies(NamedTuple):
     def medians(self) -> Array:
         """The median size of the residuals that are not zero, or else 1."""
 
-        def median(tally: Tally) -> float:
+        def median(tally: Tally) -> Array | float:
             sizes, weights = np.abs(tally.middles), tally.sums.sum(axis=1)
             return quantile_of(sizes[sizes > 0], weights[sizes > 0], 0.5) if sizes.any() else 1.0
 
@@ -67,15 +68,13 @@ class Tallies(NamedTuple):
     def best_steps(self, loss: Loss) -> Array:
         """The best constant for each leaf's residuals: shape (leaves, outputs)."""
 
-        def of_output(tally: Tally) -> list[float]:
-            residuals, steps = tally.middles[:, None], []
-            for weights in np.ascontiguousarray(tally.sums.T):
-                present = weights.nonzero()[0]
-                own = residuals[present], weights[present]
-                steps.append(best_constant(loss, *own, 1)[0] if len(present) else 0.0)
-            return steps
+        def of_output(tally: Tally) -> Array:
+            residuals, by_leaf = tally.middles[:, None], np.ascontiguousarray(tally.sums.T)
+            if loss.baseline and getattr(loss.baseline, "func", None) in FOR_MANY_LEAVES:
+                return loss.baseline(residuals, by_leaf)
+            return np.array([best_constant(loss, residuals[w > 0], w[w > 0], 1) for w in by_leaf])
 
-        return np.array([of_output(tally) for tally in self.by_output]).T
+        return np.hstack([of_output(tally) for tally in self.by_output])
 
 
 class Residuals:
@@ -85,9 +84,13 @@ class Residuals:
         self._bucketed = [bucketed(column, _MOST_RESIDUALS) for column in (y - scores).T]
         self._weights = weights
 
-    def by_leaf(self, leaf: Array | int = 0, leaves: int = 1) -> Tallies:
+    def by_leaf(
+        self, leaf: Array | int = 0, leaves: int = 1, among: Array | None = None
+    ) -> Tallies:
+        weights = self._weights if among is None else self._weights * among
+
         def of_output(tally: Tally, buckets: Array) -> Tally:
-            sums = np.bincount(buckets * leaves + leaf, self._weights, len(tally.least) * leaves)
+            sums = np.bincount(buckets * leaves + leaf, weights, len(tally.least) * leaves)
             return attrs.evolve(tally, sums=sums.reshape(len(tally.least), leaves))
 
         return Tallies([of_output(*each) for each in self._bucketed])

@@ -1,5 +1,6 @@
 """``gradient_boost``: rounds in a loop, and held-out rows to say how many."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count, islice
@@ -28,10 +29,10 @@ from puretree.data.groups import group_codes
 from puretree.data.tally import to_bits
 from puretree.ensembles.stopping import last_or_best
 from puretree.interrupts import stop_if_called_off
-from puretree.losses.loss import Loss, evaluate
+from puretree.losses.loss import Loss, answer, checked
 from puretree.prediction.outputs import INVERSE_LINKS
 from puretree.records.ensemble import Ensemble
-from puretree.records.features import gathered
+from puretree.records.features import gathered, only_used
 from puretree.records.tree import Tree
 from puretree.scoring import MetricLike, as_metric, score_outputs
 from puretree.splitting.options import takes_options
@@ -102,7 +103,7 @@ def gradient_boost(
     if has_folds and trees and len(np.unique(np.r_[*(f.train for f in own_folds)])) < setting.rows:
         # Some rows are in no fold's training part, as the latest are under forward folds.
         trees, sides = boosted([(Some(rows), None)], len(trees) // len(sides)), sides[:1]
-    return _with_trees(setting.start, trees, recipe.learning_rate / len(sides))
+    return _with_trees(setting, setting.start, trees, recipe.learning_rate / len(sides))
 
 
 @takes_options(Recipe)
@@ -124,7 +125,7 @@ def gradient_rounds(
     def models(model: Ensemble) -> Iterator[Ensemble]:
         for number in count(setting.first_round):
             stop_if_called_off()
-            model = _with_trees(model, [run.tree(number)], recipe.learning_rate)
+            model = _with_trees(setting, model, [run.tree(number)], recipe.learning_rate)
             yield model
 
     return islice(models(setting.start), rounds)
@@ -135,13 +136,18 @@ def _sizes(runs: Local[Run], first_round: int, trees: list[Tree]) -> Iterator[in
     numbered = Local(list(enumerate(runs.parts, first_round)), runs.threads)
     while True:
         stop_if_called_off()
-        trees += numbered.ask(lambda each: each[1].tree(each[0] + len(trees)))
+        trees.extend(numbered.ask(lambda each: each[1].tree(each[0] + len(trees))))
         yield len(trees)
 
 
-def _with_trees(model: Ensemble, trees: Sequence[Tree], weight: float) -> Ensemble:
+def _with_trees(
+    setting: Setting, model: Ensemble, trees: Sequence[Tree], weight: float
+) -> Ensemble:
     members, weights = (*model.members, *trees), (*model.weights, *[float(weight)] * len(trees))
-    return changed(model, features=gathered([model, *trees]), members=members, weights=weights)
+    columns = setting.encoder.bins.features
+    used = {f.name for j, f in enumerate(columns) if any(tree.features[j] is f for tree in trees)}
+    features = gathered([model], only_used(columns, used))
+    return changed(model, features=features, members=members, weights=weights)
 
 
 def _check_how_to_stop(
@@ -190,7 +196,7 @@ def _rows_at(rows: Parts[Rows], positions: Array) -> Some:
 def _validation_rows(setting: Setting, validation: Dataset) -> Parts[Rows]:
     parts = parts_of(validation, "validation")
     check_same_task(setting.start, validation, "validation")
-    encoder = attrs.evolve(setting.encoder, model=setting.start, grid=None, offsets={})
+    encoder = attrs.evolve(setting.encoder, model=setting.start, grid=None, folds=1, offsets={})
     return parts.derive(rows_of, encoder)
 
 
@@ -199,7 +205,7 @@ def _held_loss(setting: Setting, runs: Local[Run], held: Some, metric: MetricLik
     judge = partial(_total_loss, setting.loss, setting.steps.emphasis)
     if metric is not None:
         model, [data] = setting.start, held.parts.ask(lambda rows: rows.in_fold(held.fold).data)
-        measure = as_metric(metric, model.classes, data)
+        measure = as_metric(metric, model.classes, data, model.outputs)
 
         def judge(rows: Rows, scores: Array) -> float:
             values = INVERSE_LINKS[model.link](scores)
@@ -210,5 +216,8 @@ def _held_loss(setting: Setting, runs: Local[Run], held: Some, metric: MetricLik
 
 
 def _total_loss(loss: Loss, emphasis: Array, rows: Rows, scores: Array) -> float:
-    each = evaluate(loss, "value", rows.y.astype(float, copy=False), scores)
-    return float((rows.weights @ each * emphasis[: each.shape[1]]).sum())
+    each = answer(loss, "value", rows.y.astype(float, copy=False), scores)
+    total = float(rows.weights @ each @ emphasis[: each.shape[1]])
+    if not math.isfinite(total):
+        checked(loss, "value", each)
+    return total

@@ -19,7 +19,7 @@ from puretree.records.schema import from_number
 from puretree.records.tabulation import tabulate
 from puretree.records.tree import Tree
 from puretree.records.walk import fold
-from puretree.splitting.splits import goes_left
+from puretree.splitting.splits import goes_left, is_unordered
 from puretree.splitting.steps import leaf
 from puretree.splitting.sums import rounded_terms
 from puretree.values import Array, read_only
@@ -32,7 +32,7 @@ def draw_rows(state: GradientState) -> Array:
 
 def fit_tree(state: GradientState, drawn: Array) -> Tree:
     """The round's tree: splits from the drawn rows, and values from them all."""
-    drawn = np.asarray(drawn)
+    drawn = np.ascontiguousarray(drawn)
     if drawn.dtype != bool or drawn.shape != (len(state.rows),):
         raise ValueError(
             f"The draw is {drawn.dtype} of shape {drawn.shape}. "
@@ -62,49 +62,50 @@ def find_splits(state: GradientState, drawn: Array) -> Node:
         return Leaf(0.0)
     bins, growth = state.setting.encoder.bins, state.setting.growth
     columns = [state.rows.codes(place) for place in bins.places]
-    every_range = state.setting.coarsening.ranges(_level_sums(state, columns, drawn), state.seed)
-    ranges = np.split(every_range, bins.sizes.cumsum()[:-1])
-    cells = {
-        feature.name: np.where(codes > 0, own[codes], np.nan)
-        for feature, own, codes in zip(bins.features, ranges, columns, strict=True)
-    }
+    ranges = [_ranges(state, j, codes, drawn) for j, codes in enumerate(columns)]
+    names = [feature.name for feature in bins.features]
+    cells = {name: np.append(np.nan, ranges[j])[columns[j]] for j, name in enumerate(names)}
     view = regression(cells, np.zeros(len(drawn)), weights=state.data.weights * drawn)
     view = attrs.evolve(view, targets=state.gradients.targets)
     options = attrs.asdict(growth, recurse=False)
     tree = reference.grow(view, criterion=state.scoring, seed=state.seed, **options)
-    place = {feature.name: j for j, feature in enumerate(bins.features)}
 
     def on_the_table(node: Branch, left: Node, right: Node) -> Node:
         """The branch with its cut of the ranges as a split of the user's own column."""
-        split, j = node.split, place[node.split.feature]
-        if isinstance(split, Threshold):
-            feature, missing_left = bins.features[j], split.missing_left
-            code_goes_left = ranges[j][1:] < split.threshold
-            if feature.kind != "category":
-                edge = float(bins.edges[j][code_goes_left.sum() - 1])
-                split = Threshold(feature.name, from_number(edge, feature.kind), missing_left)
-            else:
-                if code_goes_left[-1]:  # but an unseen level always goes right
-                    left, right = right, left
-                    code_goes_left, missing_left = ~code_goes_left, not missing_left
-                split = Subset(feature.name, compress(feature.levels, code_goes_left), missing_left)
+        split, j = node.split, names.index(node.split.feature)
+        if not isinstance(split, Threshold):
+            return attrs.evolve(node, left=left, right=right)
+        feature, is_left, missing_left = (
+            bins.features[j],
+            ranges[j] < split.threshold,
+            split.missing_left,
+        )
+        if is_unordered(feature) and left.weight > right.weight:  # an unseen level goes right
+            left, right, is_left, missing_left = right, left, ~is_left, not missing_left
+        if feature.kind == "category":
+            split = Subset(feature.name, compress(feature.levels, is_left), missing_left)
+        else:
+            edge = float(bins.edges[j][is_left.sum() - 1])
+            split = Threshold(feature.name, from_number(edge, feature.kind), missing_left)
         return attrs.evolve(node, split=split, left=left, right=right)
 
     return fold(tree, lambda node: node, on_the_table)
 
 
-def _level_sums(state: GradientState, columns: list[Array], drawn: Array) -> Array:
-    """The rows, weight, gradient and Hessian of each level. The outputs take turns."""
+def _ranges(state: GradientState, j: int, codes: Array, drawn: Array) -> Array:
+    """This round's range for each bin or level of a column. The outputs take turns to order levels."""
     coarsening, gradients = state.setting.coarsening, state.gradients
-    terms = rounded_terms(state.scoring.grid, gradients.targets, gradients.weights)
+    if not coarsening.is_unordered[j]:
+        return coarsening.of_bins(j, state.seed)
+    rows = ~drawn if coarsening.ordered_on_spare[j] else drawn
+    terms = rounded_terms(state.scoring.grid, gradients.targets, gradients.weights)[rows]
     k = state.seed % len(state.model.baseline)
-    terms = np.column_stack([np.ones(len(terms)), terms[:, [0, 1 + 2 * k, 2 + 2 * k]]])
-    by_column = [np.zeros((0, 4))]
-    for j in np.flatnonzero(coarsening.is_unordered):
-        rows = ~drawn if coarsening.ordered_on_spare[j] else drawn
-        by_column.append(np.zeros((state.setting.encoder.bins.sizes[j], 4)))
-        np.add.at(by_column[-1], columns[j][rows], terms[rows])
-    return np.concatenate(by_column)
+
+    def by_level(each: Array | None) -> Array:
+        return np.bincount(codes[rows], each, coarsening.values[j] + 1)[1:]
+
+    gradient, hessian = terms[:, 1 + 2 * k], terms[:, 2 + 2 * k]
+    return coarsening.of_levels(j, by_level(None), by_level(gradient), by_level(hessian))
 
 
 def fit_values(state: GradientState, splits: Tree | Node) -> Tree:
@@ -129,8 +130,7 @@ def fit_values(state: GradientState, splits: Tree | Node) -> Tree:
 
     def searched(rows: Array) -> Array:
         is_inside = np.isin(np.arange(len(gradients)), rows)
-        tallies = state.residuals.by_leaf(is_inside, 2)
-        return tallies.best_steps(setting.loss)[-1].squeeze()
+        return state.residuals.by_leaf(among=is_inside).best_steps(setting.loss).squeeze()
 
     root = splits.root if isinstance(splits, Tree) else as_node(splits)
     root = trampoline.run(stepped(root, np.arange(len(gradients))))

@@ -1,5 +1,7 @@
 """``Setting``: all that is worked out once for a fit, from the options and the whole table."""
 
+from functools import cached_property
+
 import attrs
 import numpy as np
 
@@ -20,8 +22,8 @@ from puretree.records.table import NodeTable
 from puretree.records.tree import NO_FINGERPRINT, Directions, Tree, as_directions
 from puretree.splitting.monotone import directions_on
 from puretree.splitting.options import Options
-from puretree.splitting.sums import Grid, power_of_two
-from puretree.values import Array, assembled
+from puretree.splitting.sums import Grid
+from puretree.values import assembled
 
 FOLDS = 5
 _LARGE_TABLE = 50_000  # rows, from which a tenth of them will do to judge the rounds
@@ -36,6 +38,7 @@ class Setting:
     coarsening: Coarsening
     growth: Options
     steps: Steps
+    grid: Grid  # of the weights
     rows: int
 
     @property
@@ -47,19 +50,25 @@ class Setting:
         """A large table is dealt into more folds, of which only one is held out."""
         return self.encoder.folds if self.encoder.folds <= FOLDS else 1
 
-    def grid(self, largest: Array) -> Grid:
-        """The grid of a round whose gradients and Hessians are no larger than these."""
-        weights = self.encoder.grid
-        assert weights is not None
-        return Grid(weights.repeats, weights.step, np.zeros(len(largest)), power_of_two(largest))
+    @property
+    def rate(self) -> float:
+        return float(self.recipe.learning_rate)
+
+    @cached_property
+    def _categories(self) -> frozenset[int]:
+        return frozenset(np.flatnonzero(self.coarsening.is_unordered).tolist())
 
     def tree(self, table: NodeTable) -> Tree:
         """It holds the levels only of the columns that it uses."""
         features = self.encoder.bins.features
-        used = {features[j].name for j in set(table.feature[table.kind.nonzero()].tolist())}
+        if self._categories:
+            own = list(features)
+            for j in self._categories.difference(table.feature[table.kind.nonzero()].tolist()):
+                own[j] = own[j].bare
+            features = tuple(own)
         return assembled(
             Tree,
-            features=only_used(features, used),
+            features=features,
             classes=None,
             criterion="newton",
             table=table,
@@ -114,6 +123,7 @@ def set_up(
         coarsening=Coarsening(bins, recipe, survey.rows),
         growth=attrs.evolve(growth, monotone=own_monotone),
         steps=steps_for(loss, recipe, rows, survey, baseline),
+        grid=grid,
         rows=survey.rows,
     )
     return setting, rows

@@ -19,7 +19,6 @@ from puretree.boosting.setting import Setting
 from puretree.boosting.steps import KNOBS
 from puretree.losses.loss import checked
 from puretree.records.tree import Tree
-from puretree.splitting.sums import Grid
 from puretree.values import Array
 
 _BLOCK = 2**14  # scores whose derivatives are found together, so that they stay in the cache
@@ -38,11 +37,13 @@ class Largest(NamedTuple):
 class Shard(Counter):
     """Some rows and their running scores, which are all that it keeps from round to round."""
 
-    def __init__(self, rows: Rows, fold: int | None, setting: Setting, trains: bool) -> None:
+    def __init__(
+        self, rows: Rows, fold: int | None, setting: Setting, shape: Shared[Shape], trains: bool
+    ) -> None:
         self.rows = rows = rows.in_fold(fold)
         self.setting, self._baseline = setting, np.array(setting.start.baseline)
         self._total = np.array(rows.total.T, order="C")
-        super().__init__(rows.narrow, rows.wide, rows.weights, len(self._baseline), trains)
+        super().__init__(shape, rows.narrow, rows.wide, rows.weights, trains)
 
     def scores(self, rows: slice = slice(None)) -> Array:
         scores: Array = self._total[:, rows].T + self._baseline
@@ -63,20 +64,22 @@ class Shard(Counter):
                 checked(loss, "gradient", gradient), checked(loss, "hessian", hessian)
         return Largest(largest)
 
-    def start_tree(self, shape: Shared[Shape], grid: Grid, seed: int, drawn: Array | None) -> Array:
+    def start_tree(
+        self, shape: Shared[Shape], largest: Array, seed: int, drawn: Array | None
+    ) -> Array:
         drawn = self.rows.drawn(self.setting.recipe.subsample, seed) if drawn is None else drawn
-        return self.draw(shape, np.ascontiguousarray(drawn), grid, seed % len(self._baseline))
+        return self.draw(shape, drawn, largest, self.setting.grid, seed % len(self._baseline))
 
     def tally_leaves(self, shape: Shared[Shape]) -> Tallies:
         leaves, leaf = leaves_of(shape), np.zeros((1, len(self.rows)))
         numbers = np.zeros(2 * len(leaves))
         numbers[leaves] = np.arange(len(leaves))
-        self.spread(shape, numbers, leaf)
+        self.spread(shape, numbers, 1.0, leaf)
         return self._residuals.by_leaf(leaf[0].astype(np.intp), len(leaves))
 
     def add(self, shape: Shared[Shape]) -> int:
         """Add a finished tree to the scores."""
-        self.spread(shape, self.setting.recipe.learning_rate * shape.arrays["steps"], self._total)
+        self.spread(shape, shape.arrays["steps"], self.setting.rate, self._total)
         self.restart()
         return 0
 
@@ -88,15 +91,16 @@ class EngineRun:
     """A ``Run`` in the engine."""
 
     def __init__(self, setting: Setting, train: Some, held: Some | None = None) -> None:
-        self._setting, rows = setting, train.parts
-        self._shards = rows.derive(Shard, train.fold, setting, True)
-        self._held = held and held.parts.derive(Shard, held.fold, setting, False)
         bins, coarsening, steps = setting.encoder.bins, setting.coarsening, setting.steps
         directions = dict(setting.growth.monotone)
         columns = {
             "place": bins.places,
             "codes": bins.sizes,
-            "slots": coarsening.slots,
+            "slots": coarsening.most_ranges + 2,
+            "ranges": coarsening.most_ranges,
+            "stride": coarsening.strides,
+            "hash": coarsening.hashes,
+            "fewest_rows": coarsening.fewest_rows,
             "is_plain": (coarsening.strides == 1) & ~coarsening.is_unordered,
             "is_category": np.array([feature.kind == "category" for feature in bins.features]),
             "is_unordered": coarsening.is_unordered,
@@ -107,8 +111,12 @@ class EngineRun:
         for end, own in zip(bins.sizes.cumsum().tolist(), bins.edges, strict=True):
             edges[end - len(own) : end] = own + 0.0
         rules = attrs.asdict(steps) | {"by_hessian": KNOBS.get("by_hessian", 0)}
-        in_waves = not isinstance(rows, Local) or len(rows.parts) > 1
-        self._grower = Grower(columns, edges, setting.growth, rules, setting.rows, in_waves)
+        self._is_one_shard = isinstance(train.parts, Local) and len(train.parts.parts) == 1
+        wave_bytes = 0 if self._is_one_shard else 2**25  # to stay in the cache, or to save trips
+        self._grower = Grower(columns, edges, setting.growth, rules, setting.rows, wave_bytes)
+        self._setting, shape = setting, self._grower.shape
+        self._shards = train.parts.derive(Shard, train.fold, setting, shape, True)
+        self._held = held and held.parts.derive(Shard, held.fold, setting, shape, False)
 
     def tree(self, number: int, drawn: Array | None = None) -> Tree:
         """The tree of round ``number``, which is then added to the scores."""
@@ -116,11 +124,12 @@ class EngineRun:
         seed, shape = seeds.derive(setting.recipe.seed, number), grower.shape
         searches = setting.loss.line_search
         medians = shards.total(Shard.tally_residuals).medians() if searches else _NO_MEDIANS
-        grid = setting.grid(shards.total(Shard.derive, medians).sizes)
-        level_sums = shards.total(Shard.start_tree, shape, grid, seed, drawn)
-        grower.begin(setting.coarsening.ranges(level_sums.reshape(-1, 4), seed), seed)
-        while grower.advance(shards.total(Shard.count, shape)):
-            pass
+        largest = shards.total(Shard.derive, medians).sizes
+        grower.begin(shards.total(Shard.start_tree, shape, largest, seed, drawn), seed)
+        if self._is_one_shard:
+            shards.total(grower.advance_to_the_end)
+        while shape.struct.n_wanted:
+            grower.advance(shards.total(Shard.count, shape))
         steps = (
             shards.total(Shard.tally_leaves, shape).best_steps(setting.loss) if searches else None
         )

@@ -20,6 +20,7 @@ from puretree.records.ensemble import Ensemble
 from puretree.records.tree import Tree
 from puretree.splitting.options import takes_options
 from puretree.splitting.region import RoundedOnce
+from puretree.splitting.sums import power_of_two
 from puretree.values import Array, Value, assembled, changed, floats, unchecked
 
 
@@ -80,7 +81,8 @@ class GradientState(Value):
     @cached_property
     def scoring(self) -> RoundedOnce:
         """The criterion on this round's grid, on which every sum of ``gradients`` is exact."""
-        grid = self.setting.grid(np.abs(self.gradients.targets).max(axis=0))
+        scale = power_of_two(np.abs(self.gradients.targets).max(axis=0))
+        grid = attrs.evolve(self.setting.grid, centre=0 * scale, scale=scale)
         return RoundedOnce(self.criterion, grid, large_gain=0.0)
 
     @cached_property

@@ -24,14 +24,13 @@ def log_odds(y: Array, weights: Array) -> Array:
 
 
 def quantiles(level: float, y: Array, weights: Array) -> Array:
-    return np.array([quantile_of(column, weights, level) for column in y.T])
+    """With a row of weights for each of several groups, the answer has a row for each too."""
+    return np.stack([quantile_of(column, weights, level) for column in y.T], axis=-1)
 
 
-def quantile_of(values: Array, weights: Array, level: float) -> float:
+def quantile_of(values: Array, weights: Array, level: float) -> Array:
     """The least of the values that has ``level`` of the weight at or below it."""
-    if weights.min() == weights.max():
-        ordered, below = np.sort(values), np.arange(1, len(values) + 1)
-    else:
-        order = values.argsort()
-        ordered, below = values[order], weights[order].cumsum()
-    return float(ordered[(below / below[-1]).searchsorted(level)])
+    order = values.argsort(kind="stable")
+    below = weights.take(order, axis=-1).cumsum(axis=-1)
+    quantile: Array = values[order[(below / below[..., -1:] < level).sum(axis=-1)]]
+    return quantile

@@ -90,18 +90,25 @@ def _huber_hessian(delta: float, y: Array, f: Array) -> Array:
 
 
 def _huber_baseline(delta: float, y: Array, weights: Array) -> Array:
-    return np.array([_huber_centre(delta, column, weights) for column in y.T])
+    return np.stack([_huber_centre(delta, column, weights) for column in y.T], axis=-1)
 
 
-def _huber_centre(delta: float, y: Array, weights: Array) -> float:
-    """Where the total gradient is zero. It is a straight line between the corners ``y ± delta``."""
-    median = quantile_of(y, weights, 0.5)
-    # The answer is within delta of the median, so these two cuts only keep the sums accurate.
-    offsets = np.clip(y - median, -2 * delta, 2 * delta)
-    delta = min(delta, np.ptp(offsets))
-    corners = np.concatenate([offsets - delta, offsets + delta])
-    order = corners.argsort()
-    slopes = np.concatenate([weights, -weights])[order].cumsum()
-    rises = np.concatenate([[0], slopes[:-1].clip(min=0) * np.diff(corners[order])])
-    gradient = rises.cumsum() - delta * weights.sum()
-    return median + float(np.interp(0, gradient, corners[order]))
+def _huber_centre(delta: float, y: Array, weights: Array) -> Array:
+    """Where the total gradient is zero. It is a straight line between the corners ``y ± delta``.
+
+    The answer is within ``delta`` of the median, so only that stretch of the line is followed.
+    """
+    median, delta = quantile_of(y, weights, 0.5)[..., None], min(delta, np.ptp(y))
+    corners = np.concatenate([y - delta, y + delta])
+    order = corners.argsort(kind="stable")
+    points = (corners[order] - median).clip(-delta, delta)
+    slopes = np.concatenate([weights, -weights], axis=-1).take(order, axis=-1).cumsum(axis=-1)
+    slopes, lengths = slopes[..., :-1].clip(min=1e-300), np.diff(points)
+    at_the_start = (weights * (median - delta - y).clip(-delta, delta)).sum(axis=-1, keepdims=True)
+    rises = slopes * lengths
+    still_to_rise = rises - rises.cumsum(axis=-1) - at_the_start  # at the start of each piece
+    return median[..., 0] - delta + (still_to_rise.clip(0, rises) / slopes).sum(axis=-1)
+
+
+# These baselines also take a row of weights for each leaf, which spares a line search many calls.
+FOR_MANY_LEAVES = (quantiles, _huber_baseline)

@@ -7,9 +7,12 @@ import numpy as np
 
 from puretree._engine.histogram import counting, finishing, searching
 from puretree._engine.histogram.state import (
+    ADDRESS,
     AHEAD,
+    NUMBERS,
     ROWS,
     WEIGHT,
+    WHOLE,
     Column,
     Node,
     Rows,
@@ -21,19 +24,44 @@ from puretree._engine.histogram.state import (
     Split,
     Table,
     aligned,
+    rows_at,
+    search_at,
+    shape_at,
     structs,
 )
+from puretree._engine.histogram.viewing import view
+from puretree._engine.jit import kernel
+from puretree._engine.structs import first_of
 from puretree.records.table import NodeTable, table_of_copies
 from puretree.splitting.options import Options
 from puretree.splitting.sums import Grid
 from puretree.values import Array
 
+
+@kernel(ADDRESS, ADDRESS, NUMBERS, WHOLE)
+def begin(search_address: int, shape_address: int, level_sums: Array, seed: int) -> None:
+    search, shape = search_at(search_address), shape_at(shape_address)
+    view(shape, first_of(level_sums), search.keys, seed)
+    searching.begin(search, shape, seed)
+
+
+@kernel(ADDRESS, ADDRESS, ADDRESS, NUMBERS)
+def work(rows_address: int, search_address: int, shape_address: int, histograms: Array) -> None:
+    """Count with the rows, or search, if given one address. Given both, do so in turn to the end."""
+    shape, counts = shape_at(shape_address), first_of(histograms)
+    while True:
+        if rows_address:
+            counting.count(rows_at(rows_address), shape, counts)
+        if search_address and shape.n_wanted:
+            searching.advance(search_at(search_address), shape, counts)
+        if not (rows_address and search_address and shape.n_wanted):
+            return
+
+
 KERNELS = (
-    *(counting.keep, counting.draw, counting.sum_levels, counting.divide, counting.count),
-    *(counting.sum_spare, counting.add, counting.restart),
-    *(searching.begin, searching.advance, finishing.settle, finishing.tabulate),
+    *(counting.keep, counting.draw, counting.sum_levels, counting.sum_spare, counting.add),
+    *(counting.restart, begin, work, finishing.settle, finishing.tabulate),
 )
-_WAVE_BYTES = 2**25  # of histograms, for shards to send at once
 
 
 def _lanes(outputs: int) -> int:
@@ -44,9 +72,9 @@ class Counter:
     """Some rows, kept in the order of the tree's leaves. Only rows that ``train`` can be counted."""
 
     def __init__(
-        self, narrow: Array, wide: Array, weights: Array, outputs: int, trains: bool
+        self, shape: Shared[Shape], narrow: Array, wide: Array, weights: Array, trains: bool
     ) -> None:
-        size, self._lanes = len(weights), _lanes(outputs)
+        size, self._lanes, room = len(weights), shape.struct.lanes, shape.arrays
         terms = aligned(trains * size + 1, self._lanes)
         terms[:] = 0
         if trains:
@@ -54,16 +82,19 @@ class Counter:
         self._rows = Shared(
             Rows,
             size=size,
-            cells=np.ascontiguousarray(narrow),
+            cells=narrow,
+            words=narrow,
             n_narrow=narrow.shape[1],
-            wide=np.ascontiguousarray(wide),
+            wide=wide,
             n_wide=wide.shape[1],
             terms=terms,
-            order=np.zeros(size + 2 * AHEAD + 4, np.int32),
+            order=np.zeros(size + 64 + AHEAD, np.int32),
             aside=np.empty(size + 1, np.int32),
-            spans=structs(Span, 1),
+            listed=np.empty(2 * shape.struct.n_columns, np.int64),
+            spans=structs(Span, 2 * len(room["splits"])),
         )
-        self._at, self._room, self._counts = self._rows.address, 1, aligned(0)
+        self._at, self._size = self._rows.address, shape.struct.slots * self._lanes
+        self._counts = aligned(trains * len(room["wanted"]) * self._size)
         counting.restart.run(self._at)
 
     def keep(self, start: int, gradient: Array, hessian: Array, largest: Array) -> bool:
@@ -71,50 +102,41 @@ class Counter:
         by_output = gradient.ravel("F"), hessian.ravel("F")
         return bool(counting.keep.run(self._at, start, self._lanes, *by_output, largest))
 
-    def draw(self, shape: Shared[Shape], drawn: Array, grid: Grid, output: int) -> Array:
+    def draw(
+        self, shape: Shared[Shape], drawn: Array, largest: Array, grid: Grid, output: int
+    ) -> Array:
         """Start a tree, and return the sums by which to put levels in order."""
-        counting.draw.run(self._at, shape.address, drawn, grid.scale, grid.step, grid.repeats)
+        counting.draw.run(self._at, shape.address, drawn, largest, grid.step, grid.repeats)
         sums = np.zeros(4 * shape.struct.n_levels)
         counting.sum_levels.run(self._at, shape.address, output, sums)
         return sums
 
-    def count(self, shape: Shared[Shape]) -> Array:
-        """The histograms that the tree wants. The next call overwrites them."""
-        self._divide(shape)
-        size = shape.struct.n_wanted * shape.struct.slots * self._lanes
-        if size != len(self._counts):
-            self._counts = aligned(size)
-        counting.count.run(self._at, shape.address, self._counts)
-        return self._counts
+    def count(self, shape: Shared[Shape], search: int = 0) -> Array:
+        """The histograms that the tree wants, until the next call. See ``work`` for ``search``."""
+        work.run(self._at, search, shape.address, self._counts)
+        return self._counts[: shape.struct.n_wanted * self._size]
 
     def sum_spare(self, shape: Shared[Shape]) -> Array:
-        """The sum of each leaf's spare rows."""
-        sums = np.zeros(self._divide(shape) * self._lanes)
+        """The sum of the spare rows in each leaf of a finished tree."""
+        work.run(self._at, 0, shape.address, self._counts)  # which now only divides
+        sums = np.zeros((2 * shape.struct.n_splits + 1) * self._lanes)
         counting.sum_spare.run(self._at, shape.address, sums)
         return sums
 
-    def spread(self, shape: Shared[Shape], by_node: Array, by_row: Array) -> None:
+    def spread(self, shape: Shared[Shape], by_node: Array, rate: float, by_row: Array) -> None:
         """Add each leaf's numbers to those of its rows, which have the shape (outputs, rows)."""
-        self._divide(shape)
-        counting.add.run(self._at, len(by_row), by_node, by_row.reshape(-1))
+        work.run(self._at, 0, shape.address, self._counts)
+        counting.add.run(self._at, by_node, rate, by_row)
 
     def restart(self) -> None:
         counting.restart.run(self._at)
-
-    def _divide(self, shape: Shared[Shape]) -> int:
-        nodes = 2 * shape.struct.n_splits + 1
-        if nodes > self._room:
-            self._room, old = 2 * nodes, self._rows.arrays["spans"]
-            self._rows.set(spans=np.concatenate([old, structs(Span, self._room - len(old))]))
-        counting.divide.run(self._at, shape.address)
-        return nodes
 
 
 class Grower:
     """One tree at a time, from histograms that others count.
 
     ``columns`` has an array for each field of ``Column`` that is not an offset, and ``rules`` the
-    fields of ``Rules`` that are not growth's options.
+    fields of ``Rules`` that are not growth's options. Nodes are counted ``wave_bytes`` at a time.
     """
 
     def __init__(
@@ -124,35 +146,26 @@ class Grower:
         growth: Options,
         rules: dict[str, Array | float],
         rows: int,
-        in_waves: bool,
+        wave_bytes: int,
     ) -> None:
-        outputs, codes, slots = np.size(rules["l2"]), columns["codes"], columns["slots"]
-        lanes, levels = _lanes(outputs), codes * columns["is_unordered"]
-        columns = columns | {
-            "first_code": codes.cumsum() - codes,
-            "first_slot": slots.cumsum() - slots,
-            "first_level": np.where(levels > 0, levels.cumsum() - levels, -1),
-        }
+        columns = columns | {"slots": -(-columns["slots"] // 4) * 4}
+        outputs, codes = np.size(rules["l2"]), columns["codes"]
+        lanes, slots = _lanes(outputs), int(columns["slots"].sum()) + 1  # the last is for padding
         possible = min(2 ** min(growth.depth(), 31), max(rows // growth.leaf_rows(rows), 1))
         leaves = min(growth.leaves() or possible, possible)
-        is_best_first, nodes, size = leaves < possible, 2 * leaves, int(slots.sum()) * lanes
-        wave = min(max(_WAVE_BYTES // (8 * size), 1), 32) if in_waves and not is_best_first else 1
+        is_best_first, nodes, size = leaves < possible, 2 * leaves, slots * lanes
+        wave = 1 if is_best_first else min(max(wave_bytes // (8 * size), 1), 32)
         reserve = min(growth.depth(), rows.bit_length()) + 2
         histograms = leaves if is_best_first else reserve + 2 * wave
         self.shape = Shared(
             Shape,
             outputs=outputs,
             lanes=lanes,
-            slots=int(slots.sum()),
-            n_levels=int(levels.sum()),
-            n_columns=len(codes),
-            columns=np.column_stack([columns[name] for name, *_ in Column._fields_]).astype(
-                np.int64
-            ),
-            range_of=np.zeros(codes.sum(), np.int32),
+            slots=slots,
             splits=structs(Split, leaves),
             wanted=np.zeros(wave, np.int64),
             steps=np.zeros(nodes * outputs),
+            **_layout(columns, lanes),
         )
         self._search = Shared(
             Search,
@@ -172,6 +185,9 @@ class Grower:
             best_left=aligned(nodes, lanes),
             left=aligned(lanes),
             right=aligned(lanes),
+            scores=aligned(2 * slots),
+            tops=np.empty(len(codes)),
+            keys=np.empty(2 * codes.max()),
             histograms=aligned(histograms, size),
             n_histograms=histograms,
             free=np.empty(histograms, np.int64),
@@ -197,15 +213,16 @@ class Grower:
         self._most_levels = int((codes * columns["is_category"]).max())
         self._at = self._search.address, self.shape.address
 
-    def begin(self, range_of: Array, seed: int) -> None:
-        """Start a tree on this view. Its shape then wants the root to be counted."""
-        self.shape.arrays["range_of"][:] = range_of
-        searching.begin.run(*self._at, seed)
+    def begin(self, level_sums: Array, seed: int) -> None:
+        """Start a tree on a view of its own. Its shape then wants the root to be counted."""
+        begin.run(*self._at, level_sums, seed)
 
-    def advance(self, histograms: Array) -> bool:
-        """Take the histograms that were wanted, and say whether more are."""
-        searching.advance.run(*self._at, histograms)
-        return self.shape.struct.n_wanted > 0
+    def advance(self, histograms: Array) -> None:
+        """Take the histograms that the shape wanted. It then wants more, or none."""
+        work.run(0, *self._at, histograms)
+
+    def advance_to_the_end(self, only_shard: Counter) -> None:
+        only_shard.count(self.shape, self._search.address)
 
     def finish(self, spare: Array, leaf_steps: Array | None) -> NodeTable:
         """Give the nodes their values. ``leaf_steps`` replace Newton's, for the ``leaves_of``."""
@@ -223,6 +240,35 @@ class Grower:
         return table_of_copies(
             *[c[:nodes] for c in self._columns], table.arrays["subsets"][:levels]
         )
+
+
+def _layout(columns: dict[str, Array], lanes: int) -> dict[str, Array | int]:
+    """The fields of ``Shape`` that say where each column's cells, codes and slots are."""
+    places, levels = columns["place"], columns["codes"] * columns["is_unordered"]
+    first_code, first_slot, first_level = (
+        np.append(0, sizes.cumsum()) for sizes in (columns["codes"], columns["slots"], levels)
+    )
+    fields = columns | {
+        "first_code": first_code[:-1],
+        "first_slot": first_slot[:-1],
+        "first_level": np.where(levels > 0, first_level[:-1], -1),
+    }
+    # The cells that pad a row to whole words count as one more column, of one code and one slot.
+    narrow = np.flatnonzero(places >= 0)
+    column_at = np.full(-(-len(narrow) // 4) * 4, len(places))
+    column_at[places[narrow]] = narrow
+    words_are_plain = np.append(columns["is_plain"], True)[column_at].reshape(-1, 4).all(axis=1)
+    n_plain = int(words_are_plain.cumprod().sum())
+    is_plain = np.arange(len(column_at)) < 4 * n_plain
+    return {
+        "n_columns": len(places),
+        "n_levels": int(first_level[-1]),
+        "columns": np.array([fields[name] for name, *_ in Column._fields_], np.int64).T.copy(),
+        "slot_of": np.full(first_code[-1] + 1, first_slot[-1] * lanes, np.int32),
+        "n_plain_words": n_plain,
+        "starts": np.where(is_plain, first_slot[column_at] * lanes, first_code[column_at]),
+        "wide_columns": np.flatnonzero(places < 0),
+    }
 
 
 def leaves_of(shape: Shared[Shape]) -> Array:

@@ -2,15 +2,17 @@
 
 from numba import types
 
-from puretree._engine.histogram.searching import (
+from puretree._engine.histogram.scanning import curvature, newton_step
+from puretree._engine.histogram.searching import hand_down_bounds
+from puretree._engine.histogram.state import (
+    ADDRESS,
     NUMBERS,
-    curvature,
-    hand_down_bounds,
-    newton_step,
+    ROWS,
+    WEIGHT,
+    Table,
     search_at,
     shape_at,
 )
-from puretree._engine.histogram.state import ROWS, WEIGHT, Table
 from puretree._engine.jit import kernel
 from puretree._engine.structs import at_address, first_of
 from puretree.values import Array
@@ -19,7 +21,7 @@ _LEAF, _THRESHOLD, _SUBSET, _IS_MISSING = range(4)  # as in records/table.py
 _table_at = at_address(Table)
 
 
-@kernel(types.int64, types.int64, NUMBERS, types.boolean)
+@kernel(ADDRESS, ADDRESS, NUMBERS, types.boolean)
 def settle(address: int, shape_address: int, spare: Array, leaves_are_set: bool) -> None:
     """Set ``shape.steps`` as ``fit_values`` does: from all the rows, shrunk, and constrained."""
     search, shape = search_at(address), shape_at(shape_address)
@@ -59,9 +61,9 @@ def settle(address: int, shape_address: int, spare: Array, leaves_are_set: bool)
         values[at] = min(max(values[at], node.low), node.high)
 
 
-@kernel(types.int64, types.int64, types.int64)
+@kernel(ADDRESS, ADDRESS, ADDRESS)
 def tabulate(address: int, shape_address: int, table_address: int) -> int:
-    """Write the nodes in preorder, as ``View.real`` has them. Returns how many levels go left."""
+    """Write the nodes in preorder, swapped where an unseen level went left. Returns how many levels go left."""
     search, shape, table = search_at(address), shape_at(shape_address), _table_at(table_address)
     waiting, n_waiting, n_levels, outputs = search.frontier, 1, 0, shape.outputs
     waiting[0] = 0
@@ -76,21 +78,21 @@ def tabulate(address: int, shape_address: int, table_address: int) -> int:
         table.threshold[i] = table.gain[i] = 0.0
         if not node.left:
             continue
-        column, swaps = shape.columns[node.column], False
-        ranges = shape.range_of + column.first_code
+        column, swaps = shape.columns[node.column], shape.splits[node.left // 2].unseen_left != 0
+        slots = shape.slot_of + column.first_code
+        cut = (column.first_slot + node.cut) * shape.lanes
         if node.cut == 1:
             table.kind[i] = _IS_MISSING
         elif column.is_category:
             table.kind[i] = _SUBSET
-            swaps = ranges[column.codes - 1] < node.cut  # since an unseen level goes right
             for level in range(column.codes - 2):
                 table.subsets[n_levels] = i << 32 | level
-                n_levels += (ranges[level + 1] < node.cut) != swaps
+                n_levels += (slots[level + 1] < cut) != swaps
         else:
             low, high = 1, column.codes - 1  # the first code that goes right is between these
             while low < high:
                 middle = (low + high) // 2
-                low, high = (middle + 1, high) if ranges[middle] < node.cut else (low, middle)
+                low, high = (middle + 1, high) if slots[middle] < cut else (low, middle)
             table.kind[i], table.threshold[i] = _THRESHOLD, table.edges[column.first_code + low]
         table.feature[i], table.gain[i] = node.column, node.gain
         table.missing_left[i] = (node.missing_left != 0) != swaps

@@ -11,7 +11,16 @@ from typing import Annotated, Any, Generic, TypeAlias, TypeVar
 import numpy as np
 from numba import types
 
-from puretree._engine.structs import Bytes, Doubles, Ints, Longs, Pointer, PointerType, struct
+from puretree._engine.structs import (
+    Bytes,
+    Doubles,
+    Ints,
+    Longs,
+    Pointer,
+    PointerType,
+    at_address,
+    struct,
+)
 from puretree.values import Array
 
 S = TypeVar("S", bound=ctypes.Structure)
@@ -23,14 +32,17 @@ AHEAD = 16  # how many rows ahead memory is asked for
 @struct
 class Column(ctypes.Structure):
     place: int  # in a row of cells; or for a column of over 256 codes, ``~place`` in a wide row
-    first_code: int  # in ``range_of``
+    first_code: int  # in ``slot_of``
     codes: int
     first_slot: int
-    slots: int
-    is_plain: bool  # each code is its own range, so nothing need be looked up
+    slots: int  # a multiple of four
     is_category: bool
     first_level: int  # in the sums that put levels in order, or -1 if they have an order
     ordered_on_spare: bool
+    fewest_rows: int  # that a level needs to have its own place in the order
+    ranges: int  # that its levels are put in
+    stride: int  # how many bins of a number make a range
+    hash: int
     direction: int
 
 
@@ -42,6 +54,7 @@ class Split(ctypes.Structure):
     column: int
     cut: int  # the first range that goes right
     missing_left: bool
+    unseen_left: bool
 
 
 @struct
@@ -54,12 +67,15 @@ class Shape(ctypes.Structure):
     n_levels: int  # the codes of the columns whose levels have no order
     n_columns: int
     columns: Sequence[Column]
-    range_of: Ints  # for each code of each column
+    slot_of: Ints  # where in a histogram each code of each column is counted
+    n_plain_words: int  # the first words of a row, in which each code has its own slot
+    starts: Longs  # for each cell of a row, its first slot if it is plain, or else its first code
+    wide_columns: Longs
     n_splits: int
     splits: Sequence[Split]
     n_wanted: int
     wanted: Longs  # the nodes to count next
-    steps: Doubles  # what each node adds to the scores of its rows
+    steps: Doubles  # each node's value
 
 
 @struct
@@ -77,12 +93,14 @@ class Span(ctypes.Structure):
 class Rows(ctypes.Structure):
     size: int
     cells: Cells
+    words: Ints  # the same, four at a time
     n_narrow: int
     wide: Ints
     n_wide: int
     terms: Doubles  # a sum for each row, and then one of zeros
     order: Ints
     aside: Ints
+    listed: Longs  # room for two numbers a column
     spans: Sequence[Span]
     n_divided: int
 
@@ -95,12 +113,12 @@ class Node(ctypes.Structure):
     high: float
     histogram: int
     left: int  # its left child, or 0 in a leaf
+    removed: float  # the loss that it removes unsplit
     # The best split found:
     gain: float
     unevenness: float
     decrease: float
     column: int
-    above: int  # the first range on the right that has rows
     cut: int
     missing_left: bool
 
@@ -128,7 +146,9 @@ class Search(ctypes.Structure):
     nodes: Sequence[Node]
     sums: Doubles  # for each node
     best_left: Doubles  # for each node, the sum of its best split's left child
-    removed: float  # the loss that the node being searched removes unsplit
+    scores: Doubles  # of each cut, with missing values on the right and then on the left
+    tops: Doubles  # the best score of each column that was drawn
+    keys: Doubles  # for putting levels in order
     left: Doubles  # of the split that is being tried
     right: Doubles
     histograms: Doubles
@@ -157,6 +177,14 @@ class Table(ctypes.Structure):
     weight: Doubles
     gain: Doubles
     subsets: Longs
+
+
+rows_at, shape_at, search_at = at_address(Rows), at_address(Shape), at_address(Search)
+ADDRESS, WHOLE, NUMBERS = (
+    types.int64,
+    types.int64,
+    types.Array(types.float64, 1, "C", readonly=True),
+)
 
 
 class Shared(Generic[S]):
