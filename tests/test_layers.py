@@ -11,13 +11,14 @@ import puretree as pt
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"values", "checks", "trampoline", "interrupts", "threads"},
-    {"seeds", "records", "metrics"},
+    {"seeds", "records", "metrics", "encoding"},
     {"data", "criteria"},
     {"splitting", "losses"},
     {"reference", "_engine"},
     {"prediction"},
     {"growth", "scoring"},
     {"pruning", "ensembles"},
+    {"boosting"},
     {"storage", "inspection", "cross_validation", "intervals", "importing"},
     {"export"},
     {"plot", "partitioned"},
@@ -25,11 +26,6 @@ LAYERS = [
     {"strategies", "sklearn"},
     {"laws"},
 ]
-# A notebook asks the record itself for its picture, so these two imports wait for that call.
-NOTEBOOK_HOOKS = {
-    ("puretree.records.tree", "puretree.export.drawing.notebook"),
-    ("puretree.records.ensemble", "puretree.export.drawing.notebook"),
-}
 LAYER = {room: level for level, rooms in enumerate(LAYERS) for room in rooms}
 
 
@@ -46,10 +42,14 @@ def imports():
                 yield module, node.module
 
 
+def room_of(module):
+    """The engine's part that reads tables is plain NumPy, and lies under the data sets."""
+    return [*module.replace("_engine.encoding", "encoding").split("."), "__init__"][1]
+
+
 def test_imports_run_one_way():
     inner = [(a, b) for a, b in imports() if b.split(".")[0] == "puretree"]
-    inner = [pair for pair in inner if pair not in NOTEBOOK_HOOKS]
-    rooms = {(a.split(".")[1], [*b.split("."), "__init__"][1]) for a, b in inner}
+    rooms = {(room_of(a), room_of(b)) for a, b in inner}
     assert [(a, b) for a, b in rooms if a != b and LAYER[a] <= LAYER[b]] == []
     modules = graphlib.TopologicalSorter()
     for module, imported in inner:
