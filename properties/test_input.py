@@ -199,7 +199,7 @@ def test_numbers_and_dates_read_from_text_never_become_categories(cells, stray):
     st.sampled_from([str.upper, str.title, len]),
 )
 def test_a_column_that_matches_no_level_for_its_spelling_is_reported(words, respell):
-    tree = pt.grow(pt.regression({"k": words}, range(len(words))))
+    tree = pt.grow(pt.regression({"k": [*words, "other"]}, [*range(len(words)), 1000]))
     with pytest.raises(ValueError, match=r"'k'.*type, case or padding"):
         pt.predict(tree, {"k": [*map(respell, words), None]})
 

@@ -37,8 +37,8 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
         return np.empty((len(X) if isinstance(X, Dataset) else read_rows(X).rows, 0))
     if _is_plain(X, features):
         return np.ascontiguousarray(X, dtype=float)
-    if (row := _only_row(X)) is not None:
-        with contextlib.suppress(KeyError, OverflowError, TypeError, ValueError):
+    with contextlib.suppress(KeyError, OverflowError, TypeError, ValueError):
+        if (row := _only_row(X)) is not None:
             return _from_row(row, features, used)  # on a fault, the checks below say what it is
     if isinstance(X, Dataset):
         table = Table({feature.name: j for j, feature in enumerate(X.features)}, len(X))

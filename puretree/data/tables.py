@@ -90,7 +90,10 @@ def named_row(row: Any) -> Mapping[Any, Any] | None:
     if not isinstance(names, Iterable) or not hasattr(row, "__len__"):
         return None
     values = row.values() if callable(getattr(type(row), "values", None)) else row
-    return dict(zip(_names(names, "A row"), values, strict=True))
+    by_name = dict(zip(names, values, strict=True))
+    if len(by_name) < len(row):
+        _names(names, "A row")  # which refuses the name that is repeated
+    return by_name
 
 
 def first_row(frame: Any) -> dict[str, Any]:

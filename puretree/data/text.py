@@ -98,7 +98,8 @@ def from_iso(text: str, time_of_day: bool = False) -> Label:
     """The date, or the time of day, that ISO 8601 text stands for; or else the text."""
     parse = dt.time.fromisoformat if time_of_day else dt.datetime.fromisoformat
     with contextlib.suppress(TypeError, ValueError):
-        return as_label(parse(unpadded(text)), "text") or text
+        moment = parse(unpadded(text))
+        return moment if moment.tzinfo is None else as_label(moment, "text") or text
     return text
 
 
