@@ -97,7 +97,8 @@ def _by_backlog(kind: Array) -> Array:
     owed = 1 + step.cumsum()
     if owed[-1] or not owed[:-1].all():  # the engine follows children with no check of its own
         raise ValueError(_DAMAGED)
-    return np.argsort(owed - step, kind="stable")
+    narrow = (owed - step).astype(np.min_scalar_type(owed.max() + 1))  # which sorts by counting
+    return np.argsort(narrow, kind="stable")
 
 
 def right_children(kind: Array) -> Array:
