@@ -84,14 +84,6 @@ def true_gains(job: Job, node: Node, sums: Doubles, count: int) -> Doubles:
     return gains
 
 
-@inlined
-def score(job: Job, node: Node, first: int, count: int) -> float:
-    """Fill in the scores of some cuts, and return the top one."""
-    cuts, total = job.cuts, sums_of(job, node, TOTAL)
-    program = job.criterion.score if cuts.uses_proxy else job.criterion.gain
-    return run(job, program, cuts.sums + first * job.shape.lanes, total, count, cuts.scores + first)
-
-
 @routine
 def _judge(job: Job, node: Node, contest: Contest, is_doubtful: bool) -> None:
     """Offer everything on the shortlist."""
@@ -167,7 +159,11 @@ def sift(job: Job, node: Node, contest: Contest, is_last: bool) -> None:
     """Score the new cuts, and keep those near the top. After the last, the contest has a leader."""
     cuts, lanes, total = job.cuts, job.shape.lanes, sums_of(job, node, TOTAL)
     first = kept = cuts.shortlisted
-    top = score(job, node, first, cuts.count - first) if cuts.count > first else -np.inf
+    program, top = job.criterion.score if cuts.uses_proxy else job.criterion.gain, -np.inf
+    if cuts.count > first:
+        top = run(
+            job, program, cuts.sums + first * lanes, total, cuts.count - first, cuts.scores + first
+        )
     floor, scores, places = floor_of(contest.top_score, node), cuts.scores, cuts.places
     if top >= floor and (job.limits.monotone or job.limits.leaf_rows > 1):
         top = _top_allowed(job, node, floor)

@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from puretree._engine.exact.contest import floor_of, score, sift, sift_if_full
+from puretree._engine.exact.contest import sift_if_full
 from puretree._engine.exact.counting import drain
 from puretree._engine.exact.requests import call_back, copy, run
 from puretree._engine.exact.sorting import sort_values
@@ -34,7 +34,6 @@ from puretree._engine.structs import Doubles, Longs
 
 MOST_LEVELS, MOST_ORDERS = 12, 8
 EVERY_SUBSET, CLAIMED_ORDER, LIKELY_ORDERS = range(3)
-MANY_SUBSETS = 6  # groups, from which it pays to bound their subsets before trying them
 _FAR = 2**12  # the terms of this many rows no longer fit the nearest caches
 
 
@@ -138,12 +137,6 @@ def cut_rows(job: Job, node: Node, keys: Longs, slot: int) -> None:
 
 
 @inlined
-def _sweep_groups(job: Job, place: int) -> None:
-    groups, lanes = job.groups, job.shape.lanes
-    _sweep(job.cuts, groups.keys, groups.sums, lanes, lanes, groups.count - 1, place, False)
-
-
-@inlined
 def cut_histogram(job: Job, node: Node, bins: Doubles, column: Column, slot: int) -> bool:
     """The same from a histogram, which is left empty. Say whether there are any."""
     cuts, lanes, start, has_missing = job.cuts, job.shape.lanes, job.cuts.count, bins[ROWS] > 0
@@ -208,8 +201,8 @@ def order_groups(job: Job, node: Node, way: int, which: int) -> None:
     sort_values(job.sorter, values, count, groups.keys)
 
 
-@routine
-def _cut_every_subset(job: Job, node: Node, place: int) -> None:
+@inlined
+def _cut_every_subset(job: Job, place: int) -> None:
     """Follow a Gray code: each subset adds one group to the last, or takes one away."""
     cuts, lanes, subsets = job.cuts, job.shape.lanes, 1 << job.groups.count - 1
     for first in range(0, lanes, 4):
@@ -225,31 +218,15 @@ def _cut_every_subset(job: Job, node: Node, place: int) -> None:
 
 
 @routine
-def _could_lead(job: Job, node: Node, contest: Contest) -> bool:
-    """Whether some subset could reach the shortlist. With no limit on rows, the best is a cut."""
-    cuts, groups, could_lead = job.cuts, job.groups, False
-    sift(job, node, contest, False)
-    order_groups(job, node, CLAIMED_ORDER, 0)
-    _sweep_groups(job, 0)
-    score(job, node, cuts.shortlisted, groups.count - 1)
-    for i in range(cuts.shortlisted, cuts.count):  # a forbidden cut hides its bound
-        could_lead |= not -np.inf < cuts.scores[i] < floor_of(contest.top_score, node)
-    cuts.count = cuts.shortlisted
-    return could_lead
-
-
-@routine
 def cut_subsets(job: Job, node: Node, contest: Contest, slot: int) -> None:
     """The subsets of two or more groups."""
-    groups, way = job.groups, way_to_search(job)
+    groups, lanes, way = job.groups, job.shape.lanes, way_to_search(job)
     if way == EVERY_SUBSET:
-        is_cheap = groups.count < MANY_SUBSETS or not job.criterion.has_order
-        if is_cheap or _could_lead(job, node, contest):
-            _cut_every_subset(job, node, slot << SLOT)
-            sift_if_full(job, node, contest)
+        _cut_every_subset(job, slot << SLOT)
+        sift_if_full(job, node, contest)
         return
     for which in range(1 if way == CLAIMED_ORDER else min(job.shape.width, MOST_ORDERS)):
         order_groups(job, node, way, which)
         place = (slot << SLOT) + 2 * which * groups.count
-        _sweep_groups(job, place)
+        _sweep(job.cuts, groups.keys, groups.sums, lanes, lanes, groups.count - 1, place, False)
         sift_if_full(job, node, contest)

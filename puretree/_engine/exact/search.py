@@ -4,7 +4,6 @@ from puretree._engine.draws import below, following
 from puretree._engine.exact.contest import begin, floor_of, offer, sift, tolerance, without_noise
 from puretree._engine.exact.counting import column_in, count, drain, find_groups, merge_rows
 from puretree._engine.exact.cutting import (
-    MANY_SUBSETS,
     cut_histogram,
     cut_rows,
     cut_subsets,
@@ -113,14 +112,14 @@ def _offer_as_if_new(job: Job, node: Node, column: Column, slot: int) -> None:
 
 
 @routine
-def _cut_last(job: Job, node: Node, slots: Ints, columns: int) -> None:
-    """Many levels need a contest of their own, and a good leader may spare trying all subsets."""
+def _cut_many_levels(job: Job, node: Node, slots: Ints, columns: int) -> None:
+    """Each of these needs a contest of its own, which a good leader among the others shortens."""
     size = node.end - node.start
     for k in range(columns):
         column = column_in(job, slots[k])
         find_groups(job, node, column)
         levels = job.groups.count
-        if levels < 2 or column.kind == LEVELS or size >= job.limits.level_rows * levels:
+        if levels < 2 or size >= job.limits.level_rows * levels:
             _cut_groups(job, node, slots[k])
             sift(job, node, job.contest, True)
         elif levels == size:  # no row has another of its level
@@ -152,7 +151,6 @@ def _cut_columns(job: Job, node: Node, first: int, last: int) -> None:
     """List the columns in these slots by the way that each is searched, and then search them."""
     size, each, counted = node.end - node.start, job.table.n_columns, job.search.slots
     ordered, levels, later = counted + each, counted + 2 * each, counted + 3 * each
-    most_cheap = MANY_SUBSETS if job.limits.leaf_rows > 1 else ITEM
     n_counted = n_ordered = n_levels = n_later = 0
     _draw(job, last)
     for slot in range(first, last):  # with no branch, since the columns come in random order
@@ -160,7 +158,7 @@ def _cut_columns(job: Job, node: Node, first: int, last: int) -> None:
         is_live = (node.start < column.spent_start) | (column.spent_end < node.end)
         is_live &= not (size > 2 and is_known_constant(node, column))
         has_levels, is_counted = column.kind >= LEVELS, size >= column.counted_from
-        is_late = (column.kind == MANY_LEVELS) | has_levels & (column.size > most_cheap)
+        is_late = column.kind == MANY_LEVELS
         is_early = is_live & (not is_late)
         counted[n_counted] = ordered[n_ordered] = levels[n_levels] = later[n_later] = slot
         n_counted += is_early & is_counted
@@ -171,7 +169,7 @@ def _cut_columns(job: Job, node: Node, first: int, last: int) -> None:
     _cut_sorted(job, node, ordered, n_ordered, False)
     _cut_sorted(job, node, levels, n_levels, True)
     sift(job, node, job.contest, True)
-    _cut_last(job, node, later, n_later)
+    _cut_many_levels(job, node, later, n_later)
 
 
 @inlined

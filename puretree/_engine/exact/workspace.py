@@ -19,7 +19,7 @@ from puretree.splitting.options import NO_LIMIT, Options
 from puretree.splitting.region import is_centred, statistics_of, sums_classes, targets_of
 from puretree.values import Array
 
-MOST_LANES_OF_CLASSES = 12  # past this, adding a row to its own class beats adding to them all
+MOST_LANES_OF_CLASSES = 8  # past this, adding a row to its own class beats adding to them all
 MOST_COUNTED_LANES = 2**14  # in one histogram, so that four stay in the second cache
 CARRIED_PER_SEARCHED = 3  # carrying a column costs about this much less than sorting it afresh
 FIRST_NODE_BYTES = 2**28  # memory is only reserved until it is used, so this can be generous
@@ -70,6 +70,11 @@ def _kind(feature: Feature, options: Options) -> int:
         return state.ORDERED
     is_judged = has_many_levels(feature) and options.level_rows() > 1
     return state.MANY_LEVELS if is_judged else state.LEVELS
+
+
+def _counted_from(codes: int, lanes: int) -> int:
+    """The rows that pay for a visit to each of a column's codes."""
+    return 6 + codes // 3 if codes * lanes <= MOST_COUNTED_LANES else NO_LIMIT
 
 
 def _address(array: Array) -> Any:
@@ -175,7 +180,7 @@ class Workspace:
             inputs[:, shape.first_mean : shape.first_mean + shape.n_means] = targets
         if self.plan.originals is not None:
             table.has_copies, table.originals = True, _address(self.plan.originals)
-        table.decimal_limits, table.decimal_scales = _DECIMALS
+        table.decimal_limits, table.decimal_scales = map(_address, (DECIMAL_LIMITS, DECIMAL_SCALES))
 
     def _describe_columns(self) -> None:
         job, data, options = self.job, self.plan.data, self.plan.options
@@ -183,7 +188,7 @@ class Workspace:
         sizes = np.diff(columns.offsets).tolist()
         searched = (options.columns(len(sizes)) or len(sizes)) / len(sizes)
         job.rows.carries = carries = searched * CARRIED_PER_SEARCHED >= 1
-        counted_from = [_counted_from(size, job.shape.lanes, carries) for size in sizes]
+        counted_from = [_counted_from(size, job.shape.lanes) for size in sizes]
         lengths = [min(most, rows) * carries for most in counted_from]
         self._keys = np.empty(sum(lengths) + 1, np.int64)
         is_single = columns.distinct.dtype == np.float32 and columns.greatest is None
@@ -271,13 +276,3 @@ class Workspace:
             job.spare + 8 * room * 6,
             job.spare + 8 * room * 7,
         )
-
-
-def _counted_from(codes: int, lanes: int, carries: bool) -> int:
-    """The rows that pay for a visit to each of a column's codes."""
-    if codes * lanes > MOST_COUNTED_LANES:
-        return NO_LIMIT
-    return 12 + codes * 2 // 3 if carries else 4 + codes // 3
-
-
-_DECIMALS = _address(DECIMAL_LIMITS), _address(DECIMAL_SCALES)
