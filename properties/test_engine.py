@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import puretree as pt
 from properties.problems import EVERY, awkward, directions, limits, problems, tables, times
-from puretree import growth, reference, strategies
+from puretree import reference, strategies
 
 pytest.importorskip("numba")
 
@@ -91,7 +91,7 @@ def test_best_split_and_refit_are_the_same_on_both_layers(problem, leaf_rows, dr
     tree, others = pt.grow(data), pt.take(data, slice(int(data.weights.argmax()), None))
 
     def found():
-        split = growth.best_split(data, criterion, columns, leaf_rows)
+        split = pt.best_split(data, criterion, columns, leaf_rows)
         return split, pt.refit(tree, others, criterion=criterion)
 
     with mock.patch("puretree.growth._SECONDS_TO_SET_UP", 1e-9):

@@ -1,17 +1,12 @@
 """The steps of growth. A tree is these, called by a function that calls itself."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from puretree import checks
 from puretree.data.dataset import Dataset, rows_at
 from puretree.records.nodes import Branch, Leaf, Node, Split, as_node
-from puretree.splitting.choosing import choose
-from puretree.splitting.monotone import UNBOUNDED, Bounds, directions_of
-from puretree.splitting.options import Monotone, Options
 from puretree.splitting.region import Scoring, region_of
-from puretree.splitting.splits import columns_named, goes_left
+from puretree.splitting.splits import goes_left
 
 
 def leaf(data: Dataset, criterion: Scoring = None) -> Leaf:
@@ -56,33 +51,3 @@ def branch(
             "Check pt.gain first, and make a leaf instead."
         )
     return Branch(split, as_node(left), as_node(right), own.value, own.rows, own.weight, gained)
-
-
-def best_split(
-    data: Dataset,
-    criterion: Scoring = None,
-    features: Iterable[str | int] | None = None,
-    min_samples_leaf: float = 1,
-    *,
-    min_samples_level: int | None = None,
-    monotone: Monotone = None,
-    bounds: Bounds = UNBOUNDED,
-) -> Split | None:
-    """The split with the highest gain; ``None`` if the rows are pure or every gain is negative.
-
-    ``features`` limits the search to those columns. Among equal gains the most even split wins,
-    then the one whose column is listed first. The other options are those of ``grow``, and
-    ``bounds`` is what monotone splits further up have left for the values under them.
-
-    >>> from puretree import classification
-    >>> best_split(classification({"age": [20, 30, 50]}, ["no", "yes", "yes"]))
-    Threshold(feature='age', threshold=25.0, missing_left=False)
-    """
-    region = region_of(data, criterion)
-    columns = columns_named(data, features)
-    options = Options(
-        min_samples_leaf=min_samples_leaf,
-        min_samples_level=min_samples_level,
-        monotone=directions_of(monotone, data, region.criterion),
-    )
-    return choose(region, columns, options, bounds)
