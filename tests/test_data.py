@@ -327,6 +327,9 @@ def test_a_model_of_an_array_reads_by_position_only_what_has_an_order():
                 pt.predict(tree, dicts)
     with pytest.raises(ValueError, match="trained on an array"):
         pt.predict(tree, pd.DataFrame(X, columns=["x1", "x2", "age"]))
+    with pytest.raises(ValueError, match="trained on an array"):
+        pt.predict(tree, pd.DataFrame(X, columns=["x1", "x2", "x3"]).assign(y=0)[:1])
+    assert pt.predict(tree, {"x2": 1, "x1": 0}) == 2
     with pytest.raises(ValueError, match="Row 0"):
         pt.predict(tree, [{0, 1, 2}])
 

@@ -6,8 +6,8 @@ from typing import NoReturn
 import numpy as np
 
 from puretree import checks
+from puretree.data.arguments import MAX_TARGET, MAX_WEIGHT
 from puretree.data.columns import Columns
-from puretree.data.targets import MAX_TARGET, MAX_WEIGHT
 from puretree.records.schema import MAX_CLASSES, Feature, Label
 from puretree.values import Array
 

@@ -9,19 +9,22 @@ import numpy as np
 
 from puretree import checks
 from puretree.data import consistency
-from puretree.data.cells import Cells, Labels, Measurements
-from puretree.data.columns import Columns
-from puretree.data.encoding import as_columns
-from puretree.data.tables import Table, column_names, pandas_index, read_table, refuse_reordered
-from puretree.data.targets import as_classes, as_targets, as_weights, repeated_rows
-from puretree.data.training import (
+from puretree.data.arguments import (
     Roles,
+    as_classes,
+    as_targets,
+    as_weights,
     assign_roles,
     declared_order,
     encode_features,
     orders,
     refuse_target,
+    repeated_rows,
 )
+from puretree.data.cells import Cells, Labels, Measurements
+from puretree.data.columns import Columns
+from puretree.data.encoding import as_columns
+from puretree.data.tables import Table, column_names, pandas_index, read_table, refuse_reordered
 from puretree.records.schema import Feature, Label, from_number, label_array
 from puretree.values import (
     Array,

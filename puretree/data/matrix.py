@@ -109,7 +109,7 @@ def _from_row(
 ) -> Array:
     """One row, without the cost of making a column of each value."""
     places = []
-    all_needed = used is None or len(row) == len(features)  # such a row may go by position
+    all_needed = used is None or features[0].name == "x0"  # the names may then mean nothing
     for feature in features:
         cell = row.get(feature.name)
         place: float | None
@@ -141,17 +141,18 @@ def _under_our_names(table: Table, names: Sequence[str]) -> Table:
 
 def _goes_by_position(table: Table, names: list[str]) -> bool:
     """Whether the model was trained on an array, and the table's names are no help."""
-    theirs = list(table.columns)
-    if len(theirs) != len(names) or names != default_names(len(names)) or {*theirs} == {*names}:
+    theirs, width = table.columns.keys(), len(names)
+    if names != default_names(width) or theirs >= {*names}:
         return False
-    from_x1 = theirs == default_names(len(names) + 1)[1:]
-    unrelated = from_x1 or table.columns.keys().isdisjoint(names)
-    if unrelated and table.has_order:
+    counts_from_1 = "x0" not in theirs and f"x{width}" in theirs
+    unrelated = len(theirs) == width and theirs.isdisjoint(names)
+    if table.has_order and (unrelated or list(theirs) == default_names(width + 1)[1:]):
         return True
-    moved = [name for name, own in zip(names, theirs, strict=True) if own != name]
-    if unrelated or (table.has_order and not table.columns.keys().isdisjoint(moved)):
+    elsewhere = [name for name, own in zip(names, theirs, strict=False) if own != name]
+    moved = table.has_order and len(theirs) == width and not theirs.isdisjoint(elsewhere)
+    if unrelated or counts_from_1 or moved:
         raise ValueError(
-            f"X has the columns {theirs[:20]}, but the model has only positions, {names[:20]}, as "
+            f"X has the columns {list(theirs)[:20]}, but the model knows only {names[:20]}, as "
             "it was trained on an array. Pass an array in that order, or use those names."
         )
     return False

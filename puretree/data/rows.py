@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from puretree import checks, seeds
+from puretree.data.arguments import as_weights, read_argument
 from puretree.data.dataset import (
     Dataset,
     as_dataset,
@@ -16,7 +17,6 @@ from puretree.data.dataset import (
 )
 from puretree.data.groups import group_codes
 from puretree.data.tables import column_names, pandas_index
-from puretree.data.targets import as_weights, read_argument
 from puretree.values import Array
 
 

@@ -11,13 +11,20 @@ from typing import Any
 import attrs
 import numpy as np
 
+from puretree.data.arguments import (
+    Roles,
+    as_classes,
+    as_targets,
+    as_weights,
+    assign_roles,
+    declared_order,
+    orders,
+)
 from puretree.data.cells import Cells, Labels, as_labels, cells_at, read_cells
 from puretree.data.dataset import Dataset, Source
 from puretree.data.encoding import Encoded, as_columns, encode
 from puretree.data.matrix import to_matrix
 from puretree.data.tables import column_names, for_each_column, read_table
-from puretree.data.targets import as_classes, as_targets, as_weights
-from puretree.data.training import Roles, assign_roles, declared_order, orders
 from puretree.partitioned.tasks import Task, computed, mapped, merged
 from puretree.records.schema import Feature, Label
 from puretree.values import Array

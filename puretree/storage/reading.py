@@ -1,18 +1,22 @@
 """From plain data, which is not trusted, to a model."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
-from puretree.records.ensemble import Ensemble, How, Link, Model, Sampling
+import numpy as np
+
+from puretree.records.ensemble import Ensemble, How, Link, Member, Model, Sampling
 from puretree.records.features import narrowing
 from puretree.records.schema import KINDS, MAX_CLASSES, Feature, Label
 from puretree.records.table import NodeTable, not_proportions
 from puretree.records.tree import Fingerprint, Tree
-from puretree.storage.bounds import MAX_NESTING, check_storable
 from puretree.storage.node_lists import read_columns, read_objects, read_table
 from puretree.storage.packed import is_packed, layout_of, read_packed
 from puretree.storage.plain import FORMAT, VERSION, FormatError, Part, fault, read_labels
 
+MAX_NESTING = 50  # ensembles inside one another
+_LARGEST_SUM = 1e300
 _OF_MODEL = ("type", "features", "classes", "target_names", "monotone", "fingerprint")
 _OF_TREE = (*_OF_MODEL, "criterion", "custom_value", "nodes")
 _OF_ENSEMBLE = (*_OF_MODEL, "how", "weights", "members", "sampling", "follows")
@@ -209,3 +213,39 @@ def _sampling(part: Part) -> Sampling:
         seeds=part.field("seeds").integers(2**32 - 1).tolist(),
         samples=part.field("samples").list_of(str),
     )
+
+
+def check_storable(model: Member) -> None:
+    """Refuse a model that holds code, nests too deep, or could overflow as it predicts.
+
+    It is asked before saving too, so that every file loads.
+    """
+    _reach(model, "model", depth=0)
+
+
+def _reach(model: Member, place: str, depth: int) -> float:
+    """A bound on the size of the numbers that the model predicts."""
+    if isinstance(model, Tree):
+        sizes = np.abs(model.table.value)
+        return float(sizes.item(sizes.argmax()))  # on a small tree, far quicker than max
+    if not isinstance(model, Ensemble):
+        raise TypeError(
+            f"{place} is a {type(model).__name__}, which is code, and a model file holds none. "
+            "Save the puretree members on their own, or pickle the ensemble."
+        )
+    if depth >= MAX_NESTING or len(model.classes or ()) > MAX_CLASSES:
+        raise fault(place, f"is past the limit of {MAX_NESTING} levels or {MAX_CLASSES} classes")
+    reaches = [_reach(each, f"{place}.members[{i}]", depth + 1) for i, each in enumerate(model)]
+    if model.final is not None:
+        return _reach(model.final, f"{place}.final", depth + 1)
+    if model.how == "vote":
+        reaches = [1.0] * len(model)
+    total = sum(weight * reach for weight, reach in zip(model.weights, reaches, strict=True))
+    total += max(map(abs, model.baseline), default=0)
+    if not total < _LARGEST_SUM:
+        raise fault(place, f"has weights and values that could add up past {_LARGEST_SUM}")
+    if model.how in ("mean", "vote"):
+        return max(reaches)
+    if model.link == "log":  # the bound is loose, so it is capped near the largest target
+        return math.exp(min(total, 350))
+    return total if model.link == "identity" else 1.0

@@ -9,10 +9,10 @@ from puretree.records.ensemble import Ensemble, Model, own_members
 from puretree.records.features import narrowing
 from puretree.records.schema import Feature
 from puretree.records.tree import Tree
-from puretree.storage.bounds import check_storable
 from puretree.storage.node_lists import write_columns, write_objects
 from puretree.storage.packed import write_packed
 from puretree.storage.plain import FORMAT, VERSION, write_label
+from puretree.storage.reading import check_storable
 
 Record = dict[str, Any]
 
