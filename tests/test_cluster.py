@@ -11,6 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import puretree as pt
+from puretree._engine.loading import is_compiled
 
 PATIENCE = 120  # seconds that only a hang would use up
 
@@ -81,6 +82,7 @@ def test_the_answers_are_those_of_one_machine(client, table):
 
     whole, parts = both(table)
     assert answers(parts) == answers(whole)
+    assert all(client.run(is_compiled, "boosting", 0).values())  # or each call looks for kernels
     assert_nothing_is_left(client)
 
 

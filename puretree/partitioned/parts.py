@@ -14,6 +14,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from puretree._engine.loading import is_compiled
 from puretree.boosting.parts import Local
 from puretree.partitioned.tasks import (
     Task,
@@ -94,8 +95,15 @@ class _Keeper:
     """The actor that keeps one worker's shards. It returns errors, to tell them from Dask's."""
 
     def __init__(self, recipe: bytes, *rows: Any) -> None:
-        parts = Local(rows, Threads(library("distributed").get_worker().state.nthreads))
-        self.shards = outcome(lambda: parts.derive(*pickle.loads(recipe)))
+        self.shards = outcome(self._made, recipe, rows)
+
+    def _made(self, recipe: bytes, rows: Any) -> Any:
+        if not is_compiled("boosting", seconds=3600):
+            raise ValueError(
+                "Boosting on partitions needs the engine. Install numba on the workers."
+            )
+        threads = Threads(library("distributed").get_worker().state.nthreads)
+        return Local(rows, threads).derive(*pickle.loads(recipe))
 
     def answer(self, calls: bytes) -> bytes:
         return _dumps(outcome(self._last_of, pickle.loads(calls)))
