@@ -304,6 +304,18 @@ def test_lightgbm_predicts_on_its_training_frame_with_spaces_in_names():
     np.testing.assert_allclose(pt.predict(longer[:5], table), theirs.predict(table))
 
 
+def test_lightgbm_tells_which_columns_had_gaps():
+    model = from_lightgbm(lightgbm.LGBMRegressor(**GBM).fit(X, MASS))
+    assert model.columns_used == set(X)
+    assert [feature.has_missing for feature in model.features] == X.isna().any().tolist()
+
+
+def test_zeros_that_would_double_a_deep_tree_again_and_again_are_refused(monkeypatch):
+    monkeypatch.setattr("puretree.importing.parts._MAX_COPIED_NODES", 2)
+    with pytest.raises(ValueError, match="stands for missing"):
+        from_xgboost(xgboost.XGBRegressor(**XGB, missing=0).fit(X, MASS))
+
+
 def test_no_level_of_an_unused_column_comes_along():
     table = X.assign(email=pd.Categorical([f"user{i}@example.com" for i in range(344)]))
     model = from_lightgbm(lightgbm.LGBMRegressor(**GBM).fit(table, MASS))

@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import attrs
 import numpy as np
 
 from puretree.importing.parts import Column, Fork, boosted, codes_in, column, refusal
 from puretree.records.ensemble import Ensemble, Link
 from puretree.records.nodes import Leaf, Node
 
+_Fields = Mapping[str, str]
 _ZERO = float(np.float32(1e-35))  # LightGBM reads anything as small as this as zero
 _ZEROS = (-_ZERO, math.nextafter(_ZERO, math.inf))
 _NOTHING_IS_MISSING, _ZERO_IS_MISSING = 0, 1
@@ -48,7 +50,11 @@ def from_lightgbm(model: Any, X: Any = None) -> Ensemble:
         raise refusal(f"the objective {head['objective']!r}")
     link, loss = _OBJECTIVES[objective]
     named = link, loss.format(**options)
-    columns = list(_columns(head, options, booster.pandas_categorical or [], X))
+    with_gaps = {j for tree in trees for j in _columns_with_gaps(tree)}
+    columns = [
+        Column(attrs.evolve(feature, has_missing=j in with_gaps), levels)
+        for j, (feature, levels) in enumerate(_columns(head, options, booster, X))
+    ]
     roots, outputs = [_root(tree, columns) for tree in trees], int(head["num_tree_per_iteration"])
     rounds = [roots[first : first + outputs] for first in range(0, len(roots), outputs)]
     rate = float(details[0].removeprefix("sigmoid:")) if objective == "binary" else 1.0
@@ -58,10 +64,19 @@ def from_lightgbm(model: Any, X: Any = None) -> Ensemble:
     return boosted(model, columns, rounds, [0.0] * outputs, named, directions, rate)
 
 
-def _columns(
-    head: Mapping[str, str], options: Mapping[str, str], levels: list[list[Any]], X: Any
-) -> Iterator[Column]:
-    """``levels`` has a list for each of pandas' categoricals, but doesn't say whose each is."""
+def _columns_with_gaps(tree: _Fields) -> set[int]:
+    splits = _numbers(tree, "split_feature", "decision_type")
+    return {int(j) for j, decision in splits if decision // 4 != _NOTHING_IS_MISSING}
+
+
+def _numbers(tree: _Fields, *names: str) -> list[tuple[float, ...]]:
+    """These fields of each leaf, or of each branch."""
+    return list(zip(*(map(float, tree.get(name, "").split()) for name in names), strict=True))
+
+
+def _columns(head: _Fields, options: _Fields, booster: Any, X: Any) -> Iterator[Column]:
+    """A booster has the levels of each of pandas' categoricals, but doesn't say whose they are."""
+    levels = booster.pandas_categorical or []
     names, seen = head["feature_names"].split(" "), head["feature_infos"].split()
     declared = options.get("categorical_feature", "").split(",")
     # What it saw in a column is "[least:most]", or "none", or a list of codes.
@@ -88,28 +103,22 @@ def _columns(
             yield column(name)
 
 
-def _root(tree: Mapping[str, str], columns: list[Column]) -> Node:
+def _root(tree: _Fields, columns: list[Column]) -> Node:
     """Branches are numbered from 0, and come before their children. Leaves count down from -1."""
     if tree.get("is_linear") == "1":
         raise refusal("linear leaves")
-
-    def fields(*names: str) -> list[tuple[float, ...]]:
-        return list(zip(*(map(float, tree.get(name, "").split()) for name in names), strict=True))
-
-    leaves = enumerate(fields("leaf_value", "leaf_count"))
+    leaves = enumerate(_numbers(tree, "leaf_value", "leaf_count"))
     nodes: dict[float, Node] = {~i: Leaf(value, int(rows), rows) for i, (value, rows) in leaves}
     words = np.array(tree.get("cat_threshold", "").split(), np.uint32)
     bitsets = np.split(words, [int(end) for end in tree.get("cat_boundaries", "").split()[1:]])
-    branches = fields(
-        "split_feature", "threshold", "decision_type", "left_child", "right_child", "split_gain"
-    )
+    test = "split_feature", "threshold", "decision_type"
+    branches = _numbers(tree, *test, "left_child", "right_child", "split_gain")
     for i, (j, threshold, decision, left, right, gain) in reversed(list(enumerate(branches))):
         missing, flags = divmod(int(decision), 4)
         default_left, is_subset = divmod(flags, 2)
         missing_left = threshold >= 0 if missing == _NOTHING_IS_MISSING else bool(default_left)
-        fork = Fork(
-            columns[int(j)], nodes[left], nodes[right], missing_left and not is_subset, gain
-        )
+        missing_left = missing_left and not is_subset
+        fork = Fork(columns[int(j)], nodes[left], nodes[right], missing_left, gain)
         if is_subset:
             nodes[i] = fork.among(codes_in(bitsets[int(threshold)]), unseen_left=False)
         elif fork.column.levels:  # it compared their codes as numbers

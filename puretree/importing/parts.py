@@ -67,13 +67,12 @@ class Fork(NamedTuple):
         return Branch(split, first, second, gain=self.gain / (first.weight + second.weight or 1))
 
     def among(self, codes: Collection[int], unseen_left: bool) -> Branch:
-        """The levels with these codes go left. Our unseen levels go right, so it may be turned."""
+        """The levels with these codes go left. If unseen ones do too, the children swap sides."""
         feature, levels = self.column
         named = [level for code, level in levels.items() if (code in codes) != unseen_left]
         children = (self.right, self.left) if unseen_left else (self.left, self.right)
-        return self._branch(
-            Subset(feature.name, named, self.missing_left != unseen_left), *children
-        )
+        split = Subset(feature.name, named, self.missing_left != unseen_left)
+        return self._branch(split, *children)
 
     def below(self, threshold: float, gap: tuple[float, float] | None = None) -> Branch:
         """``x < threshold`` goes left, but ``gap[0] <= x < gap[1]`` counts as missing."""
@@ -81,9 +80,8 @@ class Fork(NamedTuple):
         if threshold == np.inf and not self.missing_left:  # it parts gaps from all else
             plain = self._branch(IsMissing(name), self.right, self.left)
         else:
-            plain = self._branch(
-                Threshold(name, threshold, self.missing_left), self.left, self.right
-            )
+            split = Threshold(name, threshold, self.missing_left)
+            plain = self._branch(split, self.left, self.right)
         if gap is None or (gap[0] < threshold) == self.missing_left:
             return plain
         if threshold in gap:  # the gap is next to the side that it joins

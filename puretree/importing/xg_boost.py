@@ -53,9 +53,9 @@ def from_xgboost(model: Any, X: Any = None) -> Ensemble:
 
     columns = list(_columns(learner, forest, X))
     rates = outer.get("weight_drop", forest.get("weight_drop")) or [1.0] * len(forest["trees"])
-    rounds = int(learner["attributes"].get("best_iteration", -2)) + 1
-    kept = forest["iteration_indptr"][rounds if model is not booster else -1]
-    missing = np.float32(getattr(model, "missing", np.nan))
+    best = None if model is booster else learner["attributes"].get("best_iteration")
+    kept = None if best is None else forest["iteration_indptr"][int(best) + 1]
+    missing = np.float32(getattr(model, "missing", np.nan))  # the number that stands for a gap
     by_output: dict[int, list[Node]] = {}
     for tree, rate, output in zip(forest["trees"][:kept], rates, forest["tree_info"], strict=False):
         by_output.setdefault(output, []).append(_root(tree, columns, rate, missing))
@@ -96,13 +96,13 @@ def _columns(learner: Any, forest: Any, X: Any) -> Iterator[Column]:
         elif X is not None and X[name].dtype == "category":
             yield column(name, dict(enumerate(X[name].cat.categories)))
         else:  # the levels are their own codes
-            yield column(name, {c: c for tree in forest["trees"] for c in _codes(tree, j)})
+            yield column(name, {code: code for code in _codes_named(forest, j)})
 
 
-def _codes(tree: Any, j: int) -> list[int]:
-    return [
-        c for i, codes in _subsets(tree).items() if tree["split_indices"][i] == j for c in codes
-    ]
+def _codes_named(forest: Any, j: int) -> Iterator[int]:
+    for tree in forest["trees"]:
+        for node, codes in _subsets(tree).items():
+            yield from codes if tree["split_indices"][node] == j else ()
 
 
 def _subsets(tree: Any) -> dict[int, set[int]]:
@@ -131,9 +131,8 @@ def _root(tree: Any, columns: list[Column], rate: float, missing: np.float32) ->
         own, missing_left = columns[tree["split_indices"][i]], bool(tree["default_left"][i])
         fork = Fork(own, nodes[left], nodes[right], missing_left, tree["loss_changes"][i])
         if i in subsets:
-            codes = {
-                c for c in own.levels if (missing_left if c == missing else c not in subsets[i])
-            }
+            goes_left = {code: code not in subsets[i] for code in own.levels}
+            codes = {c for c, left in goes_left.items() if (missing_left if c == missing else left)}
             nodes[i] = fork.among(codes, unseen_left=True)
         else:
             nodes[i] = fork.below(thresholds[i], gap)
