@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from itertools import zip_longest
 from typing import Any
 
 import attrs
@@ -70,8 +71,9 @@ def _columns_with_gaps(tree: _Fields) -> set[int]:
 
 
 def _numbers(tree: _Fields, *names: str) -> list[tuple[float, ...]]:
-    """These fields of each leaf, or of each branch."""
-    return list(zip(*(map(float, tree.get(name, "").split()) for name in names), strict=True))
+    """These fields of each leaf, or of each branch. Up to version 4.5 a lone leaf has no count."""
+    fields = (map(float, tree.get(name, "").split()) for name in names)
+    return list(zip_longest(*fields, fillvalue=0.0))
 
 
 def _columns(head: _Fields, options: _Fields, booster: Any, X: Any) -> Iterator[Column]:
