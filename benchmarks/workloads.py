@@ -3,22 +3,22 @@
 import numpy as np
 
 
-def _inputs(rows, columns):
+def _inputs(rows, columns, seed=0):
     """Standard normals that float32 holds exactly, so that a peer which casts sees the same."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     return rng.normal(size=(rows, columns)).astype(np.float32).astype(float), rng
 
 
-def numeric(rows, columns=20):
+def numeric(rows, columns=20, seed=0):
     """Regression on ten of the columns, with an interaction, two curves and noise."""
-    X, rng = _inputs(rows, columns)
+    X, rng = _inputs(rows, columns, seed)
     curves = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3] ** 2 - 1
     return X, curves + 0.5 * X[:, 4:10].sum(axis=1) + 0.5 * rng.normal(size=rows)
 
 
-def smooth(rows, columns=20):
+def smooth(rows, columns=20, seed=0):
     """Two classes: the sign of ``numeric``'s target."""
-    X, y = numeric(rows, columns)
+    X, y = numeric(rows, columns, seed)
     return X, (y > 0).astype(int)
 
 
