@@ -105,8 +105,8 @@ class Grower:
         checks.known_options("grow", given, [*attrs.fields_dict(Options), "criterion", "seed"])
         self._data = as_dataset(data)
         self._criterion = as_criterion(criterion, data.classes is not None)
-        monotone = directions_of(given.get("monotone"), data, self._criterion)
-        self._options = attrs.evolve(Options(**given), monotone=monotone)
+        given["monotone"] = directions_of(given.get("monotone"), data, self._criterion)
+        self._options = Options(**given)
         self._seconds = _seconds_in_numpy(data, self._options)
         self._trees, self._deciding = trees, Lock()
         self._confine = Confiner(data)
@@ -128,7 +128,7 @@ class Grower:
         if not self._uses_engine():
             data, options = with_weights(self._data, weights), attrs.asdict(self._options)
             tree = reference.grow(data, criterion=self._criterion, seed=seed, **options)
-            return self._confine(tree)
+            return self._confine(changed(tree, fingerprint=NO_FINGERPRINT))
         engine = self._engine()
         table = engine.grow(weights, seed)
         self._idle.append(engine)  # not after an error, which leaves it in no state to go on

@@ -28,8 +28,6 @@ from puretree._engine.jit import choose
 from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Ints
 
-_FEW_CELLS = 32  # in so small a node, a proxy saves less than judging its shortlist costs
-
 
 @inlined
 def _mark_spent(node: Node, column: Column) -> None:
@@ -201,7 +199,10 @@ def search(job: Job, node: Node) -> None:
     size, sample = node.end - node.start, drawn or columns
     if job.grid.counts_classes:
         fetch_counts(job, node)
-    job.cuts.uses_proxy = job.criterion.has_proxy and size > 2 and size * sample > _FEW_CELLS
+    # With few cuts, a proxy saves less than judging its shortlist costs.
+    job.cuts.uses_proxy = (
+        job.criterion.has_proxy and size > 2 and size * sample > job.cuts.block // 4
+    )
     job.search.state, job.search.n_drawn = node.key, choose(drawn > 0, 0, columns)
     for slot in range(columns):
         order[slot] = slot

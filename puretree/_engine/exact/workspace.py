@@ -127,7 +127,8 @@ class Workspace:
         """Give these fields buffers of so many bytes, in one block. Old contents are copied."""
         spans = [size + _LINE & -_LINE for size in sizes.values()]
         block = (np.zeros if zeroed else np.empty)(sum(spans) + _LINE, np.uint8)
-        owner, base = getattr(self.job, part, self.job), _address(block)
+        owner = getattr(self.job, part, self.job)
+        base = ctypes.addressof(ctypes.c_char.from_buffer(block))
         start = -base % _LINE
         for (field, size), span in zip(sizes.items(), spans, strict=True):
             if (part, field) in self._buffers:
