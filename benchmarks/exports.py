@@ -1,4 +1,4 @@
-"""How export scales with a column's levels, and ONNX Runtime's time beside ``predict``'s.
+"""How export scales with a column's levels, and ONNX Runtime's memory with the number of trees.
 
 Run ``python benchmarks/exports.py``. It needs the ``onnx`` extra and onnxruntime.
 """
@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 import onnxruntime
+from measure import cost
 
 import puretree as pt
 
@@ -32,29 +33,23 @@ def growth_with_levels():
         )
 
 
-def runtime_beside_predict(rows=10_000):
+def many_trees(count, rows=20_000):
     rng = np.random.default_rng(0)
-    X = {f"x{j}": rng.normal(size=rows) for j in range(9)}
-    X["colour"] = rng.choice(["red", "green", "blue"], rows).astype(object)
-    y = X["x0"] * X["x1"] + (X["colour"] == "red") + rng.normal(size=rows)
-    three_classes = pt.classification(X, np.digitize(y, [-0.5, 1]))
-    models = {
-        "100 boosted trees": pt.gradient_boost(pt.regression(X, y), rounds=100),
-        "forest of 100, 3 classes": pt.random_forest(three_classes, size=100, max_depth=8),
-    }
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    print("ONNX Runtime on one thread, and that time over predict's:")
-    for name, model in models.items():
-        session = onnxruntime.InferenceSession(pt.to_onnx(model).SerializeToString(), options)
-        for size, number in ((1, 200), (rows, 1)):
-            table = {column: cells[:size] for column, cells in X.items()}
-            runtime = seconds(partial(session.run, None, pt.onnx_inputs(model, table)), number)
-            ratio = runtime / seconds(partial(pt.predict, model, table), number)
-            print(f"  {name}, {size:6,} rows: {runtime * 1e3:.2f} ms, {ratio:.1f}x")
+    X = rng.normal(size=(rows, 5))
+    data = pt.classification(X[:300], rng.integers(10, size=300))
+    model = pt.combine(pt.random_forest(data, size=8, max_depth=4).members * (count // 8))
+    session = onnxruntime.InferenceSession(pt.to_onnx(model).SerializeToString())
+    return lambda: None, partial(session.run, None, pt.onnx_inputs(model, X))
+
+
+def memory_with_trees():
+    print("ONNX Runtime on its default settings, for 20,000 rows of 10 classes:")
+    for count in (32, 128, 512, 2048):
+        megabytes = cost(many_trees, count, kernels="numpy", budget=0).megabytes
+        print(f"  {count:5,} trees: {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":
     pt.compile_engine()
     growth_with_levels()
-    runtime_beside_predict()
+    memory_with_trees()

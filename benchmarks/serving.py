@@ -1,6 +1,6 @@
 """Answering one row from a dict, and starting up to do so: python benchmarks/serving.py
 
-Times are CPU times, in a process that has not loaded the compiled engine.
+Times are CPU times. A speed is LightGBM's time on an array over ours on a dict or a frame.
 """
 
 import json
@@ -10,7 +10,9 @@ import sys
 import tempfile
 import time
 import timeit
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import lightgbm
 from measure import print_header, print_row, print_setting
@@ -40,24 +42,31 @@ def problem(name):
     return X, y, data
 
 
-def microseconds(*calls):
+def microseconds(calls, number):
     """The best time of each call, taken in turns so that all see the same machine."""
     timers = [timeit.Timer(call, timer=time.process_time) for call in calls]
-    turns = [[timer.timeit(200) / 200 * 1e6 for timer in timers] for _ in range(15)]
+    turns = [[timer.timeit(number) / number * 1e6 for timer in timers] for _ in range(7)]
     return [min(times) for times in zip(*turns, strict=True)]
 
 
-def one_row(name):
+def beside_lightgbm(name):
+    """The default model, beside LightGBM with as many trees of the same depth."""
     X, y, data = problem(name)
-    ours = pt.gradient_boost(data, rounds=100)
+    ours, coded = pt.gradient_boost(data), with_ordinal_codes(X)
     peer = lightgbm.LGBMClassifier if name in CLASSIFICATION else lightgbm.LGBMRegressor
-    coded = with_ordinal_codes(X)
-    booster = peer(n_estimators=100, n_jobs=1, verbose=-1).fit(coded, y).booster_
-    row, array = X[:1].to_dict("records")[0], coded[:1]
-    os.environ["PURETREE_KERNELS"] = "numpy"
-    mine, theirs = microseconds(lambda: pt.predict(ours, row), lambda: booster.predict(array))
-    del os.environ["PURETREE_KERNELS"]
-    print_row(name, len(row), f"{mine:.0f}", f"{theirs:.0f}", f"{mine / theirs:.2f}x")
+    shape = {"n_estimators": len(ours), "max_depth": 6, "num_leaves": 64, "learning_rate": 0.02}
+    booster = peer(**shape, n_jobs=1, verbose=-1).fit(coded, y).booster_
+    row, speeds = X[:1].to_dict("records")[0], []
+    for kernels, rows, array, number in (
+        ("numpy", row, coded[:1], 100),
+        ("numba", row, coded[:1], 100),
+        ("numba", X[:2000], coded[:2000], 1),
+    ):
+        with mock.patch.dict(os.environ, PURETREE_KERNELS=kernels):
+            calls = partial(pt.predict, ours, rows), partial(booster.predict, array, num_threads=1)
+            mine, theirs = microseconds(calls, number)
+        speeds.append(f"{theirs / mine:.1f}x, {mine:,.0f}")
+    print_row(name, len(ours), *speeds)
 
 
 def start_up(title, model, row):
@@ -74,14 +83,15 @@ def start_up(title, model, row):
 
 def main():
     print_setting("numpy", "lightgbm")
-    print_header("100 boosted trees", "columns", "a dict, µs", "LightGBM on an array, µs", "ratio")
+    works = ("a dict, no engine", "a dict", "2,000 rows")
+    print_header("default boosting", "trees", *(f"{work}: speed, our µs" for work in works))
     for name in ("credit", "churn", "ames", "diamonds"):
-        one_row(name)
+        beside_lightgbm(name)
 
     X, _, data = problem("diamonds")
     row = X[:1].to_dict("records")[0]
     print_header("model", "file, MB", "import, ms", "load", "first row", "in all", "imports numba")
-    start_up("100 boosted trees", pt.gradient_boost(data, rounds=100), row)
+    start_up("default boosting", pt.gradient_boost(data), row)
     start_up(f"default forest on {ROWS:,} rows", pt.random_forest(data), row)
 
 

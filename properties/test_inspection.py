@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import puretree as pt
+from properties.layers import in_each_layer
 from puretree import strategies
 
 CELLS = {
@@ -87,6 +88,14 @@ def test_a_forest_has_the_mean_shapley_values_of_its_trees(data):
     row = {name: column[-1] for name, column in data.X.items()}
     expected = np.mean([by_brute_force(tree, row)[0] for tree in forest], axis=0)
     np.testing.assert_allclose(pt.shap_values(forest, data).values[-1], expected, atol=1e-11)
+
+
+@given(st.lists(TREES, min_size=1, max_size=3), st.lists(ROWS, min_size=1, max_size=3))
+def test_shap_values_have_the_same_bits_in_both_layers_and_in_any_batch(trees, rows):
+    model = pt.combine(trees, weights=range(1, len(trees) + 1))
+    in_numpy, in_engine = in_each_layer(lambda: pt.shap_values(model, rows))
+    assert in_numpy == in_engine
+    assert np.array_equal(pt.shap_values(model, rows[-1]).values[0], in_engine.values[-1])
 
 
 def holds(condition, row):

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import puretree as pt
 from properties import oracles
+from properties.layers import in_each_layer
 from properties.problems import any_problem, problems
 from puretree import reference, strategies
 from puretree._engine.routing import in_numpy
@@ -36,15 +37,6 @@ ROOTS = st.recursive(
     lambda below: st.builds(pt.Branch, SPLITS, below, below),
     max_leaves=14,
 )
-
-
-def in_each_layer(ask):
-    """What a call gives in NumPy, and in the engine."""
-    answers = []
-    for kernels in ("numpy", "numba"):
-        with mock.patch.dict(os.environ, PURETREE_KERNELS=kernels):
-            answers.append(ask())
-    return answers
 
 
 @given(st.lists(ROOTS, min_size=1, max_size=3), st.lists(st.fixed_dictionaries(CELLS), min_size=1))

@@ -5,6 +5,8 @@ import pytest
 
 import puretree as pt
 from puretree import Branch, Leaf, Threshold
+from tests.exported import MODELS
+from tests.exported import X as TABLE
 from tests.staircase import staircase
 
 RNG = np.random.default_rng(0)
@@ -37,6 +39,7 @@ def test_a_conjunction_of_many_columns_is_shared_equally():
         (lambda: boost(TWO), pt.decision_function),
         (lambda: boost(THREE), pt.decision_function),
         (lambda: boost(THREE)[:0], pt.decision_function),
+        (lambda: pt.bag(NUMBERS, learner=boost, size=2), pt.predict),
         (lambda: pt.combine([boost(NUMBERS), forest(NUMBERS)], weights=[1, 3]), pt.predict),
         (
             lambda: pt.combine([pt.grow(pt.classification(X, [2, 7] * 60)), forest(THREE)]),
@@ -69,6 +72,20 @@ def test_a_deep_tree_and_many_blocks_of_rows():
     found = pt.shap_values(tree, column[::3])
     np.testing.assert_allclose(found.values, column[::3] % 2 - 0.5, atol=1e-10)
     assert pt.shap_values(tree, column[:0]).values.shape == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "name", ["rounds of both kinds", "sum of means", "join", "forest of pairs"]
+)
+def test_nested_models_add_up_in_groups_of_any_size(monkeypatch, name):
+    whole = pt.shap_values(MODELS[name](), TABLE)
+    answer = pt.decision_function(MODELS[name](), TABLE)
+    np.testing.assert_allclose(whole.values.sum(axis=1) + whole.baseline, answer, atol=1e-12)
+    monkeypatch.setattr("puretree.inspection.shapley._NODES_AT_ONCE", 1)
+    monkeypatch.setattr("puretree.inspection.treeshap._CELLS", 1)
+    np.testing.assert_allclose(
+        pt.shap_values(MODELS[name](), TABLE).values, whole.values, atol=1e-13
+    )
 
 
 def test_a_large_offset_costs_no_precision():

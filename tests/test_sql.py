@@ -189,6 +189,15 @@ def test_a_large_model_names_its_cells_and_reads_them_alike(engines, monkeypatch
         assert_same(engine, model_named(name), X)
 
 
+def test_postgres_does_not_set_out_to_compile_a_large_model(engines):
+    def cost(trees):
+        sql = pt.to_sql(pt.combine([staircase(100)] * trees), dialect="postgres")
+        query = f"EXPLAIN (FORMAT JSON) SELECT {sql} FROM generate_series(1, 100000) AS x0"
+        return engines("postgres").run(query)[0][0]["Plan"]["Total Cost"]
+
+    assert cost(50) < float(engines("postgres").run("SHOW jit_above_cost")[0]) < cost(10)
+
+
 def test_an_unseen_level_goes_right_and_not_with_the_missing(engine):
     tree = stump(["a", "b"], pt.Subset("x", {"a"}, True))
     assert engine.answers(tree, {"x": ["a", "new", None]}) == [1, 2, 1]
@@ -465,7 +474,7 @@ def one_level(levels):
 
 
 REFUSED = {
-    "2,002,000 leaves": ("sqlite", lambda: pt.combine([staircase(1001)] * 2000)),
+    "400,400 leaves": ("postgres", lambda: pt.combine([staircase(1001)] * 400)),
     "on 9,999 thresholds": ("sqlite", lambda: pt.combine([staircase(10_000)] * 101)),
     "bytes in SQL": ("mysql", lambda: pt.combine([one_level(["a" * 10**6, "b"])] * 17)),
     "more classes": (

@@ -214,12 +214,12 @@ def explain(tree: Tree, row: Any, *, label: Label | None = None) -> Rule:
     node = 0
     known: Known = {}
     while node != leaf:  # in the table, since a large tree's records take long to build
-        j, left = table.feature[node], leaf < right[node]
+        j, left = table.feature.item(node), leaf < right.item(node)
         feature = tree.features[j]
-        if math.isnan(matrix[0, j]):
+        if math.isnan(matrix.item(j)):
             feature = attrs.evolve(feature, has_missing=True)
-        known = narrowed(known, side(split_at(tree, node), feature, bool(left)))
-        node = node + 1 if left else int(right[node])
+        known = narrowed(known, side(split_at(tree, node), feature, left))
+        node = node + 1 if left else right.item(node)
     value = (
         table.value[leaf, 0] if tree.classes is None and tree.outputs == 1 else table.value[leaf]
     )

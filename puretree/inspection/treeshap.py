@@ -26,9 +26,6 @@ from puretree.values import Array
 _CELLS = 2**19  # nodes times outputs times rows in a block
 _SECONDS_A_CELL = 1e-8  # in NumPy, for each quadrature point
 
-# A row's state at a node: what it did at the path's splits on the column that leads to the node.
-_FAILED_EARLIER, _FAILS_HERE, _PASSES = _STATES = range(3)
-
 
 class Paths(NamedTuple):
     """What the rows don't change, for each node of some trees. A root is its own parent."""
@@ -41,8 +38,8 @@ class Paths(NamedTuple):
     z: Array
     values: Array  # outputs by nodes: a leaf's, less its tree's mean
     means: Array  # the trees' mean for each output, added up
-    points: Array  # of the quadrature on [0, 1]
-    weights: Array
+    rule: Array  # a row for each point of the quadrature on [0, 1], with its weight
+    largest: int  # the most nodes in one tree
 
 
 def paths_of(trees: Sequence[Tree], values: Array, features: tuple[Feature, ...]) -> Paths:
@@ -64,15 +61,18 @@ def paths_of(trees: Sequence[Tree], values: Array, features: tuple[Feature, ...]
     # A constant has no Shapley values, but would add rounding error.
     reach = _products(share, parent, levels) * ~is_branch
     means = np.add.reduceat(values * reach[:, None], routes.roots)
-    centred = (values - means.repeat([tree.n_nodes for tree in trees], axis=0)).T * ~is_branch
+    sizes = [tree.n_nodes for tree in trees]
+    centred = (values - means.repeat(sizes, axis=0)).T * ~is_branch
 
     distinct = np.zeros(len(nodes), int)  # the columns on the way to each node
     for level in levels:
         distinct[level] = distinct[parent[level]] + (parent[previous[level]] == previous[level])
     points, weights = np.polynomial.legendre.leggauss(max((distinct.max() + 1) // 2, 1))
     z, centred = _products(share, previous, levels), np.ascontiguousarray(centred)
-    rule = (points[:, None] + 1) / 2, weights[:, None] / 2  # from [-1, 1] to [0, 1]
-    return Paths(routes, levels, parent, previous, share, z, centred, means.sum(axis=0), *rule)
+    rule = np.column_stack([points + 1, weights]) / 2  # from [-1, 1] to [0, 1]
+    return Paths(
+        routes, levels, parent, previous, share, z, centred, means.sum(axis=0), rule, max(sizes)
+    )
 
 
 def _previous(parent: Array, column: Array) -> Array:
@@ -96,47 +96,22 @@ def _products(factors: Array, above: Array, levels: list[Array]) -> Array:
 
 def tree_shap(paths: Paths, matrix: Array) -> Array:
     """The Shapley values of the sum of the trees: outputs by columns by rows."""
-    factor, credit = _terms(paths)
-    passes, seconds = _passes, paths.values.size * len(matrix) * len(factor) * _SECONDS_A_CELL
+    passes, seconds = _passes, paths.values.size * len(matrix) * len(paths.rule) * _SECONDS_A_CELL
     if is_compiled("explaining", seconds):
         from puretree._engine.routing.shapley import passes
-    parts = np.empty((len(paths.values), matrix.shape[1], len(matrix)))
     step = max(_CELLS // paths.values.size, 8)
-    for start in range(0, len(matrix), step):
-        rows = slice(start, start + step)
-        parts[:, :, rows] = passes(paths, factor, credit, matrix[rows])
-    return parts
+    blocks = [passes(paths, matrix[start : start + step]) for start in range(0, len(matrix), step)]
+    return np.concatenate([np.empty((len(paths.values), matrix.shape[1], 0)), *blocks], axis=2)
 
 
-def _terms(paths: Paths) -> tuple[Array, Array]:
-    """What a node does to the integrand, by quadrature point, state and node.
-
-    The factor is ``F`` at the node over ``F`` at its parent. The credit is its change to
-    ``(o - z) / f``, times the point's weight.
-    """
-    t, z = paths.points, paths.z
-    f_passing, f_failing = z + t * (1 - z), z * (1 - t)
-    ratio_passing, ratio_failing = (1 - z) / f_passing, -1 / (1 - t)  # (o - z) / f
-    f_before = f_passing.take(paths.previous, axis=1)
-    ratio_before = ratio_passing.take(paths.previous, axis=1)
-
-    factor, credit = np.empty((2, len(t), len(_STATES), len(z)))
-    factor[:, _FAILED_EARLIER] = paths.share
-    factor[:, _FAILS_HERE] = f_failing / f_before
-    factor[:, _PASSES] = f_passing / f_before
-    credit[:, _FAILED_EARLIER] = 0
-    credit[:, _FAILS_HERE] = (ratio_failing - ratio_before) * paths.weights
-    credit[:, _PASSES] = (ratio_passing - ratio_before) * paths.weights
-    return factor, credit
-
-
-def _passes(paths: Any, factor: Array, credit: Array, matrix: Array) -> Array:
+def _passes(paths: Any, matrix: Array) -> Array:
     """Down the trees and up again for each point. Arrays are nodes by rows."""
     routes, (rows, columns), nodes = paths.routes, matrix.shape, len(paths.parent)
     entry = _states(paths, matrix) * nodes + np.arange(nodes)[:, None]
     integrals = np.zeros((len(paths.values), nodes, rows))
-    for factors, credits in zip(factor, credit, strict=True):
-        F, credits = _products(factors.take(entry), paths.parent, paths.levels), credits.take(entry)
+    for t, weight in paths.rule:
+        factors, credits = (np.concatenate(each).take(entry) for each in _terms(paths, t, weight))
+        F = _products(factors, paths.parent, paths.levels)
         for integral, values in zip(integrals, paths.values, strict=True):
             below = F * values[:, None]
             for level in reversed(paths.levels):
@@ -148,7 +123,21 @@ def _passes(paths: Any, factor: Array, credit: Array, matrix: Array) -> Array:
     return np.reshape(parts, (-1, columns, rows))
 
 
+def _terms(paths: Paths, t: float, weight: float) -> tuple[list[Array], list[Array]]:
+    """For each state: ``F`` at a node over ``F`` at its parent; and its weighted credit."""
+    z = paths.z
+    f_passing, f_failing = z + t * (1 - z), z * (1 - t)
+    ratio_passing, ratio_failing = (1 - z) / f_passing, -1 / (1 - t)  # (o - z) / f
+    f_before, ratio_before = f_passing[paths.previous], ratio_passing[paths.previous]
+    factors = [paths.share, f_failing / f_before, f_passing / f_before]
+    changes = [np.zeros(len(z)), ratio_failing - ratio_before, ratio_passing - ratio_before]
+    return factors, [change * weight for change in changes]
+
+
 def _states(paths: Paths, matrix: Array) -> Array:
+    """Of the splits on the column that leads to a node, a row 0: failed earlier; 1: fails there;
+    or 2: passes them all.
+    """
     routes, nodes = paths.routes, np.arange(len(paths.parent))
     branches = nodes[routes.right != nodes]
     branch, row = pairs(branches, len(matrix))

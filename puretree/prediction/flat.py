@@ -71,6 +71,11 @@ class Flat:
         trees = tuple(term.part for term in self.terms if isinstance(term.part, Tree))
         return trees if len(trees) == len(self.terms) else ()
 
+    @property
+    def has_whole_leaves(self) -> bool:
+        """Whether it is made of trees that each add to every score."""
+        return bool(self.trees) and all(term.width == self.width for term in self.terms)
+
 
 def once_a_model(derive: Callable[[Model], T]) -> Callable[[Model], T]:
     """Keep the result with the model. That is frozen, so the result stays true."""

@@ -23,23 +23,24 @@ def swept(
     routes, sums = routes_of(model), sums_of(model)
     assert sums is not None
     turning, step = _turning(model, j, numbers), 1 + _LEAVES_HELD // len(routes.roots)
-    chosen, starts = router(routes, len(matrix)), range(0, len(matrix), step)
+    walk, starts = router(routes, len(matrix)).walk, range(0, len(matrix), step)
     for task in checks.watched(range(len(starts) * len(numbers)), progress):
         part, i = divmod(task, len(numbers))
         rows = slice(starts[part], starts[part] + step)
         block = matrix[rows]
         block[:, j] = numbers[i]
         if i == 0:
-            leaves = np.add(
-                leaves_in_each_tree(model, block), routes.roots[:, None], dtype=np.int32
-            )
-            scores = chosen.accumulate(routes, sums, block)
+            leaves = (leaves_in_each_tree(model, block) + routes.roots[:, None]).astype(np.int32)
+            scores = np.zeros((len(block), sums.width))
+            for slots, own in zip(sums.slots, leaves, strict=True):
+                scores[:, slots[0] : slots[-1] + 1] += sums.values.take(own, axis=0)
         else:
             tree, top, last = turning[i - 1]
             before = leaves[tree]
             below = np.flatnonzero((top[:, None] < before) & (before <= last[:, None]))
-            split, row = np.divmod(below, len(block))
-            after = chosen.walk(routes, block, top[split].astype(np.intp), row)
+            split = below // len(block)
+            row = below - split * len(block)
+            after = walk(routes, block, top.astype(np.intp)[split], row)
             change = sums.values.take(after, axis=0) - sums.values.take(before.take(below), axis=0)
             places = sums.slots[tree].take(split, axis=0) + sums.width * row[:, None]
             scores += np.bincount(places.ravel(), change.ravel(), scores.size).reshape(scores.shape)

@@ -10,15 +10,14 @@ from puretree._engine.routing.kernels import JOB, Job, goes_left, job_for, read
 from puretree.values import Array
 
 
-def passes(paths: Any, factor: Array, credit: Array, matrix: Array) -> Array:
+def passes(paths: Any, matrix: Array) -> Array:
     """The Shapley values of a block of rows: outputs by columns by rows."""
     routes, outputs, (rows, columns) = paths.routes, len(paths.values), matrix.shape
-    bounds = np.append(routes.roots, len(routes.right))
-    largest = (bounds[1:] - routes.roots).max()
     parts = np.zeros((outputs, columns, rows))
     _passes.run(
-        job_for(routes, matrix), bounds, routes.column, paths.parent, paths.previous, paths.values,
-        factor, credit, np.empty((3 + outputs, largest, rows)), parts,
+        job_for(routes, matrix), routes.roots, routes.column, paths.parent, paths.previous,
+        paths.share, paths.z, paths.values, paths.rule, np.empty((paths.largest, 4)),
+        np.empty((3 + outputs, paths.largest, rows)), parts,
     )  # fmt: skip
     return parts
 
@@ -29,19 +28,19 @@ def _by_state(state: float, failed_earlier: float, fails_here: float, passes: fl
 
 
 @kernel(
-    JOB, *[read(types.int64)] * 4, read(types.float64, 2), *[read(types.float64, 3)] * 2,
-    *[types.float64[:, :, ::1]] * 2,
+    JOB, *[read(types.int64)] * 4, *[read(types.float64)] * 2, *[read(types.float64, 2)] * 2,
+    types.float64[:, ::1], *[types.float64[:, :, ::1]] * 2,
 )  # fmt: skip
 def _passes(
-    fields: Any, bounds: Array, column: Array, parent: Array, previous: Array, values: Array,
-    factor: Array, credit: Array, scratch: Array, parts: Array,
+    fields: Any, roots: Array, column: Array, parent: Array, previous: Array, share: Array,
+    z: Array, values: Array, rule: Array, terms: Array, scratch: Array, parts: Array,
 ) -> None:  # fmt: skip
     """A tree at a time, whose nodes count from 0 in the scratch. Each loop over rows is SIMD."""
-    state, F, below, integrals = scratch[0], scratch[1], scratch[2], scratch[3:]
     job, rows = Job(*fields), u(parts.shape[2])
-    for tree in range(len(bounds) - 1):
-        root, end = bounds[tree], bounds[tree + 1]
-        state[0], F[0] = 2, 1
+    state, F, below, integrals = scratch[0], scratch[1], scratch[2], scratch[3:]
+    state[0], F[0], terms[0, 0], terms[0, 1] = 2, 1, 1, 0
+    for tree, root in enumerate(roots):
+        end = roots[tree + 1] if tree + 1 < len(roots) else len(z)
         for node in range(root + 1, end):
             n, up, before = u(node - root), parent[u(node)], u(previous[u(node)] - root)
             for r in range(rows):
@@ -49,17 +48,24 @@ def _passes(
                     node == up + 1
                 )
                 state[n, r] = (state[before, r] == 2) * (1 + goes_there)
-        integrals[:, : end - root] = 0
-        for p in range(u(len(factor))):
+                for k in range(u(len(values))):
+                    integrals[k, n, r] = 0
+        for point in range(len(rule)):
+            t, weight = rule[point, 0], rule[point, 1]
             for node in range(u(root + 1), u(end)):
-                n, up = node - u(root), u(parent[node] - root)
-                a, b, c = factor[p, 0, node], factor[p, 1, node], factor[p, 2, node]
+                n, up, before = node - u(root), u(parent[node] - root), u(previous[node] - root)
+                f_before, ratio_before = terms[before, 0], terms[before, 1]
+                f = z[node] + t * (1 - z[node])
+                ratio = (1 - z[node]) / f
+                terms[n, 0], terms[n, 2] = f, (-1 / (1 - t) - ratio_before) * weight
+                terms[n, 1], terms[n, 3] = ratio, (ratio - ratio_before) * weight
+                a, b, c = share[node], z[node] * (1 - t) / f_before, f / f_before
                 for r in range(rows):
                     F[n, r] = _by_state(state[n, r], a, b, c) * F[up, r]
             for k in range(u(len(values))):
                 for node in range(end - 1, root, -1):
                     n, right = u(node - root), u(job.nodes[u(node)]["right"] - root)
-                    value, b, c = values[k, u(node)], credit[p, 1, u(node)], credit[p, 2, u(node)]
+                    value, b, c = values[k, u(node)], terms[n, 2], terms[n, 3]
                     for r in range(rows):
                         if right == n:
                             below[n, r] = F[n, r] * value

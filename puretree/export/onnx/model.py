@@ -176,7 +176,7 @@ def _sum_of_terms(flat: Flat, rows: Rows) -> str:
         return graph.apply("Concat", *(_term(term, rows) for term in flat.terms), axis=1)
     if not flat.terms:
         return sum_of_trees([Summand(Leaf(0.0), lambda zero: zero.repeat(flat.width, 1))], rows)
-    if flat.trees and all(term.width == flat.width for term in flat.terms):
+    if flat.has_whole_leaves:
         return sum_of_trees(list(map(_summand, flat.terms)), rows)
     if flat.trees and all(term.width == 1 for term in flat.terms):  # a tree for each score
         own = [

@@ -56,13 +56,15 @@ class Dialect:
     let: Callable[[str, Sequence[Named], Body], str]  # names values, to work each out once
     lets_nest: bool = True  # a value that is named may itself name others
     add: str | None = None  # a template that adds a list up in order, if ``+`` is slow
+    array: str | None = None  # a template for a constant array of doubles, if there are any
+    for_each: str = ""  # one for the array of ``{0}``, as ``_k`` goes from 1 to ``{1}``
     least: str = "LEAST"
     greatest: str = "GREATEST"
 
     # Limits, with some room left for the query around the expression.
     max_nesting: int = 40  # levels of CASE
     max_terms: int  # in a chain of ``+``, counting those of the chains around it
-    max_leaves: int = 2_000_000
+    max_leaves: int = 400_000
     max_pairs: float = math.inf  # of a leaf and a distinct threshold
     max_bytes: int = 900_000_000
 
@@ -143,6 +145,7 @@ SQLITE = Dialect(
     greatest="MAX",
     max_nesting=10,  # the parser's stack holds 100 symbols
     max_terms=900,  # an expression may be 1,000 deep
+    max_leaves=3_000_000,
     max_pairs=1e10,  # it compares each constant with all those before it
 )
 
@@ -197,7 +200,10 @@ DUCKDB = Dialect(
     names_cells_past=0,
     let=_duckdb_let,
     add="list_reduce([{0}], lambda total, term: total + term)",
+    array="'[{0}]'::DOUBLE[]",
+    for_each="list_transform(generate_series(1, {1}), lambda _k: {0})",
     max_terms=sys.maxsize,
+    max_leaves=1_000_000,
 )
 
 
@@ -206,11 +212,6 @@ def _postgres_text(text: str) -> str:
     if "\\" in text:
         return "E" + _quoted(text.replace("\\", "\\\\"))
     return _quoted(text)
-
-
-def _postgres_number(x: float) -> str:
-    """With or without an exponent, bare digits would be a decimal."""
-    return f"{x!r}::float8" if math.isfinite(x) else f"'{x}'::float8"
 
 
 def _postgres_let(alias: str, values: Sequence[Named], body: Body) -> str:
@@ -229,7 +230,7 @@ POSTGRES = Dialect(
     name_mark='"',
     same_name=lambda name: name.encode()[:63].decode(errors="ignore"),
     text=_postgres_text,
-    number=_postgres_number,
+    number=lambda x: f"'{x!r}'::float8",  # bare digits would be a decimal
     times=_STANDARD_TIMES,
     read={
         **_READ_STANDARD_TIMES,
@@ -250,6 +251,8 @@ POSTGRES = Dialect(
     ),
     read_stripped=f"BTRIM({{0}}::text, E'{_POSTGRES_PADDING}') COLLATE \"C\"",
     let=_postgres_let,
+    array="'{{{0}}}'::float8[]",
+    for_each="ARRAY(SELECT {0} FROM generate_series(1, {1}) AS _k)",
     max_terms=2000,  # max_stack_depth is 2 MB
 )
 
@@ -302,7 +305,6 @@ MYSQL = Dialect(
     named_types=("number", "text"),
     let=_mysql_let,
     lets_nest=False,  # MySQL finds no column from a JSON_TABLE inside another's argument
-    max_leaves=400_000,
     max_terms=400,  # MariaDB's thread_stack holds about 600
     max_bytes=16_000_000,  # its max_allowed_packet is 16 MiB
 )

@@ -5,10 +5,11 @@ from functools import cache
 from typing import Literal, TypeAlias
 
 import attrs
+import numpy as np
 
 from puretree import checks
 from puretree.export.readings import cell_type, cells_of, check_all_trees
-from puretree.export.sql.dialects import DIALECTS, Dialect, Named, add, greatest
+from puretree.export.sql.dialects import DIALECTS, Body, Dialect, Named, add, greatest
 from puretree.export.sql.trees import (
     Column,
     Predicate,
@@ -26,6 +27,7 @@ from puretree.records.nodes import Split
 from puretree.records.schema import Feature, Label, default_names, kind_of
 from puretree.records.table import LEAF
 from puretree.records.tree import Tree
+from puretree.values import Array
 
 DialectName: TypeAlias = Literal["sqlite", "duckdb", "postgres", "mysql"]
 
@@ -70,7 +72,7 @@ def to_sql(
     check_all_trees(model, "SQL")
     choosing = output is None and model.classes is not None
     repeats = not engine.lets_nest and (_levels(model) > 1 or flatten(model).final is not None)
-    if (leaves := _leaves(model, choosing, repeats)) > engine.max_leaves:
+    if (leaves := _leaves(model, choosing, repeats, engine)) > engine.max_leaves:
         raise _too_large(model, f"{leaves:,} leaves", engine.max_leaves, engine)
     thresholds = sum(len(thresholds_of(model, name)) for name in model.columns_used)
     if leaves * thresholds > engine.max_pairs:
@@ -174,7 +176,7 @@ def _too_large(model: Model, size: str, limit: int, dialect: Dialect) -> ValueEr
     )
 
 
-def _leaves(model: Member, choosing: bool, repeats: bool) -> int:
+def _leaves(model: Member, choosing: bool, repeats: bool, dialect: Dialect) -> int:
     """About how many leaves are written out for one output, or for ``choosing`` a class."""
     if isinstance(model, Tree):
         return model.n_leaves
@@ -185,12 +187,16 @@ def _leaves(model: Member, choosing: bool, repeats: bool) -> int:
             "Merge rare classes, or use one tree."
         )
     flat = flatten(model)
-    in_all_scores = sum(term.width * _leaves(term.part, term.votes, repeats) for term in flat.terms)
+    in_all_scores = sum(
+        term.width * _leaves(term.part, term.votes, repeats, dialect) for term in flat.terms
+    )
+    if flat.link == "softmax" and dialect.array and flat.has_whole_leaves:
+        return in_all_scores // flat.width
     uses = 2 if repeats and flat.width > 2 else 1
     if flat.final is None:
         needs_all = choosing or flat.link == "softmax"
         return in_all_scores * uses if needs_all else in_all_scores // flat.width
-    final = _leaves(flat.final.part, False, repeats)
+    final = _leaves(flat.final.part, False, repeats, dialect)
     in_one = final * in_all_scores // flat.width if repeats else final + in_all_scores
     return in_one * flat.final.width * uses if choosing else in_one
 
@@ -212,31 +218,27 @@ def _choice(model: Member, results: Mapping[Label, str], scope: _Scope) -> str:
     order = [place[label] for label in results if label in place]
     listed = [result for label, result in results.items() if label in place]
     if isinstance(model, Tree):
-        likeliest = model.table.value[model.table.kind == LEAF][:, order].argmax(axis=1)
+        likeliest = _leaf_values(model)[:, order].argmax(axis=1)
         return _tree(model, [listed[i] for i in likeliest.tolist()], scope)
     *earlier, last = listed
     if not earlier:
         return last
-    scores = _ranking(model, order, scope)
-    if len(scores) == 2:
-        return f"CASE WHEN {scores[0]}\n>= {scores[1]}\nTHEN {earlier[0]} ELSE {last} END"
 
     def of_greatest(scores: Sequence[str]) -> str:
         pairs = zip(scores, earlier, strict=False)
         whens = "".join(f"\nWHEN {score} THEN {result}" for score, result in pairs)
         return f"CASE {greatest(scope.dialect, scores)}{whens}\nELSE {last} END"
 
-    return _named(scores, of_greatest, scope)
-
-
-def _ranking(model: Ensemble, order: list[int], scope: _Scope) -> list[str]:
-    """Numbers that rank these classes as their probabilities do, without the need for a link."""
+    if model.link == "softmax":  # its scores rank the classes as their probabilities do
+        return _with_scores(model, lambda scores: of_greatest([scores[k] for k in order]), scope)
     if model.link == "identity":
-        return [_output(model, k, scope) for k in order]
-    if model.link == "softmax":
-        return [_score(model, k, scope) for k in order]
-    even = scope.dialect.number(_EVEN_ODDS if order == [0, 1] else -_EVEN_ODDS)
-    return [_log_odds(model, scope) if k else even for k in order]
+        scores = [_output(model, k, scope) for k in order]
+    else:
+        even = scope.dialect.number(_EVEN_ODDS if order == [0, 1] else -_EVEN_ODDS)
+        scores = [_log_odds(model, scope) if k else even for k in order]
+    if len(scores) == 2:
+        return f"CASE WHEN {scores[0]}\n>= {scores[1]}\nTHEN {earlier[0]} ELSE {last} END"
+    return _named(scores, of_greatest, scope)
 
 
 def _output(model: Member, k: int, scope: _Scope) -> str:
@@ -260,7 +262,32 @@ def _output(model: Member, k: int, scope: _Scope) -> str:
         odds = [_exp(f"{score} - {scores[k]}", dialect) for score in scores]
         return f"1 / ({add(dialect, odds, scope.longest_sum)})"
 
-    return _named([_score(model, j, scope) for j in range(flat.width)], share, scope)
+    return _with_scores(model, share, scope)
+
+
+def _with_scores(model: Ensemble, body: Body, scope: _Scope) -> str:
+    """``body`` of all of a sum's scores. With arrays, a tree is written once and not for each."""
+    flat, array = flatten(model), scope.dialect.array
+    if array is None or not flat.has_whole_leaves:
+        return _named([_score(model, k, scope) for k in range(flat.width)], body, scope)
+
+    def entry(values: Array, before: str) -> str:
+        listed = ",".join(map(repr, values.ravel().tolist()))
+        return f"({array.format(listed)})[{before} + _k]"
+
+    inner, terms = _inside(model, scope), []
+    for term, tree in zip(flat.terms, flat.trees, strict=True):
+        starts = [str(leaf * flat.width) for leaf in range(tree.n_leaves)]
+        terms.append(entry(term.adds(_leaf_values(tree)), _tree(tree, starts, inner)))
+    terms.append(entry(np.array(flat.baseline), "0"))
+    scores = scope.dialect.for_each.format(add(scope.dialect, terms, scope.longest_sum), flat.width)
+    places = range(1, flat.width + 1)
+    return _named([scores], lambda names: body([f"{names[0]}[{k}]" for k in places]), scope)
+
+
+def _leaf_values(tree: Tree) -> Array:
+    values: Array = tree.table.value[tree.table.kind == LEAF]
+    return values
 
 
 def _score(model: Ensemble, k: int, scope: _Scope) -> str:
@@ -277,7 +304,7 @@ def _term(term: Term, k: int, scope: _Scope) -> str:
     """What a term adds to its score ``k``. Classes are matched by label."""
     part, number = term.part, scope.dialect.number
     if isinstance(part, Tree):
-        added = term.adds(part.table.value[part.table.kind == LEAF])[:, k]
+        added = term.adds(_leaf_values(part))[:, k]
         return _tree(part, list(map(number, added.tolist())), scope)
     assert isinstance(part, Ensemble)
     if term.classes is not None and part.classes is not None:
@@ -296,7 +323,7 @@ def _tree(tree: Tree, results: Sequence[str], scope: _Scope) -> str:
     return case(tree.root, scope.test, results, scope.room, scope.dialect.true)
 
 
-def _named(scores: Sequence[str], body: Callable[[Sequence[str]], str], scope: _Scope) -> str:
+def _named(scores: Sequence[str], body: Body, scope: _Scope) -> str:
     """``body`` of the scores, which it may use many times."""
     if scope.repeats:
         return body([f"({score})" for score in scores])
