@@ -82,6 +82,12 @@ def test_a_category_that_the_model_does_not_use_has_a_flat_curve():
     assert pt.partial_dependence(tree, table, "town", grid=["a"]).grid.tolist() == ["a"]
 
 
+def test_a_level_of_the_data_that_the_model_never_saw_may_be_tried():
+    tree = pt.grow(pt.regression({"town": ["a", "a", "b"]}, [1, 1, 4]))
+    found = pt.partial_dependence(tree, {"town": ["b", "c"]}, "town", grid=["c", "b"])
+    assert (found.grid.tolist(), found.values.tolist()) == (["c", "b"], [1, 4])
+
+
 def test_levels_dates_and_missing_values():
     days = [dt.datetime(2024, 1, d) for d in (1, 1, 2, 2, 2)]
     table = {"town": ["b", "a", "c", "c", None], "day": days}

@@ -10,6 +10,7 @@ import numpy as np
 from puretree import checks
 from puretree.data.cells import as_labels, read_cells
 from puretree.data.dataset import Dataset
+from puretree.data.lookup import place_of
 from puretree.data.matrix import matching_columns, to_matrix
 from puretree.data.tables import Table, find_name, read_rows
 from puretree.inspection.wording import output_position, quantity
@@ -185,17 +186,23 @@ def _column_position(model: Model, column: str | int) -> int:
     return names.index(find_name(names, str(column), "column names"))
 
 
-def _with_levels(model: Model, j: int, data: Any, chosen: list[Any] | None) -> Feature:
-    """The column. A model holds no levels of one that it doesn't use, so those are the caller's."""
+def _with_levels(model: Model, j: int, data: Any, grid: list[Any] | None) -> Feature:
+    """The column, with any levels of ``data`` that the model lacks and that are to be tried.
+
+    A model holds only the levels that it was trained on, and none of a column that it doesn't use.
+    """
     feature = model.features[j]
-    if feature.kind != "category" or feature.levels:
+    if feature.kind != "category" or feature.ordered or (feature.levels and grid is None):
         return feature
-    if chosen is None:
-        table = read_rows(data.X if isinstance(data, Dataset) else data)
-        table = table if feature.name in table.columns else _named_table(data, model.features)
-        chosen = table.columns[feature.name]
-    labels = as_labels(read_cells(chosen, feature.name), feature.name).levels
-    return attrs.evolve(feature, levels=in_order(label for label in labels if label is not None))
+    table = read_rows(data.X if isinstance(data, Dataset) else data)
+    table = table if feature.name in table.columns else _named_table(data, model.features)
+    labels = as_labels(read_cells(table.columns[feature.name], feature.name), feature.name).levels
+    new = in_order(
+        x for x in labels if x is not None and place_of(x, feature) == len(feature.levels)
+    )
+    if feature.levels:
+        new = tuple(level for level in new if level in (grid or ()))
+    return attrs.evolve(feature, levels=(*feature.levels, *new))
 
 
 def _usual_values(model: Model, feature: Feature, cells: Array, weights: Array, most: int) -> Array:
@@ -222,8 +229,8 @@ def _telling(ranges: Array, totals: Array, most: int) -> Array:
     share a range, as those of a column of mostly zeros do, give way to ranges that have none.
     """
     middles = (np.arange(most) + 0.5) / most
-    quantiles = np.quantile(np.arange(len(totals)), middles, weights=totals, method="inverted_cdf")
-    quantiles = quantiles.astype(np.intp)
+    places: Array = np.arange(len(totals))
+    quantiles: Array = np.quantile(places, middles, weights=totals, method="inverted_cdf")
     reached, first = np.unique(ranges[quantiles], return_index=True)
     occupied, starts, sizes = np.unique(ranges, return_index=True, return_counts=True)
     missed = (starts + sizes // 2)[~np.isin(occupied, reached)]

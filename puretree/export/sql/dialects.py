@@ -215,12 +215,13 @@ def _postgres_text(text: str) -> str:
 
 
 def _postgres_let(alias: str, values: Sequence[Named], body: Body) -> str:
-    """The first of many equal rows, which the planner takes to cost next to nothing.
+    """Without the OFFSET, the planner would copy each value to every place that names it.
 
-    At its true cost PostgreSQL would compile the expression, which takes minutes for a large one.
-    Without the OFFSET, it would copy each value to every place that names it.
+    At its true cost a large model would be compiled, which takes minutes. So the planner is led
+    to spread that cost over a million rows that never come.
     """
-    return _subquery(alias, values, body, ", generate_series(1, 1000000) OFFSET 0", " LIMIT 1")
+    never = "\nUNION ALL SELECT NULL FROM generate_series(1, 1000000) WHERE random() < 0 LIMIT 1"
+    return _subquery(alias, values, body, " OFFSET 0", never)
 
 
 _POSTGRES_PADDING = "".join(f"\\u{ord(c):04x}" for c in PADDING)
