@@ -69,9 +69,12 @@ def threshold_between(below: Array, above: Array, timed: bool) -> Array:
     return np.where((below < middle) & (middle <= above), middle, above)
 
 
-def pack(encoded: Iterable[tuple[Array, Array]]) -> Columns:
-    """Join each column's int32 codes and its values as they come, so that none is held twice."""
-    codes, distinct, offsets, narrow = io.BytesIO(), io.BytesIO(), [0], True
+def pack(encoded: Iterable[tuple[Array, Array]], cells: int = 0) -> Columns:
+    """Join each column's int32 codes and its values as they come, so that none is held twice.
+
+    The number of ``cells``, if it is given, saves the codes from being moved as they grow.
+    """
+    codes, distinct, offsets, narrow = io.BytesIO(bytes(4 * cells)), io.BytesIO(), [0], True
     for own_codes, values in encoded:
         if narrow and not (len(own_codes) >= _LONG and _fits_float32(values)):
             narrow, so_far, distinct = False, distinct.getvalue(), io.BytesIO()

@@ -64,12 +64,13 @@ def as_columns(encoded: Iterable[Encoded]) -> Columns:
     ranked = rank_columns(numeric)
     positions = np.arange(-1.0, max(len(feature.levels) for feature, _ in encoded))
     positions[0] = np.nan
-    return pack(
+    columns = (
         Ranked(values, positions[: len(feature.levels) + 1])
         if feature.kind == "category"
         else next(ranked)
         for feature, values in encoded
     )
+    return pack(columns, sum(len(values) for _, values in encoded))
 
 
 def _as_level(label: Any) -> Label | None:

@@ -10,7 +10,7 @@ import struct
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from typing import TypeVar, cast
+from typing import TypeVar
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ _DECIMAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?")
 
 def unpadded(label: T) -> T:
     """Text without its padding, and any other label as it is."""
-    return cast("T", label.strip(PADDING)) if isinstance(label, str) else label
+    return label.strip(PADDING) if isinstance(label, str) else label  # type: ignore[return-value]
 
 
 def is_padded(label: object) -> bool:
