@@ -9,8 +9,6 @@ from puretree import checks
 
 Task: TypeAlias = Any  # a dask.delayed call
 
-_FAN_IN = 8
-
 
 def library(name: str) -> Any:
     """A module that comes with Dask, imported only once there is a Dask frame."""
@@ -27,9 +25,9 @@ def mapped(function: Callable[..., Any], *lists: Iterable[Any]) -> list[Task]:
 
 
 def merged(merge: Callable[[list[Any]], Any], tasks: Sequence[Task]) -> Task:
-    """The tasks' results merged in order, a few at a time."""
+    """The tasks' results merged in order, two at a time so that few are held."""
     while len(tasks) > 1:
-        tasks = [lazy(merge, tasks[i : i + _FAN_IN]) for i in range(0, len(tasks), _FAN_IN)]
+        tasks = [lazy(merge, tasks[i : i + 2]) for i in range(0, len(tasks), 2)]
     return tasks[0]
 
 
