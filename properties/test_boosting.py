@@ -1,7 +1,9 @@
 """Gradient boosting under every built-in loss, and the bins that it grows on."""
 
-from functools import partial
+import operator
+from functools import partial, reduce
 
+import attrs
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,6 +11,8 @@ from hypothesis import strategies as st
 
 import puretree as pt
 from puretree import losses, strategies
+from puretree.data.tally import bucketed
+from tests.toys import table
 
 tables = partial(strategies.datasets, min_rows=2, extreme=False, ordered=True)
 TENTHS = st.integers(1, 100).map(lambda n: n / 10)
@@ -23,6 +27,7 @@ TABLES = {
 each_loss = pytest.mark.parametrize("loss", TABLES, ids=lambda loss: loss.name)
 share = settings(max_examples=settings().max_examples // 3)  # of the examples, for each loss
 boost = partial(pt.gradient_boost, max_leaf_nodes=4)
+strengths = st.sampled_from([0.01, 1, 5, 1e6])
 
 
 def training_loss(model, data, loss):
@@ -39,7 +44,7 @@ def training_loss(model, data, loss):
 @given(st.data(), st.sampled_from([None, 0, 3]))
 def test_a_round_at_a_small_rate_lowers_the_training_loss(loss, draws, l2):
     data = draws.draw(TABLES[loss])
-    model = boost(data, loss=loss, rounds=3, learning_rate=0.01, l2=l2)
+    model = boost(data, loss=loss, rounds=3, learning_rate=0.01, l2=l2, shrink=0)
     for size, member in enumerate(model):
         before, after = (training_loss(model[:n], data, loss) for n in (size, size + 1))
         assert after <= before + 1e-13 * (1 + abs(before))
@@ -53,8 +58,12 @@ def test_a_round_at_a_small_rate_lowers_the_training_loss(loss, draws, l2):
 def test_boosting_does_not_depend_on_the_order_of_the_rows(loss, draws):
     data = draws.draw(TABLES[loss])
     shuffled = pt.take(data, draws.draw(st.permutations(range(len(data))[::-1])))
-    a, b = (pt.decision_function(boost(d, loss=loss, rounds=2), data) for d in (data, shuffled))
-    assert a == pytest.approx(b, rel=1e-12, abs=1e-12)
+    assert boost(shuffled, loss=loss, rounds=2) == boost(data, loss=loss, rounds=2)
+    # Draws follow a row's place in its table, which a new table forgets.
+    afresh = attrs.evolve(shuffled, origin=np.arange(len(data)))
+    assert boost(afresh, loss=loss, rounds=2, subsample=1) == boost(
+        data, loss=loss, rounds=2, subsample=1
+    )
 
 
 @given(st.sampled_from(list(TABLES)), st.data())
@@ -62,6 +71,51 @@ def test_going_on_from_a_model_equals_not_stopping(loss, draws):
     data = draws.draw(TABLES[loss])
     whole = boost(data, loss=loss, rounds=2, subsample=0.7)
     assert boost(data, start=whole[:1], rounds=1, subsample=0.7) == whole
+
+
+@given(strategies.trees(strategies.datasets(extreme=False)))
+def test_no_shrinking_changes_nothing_and_endless_shrinking_leaves_the_root(tree):
+    assert pt.shrink(tree, 0) == tree
+    values = [node.value for _, node in pt.nodes(pt.shrink(tree, 1e30))]
+    np.testing.assert_allclose(values, [tree.root.value] * len(values), atol=1e-9)
+
+
+@given(strategies.trees(strategies.datasets(extreme=False)), strengths)
+def test_a_shrunk_value_is_the_weighted_mean_of_its_own_and_its_parents(tree, strength):
+    own, shrunk = dict(pt.nodes(tree)), dict(pt.nodes(pt.shrink(tree, strength)))
+    assert list(own) == list(shrunk) and shrunk[()].value == own[()].value
+    for path, node in own.items():
+        ends = np.array([node.value, shrunk[path[:-1]].value])
+        value = np.array(shrunk[path].value)
+        assert (ends.min(axis=0) <= value).all() and (value <= ends.max(axis=0)).all()
+        mean = np.average(ends, axis=0, weights=[node.weight, strength])
+        np.testing.assert_allclose(value, mean, atol=1e-9)
+        assert getattr(shrunk[path], "split", None) == getattr(node, "split", None)
+
+
+@given(st.integers(0, 99), st.sampled_from([1, -1]), strengths, st.sampled_from(RESIDUALS))
+def test_shrunk_trees_and_further_rounds_keep_their_constraints(seed, way, strength, loss):
+    X, y, weights = table(60, seed=seed)
+    data, monotone = pt.regression(X, y, weights=weights**4), {"x1": way}
+    first = pt.gradient_boost(data, rounds=2, monotone=monotone, shrink=strength, loss=loss)
+    stored = pt.from_data(pt.to_data(first))
+    derived = [pt.gradient_boost(data, start=start, rounds=3) for start in (stored, first[:0])]
+    rows = X.repeat(20, axis=0)
+    rows[:, 1] = np.tile(np.linspace(-2.5, 2.5, 20), 60)
+    for model in (pt.shrink(pt.grow(data, monotone=monotone), strength), first, *derived):
+        assert dict(model.monotone) == monotone
+        assert (way * np.diff(pt.predict(model, rows).reshape(60, 20)) >= 0).all()
+
+
+@given(st.lists(st.floats(allow_nan=False, width=32), min_size=1), st.integers(2, 9), st.data())
+def test_the_tallies_of_parts_add_up_to_that_of_the_whole(values, most, draws):
+    parts = np.split(values, sorted(draws.draw(st.lists(st.integers(0, len(values)), max_size=3))))
+    whole, buckets = bucketed(np.array(values), most)
+    added = reduce(operator.add, [bucketed(part, most)[0] for part in parts])
+    for field in ("least", "greatest", "sums"):
+        assert getattr(added, field).tolist() == getattr(whole, field).tolist()
+    assert ((whole.least[buckets] <= values) & (values <= whole.greatest[buckets])).all()
+    assert len(whole.least) == len(set(values)) or len(whole.least) <= most < len(set(values))
 
 
 @given(strategies.datasets(max_rows=400, max_levels=20, ordered=True), st.integers(2, 40))

@@ -76,7 +76,7 @@ def test_both_layers_give_equal_constrained_models(data, loss, options, directio
 @given(PROBLEMS)
 def test_both_layers_stop_at_the_same_round_on_the_same_folds(problem):
     data, loss = problem
-    with mock.patch("puretree.boosting.fitting._MOST_ROUNDS", 3):
+    with mock.patch("puretree.boosting.fitting._LONGEST_WAY", 0.25):
         compiled, defined = on_both(data, loss=loss, max_depth=2, learning_rate=1.0)
     assert compiled == defined
 

@@ -1,7 +1,7 @@
 """Gradient boosting."""
 
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 
 import attrs
 import numpy as np
@@ -11,9 +11,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 import puretree as pt
 from puretree import losses
-from tests.toys import dataset, nested_spheres, table
+from tests.toys import TEXTBOOK, dataset, nested_spheres, table
 
-PLAIN = {"l2": 0.0, "min_samples_leaf": 20, "max_leaf_nodes": 5, "learning_rate": 0.3}
+PLAIN = TEXTBOOK | {"min_samples_leaf": 20, "max_leaf_nodes": 5, "learning_rate": 0.3}
 boost = partial(pt.gradient_boost, rounds=6, **PLAIN)
 LOSSES = {
     "squared": (losses.squared, 0),
@@ -38,7 +38,7 @@ def case(name, rows=200, seed=0):
 
 
 @pytest.mark.parametrize("l2", [0.0, 3.0])
-@pytest.mark.parametrize("name", ["squared", "poisson", "gamma", "logistic", "softmax"])
+@pytest.mark.parametrize("name", ["squared", "poisson", "gamma", "logistic"])
 def test_newton_losses_give_scikit_learns_histogram_boosting(name, l2):
     loss, make, X, y, weights = case(name)
     # Few enough values that neither library bins them.
@@ -52,6 +52,22 @@ def test_newton_losses_give_scikit_learns_histogram_boosting(name, l2):
         kind = "squared_error" if name == "squared" else name
         theirs = ensemble.HistGradientBoostingRegressor(kind, **options).fit(X, y, weights)
         np.testing.assert_allclose(pt.predict(model, X), theirs.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("l2", [0.0, 3.0])
+def test_one_tree_serves_all_the_classes_with_the_best_sum_of_newton_gains(l2):
+    loss, make, X, y, weights = case("softmax")
+    model = boost(make(X, y, weights=weights), l2=l2, rounds=4, max_leaf_nodes=2)
+    for size, stump in enumerate(model):
+        p = pt.predict_proba(model[:size], X)
+        g, h = weights[:, None] * (p - np.eye(3)[y]), weights[:, None] * p * (1 - p)
+        sides = [(x < cut, x >= cut) for x in X.T for cut in np.sort(x)[20:-19]]
+        best = max(
+            sides, key=lambda two: sum(g[s].sum(0) ** 2 @ (1 / (h[s].sum(0) + l2)) for s in two)
+        )
+        for side in best:
+            steps = -g[side].sum(axis=0) / (h[side].sum(axis=0) + l2)
+            np.testing.assert_allclose(pt.predict(stump, X[side]) - steps, 0, atol=1e-9)
 
 
 @pytest.mark.parametrize("name", ["absolute", "quantile"])
@@ -229,10 +245,13 @@ def test_early_stopping_keeps_the_least_weighted_loss_that_patience_reaches(clas
 
 def test_rows_and_columns_are_sampled_afresh_by_the_seed():
     fit = partial(boost, dataset(), rounds=8, learning_rate=0.01, subsample=0.5, max_features=1)
-    model = fit()
-    assert {tree.root.rows for tree in model} == {100}
+    model, first = fit(), pt.GradientState(dataset(), subsample=0.5)
+    assert {tree.root.rows for tree in model} == {200}  # values come from all the rows
     assert len({tree.root.split.feature for tree in model}) > 2
-    assert len({round(tree.root.value, 2) for tree in model}) > 4
+    states = accumulate(range(7), lambda state, _: pt.gradient_step(state), initial=first)
+    draws = np.array([pt.boosting.draw_rows(state) for state in states])
+    assert draws.mean(axis=1) == pytest.approx([0.5] * 8, abs=0.1)
+    assert np.abs(np.corrcoef(draws) - np.eye(8)).max() < 0.25
     assert fit() == model != fit(seed=1)
 
 
@@ -248,11 +267,12 @@ def test_trees_cut_only_between_bins():
     assert model == boost(pt.binned(dataset(), max_bins=2), min_samples_leaf=1)
 
 
-def test_several_outputs_are_boosted_side_by_side():
-    X, y, _ = table()
-    each = [pt.predict(boost(pt.regression(X, target)), X) for target in (y, X[:, 3])]
-    both = boost(pt.regression(X, np.c_[y, X[:, 3]]))
-    np.testing.assert_allclose(pt.predict(both, X), np.column_stack(each))
+@pytest.mark.parametrize("unit", [1, 1e-6, 1e6])
+def test_each_of_several_targets_is_learnt_whatever_its_unit(unit):
+    (X, y, _), (new, truth, _) = table(1000), table(1000, seed=1)
+    both = pt.predict(pt.gradient_boost(pt.regression(X, np.c_[y, unit * X[:, 3] ** 2])), new)
+    assert metrics.r2_score(truth, both[:, 0]) > 0.86
+    assert metrics.r2_score(unit * new[:, 3] ** 2, both[:, 1]) > 0.9
 
 
 def test_named_targets_in_another_order_are_refused():
@@ -264,9 +284,10 @@ def test_named_targets_in_another_order_are_refused():
 
 
 @pytest.mark.parametrize(("rows", "least"), [(4, 1), (100, 10), (400, 20)])
-def test_the_default_leaf_shrinks_for_a_small_table(rows, least):
+def test_the_default_leaf_of_a_line_search_shrinks_for_a_small_table(rows, least):
     one_outlier = pt.regression(np.arange(rows)[:, None], np.arange(rows) == 0)
-    assert pt.gradient_boost(one_outlier, rounds=1)[0].root.left.rows == least
+    model = pt.gradient_boost(one_outlier, rounds=1, loss=losses.huber(), max_bins=None, **TEXTBOOK)
+    assert model[0].root.left.rows == least
 
 
 def test_text_columns_and_missing_values_need_no_preparation(penguins):
@@ -274,16 +295,18 @@ def test_text_columns_and_missing_values_need_no_preparation(penguins):
     assert pt.score(pt.gradient_boost(train, rounds=20), held) > 0.94
 
 
-def test_by_default_a_column_of_rare_meaningless_levels_does_little_harm():
+@pytest.mark.parametrize("subsample", [0.6, 1])
+@pytest.mark.parametrize("levels", [300, 2000])
+def test_a_column_of_rare_meaningless_levels_does_little_harm(levels, subsample):
     def score(noise):
         X, y, _ = table(2000)
         columns = {f"x{j}": X[:, j] for j in range(4)} | noise
         train, held = pt.holdout(pt.regression(columns, y + 2 * table(2000, seed=1)[0][:, 0]), 0.5)
         return pt.score(
-            pt.gradient_boost(train, rounds=20, learning_rate=0.2, max_leaf_nodes=8), held
+            pt.gradient_boost(train, rounds=20, learning_rate=0.2, subsample=subsample), held
         )
 
-    assert score({"id": [f"n{i % 300}" for i in range(2000)]}) > score({}) - 0.02
+    assert score({"id": [f"n{i % levels}" for i in range(2000)]}) > score({}) - 0.02
 
 
 @pytest.mark.parametrize("name", LOSSES)
@@ -338,6 +361,11 @@ def broken(**parts):
         ({"metric": pt.metrics.auc, "validation": dataset(10)}, "AUC needs probabilities"),
         ({"subsample": 0}, "subsample=0"),
         ({"max_bins": 1}, "max_bins=1"),
+        ({"max_cuts": 1}, "max_cuts=1"),
+        ({"shrink": -1}, "shrink=-1"),
+        ({"patience": 0}, "patience=0"),
+        ({"folds": 5}, "not a list of pairs"),
+        ({"validation": dataset(10), "groups": np.arange(50)}, "one way to stop"),
         ({"max_depth": -1}, "max_depth=-1"),
         ({"workers": 0}, "workers=0"),
         ({"seed": -1}, "seed=-1"),

@@ -4,6 +4,10 @@ import numpy as np
 
 import puretree as pt
 
+# Gradient boosting with nothing drawn, coarsened or shrunk.
+TEXTBOOK = {"subsample": 1, "max_features": None, "max_cuts": None, "max_depth": None}
+TEXTBOOK |= {"l2": 0.0, "shrink": 0}
+
 
 def table(rows=200, *, classes=0, seed=0):
     """``X``, a noisy target or its quantile classes, and weights that break ties between gains."""

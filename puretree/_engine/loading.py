@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # Each task is compiled by itself, when it is first worth it. Its module lists its KERNELS.
 _TASKS = {
     "growing": "puretree._engine.exact.growing",
-    "boosting": "puretree._engine.histogram.booster",
+    "boosting": "puretree._engine.histogram.kernels",
     "routing": "puretree._engine.routing.kernels",
     "quantiles": "puretree._engine.routing.quantiles",
     "explaining": "puretree._engine.routing.shapley",

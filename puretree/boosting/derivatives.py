@@ -5,7 +5,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from puretree.data.tally import Tally, bucketed
+from puretree.data.tally import Tally, bucketed, to_bits
 from puretree.losses.averages import quantile_of
 from puretree.losses.classes import PROBABILITIES
 from puretree.losses.loss import Loss, answer, best_constant
@@ -46,6 +46,17 @@ def _secant_curvature(loss: Loss, residuals: Array, medians: Array) -> Array:
     usual = secant(medians[None])
     scaled: Array = secant(np.maximum(np.abs(residuals), medians)) / np.where(usual > 0, usual, 1)
     return scaled
+
+
+def totals(y: Array, scores: Array, weights: Array) -> Array:
+    """Of the targets, and of what the log link predicts."""
+    return np.array([weights @ y, weights @ np.exp(scores)])
+
+
+def step_to_the_total(totals: Array) -> Array:
+    observed, predicted = to_bits(totals, 24)
+    step: Array = np.minimum(observed / predicted - 1, 1)
+    return step
 
 
 class Tallies(NamedTuple):

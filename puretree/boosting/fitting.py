@@ -39,7 +39,7 @@ from puretree.splitting.options import takes_options
 from puretree.threads import ONE_THREAD, Threads
 from puretree.values import Array, changed
 
-_MOST_ROUNDS = 1000  # unless the user says how many
+_LONGEST_WAY = 100  # the most rounds times the learning rate, unless the user says how many
 _USUAL_ROUNDS = 100  # for judging whether the engine is worth loading
 
 
@@ -93,7 +93,10 @@ def gradient_boost(
         runs = Local([run_on(setting, *side, for_rows, compiled) for side in sides], for_runs)
         held_loss = None if sides[0][1] is None else _held_loss(setting, runs, sides[0][1], metric)
         trees: list[Tree] = []
-        sizes = islice(_sizes(runs, setting.first_round, trees), rounds or _MOST_ROUNDS)
+        sizes = islice(
+            _sizes(runs, setting.first_round, trees),
+            rounds or math.ceil(_LONGEST_WAY / min(setting.rate, 0.1)),
+        )
         size = last_or_best(
             sizes, rounds, held_loss, patience, progress, None if start is None else 0
         )

@@ -1,6 +1,7 @@
 """The options of a round of gradient boosting."""
 
 import inspect
+import math
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
@@ -44,23 +45,23 @@ class Recipe(Options):
 
     loss: Loss | None = None
     learning_rate: float = 0.1
-    subsample: float = 0.6
+    subsample: float = 0.5
     max_bins: int | None = 255
     max_cuts: int | None = 32
     l2: float | None = None
     min_hessian: float | None = None
-    shrink: float = 5.0
+    shrink: float = 15.0
     seed: int = 0
     max_depth: int | None = 6
     max_features: MaxFeatures = 0.5
     min_samples_leaf: float | None = None  # type: ignore[assignment]
 
     def __attrs_post_init__(self) -> None:
-        self.growth(usual_leaf_rows=1, rows=1)
         checks.real("learning_rate", self.learning_rate, 0, ends="()")
         checks.real("subsample", self.subsample, 0, 1, ends="(]")
         checks.real("shrink", self.shrink, 0)
         checks.whole("seed", self.seed, 0)
+        self.growth(usual_leaf_rows=1, rows=1)
         for name in ("max_bins", "max_cuts"):
             if getattr(self, name) is not None:
                 checks.whole(name, getattr(self, name), 2, MOST_BINS)
@@ -69,10 +70,11 @@ class Recipe(Options):
                 checks.real(name, getattr(self, name), 0)
 
     def growth(self, usual_leaf_rows: int, rows: int) -> Options:
-        """The options of a tree that draws about so many rows, with no fractions among them."""
+        """The options of a tree on the rows drawn from so many, with no fractions among them."""
         given = {name: getattr(self, name) for name in attrs.fields_dict(Options)}
         if self.min_samples_leaf is None:
-            given["min_samples_leaf"] = usual_leaf_rows
+            given["min_samples_leaf"] = math.ceil(self.subsample * usual_leaf_rows)
+        rows = math.ceil(self.subsample * rows)
         options = Options(**given)
         leaf_rows, split_rows = options.leaf_rows(rows), options.split_rows(rows)
         return attrs.evolve(options, min_samples_leaf=leaf_rows, min_samples_split=split_rows)

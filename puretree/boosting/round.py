@@ -2,18 +2,21 @@
 
 from collections.abc import Callable
 from itertools import compress
+from typing import Any
 
 import attrs
 import numpy as np
 
 from puretree import checks, reference, trampoline
 from puretree._engine.loading import is_compiled
+from puretree.boosting.derivatives import step_to_the_total, totals
 from puretree.boosting.parts import Local
 from puretree.boosting.rows import Some
 from puretree.boosting.setting import seconds_in_numpy
 from puretree.boosting.shrinking import shrunk
 from puretree.boosting.state import GradientState
 from puretree.data.dataset import regression, rows_at
+from puretree.losses.rates import keeps_the_total
 from puretree.records.nodes import Branch, Leaf, Node, Subset, Threshold, as_node
 from puretree.records.schema import from_number
 from puretree.records.tabulation import tabulate
@@ -134,9 +137,19 @@ def fit_values(state: GradientState, splits: Tree | Node) -> Tree:
 
     root = splits.root if isinstance(splits, Tree) else as_node(splits)
     root = trampoline.run(stepped(root, np.arange(len(gradients))))
-    root = shrunk(root, float(setting.steps.pull[0]), dict(setting.growth.monotone))
+    if keeps_the_total(setting.loss):
+        wanted = step_to_the_total(totals(state.rows.y, state.scores, state.rows.weights))
+        root = _moved(root, wanted.squeeze() - root.value)
+    root = shrunk(root, setting.steps.pull, dict(setting.growth.monotone))
     outputs = len(state.model.baseline)
     return setting.tree(tabulate(root, setting.encoder.bins.features, outputs, proportions=False))
+
+
+def _moved(root: Node, shift: Array) -> Node:
+    def moved(node: Node, **children: Any) -> Node:
+        return attrs.evolve(node, value=node.value + shift, **children)
+
+    return fold(root, moved, lambda node, left, right: moved(node, left=left, right=right))
 
 
 def _mean(left: Node, right: Node) -> Array:

@@ -12,17 +12,17 @@ import numpy as np
 from puretree import seeds
 from puretree._engine.histogram.booster import Counter, Grower, leaves_of
 from puretree._engine.histogram.state import Shape, Shared
-from puretree.boosting.derivatives import Residuals, Tallies, derivatives
+from puretree.boosting.derivatives import Residuals, Tallies, derivatives, step_to_the_total, totals
 from puretree.boosting.parts import Local
 from puretree.boosting.rows import Judge, Rows, Some
 from puretree.boosting.setting import Setting
-from puretree.boosting.steps import KNOBS
 from puretree.losses.loss import checked
+from puretree.losses.rates import keeps_the_total
 from puretree.records.tree import Tree
 from puretree.values import Array
 
 _BLOCK = 2**14  # scores whose derivatives are found together, so that they stay in the cache
-_NO_MEDIANS = np.zeros(0)
+_NONE = np.zeros(0)
 
 
 class Largest(NamedTuple):
@@ -63,6 +63,9 @@ class Shard(Counter):
             if not self.keep(start, gradient, hessian, largest):
                 checked(loss, "gradient", gradient), checked(loss, "hessian", hessian)
         return Largest(largest)
+
+    def totals(self) -> Array:
+        return totals(self.rows.y, self.scores(), self.rows.weights)
 
     def start_tree(
         self, shape: Shared[Shape], largest: Array, seed: int, drawn: Array | None
@@ -110,10 +113,11 @@ class EngineRun:
         edges = np.zeros(bins.sizes.sum())  # each is below the code at its place
         for end, own in zip(bins.sizes.cumsum().tolist(), bins.edges, strict=True):
             edges[end - len(own) : end] = own + 0.0
-        rules = attrs.asdict(steps) | {"by_hessian": KNOBS.get("by_hessian", 0)}
         self._is_one_shard = isinstance(train.parts, Local) and len(train.parts.parts) == 1
         wave_bytes = 0 if self._is_one_shard else 2**25  # to stay in the cache, or to save trips
-        self._grower = Grower(columns, edges, setting.growth, rules, setting.rows, wave_bytes)
+        self._grower = Grower(
+            columns, edges, setting.growth, attrs.asdict(steps), setting.rows, wave_bytes
+        )
         self._setting, shape = setting, self._grower.shape
         self._shards = train.parts.derive(Shard, train.fold, setting, shape, True)
         self._held = held and held.parts.derive(Shard, held.fold, setting, shape, False)
@@ -122,18 +126,17 @@ class EngineRun:
         """The tree of round ``number``, which is then added to the scores."""
         setting, shards, grower = self._setting, self._shards, self._grower
         seed, shape = seeds.derive(setting.recipe.seed, number), grower.shape
-        searches = setting.loss.line_search
-        medians = shards.total(Shard.tally_residuals).medians() if searches else _NO_MEDIANS
+        loss, searches = setting.loss, setting.loss.line_search
+        medians = shards.total(Shard.tally_residuals).medians() if searches else _NONE
         largest = shards.total(Shard.derive, medians).sizes
         grower.begin(shards.total(Shard.start_tree, shape, largest, seed, drawn), seed)
         if self._is_one_shard:
             shards.total(grower.advance_to_the_end)
         while shape.struct.n_wanted:
             grower.advance(shards.total(Shard.count, shape))
-        steps = (
-            shards.total(Shard.tally_leaves, shape).best_steps(setting.loss) if searches else None
-        )
-        table = grower.finish(shards.total(Shard.sum_spare, shape), steps)
+        steps = shards.total(Shard.tally_leaves, shape).best_steps(loss) if searches else None
+        root = step_to_the_total(shards.total(Shard.totals)) if keeps_the_total(loss) else _NONE
+        table = grower.finish(shards.total(Shard.sum_spare, shape), steps, root)
         shards.total(Shard.add, shape)
         if self._held is not None:
             self._held.total(Shard.add, shape)

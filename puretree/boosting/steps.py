@@ -10,14 +10,13 @@ from puretree.boosting.survey import Survey
 from puretree.criteria.criterion import Criterion
 from puretree.criteria.fields import means, weight
 from puretree.data.tally import Tally, bucketed, to_bits
-from puretree.losses.loss import Loss, best_constant, check_line_search, evaluate
+from puretree.losses.loss import Loss, best_constant, check_claims, evaluate
 from puretree.splitting.sums import Grid, power_of_two, rounded_terms
 from puretree.values import Array
 
 _MOST_TARGETS = 2**16  # the baseline of a longer table is found from a tally of its targets
 _LEAST_HESSIAN = 1e-3  # of one row or event; LightGBM and scikit-learn use the same
 _PRIOR_EVENTS = 20.0
-KNOBS: dict[str, float] = {}
 
 
 @attrs.frozen(eq=False)
@@ -31,7 +30,7 @@ class Steps:
     min_hessian: float
     max_step: float
     emphasis: Array  # how much each output counts, so that targets in any units count alike
-    pull: Array  # of a parent on its children
+    pull: float  # the strength of shrinking, as a weight
 
     @property
     def criterion(self) -> Criterion:
@@ -87,8 +86,7 @@ def baseline_of(loss: Loss, rows: Parts[Rows], survey: Survey, outputs: int) -> 
         y, weights = (centre + means(tally.sums)).clip(least, greatest), weight(tally.sums)
         if not are_classes:
             y[:, 0] = y[:, 0].clip(tally.least, tally.greatest)
-    if loss.line_search:
-        check_line_search(loss, y)
+    check_claims(loss, y, outputs)
     return best_constant(loss, y, weights, outputs)
 
 
@@ -111,22 +109,19 @@ def steps_for(
 
     For classes, the least Hessian stops the scores of separable classes from growing without end.
     Under the log link, ``l2`` is as if each leaf had further events that agree with the model so
-    far, so that a chance event or two can't multiply its rate.
+    far, so that a chance event or two can't multiply its rate, and shrinking counts events, not rows.
     """
     sums = rows.total(_moments, loss, baseline, survey.heaviest, np.abs(survey.greatest).max() or 1)
     hessian, squared_gradient, amount, squared_amount = to_bits(sums, 24)
     total_hessian = hessian * survey.heaviest
-    l2 = unit = total_hessian / survey.rows  # of one row
+    l2, pull = total_hessian / survey.rows, recipe.shrink * survey.mean_weight
     least_hessian = 0.0 if loss.link == "identity" else _LEAST_HESSIAN * survey.mean_weight
-    if KNOBS.get("quarter") and loss.link != "identity":
-        l2 = unit = unit * 0 + survey.mean_weight / 4
-    l2 = l2 * KNOBS.get("l2", 1)
     if loss.link == "log":
         # Kish's effective number of events, which is the count if each is a row's only one.
         events = np.where(amount > 0, amount**2 / np.maximum(squared_amount, 1e-300), 1)
-        unit = total_hessian / events
-        l2 = np.minimum(_PRIOR_EVENTS * unit, total_hessian / 10)
-        least_hessian = _LEAST_HESSIAN * float(unit.min())
+        l2 = total_hessian * np.minimum(_PRIOR_EVENTS / events, 0.1)
+        least_hessian = _LEAST_HESSIAN * float((total_hessian / events).min())
+        pull *= survey.rows / float(events.max())
     emphasis = np.ones(len(baseline))
     if len(baseline) > 1 and loss.link != "softmax" and squared_gradient.all() and hessian.all():
         dispersion = squared_gradient / hessian
@@ -136,7 +131,7 @@ def steps_for(
         min_hessian=least_hessian if recipe.min_hessian is None else float(recipe.min_hessian),
         max_step=loss.max_step,
         emphasis=emphasis,
-        pull=recipe.shrink * (unit if KNOBS.get("by_hessian") else unit * 0 + survey.mean_weight),
+        pull=pull,
     )
 
 

@@ -48,6 +48,10 @@ def weight_of_one_row(total: float, rows: int, are_whole: bool) -> float:
 def tallies(data: Dataset, max_bins: int | None) -> Iterator[tuple[Array, Tally]]:
     """For each column, the value of each code, and the weight of those that some row has."""
     weights = None if (data.weights == 1).all() else to_bits(data.weights, 16)  # to add exactly
+    # All the columns' tallies are small enough to send, and each is far finer than its bins.
+    buckets = int(np.clip(2**21 // len(data.features), 2**13, 2**16)) * max(
+        (max_bins or 0) // 256, 1
+    )
     for j, feature in enumerate(data.features):
         values = data.columns.least_of(j).astype(float, copy=False)
         mass = np.bincount(data.columns.codes[j], weights, len(values))[1:]
@@ -55,7 +59,7 @@ def tallies(data: Dataset, max_bins: int | None) -> Iterator[tuple[Array, Tally]
         if not mass.all():
             seen, mass = seen[mass > 0], mass[mass > 0]
         keeps_all = max_bins is None or feature.kind == "category"
-        tally = Tally(seen, seen, mass, np.inf if keeps_all else 256 * max(max_bins or 0, 256))
+        tally = Tally(seen, seen, mass, np.inf if keeps_all else buckets)
         yield values, tally if len(seen) <= tally.most else merged(tally)
 
 

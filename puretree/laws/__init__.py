@@ -33,6 +33,7 @@ from puretree.laws.for_losses import (
     gradient_is_the_slope,
     hessian_is_the_curvature,
     loss_is_finite,
+    loss_is_pointwise,
     loss_is_pure,
 )
 from puretree.laws.for_samplers import (
@@ -82,6 +83,7 @@ __all__ = [
     "hessian_is_the_curvature",
     "last_member_is_at_chance",
     "loss_is_finite",
+    "loss_is_pointwise",
     "loss_is_pure",
     "loss_laws",
     "mistakes_gain_weight",

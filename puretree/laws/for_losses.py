@@ -34,15 +34,34 @@ def loss_is_pure(loss: Loss, y: Array, scores: Array, weights: Array) -> None:
             require_that("baseline", loss.baseline, y, weights)
 
 
+def loss_is_pointwise(loss: Loss, y: Array, scores: Array) -> None:
+    """Rows are scored in blocks, folds and partitions. If others matter, say pointwise=False."""
+    for part in _parts(loss):
+        alone, together = _at(loss, part, y[:1], scores[:1]), _at(loss, part, y, scores)[:1]
+        complaint = part + " is {a} for y={y} alone, but {b} beside other rows"
+        require(np.isclose(alone, together, rtol=1e-9, atol=0), complaint, a=alone, b=together, y=y)
+
+
+def _curve(loss: Loss, of: str, y: Array, scores: Array, k: int, offset: float) -> Array:
+    """For each row, with its score ``k`` moved: the value that this changes, or its gradient."""
+    step = offset * np.eye(scores.shape[1])[k]
+    if loss.pointwise:  # so all the rows can be moved at once
+        found = _at(loss, of, y, scores + step)
+        return found.sum(axis=1) if of == "value" else found[:, k]
+    each = np.array([_at(loss, of, y, scores + np.outer(row, step)) for row in np.eye(len(y))])
+    return each.sum(axis=(1, 2)) if of == "value" else each[:, :, k].diagonal()
+
+
 def _require_derivative(loss: Loss, part: str, of: str, y: Array, scores: Array) -> None:
     """It must lie among the slopes just either side, which allows any subgradient at a kink."""
     claimed = _at(loss, part, y, scores)
     offsets = np.array([-1, -2 * _STEP, -_STEP, 0, _STEP, 2 * _STEP, 1])
-    for k, axis in enumerate(np.eye(scores.shape[1])):
-        found = np.array([_at(loss, of, y, scores + offset * axis) for offset in offsets])
-        curve = found.sum(axis=2) if of == "value" else found[:, :, k]
+    for k in range(scores.shape[1]):
+        curve = np.array([_curve(loss, of, y, scores, k, offset) for offset in offsets])
         slopes = np.diff(curve, axis=0) / np.diff(offsets)[:, None]
         slack = 1e-5 * np.abs(slopes[[0, -1]]).max(axis=0) + 1e-9 * np.abs(curve).max(axis=0)
+        if not loss.pointwise:  # a row that changes nothing still has the others' rounding
+            slack += 1e-9 * (1 + np.abs(claimed).max())
         low, high = slopes[1:-1].min(axis=0), slopes[1:-1].max(axis=0)
         require(
             (low - slack <= claimed[:, k]) & (claimed[:, k] <= high + slack),
@@ -66,7 +85,7 @@ def hessian_is_the_curvature(loss: Loss, y: Array, scores: Array) -> None:
 
 def baseline_is_best(loss: Loss, y: Array, weights: Array) -> None:
     """Boosting starts from the baseline, and under a line search each leaf's value is one too."""
-    best = call(partial(best_constant, loss), y, weights, y.shape[1])
+    best = call(partial(best_constant, loss), y, weights, loss.outputs or y.shape[1])
     sizes = 4.0 ** np.arange(-6, 2)
     steps = np.kron(np.r_[0, sizes, -sizes][:, None], np.eye(len(best)))
     each = np.array([_at(loss, "value", y, np.tile(best + step, (len(y), 1))) for step in steps])

@@ -197,7 +197,7 @@ def of_loss(loss: Loss, n_classes: Classes, targets: Targets) -> list[Case]:
         ys = [st.just(floats([[0], [1], [0]]))]
 
     def case(y: st.SearchStrategy[Array]) -> Case:
-        scores = y.flatmap(lambda y: arrays(_SCORES, *y.shape))
+        scores = y.flatmap(lambda y: arrays(_SCORES, len(y), loss.outputs or y.shape[1]))
         weights = y.flatmap(lambda y: arrays(range(1, 10), len(y)))
         note = _tried_on(f"targets for the {loss.link} link")
         return Case({"y": y, "scores": scores, "weights": weights}, note)
@@ -206,8 +206,15 @@ def of_loss(loss: Loss, n_classes: Classes, targets: Targets) -> list[Case]:
 
 
 def _numeric_targets(loss: Loss, targets: Targets) -> list[st.SearchStrategy[Array]]:
+    if targets is None and loss.outputs is not None:
+        raise ValueError(
+            f"{loss!r} reads columns whose meaning only you know. "
+            "Pass targets=, with some example rows or a strategy for one."
+        )
     if targets is None:
         rates = "positive" if loss.baseline is gamma.baseline else "not negative"
         targets = _NUMBERS["any" if loss.link == "identity" else rates]
     ys = [_matrices(_target(targets), rows) for rows in (2, 8)]
-    return ys if loss.link == "identity" else [y.filter(lambda y: y.any(axis=0).all()) for y in ys]
+    if loss.link == "identity":
+        return ys
+    return [y.filter(lambda y: y[:, : loss.outputs].any(axis=0).all()) for y in ys]

@@ -73,9 +73,10 @@ def loss_laws(loss: Loss) -> tuple[Law, ...]:
     applies: dict[Law, bool] = {
         for_losses.loss_is_finite: True,
         for_losses.loss_is_pure: True,
+        for_losses.loss_is_pointwise: loss.pointwise,
         for_losses.gradient_is_the_slope: True,
         for_losses.hessian_is_the_curvature: not loss.line_search,
-        for_losses.baseline_is_best: True,
+        for_losses.baseline_is_best: loss.pointwise or loss.baseline is not None,
     }
     return tuple(law for law, wanted in applies.items() if wanted)
 

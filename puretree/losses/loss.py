@@ -104,7 +104,30 @@ def checked(loss: Loss, part: str, result: Array) -> Array:
     return result
 
 
-def check_line_search(loss: Loss, y: Array) -> None:
+def check_claims(loss: Loss, y: Array, outputs: int) -> None:
+    """Refuse a loss that depends on more than it says, since it would be fitted wrongly."""
+    some = y[:: 1 + len(y) // 256]
+    if loss.pointwise and len(some) > 1:
+        _check_pointwise(loss, some, np.linspace(-1, 1, len(some) * outputs).reshape(-1, outputs))
+    if loss.line_search:
+        _check_line_search(loss, some)
+
+
+def _check_pointwise(loss: Loss, y: Array, scores: Array) -> None:
+    remedy = (
+        "If it compares rows, give it pointwise=False. If it holds a number for each row, make "
+        "that a further column of the targets, and say how many outputs= it scores."
+    )
+    try:
+        apart = answer(loss, "gradient", y[::2], scores[::2])
+        together = answer(loss, "gradient", y, scores)[::2]
+    except (ValueError, IndexError) as error:
+        raise ValueError(f"{loss!r} fails on some of the rows: {error} {remedy}") from error
+    if not np.allclose(apart, together, rtol=1e-9, atol=0, equal_nan=True):
+        raise ValueError(f"A row's gradient under {loss!r} depends on other rows. {remedy}")
+
+
+def _check_line_search(loss: Loss, y: Array) -> None:
     """A line search sees only residuals, so the loss may depend on nothing else."""
     scores = np.roll(y, 1, axis=0)
     in_place = evaluate(loss, "gradient", y, scores)
@@ -118,16 +141,15 @@ def check_line_search(loss: Loss, y: Array) -> None:
 
 
 def usual_leaf_rows(loss: Loss, rows: int) -> int:
-    """The default ``min_samples_leaf``: 1, except under a line search.
+    """How many rows a leaf should have: 8, or 20 under a line search, and at most a tenth of all.
 
-    That gets 20, and at most a tenth of so many rows. A far quantile rests on the few rows beyond
-    it, so its leaves get enough rows to expect 2.5 of those, up to 100. The share beyond it shows
-    in the slopes on the two sides of the loss.
+    A far quantile rests on the few rows beyond it, so its leaves get enough rows to expect 2.5 of
+    those, up to 100. The share beyond it shows in the slopes on the two sides of the loss.
     """
-    if not loss.line_search:
-        return 1
-    slopes = np.abs(evaluate(loss, "gradient", np.zeros((2, 1)), np.array([[-1.0], [1.0]])))
-    usual = round(np.clip(2.5 * slopes.sum() / slopes.min(), 20, 100)) if slopes.all() else 20
+    usual = 8
+    if loss.line_search:
+        slopes = np.abs(evaluate(loss, "gradient", np.zeros((2, 1)), np.array([[-1.0], [1.0]])))
+        usual = round(np.clip(2.5 * slopes.sum() / slopes.min(), 20, 100)) if slopes.all() else 20
     return min(usual, max(rows // 10, 1))
 
 

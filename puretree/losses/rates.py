@@ -101,3 +101,12 @@ def _tweedie_gradient(p: float, y: Array, f: Array) -> Array:
 
 def _tweedie_hessian(p: float, y: Array, f: Array) -> Array:
     return (2 - p) * np.exp((2 - p) * f) + (p - 1) * y * np.exp((1 - p) * f)
+
+
+def keeps_the_total(loss: Loss) -> bool:
+    """Whether each tree's root steps towards the total of the targets, in place of down the loss.
+
+    Poisson's own steps do. Tweedie's drift down with each chance zero that is fitted, until a
+    book of rare claims is priced at a fraction of its cost.
+    """
+    return getattr(loss.gradient, "func", None) is _tweedie_gradient

@@ -5,14 +5,12 @@ The two meet only through a ``Shape`` and through sums, so the rows may be in ma
 
 import numpy as np
 
-from puretree._engine.histogram import counting, finishing, searching
+from puretree._engine.histogram import counting, finishing
+from puretree._engine.histogram.kernels import begin, work
 from puretree._engine.histogram.state import (
-    ADDRESS,
     AHEAD,
-    NUMBERS,
     ROWS,
     WEIGHT,
-    WHOLE,
     Column,
     Node,
     Rows,
@@ -24,44 +22,12 @@ from puretree._engine.histogram.state import (
     Split,
     Table,
     aligned,
-    rows_at,
-    search_at,
-    shape_at,
     structs,
 )
-from puretree._engine.histogram.viewing import view
-from puretree._engine.jit import kernel
-from puretree._engine.structs import first_of
 from puretree.records.table import NodeTable, table_of_copies
 from puretree.splitting.options import Options
 from puretree.splitting.sums import Grid
 from puretree.values import Array
-
-
-@kernel(ADDRESS, ADDRESS, NUMBERS, WHOLE)
-def begin(search_address: int, shape_address: int, level_sums: Array, seed: int) -> None:
-    search, shape = search_at(search_address), shape_at(shape_address)
-    view(shape, first_of(level_sums), search.keys, seed)
-    searching.begin(search, shape, seed)
-
-
-@kernel(ADDRESS, ADDRESS, ADDRESS, NUMBERS)
-def work(rows_address: int, search_address: int, shape_address: int, histograms: Array) -> None:
-    """Count with the rows, or search, if given one address. Given both, do so in turn to the end."""
-    shape, counts = shape_at(shape_address), first_of(histograms)
-    while True:
-        if rows_address:
-            counting.count(rows_at(rows_address), shape, counts)
-        if search_address and shape.n_wanted:
-            searching.advance(search_at(search_address), shape, counts)
-        if not (rows_address and search_address and shape.n_wanted):
-            return
-
-
-KERNELS = (
-    *(counting.keep, counting.draw, counting.sum_levels, counting.sum_spare, counting.add),
-    *(counting.restart, begin, work, finishing.settle, finishing.tabulate),
-)
 
 
 def _lanes(outputs: int) -> int:
@@ -224,12 +190,15 @@ class Grower:
     def advance_to_the_end(self, only_shard: Counter) -> None:
         only_shard.count(self.shape, self._search.address)
 
-    def finish(self, spare: Array, leaf_steps: Array | None) -> NodeTable:
-        """Give the nodes their values. ``leaf_steps`` replace Newton's, for the ``leaves_of``."""
+    def finish(self, spare: Array, leaf_steps: Array | None, root_step: Array) -> NodeTable:
+        """Give the nodes their values. ``leaf_steps`` replace Newton's, for the ``leaves_of``.
+
+        If there is a ``root_step``, all the values move by as much as makes the root's that.
+        """
         shape, table = self.shape, self._table
         if leaf_steps is not None:
             shape.arrays["steps"].reshape(-1, shape.struct.outputs)[leaves_of(shape)] = leaf_steps
-        finishing.settle.run(*self._at, spare, leaf_steps is not None)
+        finishing.settle.run(*self._at, spare, leaf_steps is not None, root_step)
         room = shape.struct.n_splits * self._most_levels + 1
         if room > len(table.arrays["subsets"]):
             table.set(subsets=np.empty(room, np.int64))

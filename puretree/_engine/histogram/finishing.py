@@ -2,7 +2,7 @@
 
 from numba import types
 
-from puretree._engine.histogram.scanning import curvature, newton_step
+from puretree._engine.histogram.scanning import newton_step
 from puretree._engine.histogram.searching import hand_down_bounds
 from puretree._engine.histogram.state import (
     ADDRESS,
@@ -21,8 +21,10 @@ _LEAF, _THRESHOLD, _SUBSET, _IS_MISSING = range(4)  # as in records/table.py
 _table_at = at_address(Table)
 
 
-@kernel(ADDRESS, ADDRESS, NUMBERS, types.boolean)
-def settle(address: int, shape_address: int, spare: Array, leaves_are_set: bool) -> None:
+@kernel(ADDRESS, ADDRESS, NUMBERS, types.boolean, NUMBERS)
+def settle(
+    address: int, shape_address: int, spare: Array, leaves_are_set: bool, root: Array
+) -> None:
     """Set ``shape.steps`` as ``fit_values`` does: from all the rows, shrunk, and constrained."""
     search, shape = search_at(address), shape_at(shape_address)
     rules, nodes, sums, values = search.rules, search.nodes, search.sums, shape.steps
@@ -39,18 +41,16 @@ def settle(address: int, shape_address: int, spare: Array, leaves_are_set: bool)
                 a = values[left * outputs + k] * of_left[WEIGHT]
                 b = values[(left + 1) * outputs + k] * of_right[WEIGHT]
                 values[at * outputs + k] = (a + b) / own[WEIGHT]
-    for at in range(1, count):
+    for k in range(len(root)):
+        shift = first_of(root)[k] - values[k]
+        for at in range(count):
+            values[at * outputs + k] += shift
+    for at in range(1, count if rules.pull else 0):
         parent = shape.splits[(at - 1) // 2].node
+        share = rules.pull / (sums[at * lanes + WEIGHT] + rules.pull)
         for k in range(outputs):
             value, towards = values[at * outputs + k], values[parent * outputs + k]
-            evidence = (
-                curvature(rules, sums + at * lanes, k)
-                if rules.by_hessian
-                else sums[at * lanes + WEIGHT]
-            )
-            if rules.pull[k]:
-                share = rules.pull[k] / (evidence + rules.pull[k])
-                values[at * outputs + k] = value + (towards - value) * share
+            values[at * outputs + k] = value + (towards - value) * share
     for at in range(count if rules.is_constrained else 0):
         node, left = nodes[at], nodes[at].left
         if left:

@@ -132,12 +132,11 @@ class Rules(ctypes.Structure):
     decrease: float
     sample: int  # how many columns a split draws, or 0 for all of them in order
     is_constrained: bool
-    by_hessian: bool
     min_hessian: float
     max_step: float
     l2: Doubles
     emphasis: Doubles
-    pull: Doubles
+    pull: float
 
 
 @struct

@@ -1,0 +1,197 @@
+"""How gradient boosting finds its own number of rounds, and the parts of its round."""
+
+import io
+import pickle
+from functools import partial
+
+import attrs
+import numpy as np
+import pytest
+from sklearn import metrics
+from tqdm import tqdm
+
+import puretree as pt
+from puretree import boosting
+from tests.test_gradient import LOSSES, case
+from tests.toys import TEXTBOOK, dataset, table
+
+
+def test_the_model_is_the_mean_of_its_folds_at_their_least_pooled_loss():
+    X, y, weights = table(150)
+    data = pt.regression(X.round(1), y, weights=weights)  # so few values that bins lose nothing
+    pairs, options = pt.folds(data, 3), TEXTBOOK | {"max_depth": 3, "learning_rate": 0.5}
+    model = pt.gradient_boost(data, folds=pairs, patience=10, **options)
+    rounds, constant = len(model) // 3, model[:0]
+    each = [
+        attrs.evolve(
+            constant, features=data.features, members=model.members[i::3], weights=[0.5] * rounds
+        )
+        for i in range(3)
+    ]
+    np.testing.assert_allclose(pt.predict(model, X), np.mean([pt.predict(m, X) for m in each], 0))
+    alone = [pt.gradient_boost(t, start=constant, rounds=rounds + 10, **options) for t, _ in pairs]
+    for ours, theirs, (train, _) in zip(each, alone, pairs, strict=True):
+        np.testing.assert_allclose(pt.predict(ours, train), pt.predict(theirs[:rounds], train))
+    longer = pt.gradient_boost(data, folds=pairs, rounds=rounds - 1, patience=10, **options)
+    assert 1 < rounds < 100 and longer == model[: len(longer)]
+
+
+def test_folds_stop_where_new_rows_would():
+    data, new = dataset(400), dataset(4000, seed=1)
+    model = pt.gradient_boost(data, learning_rate=0.3)
+    errors = pt.staged_scores(pt.gradient_boost(data, learning_rate=0.3, rounds=400), new)
+    assert len(model) % 5 == 0 and pt.score(model, new) > errors.max()
+
+
+@pytest.mark.parametrize("classes", [0, 2, 4])
+def test_pure_noise_is_predicted_no_worse_than_by_a_constant(classes):
+    (X, _, _), (_, y, _) = table(3000), table(3000, classes=classes, seed=1)
+    train, held = pt.holdout((pt.classification if classes else pt.regression)(X, y), 0.7)
+    model, metric = pt.gradient_boost(train), pt.metrics.log_loss if classes else pt.metrics.rmse
+    assert pt.score(model, held, metric=metric) < 1.005 * pt.score(model[:0], held, metric=metric)
+
+
+def test_copies_of_a_row_are_never_on_both_sides_of_a_fold():
+    (X, _, _), (_, y, _) = table(200), table(200, seed=1)
+    copies = pt.take(pt.regression(X, y), np.arange(200).repeat(4))
+    twins = pt.regression(X.repeat(4, axis=0), y.repeat(4))
+    assert (
+        len(pt.gradient_boost(copies))
+        < 100
+        < 500
+        < len(pt.gradient_boost(twins, rounds=200, folds=pt.folds(twins)))
+    )
+    assert len(pt.gradient_boost(twins, groups=np.arange(200).repeat(4))) < 100
+
+
+def test_under_forward_folds_the_model_learns_from_the_latest_rows():
+    rng = np.random.default_rng(0)
+    day, x = np.arange(1200), rng.normal(size=1200)
+    data = pt.regression({"day": day, "x": x}, x + 5 * (day >= 1100) + rng.normal(size=1200) / 3)
+    model = pt.gradient_boost(data, folds=pt.forward_folds(data, by="day"))
+    assert pt.predict(model, {"day": [1300], "x": [0]}) == pytest.approx(5, abs=1)
+    assert model == pt.gradient_boost(data, rounds=len(model))
+
+
+@pytest.mark.parametrize("name", LOSSES)
+@pytest.mark.parametrize("rows", [10, 300])
+def test_every_loss_finds_its_rounds_and_gives_an_ordinary_sum(name, rows):
+    loss, make, X, y, weights = case(name, rows)
+    data = make(X, y, weights=weights)
+    model = pt.gradient_boost(data, loss=loss, learning_rate=0.5, patience=5)
+    assert pt.from_data(pt.to_data(model)) == model == model[:3] + model[3:]
+    assert pt.gradient_boost(data, start=model, rounds=2)[: len(model)] == model
+    if rows > 10:
+        assert pt.score(model, data) > max(pt.score(model[:0], data), 0.5)
+
+
+@pytest.mark.parametrize("labels", ["a", "ab", "abc", "aaaaaaaaab", "aaaabbbbbc"])
+def test_a_tiny_table_and_a_class_of_one_row_are_boosted(labels):
+    data = pt.classification(np.c_[: len(labels)], list(labels))
+    probabilities = pt.predict_proba(pt.gradient_boost(data), data)
+    assert probabilities.min() > 0 and probabilities.sum(axis=1) == pytest.approx(1)
+
+
+def test_a_large_table_holds_out_a_tenth():
+    model = pt.gradient_boost(dataset(70_000, classes=2), max_depth=1, learning_rate=1, patience=1)
+    assert {tree.root.rows for tree in model} == {63_000} and set(model.weights) == {1}
+
+
+@pytest.mark.parametrize("name", ["squared", "quantile", "huber", "tweedie", "softmax"])
+def test_the_baseline_of_a_long_table_is_that_of_all_its_rows_in_any_order(name):
+    loss, make, X, y, weights = case(name, rows=70_000)
+    fit = partial(pt.gradient_boost, loss=loss, rounds=1, subsample=1)
+    model = fit(make(X, y, weights=weights))
+    targets = np.eye(3)[y] if name == "softmax" else y[:, None]
+    assert model.baseline == pytest.approx(loss.baseline(targets, weights), abs=1e-3)
+    assert model == fit(make(X[::-1], y[::-1], weights=weights[::-1]))
+
+
+def test_a_line_search_on_rounded_residuals_is_within_a_few_hundredths():
+    X, y, _ = table(30_000)
+    model = pt.gradient_boost(pt.regression(X, y), loss=pt.losses.absolute, rounds=1, shrink=0)
+    leaves, steps = pt.apply(model[0], X), pt.predict(model[0], X)
+    for rows in leaves == np.unique(leaves)[:, None]:
+        median = np.quantile(y[rows], 0.5, method="inverted_cdf") - model.baseline[0]
+        assert steps[rows][0] == pytest.approx(median, rel=0.04)
+
+
+def test_a_metric_can_judge_the_folds():
+    data, seen = dataset(classes=2), []
+
+    def spy(y, probabilities):
+        seen.append(len(y))
+        return 1.0
+
+    metric = pt.metrics.Metric(spy, needs="probabilities", higher_is_better=True)
+    assert len(pt.gradient_boost(data, metric=metric, patience=2)) == 5
+    assert seen == [40] * 15
+
+
+def test_a_slow_rate_gets_more_rounds():
+    model = pt.gradient_boost(dataset(60), learning_rate=0.002, max_depth=1)
+    assert len(model) > 5 * 1000
+
+
+def test_progress_counts_rounds_whose_number_is_unknown(monkeypatch):
+    monkeypatch.setattr(tqdm, "monitor_interval", 0)
+    screen = io.StringIO()
+    model = pt.gradient_boost(dataset(), patience=3, progress=partial(tqdm, file=screen))
+    last = screen.getvalue().split("\r")[-1]
+    assert int(last.split("it")[0]) >= len(model) // 5 and "%" not in last
+
+
+def test_the_default_call_is_a_learner_for_bags_and_stacks():
+    data, new, quick = dataset(), dataset(seed=1), partial(pt.gradient_boost, learning_rate=0.4)
+    for model in (pt.bag(data, learner=quick, size=2), pt.stack(data, [quick, pt.grow], k=2)):
+        assert pt.score(model, new) > 0.7
+
+
+def test_different_trees_cut_every_column_at_different_places():
+    X = np.random.default_rng(0).random((3000, 2))
+    model = pt.gradient_boost(pt.regression(X, np.sin(40 * X).sum(axis=1)), rounds=200)
+    splits = {n.split for tree in model for _, n in pt.nodes(tree) if isinstance(n, pt.Branch)}
+    for name in ("x0", "x1"):
+        assert len({split.threshold for split in splits if split.feature == name}) > 240
+
+
+def test_a_round_is_the_public_steps_in_turn():
+    state = pt.GradientState(dataset(100), subsample=1, max_features=None, max_cuts=None, l2=2)
+    grown = pt.grow(
+        state.gradients, criterion=pt.newton(2), max_depth=6, min_impurity_decrease=1e-9
+    )
+    by_hand = pt.predict(pt.shrink(grown, state.setting.recipe.shrink), state.data)
+    after = pt.gradient_step(state)
+    np.testing.assert_allclose(after.scores[:, 0] - state.scores[:, 0], 0.1 * by_hand, atol=1e-12)
+
+
+def test_a_part_can_be_swapped_and_the_state_is_a_value():
+    first = pt.GradientState(dataset(classes=3))
+
+    def stump(state, drawn):
+        rows = pt.take(state.gradients, drawn)
+        return boosting.fit_values(state, pt.grow(rows, criterion=state.criterion, max_depth=1))
+
+    def largest(state):
+        sizes = np.abs(state.gradients.y[:, 0])
+        return sizes >= np.median(sizes)
+
+    state = pt.gradient_step(pt.gradient_step(first, learner=stump), draw=largest)
+    assert [tree.n_leaves > 2 for tree in state.model] == [False, True]
+    assert state != pt.gradient_step(pt.gradient_step(first, learner=stump))
+    loss = partial(metrics.log_loss, first.data.y)
+    assert loss(pt.predict_proba(state.model, first.data)) < np.log(3) - 0.1
+    assert not len(first.model) and not state.scores.flags.writeable
+    assert pt.gradient_step(pickle.loads(pickle.dumps(state))) == pt.gradient_step(state)
+    with pytest.raises(attrs.exceptions.FrozenInstanceError):
+        state.round = 0
+    with pytest.raises(ValueError, match="a boolean for each of the 200 rows"):
+        pt.gradient_step(first, draw=lambda state: np.arange(5))
+    with pytest.raises(TypeError, match="no option 'rounds'"):
+        pt.GradientState(dataset(), rounds=5)
+
+
+def test_shrinking_refuses_a_tree_with_no_weights():
+    tree = pt.from_root(pt.Branch(pt.IsMissing("x"), pt.Leaf(1.0), pt.Leaf(2.0)))
+    with pytest.raises(ValueError, match=r"pt\.refit"):
+        pt.shrink(tree, 1)
