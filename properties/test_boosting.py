@@ -44,6 +44,8 @@ def training_loss(model, data, loss):
 @given(st.data(), st.sampled_from([None, 0, 3]))
 def test_a_round_at_a_small_rate_lowers_the_training_loss(loss, draws, l2):
     data = draws.draw(TABLES[loss])
+    if loss == losses.tweedie():  # as a loss of one's own, whose root steps down the loss too
+        loss = attrs.evolve(loss, gradient=partial(loss.gradient))
     model = boost(data, loss=loss, rounds=3, learning_rate=0.01, l2=l2, shrink=0)
     for size, member in enumerate(model):
         before, after = (training_loss(model[:n], data, loss) for n in (size, size + 1))
@@ -71,6 +73,14 @@ def test_going_on_from_a_model_equals_not_stopping(loss, draws):
     data = draws.draw(TABLES[loss])
     whole = boost(data, loss=loss, rounds=2, subsample=0.7)
     assert boost(data, start=whole[:1], rounds=1, subsample=0.7) == whole
+
+
+@given(TABLES[losses.tweedie()])
+def test_under_tweedies_loss_each_root_steps_towards_the_total(data):
+    model = boost(data, loss=losses.tweedie(), rounds=3, learning_rate=0.5)
+    for size, tree in enumerate(model):
+        ratio = (data.weights @ data.y) / (data.weights @ pt.predict(model[:size], data))
+        assert tree.root.value == pytest.approx(min(ratio - 1, 1), abs=1e-6)
 
 
 @given(strategies.trees(strategies.datasets(extreme=False)))
