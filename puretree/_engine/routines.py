@@ -14,6 +14,8 @@ from numba.core.ccallback import CFunc
 from puretree._engine.jit import OPTIONS, F, Function, Kernel
 from puretree._engine.structs import numba_type
 
+_INLINED = {**OPTIONS, "forceinline": True}  # a routine is inlined in its own C wrapper
+
 
 class Routine(Kernel):
     """Its annotations are its signature."""
@@ -24,7 +26,7 @@ class Routine(Kernel):
         result = types.void if returns is type(None) else numba_type(returns)
         super().__init__(function, tuple(map(numba_type, hints.values())))
         self.external = types.ExternalFunction(f"puretree_{self.name}", result(*self.arguments))
-        self._compiled: Any = CFunc(function, (self.arguments, result), {}, OPTIONS)
+        self._compiled: Any = CFunc(function, (self.arguments, result), {}, _INLINED)
         vars(self._compiled)["_cache"] = self.cache
 
     def load(self) -> None:
@@ -44,4 +46,4 @@ def routine(function: F) -> F:
 def inlined(function: F) -> F:
     """A helper that always becomes part of its caller, where constant arguments simplify it."""
     unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(forceinline=True, **unwrapped, **OPTIONS)(function))
+    return cast(F, numba.njit(**unwrapped, **_INLINED)(function))

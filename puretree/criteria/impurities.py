@@ -115,8 +115,8 @@ def _gini_by_gaps(left: Array, right: Array) -> Array:
         return 2 * explained_squares(left, right)[..., 1]
     per_left, per_right = 1 / weight(left)[..., None], -1 / weight(right)[..., None]
     gaps = totals(left) * per_left + totals(right) * per_right
-    total = weight(left) + weight(right)
-    return (gaps**2).sum(axis=-1) * (weight(left) / total) * (weight(right) / total)
+    per_total = 1 / (weight(left) + weight(right))
+    return (gaps**2).sum(axis=-1) * (weight(left) * per_total) * (weight(right) * per_total)
 
 
 misclassification = attrs.evolve(

@@ -37,7 +37,7 @@ def explained_squares(left: Array, right: Array) -> Array:
     the children. It takes fewer steps, so it serves as a proxy.
     """
     squares = totals(left) * means(left) + totals(right) * means(right)
-    return squares / (weight(left) + weight(right))[..., None]
+    return squares * (1 / (weight(left) + weight(right)))[..., None]
 
 
 def _mean_explained_squares(left: Array, right: Array) -> Array:

@@ -173,9 +173,12 @@ def sift(job: Job, node: Node, contest: Contest, is_last: bool) -> None:
         floor = floor_of(top, node)
         kept = 0 if contest.top_score < floor else kept
         contest.top_score = top
+    near, found = cuts.near, 0
     for i in range(first, cuts.count if top >= floor else first):
-        if scores[i] < floor:
-            continue
+        near[found] = i
+        found += not scores[i] < floor
+    for k in range(found):
+        i = near[k]
         sums = cuts.sums + i * lanes
         if kept and _are_alike(job, total, sums, cuts.sums + (kept - 1) * lanes):
             if places[i] > places[kept - 1]:

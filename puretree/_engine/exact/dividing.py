@@ -85,7 +85,7 @@ def _choose_levels(job: Job, node: Node, column: Column) -> None:
             own = load(groups.sums + group * lanes + first)
             sums = sums + own * repeat(1.0 * goes_left[codes[group]])
         store(left + first, sums)
-    if job.criterion.gain.exact:  # otherwise Python works the stored gain out
+    if swaps and job.criterion.gain.exact:  # otherwise Python works the stored gain out
         node.gain = without_noise(true_gains(job, node, left, 1)[0], node)
     node.missing_left = codes[0] == 0 and goes_left[0] != 0
     node.kind = SUBSET if nodes.n_levels > node.first_level else IS_MISSING

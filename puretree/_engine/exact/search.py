@@ -56,7 +56,7 @@ def _cut_groups(job: Job, node: Node, slot: int) -> None:
         _mark_spent(node, column_in(job, slot))
 
 
-@routine
+@inlined
 def _cut_counted(job: Job, node: Node, slots: Ints, columns: int) -> None:
     groups, lanes = job.groups, job.shape.lanes
     for first in range(0, columns, 4):
@@ -74,7 +74,7 @@ def _cut_counted(job: Job, node: Node, slots: Ints, columns: int) -> None:
         spend(job.requests, 4 * (node.end - node.start))
 
 
-@routine
+@inlined
 def _cut_sorted(job: Job, node: Node, slots: Ints, columns: int, are_levels: bool) -> None:
     size = node.end - node.start
     for k in range(columns):
@@ -167,7 +167,8 @@ def _cut_columns(job: Job, node: Node, first: int, last: int) -> None:
     _cut_sorted(job, node, ordered, n_ordered, False)
     _cut_sorted(job, node, levels, n_levels, True)
     sift(job, node, job.contest, True)
-    _cut_many_levels(job, node, later, n_later)
+    if n_later:
+        _cut_many_levels(job, node, later, n_later)
 
 
 @inlined

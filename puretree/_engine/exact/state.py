@@ -224,6 +224,7 @@ class Cuts(ctypes.Structure):
     sums: Doubles  # on their left
     places: Longs  # the lowest wins a tie
     scores: Doubles
+    near: Ints  # those of the new ones that are near the top
     shortlisted: int
     count: int
     block: int  # how many are scored at a time

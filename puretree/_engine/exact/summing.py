@@ -99,9 +99,9 @@ def _larger(a: Quad, b: Quad) -> Quad:
 
 
 @inlined
-def _fetch_inputs(job: Job, node: Node) -> float:
+def _fetch_inputs(job: Job, node: Node, stride: int) -> float:
     """Put the inputs where their terms will be, find their extremes, and return their weight."""
-    rows, stride, weight = job.rows.order, job.shape.stride, 0.0
+    rows, weight = job.rows.order, 0.0
     for first in range(stride - 4, -1, -4):  # the weight's lane comes last
         inputs, terms = job.table.inputs + first, job.rows.terms + first
         low, high, total = repeat(np.inf), repeat(-np.inf), repeat(0.0)
@@ -128,8 +128,10 @@ def are_repeats(job: Job, node: Node) -> bool:
 
 
 @inlined
-def _add_precisely(job: Job, node: Node, repeats: bool, step: float, finer: float) -> None:
-    precise, inputs, stride = sums_of(job, node, PRECISE), job.rows.terms, job.shape.stride
+def _add_precisely(
+    job: Job, node: Node, stride: int, repeats: bool, step: float, finer: float
+) -> None:
+    precise, inputs = sums_of(job, node, PRECISE), job.rows.terms
     per_step, weight = repeat(1 / step), repeat(1.0)
     for first in range(0, stride, 4):
         low, high = load(job.grid.low + first), load(job.grid.high + first)
@@ -171,10 +173,10 @@ def _add_labels_precisely(job: Job, node: Node, repeats: bool, step: float, fine
 
 
 @inlined
-def _choose_grid(job: Job, repeats: bool, step: float) -> None:
+def _choose_grid(job: Job, lanes: int, repeats: bool, step: float) -> None:
     grid, half = job.grid, repeat(0.5)
     grid.repeats, grid.step = repeats, step
-    for first in range(0, min(job.shape.lanes, job.shape.stride), 4):
+    for first in range(0, lanes, 4):
         low, high = load(grid.low + first), load(grid.high + first)
         centre = low * half + high * half if job.criterion.centred else repeat(0.0)
         if not first:
@@ -184,11 +186,11 @@ def _choose_grid(job: Job, repeats: bool, step: float) -> None:
 
 
 @inlined
-def _round(job: Job, node: Node) -> None:
+def _round(job: Job, node: Node, lanes: int, stride: int) -> None:
     """Turn the node's inputs into terms, and add them up."""
     grid, shape, terms, total = job.grid, job.shape, job.rows.terms, sums_of(job, node, TOTAL)
-    per_step, one, repeats, stride = repeat(1 / grid.step), repeat(1.0), grid.repeats, shape.stride
-    for first in range(min(shape.lanes, stride) - 4, -1, -4):  # the weight is written over last
+    per_step, one, repeats = repeat(1 / grid.step), repeat(1.0), grid.repeats
+    for first in range(min(lanes, stride) - 4, -1, -4):  # the weight is written over last
         centre, scale = load(grid.centre + first), load(grid.scale + first)
         per_scale, unit, sums = one / scale, repeat(grid.step) * scale, repeat(0.0)
         for i in range(node.start, node.end):
@@ -199,25 +201,25 @@ def _round(job: Job, node: Node) -> None:
             term = rint((x - centre) * per_scale * steps) * times * unit
             if not first:
                 term = with_lane(term, ROWS, 1.0)
-            if shape.has_labels:
+            if stride < lanes:
                 term = with_lane(term, LABEL, lane(x, LABEL))
             store(row + first, term)
             sums = sums + term
         store(total + first, sums)
-    if shape.has_labels:
+    if stride < lanes:
         add_up(shape, terms + 4 * node.start, node.end - node.start, total)
-    copy(grid.centre, sums_of(job, node, CENTRE), shape.lanes)
+    copy(grid.centre, sums_of(job, node, CENTRE), lanes)
 
 
 @inlined
-def _large_gain(job: Job, node: Node) -> float:
+def _large_gain(job: Job, node: Node, lanes: int) -> float:
     if job.criterion.sums_classes:
         return job.criterion.large_gain_of_classes
     if node.depth and not job.criterion.rescale:
         return job.nodes.each[0].large_gain
     grid, total = job.grid, sums_of(job, node, TOTAL)
     left, both, answer = job.spare, job.spare + job.shape.room, job.spare + 2 * job.shape.room
-    for first in range(0, job.shape.lanes, 4):
+    for first in range(0, lanes, 4):
         sums, centre, weight = load(total + first), load(grid.centre + first), repeat(total[WEIGHT])
         to_least = sums + weight * (load(grid.low + first) - centre)
         store(left + first, to_least)
@@ -245,39 +247,46 @@ def _summarise_counts(job: Job, node: Node) -> None:
     _value_from_total(job, node)
 
 
-@routine
-def summarise(job: Job, node: Node) -> None:
-    """Find the node's sums and its value. A total of whole counts of classes is known already."""
+@inlined
+def _summarise_rows(job: Job, node: Node, lanes: int, stride: int) -> None:
     grid, shape, size, rescale = job.grid, job.shape, node.end - node.start, job.criterion.rescale
-    precise = sums_of(job, node, PRECISE)
-    if grid.counts_classes:
-        _summarise_counts(job, node)
-        return
-    if size == 1 and rescale and shape.n_means and not shape.has_labels:
-        row = job.table.inputs + job.rows.order[node.start] * shape.stride
-        copy(row, precise, shape.stride)  # half of a full regression tree's nodes need no sum
-        node.pure, precise[WEIGHT] = True, row[0]
-        return
-    weight, pure = _fetch_inputs(job, node), True
+    weight, pure = _fetch_inputs(job, node, stride), True
     for k in range(FIRST, FIRST + (1 if shape.has_labels else shape.width)):
         pure &= grid.low[k] == grid.high[k]
     node.pure, repeats = pure, bool(grid.all_repeats or are_repeats(job, node))
     most_weight, count = (weight, weight) if repeats else (grid.high[0] * size, float(size))
     powers = power_of_two(with_lane(repeat(most_weight), 1, count))
     step, finer = lane(powers, 0) * 2.0**-52, 2.0**52 / lane(powers, 1)
-    _add_precisely(job, node, repeats, step, finer)
+    _add_precisely(job, node, stride, repeats, step, finer)
     if shape.has_labels:
         _add_labels_precisely(job, node, repeats, step, finer)
     if rescale and not may_split(job, node):
         return
     if rescale or not node.depth:
-        _choose_grid(job, repeats, step)
-    _round(job, node)
-    node.large_gain = _large_gain(job, node)
+        _choose_grid(job, min(lanes, stride), repeats, step)
+    _round(job, node, lanes, stride)
+    node.large_gain = _large_gain(job, node, lanes)
     if not rescale:
         if not shape.n_means:
             _value_from_total(job, node)
-        precise[WEIGHT] = sums_of(job, node, TOTAL)[WEIGHT]
+        sums_of(job, node, PRECISE)[WEIGHT] = sums_of(job, node, TOTAL)[WEIGHT]
+
+
+@routine
+def summarise(job: Job, node: Node) -> None:
+    """Find the node's sums and its value. A total of whole counts of classes is known already."""
+    shape, precise = job.shape, sums_of(job, node, PRECISE)
+    is_own_mean = job.criterion.rescale and shape.n_means and not shape.has_labels
+    if job.grid.counts_classes:
+        _summarise_counts(job, node)
+    elif node.end - node.start == 1 and is_own_mean:
+        row = job.table.inputs + job.rows.order[node.start] * shape.stride
+        copy(row, precise, shape.stride)  # half of a full regression tree's nodes need no sum
+        node.pure, precise[WEIGHT] = True, row[0]
+    elif shape.room == 4:
+        _summarise_rows(job, node, 4, 4)
+    else:
+        _summarise_rows(job, node, shape.lanes, shape.stride)
 
 
 @inlined

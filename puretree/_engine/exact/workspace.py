@@ -267,6 +267,7 @@ class Workspace:
             sums=8 * lanes * cuts,
             places=8 * cuts,
             scores=8 * cuts,
+            near=4 * cuts,
             running=8 * lanes,
             missing=8 * lanes,
             children=8 * lanes * constrained,
