@@ -21,6 +21,7 @@ TUNINGS = [
     ("workspace.CARRIED_PER_SEARCHED", 0),
     ("workspace.MOST_LANES_OF_CLASSES", 4),
     ("workspace.BLOCK", 4),
+    ("workspace.FEW_ROWS", 0),
     ("workspace.FIRST_NODE_BYTES", 1),
     ("workspace.FIRST_LEVELS", 1),
 ]

@@ -202,7 +202,7 @@ def order_groups(job: Job, node: Node, way: int, which: int) -> None:
 
 
 @inlined
-def _cut_every_subset(job: Job, place: int) -> None:
+def cut_every_subset(job: Job, place: int) -> None:
     """Follow a Gray code: each subset adds one group to the last, or takes one away."""
     cuts, lanes, subsets = job.cuts, job.shape.lanes, 1 << job.groups.count - 1
     for first in range(0, lanes, 4):
@@ -222,7 +222,7 @@ def cut_subsets(job: Job, node: Node, contest: Contest, slot: int) -> None:
     """The subsets of two or more groups."""
     groups, lanes, way = job.groups, job.shape.lanes, way_to_search(job)
     if way == EVERY_SUBSET:
-        _cut_every_subset(job, slot << SLOT)
+        cut_every_subset(job, slot << SLOT)
         sift_if_full(job, node, contest)
         return
     for which in range(1 if way == CLAIMED_ORDER else min(job.shape.width, MOST_ORDERS)):

@@ -125,8 +125,8 @@ def _split(job: Job, node: Node, goes_on: bool) -> None:
     summarise(job, left)  # last, so that it is still in the cache when it is searched
     if job.limits.monotone:
         _bound(job, node, left, right)
-    needs_left = may_split(job, left) & (middle - node.start > 2)
-    needs_right = may_split(job, right) & (node.end - middle > 2)
+    needs_left = may_split(job, left) & (middle - node.start > job.search.few_rows)
+    needs_right = may_split(job, right) & (node.end - middle > job.search.few_rows)
     if job.rows.carries and goes_on and needs_left | needs_right:
         carry(job, node, middle)
 

@@ -5,6 +5,7 @@ import numpy as np
 from puretree._engine.exact.contest import true_gains
 from puretree._engine.exact.state import FIRST, LABEL, ROWS, TOTAL, WEIGHT, Column, Job, Node
 from puretree._engine.exact.summing import add_labelled, clear, sums_of
+from puretree._engine.jit import prefetch
 from puretree._engine.quads import load, store
 from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Doubles
@@ -57,18 +58,20 @@ def _list_light_rows(
         groups.values[group] = _along(groups.sums + group * shape.lanes, line, start, width)
     _add_copies(job, node, 1.0)
     terms, stride, codes, of_code = job.rows.terms, shape.stride, column.codes, groups.of_code
+    weights, alongs, lanes = groups.sums + WEIGHT, groups.values, shape.lanes
+    has_labels, has_copies = shape.has_labels, job.table.has_copies
     for i in range(node.start, node.end):
+        prefetch(codes, rows[i + 12])
         term, group = terms + i * stride, of_code[codes[rows[i]]]
         own_weight = term[WEIGHT]
-        if shape.has_labels:
+        if has_labels:
             own_along = own_weight * line[FIRST + int(term[LABEL])] - own_weight * start
         else:
             own_along = _along(term, line, start, width)
-        if job.table.has_copies:
+        if has_copies:
             own_weight = groups.copied_weights[job.table.originals[rows[i]]]
             own_along *= own_weight / term[WEIGHT]
-        rest_weight = groups.sums[group * shape.lanes + WEIGHT] - own_weight
-        rest_along = groups.values[group] - own_along
+        rest_weight, rest_along = weights[group * lanes] - own_weight, alongs[group] - own_along
         light[found] = i
         found += (rest_weight > 0) & (rest_along > (0.5 + _MARGIN) * rest_weight)
     _add_copies(job, node, -1.0)

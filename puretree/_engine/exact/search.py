@@ -1,16 +1,19 @@
 """A node's best split, as ``splitting/choosing.py`` defines it."""
 
+import numpy as np
+
 from puretree._engine.draws import below, following
 from puretree._engine.exact.contest import begin, floor_of, offer, sift, tolerance, without_noise
 from puretree._engine.exact.counting import column_in, count, drain, find_groups, merge_rows
 from puretree._engine.exact.cutting import (
+    cut_every_subset,
     cut_histogram,
     cut_rows,
     cut_subsets,
     write_cut,
 )
 from puretree._engine.exact.levels import gain_if_new
-from puretree._engine.exact.requests import copy, spend
+from puretree._engine.exact.requests import copy, run, spend
 from puretree._engine.exact.sorting import is_known_constant, sorted_keys
 from puretree._engine.exact.state import (
     CUT,
@@ -19,12 +22,14 @@ from puretree._engine.exact.state import (
     LEVELS,
     MANY_LEVELS,
     SLOT,
+    TOTAL,
     Column,
     Job,
     Node,
 )
 from puretree._engine.exact.summing import add_up, fetch_counts, sums_of
-from puretree._engine.jit import choose
+from puretree._engine.jit import choose, wide
+from puretree._engine.quads import load, store
 from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Ints
 
@@ -127,24 +132,7 @@ def _cut_many_levels(job: Job, node: Node, slots: Ints, columns: int) -> None:
         spend(job.requests, size)
 
 
-@inlined
-def _cut_two_rows(job: Job, node: Node, first: int, last: int) -> None:
-    """A third of a full tree's branches have two rows. All their splits tie, so the first wins."""
-    rows, shape = job.rows.order + node.start, job.shape
-    for slot in range(first, last):
-        _draw(job, slot + 1)
-        column = column_in(job, slot)
-        one, other = column.codes[rows[0]], column.codes[rows[1]]
-        if one != other and column.kind != MANY_LEVELS:
-            lower = job.rows.terms + (node.start + (other < one)) * shape.stride
-            add_up(shape, lower, 1, job.spare)
-            number = 2 if column.kind == LEVELS else 2 * min(one, other) + 1
-            write_cut(job, job.spare, slot << SLOT | number)
-            break
-    sift(job, node, job.contest, True)
-
-
-@inlined
+@routine
 def _cut_columns(job: Job, node: Node, first: int, last: int) -> None:
     """List the columns in these slots by the way that each is searched, and then search them."""
     size, each, counted = node.end - node.start, job.table.n_columns, job.search.slots
@@ -154,7 +142,7 @@ def _cut_columns(job: Job, node: Node, first: int, last: int) -> None:
     for slot in range(first, last):  # with no branch, since the columns come in random order
         column = column_in(job, slot)
         is_live = (node.start < column.spent_start) | (column.spent_end < node.end)
-        is_live &= not (size > 2 and is_known_constant(node, column))
+        is_live &= not (size > job.search.few_rows and is_known_constant(node, column))
         has_levels, is_counted = column.kind >= LEVELS, size >= column.counted_from
         is_late = column.kind == MANY_LEVELS
         is_early = is_live & (not is_late)
@@ -172,14 +160,77 @@ def _cut_columns(job: Job, node: Node, first: int, last: int) -> None:
 
 
 @inlined
+def _best_partition(job: Job, node: Node) -> tuple[int, float]:
+    """A bit for each row on one side, or 0 if no partition is clearly best; and a gain only it has.
+
+    The sums of that side and of the other are left in ``job.search.sides``.
+    """
+    cuts, shape, size, total = job.cuts, job.shape, node.end - node.start, sums_of(job, node, TOTAL)
+    for i in range(size):
+        term = job.rows.terms + (node.start + i) * shape.stride
+        add_up(shape, term, 1, job.groups.sums + i * shape.lanes)
+    job.groups.count = size
+    cut_every_subset(job, 0)
+    count, cuts.count, floor, best = cuts.count, 0, -np.inf, 0
+    if count > 1:
+        top, near = run(job, job.criterion.gain, cuts.sums, total, count, cuts.scores), 0
+        floor = floor_of(top, node)
+        for i in range(count):
+            near, best = near + (cuts.scores[i] >= floor), best + i * (cuts.scores[i] >= floor)
+        if near != 1 or top == np.inf:
+            return 0, floor
+    for first in range(0, shape.lanes, 4):
+        sums = load(cuts.sums + best * shape.lanes + first)
+        store(job.search.sides + first, sums)
+        store(job.search.sides + shape.lanes + first, load(total + first) - sums)
+    return (best + 1) ^ (best + 1) >> 1, floor  # the Gray code
+
+
+@inlined
+def _cut_if_parted(job: Job, node: Node, slot: int, side: int) -> None:
+    """Search a column, unless a glance shows that no split of it makes this partition."""
+    column, rows = column_in(job, slot), job.rows.order + node.start
+    low, other_low, lowest, high, other_high, seen, other_seen = ITEM, ITEM, ITEM, 0, 0, 0, 0
+    for i in range(node.end - node.start):
+        code, is_own = wide(column.codes[rows[i]]), side >> i & 1 == 1
+        own, other = choose(is_own, code, 0), choose(is_own, 0, code)  # 0 is also missing
+        low, other_low = min(low, (own - 1) & ITEM), min(other_low, (other - 1) & ITEM)
+        high, other_high, lowest = max(high, own), max(other_high, other), min(lowest, code)
+        seen, other_seen = seen | is_own << (code & 63), other_seen | (not is_own) << (code & 63)
+    if column.kind >= LEVELS:
+        if not seen & other_seen or column.size > 64:
+            _cut_columns(job, node, slot, slot + 1)
+    elif high <= other_low or other_high <= low:
+        if not lowest:
+            _cut_columns(job, node, slot, slot + 1)
+            return
+        lower = job.search.sides + (other_high < high) * job.shape.lanes
+        write_cut(job, lower, slot << SLOT | 2 * min(high, other_high) + 1)
+        sift(job, node, job.contest, True)
+
+
+@inlined
+def _cut_few_rows(job: Job, node: Node, first: int, last: int) -> bool:
+    """Most branches of a full tree have few rows, and the first column to part them best wins.
+
+    Say whether that settles the search.
+    """
+    side, floor = _best_partition(job, node)
+    for slot in range(first, last if side else first):
+        _draw(job, slot + 1)
+        _cut_if_parted(job, node, slot, side)
+        if job.contest.place >= 0 and job.contest.best >= floor:
+            return True
+    return node.end - node.start == 2
+
+
+@inlined
 def _search_sample(job: Job, node: Node, first: int, last: int) -> bool:
     """Whether the columns in these slots have a split. The contest's leader is then the best."""
     contest, cuts = job.contest, job.cuts
     begin(contest)
     while True:
-        if node.end - node.start == 2 and not job.limits.monotone:
-            _cut_two_rows(job, node, first, last)
-        else:
+        if node.end - node.start > job.search.few_rows or not _cut_few_rows(job, node, first, last):
             _cut_columns(job, node, first, last)
         allowed = tolerance(contest.best, node.large_gain)
         near_zero = allowed / 4 < abs(contest.best) < 2.0**-20 * node.large_gain
@@ -202,7 +253,9 @@ def search(job: Job, node: Node) -> None:
         fetch_counts(job, node)
     # With few cuts, a proxy saves less than judging its shortlist costs.
     job.cuts.uses_proxy = (
-        job.criterion.has_proxy and size > 2 and size * sample > job.cuts.block // 4
+        job.criterion.has_proxy
+        and size > job.search.few_rows
+        and size * sample > job.cuts.block // 4
     )
     job.search.state, job.search.n_drawn = node.key, choose(drawn > 0, 0, columns)
     for slot in range(columns):

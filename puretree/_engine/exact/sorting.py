@@ -106,9 +106,9 @@ def _is_sorted(node: Node, column: Column) -> bool:
 
 @inlined
 def sorted_keys(job: Job, node: Node, column: Column) -> Longs:
-    """A key for each of the node's positions. Those of two rows aren't worth carrying."""
+    """A key for each of the node's positions."""
     keys = job.sorter.keys
-    if job.rows.carries and node.end - node.start > 2:
+    if job.rows.carries and node.end - node.start > job.search.few_rows:
         if _is_sorted(node, column):
             return column.keys + (node.start - column.sorted_start)
         keys, column.sorted_start, column.sorted_end = column.keys, node.start, node.end

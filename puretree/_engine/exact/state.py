@@ -189,6 +189,8 @@ class Search(ctypes.Structure):
     """The columns of the node at hand. A column's *slot* is its place in ``order``."""
 
     order: Ints
+    few_rows: int  # a node of so few is searched by its partitions, and carries no keys
+    sides: Doubles  # the sums of the two sides of its best partition
     n_drawn: int
     state: int  # of the draws
     slots: Ints  # a list for each way to search a column

@@ -23,6 +23,7 @@ MOST_LANES_OF_CLASSES = 8  # past this, adding a row to its own class beats addi
 MOST_COUNTED_LANES = 2**14  # in one histogram, so that four stay in the second cache
 CARRIED_PER_SEARCHED = 3  # carrying a column costs about this much less than sorting it afresh
 FIRST_NODE_BYTES = 2**28  # memory is only reserved until it is used, so this can be generous
+FEW_ROWS = 6  # up to here, scoring every partition of the rows beats searching every column
 FIRST_LEVELS = 2**12
 BLOCK = 256  # cuts at a time, so that they stay in the nearest cache
 _CALLED_BACK = 2**14  # numbers in a block, where each block costs a call of NumPy code
@@ -189,6 +190,9 @@ class Workspace:
         sizes = np.diff(columns.offsets).tolist()
         searched = (options.columns(len(sizes)) or len(sizes)) / len(sizes)
         job.rows.carries = carries = searched * CARRIED_PER_SEARCHED >= 1
+        if not job.limits.monotone:  # two rows have one partition, which needs no score
+            scores_all = job.criterion.gain.address and options.min_samples_leaf == 1
+            job.search.few_rows = FEW_ROWS if scores_all else 2
         counted_from = [_counted_from(size, job.shape.lanes) for size in sizes]
         lengths = [min(most, rows) * carries for most in counted_from]
         self._keys = np.empty(sum(lengths) + 1, np.int64)
@@ -221,7 +225,7 @@ class Workspace:
         job.cuts.block = block = BLOCK if is_traced else max(BLOCK, _CALLED_BACK // lanes)
         # A block that is nearly full may be given a pair of levels by each column, and then all
         # the cuts of one histogram, sweep or set of levels.
-        subsets = 2 ** min(levels, MOST_LEVELS - 1)
+        subsets = 2 ** min(max(levels, FEW_ROWS), MOST_LEVELS - 1)
         cuts = block + columns + max(2 * codes, 2 * block, groups, subsets) + _PAST_THE_END
         constrained = 2 * cuts * job.limits.monotone
         job.nodes.ranking_size = 1 << rows.bit_length() if self.plan.options.leaves() else 0
@@ -246,6 +250,7 @@ class Workspace:
             "search",
             zeroed=True,
             order=4 * columns,
+            sides=8 * 2 * lanes,
             slots=4 * 4 * columns,
             bins=8 * 4 * job.search.bins_size,
         )
