@@ -4,7 +4,7 @@ import numpy as np
 
 from puretree._engine.draws import below, following
 from puretree._engine.exact.contest import begin, floor_of, offer, sift, tolerance, without_noise
-from puretree._engine.exact.counting import column_in, count, drain, find_groups, merge_rows
+from puretree._engine.exact.counting import column_in, count, drain, merge_rows
 from puretree._engine.exact.cutting import (
     cut_every_subset,
     cut_histogram,
@@ -51,54 +51,11 @@ def _draw(job: Job, last: int) -> None:
     search.state, search.n_drawn = state, max(search.n_drawn, last)
 
 
-@inlined
-def _cut_groups(job: Job, node: Node, slot: int) -> None:
-    if job.groups.count > 2:
-        cut_subsets(job, node, job.contest, slot)
-    elif job.groups.count == 2:  # the one subset, numbered as in a Gray code
-        write_cut(job, job.groups.sums, slot << SLOT | 2)
-    else:
-        _mark_spent(node, column_in(job, slot))
-
-
-@inlined
-def _cut_counted(job: Job, node: Node, slots: Ints, columns: int) -> None:
-    groups, lanes = job.groups, job.shape.lanes
-    for first in range(0, columns, 4):
-        some, last = slots + first, min(3, columns - first - 1)
-        a, b = column_in(job, some[0]).codes, column_in(job, some[min(1, last)]).codes
-        c, d = column_in(job, some[min(2, last)]).codes, column_in(job, some[last]).codes
-        count(job, node, a, b, c, d, last + 1)
-        for k in range(last + 1):
-            column, bins = column_in(job, some[k]), job.search.bins + k * job.search.bins_size
-            if column.kind >= LEVELS:
-                groups.count = drain(bins, column.size, lanes, groups.sums, groups.codes, 0, False)
-                _cut_groups(job, node, some[k])
-            elif not cut_histogram(job, node, bins, column, some[k]):
-                _mark_spent(node, column)
-        spend(job.requests, 4 * (node.end - node.start))
-
-
-@inlined
-def _cut_sorted(job: Job, node: Node, slots: Ints, columns: int, are_levels: bool) -> None:
-    size = node.end - node.start
-    for k in range(columns):
-        column = column_in(job, slots[k])
-        keys = sorted_keys(job, node, column)
-        if keys[0] ^ keys[size - 1] <= ITEM:
-            _mark_spent(node, column)
-        elif are_levels:
-            merge_rows(job, keys, size)
-            _cut_groups(job, node, slots[k])
-        else:
-            cut_rows(job, node, keys, slots[k])
-        spend(job.requests, size)
-
-
-@inlined
+@routine
 def _offer_as_if_new(job: Job, node: Node, column: Column, slot: int) -> None:
     """Offer the best subset of many levels, at no more than it would gain on new rows."""
     contest, inner = job.contest, job.inner_contest
+    sift(job, node, contest, True)
     begin(inner)
     inner.top_score, inner.must_repeat = contest.top_score, True  # a lower score can't lead
     while inner.must_repeat:
@@ -114,21 +71,51 @@ def _offer_as_if_new(job: Job, node: Node, column: Column, slot: int) -> None:
         copy(inner.left, contest.left, job.shape.lanes)
 
 
-@routine
-def _cut_many_levels(job: Job, node: Node, slots: Ints, columns: int) -> None:
-    """Each of these needs a contest of its own, which a good leader among the others shortens."""
+@inlined
+def _cut_groups(job: Job, node: Node, column: Column, slot: int) -> None:
+    levels, size = job.groups.count, node.end - node.start
+    is_judged = column.kind == MANY_LEVELS and size < job.limits.level_rows * levels
+    if levels < 2 or (is_judged and levels == size):  # then no row has another of its level
+        _mark_spent(node, column)
+    elif is_judged:
+        _offer_as_if_new(job, node, column, slot)
+    elif levels > 2:
+        cut_subsets(job, node, job.contest, slot)
+    else:  # the one subset, numbered as in a Gray code
+        write_cut(job, job.groups.sums, slot << SLOT | 2)
+
+
+@inlined
+def _cut_counted(job: Job, node: Node, slots: Ints, columns: int) -> None:
+    groups, lanes = job.groups, job.shape.lanes
+    for first in range(0, columns, 4):
+        some, last = slots + first, min(3, columns - first - 1)
+        a, b = column_in(job, some[0]).codes, column_in(job, some[min(1, last)]).codes
+        c, d = column_in(job, some[min(2, last)]).codes, column_in(job, some[last]).codes
+        count(job, node, a, b, c, d, last + 1)
+        for k in range(last + 1):
+            column, bins = column_in(job, some[k]), job.search.bins + k * job.search.bins_size
+            if column.kind >= LEVELS:
+                groups.count = drain(bins, column.size, lanes, groups.sums, groups.codes, 0, False)
+                _cut_groups(job, node, column, some[k])
+            elif not cut_histogram(job, node, bins, column, some[k]):
+                _mark_spent(node, column)
+        spend(job.requests, 4 * (node.end - node.start))
+
+
+@inlined
+def _cut_sorted(job: Job, node: Node, slots: Ints, columns: int, are_levels: bool) -> None:
     size = node.end - node.start
     for k in range(columns):
         column = column_in(job, slots[k])
-        find_groups(job, node, column)
-        levels = job.groups.count
-        if levels < 2 or size >= job.limits.level_rows * levels:
-            _cut_groups(job, node, slots[k])
-            sift(job, node, job.contest, True)
-        elif levels == size:  # no row has another of its level
+        keys = sorted_keys(job, node, column)
+        if keys[0] ^ keys[size - 1] <= ITEM:
             _mark_spent(node, column)
+        elif are_levels:
+            merge_rows(job, keys, size)
+            _cut_groups(job, node, column, slots[k])
         else:
-            _offer_as_if_new(job, node, column, slots[k])
+            cut_rows(job, node, keys, slots[k])
         spend(job.requests, size)
 
 
@@ -136,27 +123,22 @@ def _cut_many_levels(job: Job, node: Node, slots: Ints, columns: int) -> None:
 def _cut_columns(job: Job, node: Node, first: int, last: int) -> None:
     """List the columns in these slots by the way that each is searched, and then search them."""
     size, each, counted = node.end - node.start, job.table.n_columns, job.search.slots
-    ordered, levels, later = counted + each, counted + 2 * each, counted + 3 * each
-    n_counted = n_ordered = n_levels = n_later = 0
+    ordered, levels = counted + each, counted + 2 * each
+    n_counted = n_ordered = n_levels = 0
     _draw(job, last)
     for slot in range(first, last):  # with no branch, since the columns come in random order
         column = column_in(job, slot)
         is_live = (node.start < column.spent_start) | (column.spent_end < node.end)
         is_live &= not (size > job.search.few_rows and is_known_constant(node, column))
         has_levels, is_counted = column.kind >= LEVELS, size >= column.counted_from
-        is_late = column.kind == MANY_LEVELS
-        is_early = is_live & (not is_late)
-        counted[n_counted] = ordered[n_ordered] = levels[n_levels] = later[n_later] = slot
-        n_counted += is_early & is_counted
-        n_ordered += is_early & (not is_counted) & (not has_levels)
-        n_levels += is_early & (not is_counted) & has_levels
-        n_later += is_live & is_late
-    _cut_counted(job, node, counted, n_counted)
+        counted[n_counted] = ordered[n_ordered] = levels[n_levels] = slot
+        n_counted += is_live & is_counted
+        n_ordered += is_live & (not is_counted) & (not has_levels)
+        n_levels += is_live & (not is_counted) & has_levels
     _cut_sorted(job, node, ordered, n_ordered, False)
+    _cut_counted(job, node, counted, n_counted)
     _cut_sorted(job, node, levels, n_levels, True)
     sift(job, node, job.contest, True)
-    if n_later:
-        _cut_many_levels(job, node, later, n_later)
 
 
 @inlined

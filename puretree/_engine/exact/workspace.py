@@ -251,7 +251,7 @@ class Workspace:
             zeroed=True,
             order=4 * columns,
             sides=8 * 2 * lanes,
-            slots=4 * 4 * columns,
+            slots=4 * 3 * columns,
             bins=8 * 4 * job.search.bins_size,
         )
         self._allocate(
