@@ -16,7 +16,7 @@ from jsonschema import Draft202012Validator
 
 import puretree as pt
 from puretree import strategies
-from puretree.records.tabulation import tabulate
+from puretree.records.edit import tabulate
 from puretree.storage import writing
 
 ROOT = Path(__file__).parents[1]

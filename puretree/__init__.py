@@ -12,9 +12,8 @@ from puretree.criteria.newton import newton
 from puretree.criteria.regression import poisson, squared_error
 from puretree.cross_validation import cross_validate
 from puretree.data.binning import binned
-from puretree.data.dataset import Dataset
-from puretree.data.folds import forward_folds
-from puretree.data.rows import folds, reweight, select, take
+from puretree.data.dataset import Dataset, reweight, select, take
+from puretree.data.folds import folds, forward_folds
 from puretree.ensembles.adaboost import (
     BoostState,
     adaboost,
@@ -69,8 +68,7 @@ from puretree.records.edit import replace_at, with_root
 from puretree.records.ensemble import Ensemble
 from puretree.records.nodes import Branch, IsMissing, Leaf, Subset, Threshold
 from puretree.records.schema import Feature
-from puretree.records.tree import Tree
-from puretree.records.walk import fold, nodes
+from puretree.records.tree import Tree, fold, nodes
 from puretree.splitting.planting import from_root
 from puretree.splitting.splits import goes_left
 from puretree.splitting.steps import branch, gain, leaf, partition

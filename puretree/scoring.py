@@ -9,8 +9,7 @@ import attrs
 import numpy as np
 
 from puretree import metrics, seeds
-from puretree.data.dataset import Dataset, as_dataset
-from puretree.data.rows import take
+from puretree.data.dataset import Dataset, as_dataset, take
 from puretree.metrics import Metric
 from puretree.prediction.outputs import outputs
 from puretree.prediction.predict import answers, as_model, query_for

@@ -17,11 +17,10 @@ from puretree.boosting.shrinking import shrunk
 from puretree.boosting.state import GradientState
 from puretree.data.dataset import regression, rows_at
 from puretree.losses.rates import keeps_the_total
+from puretree.records.edit import tabulate
 from puretree.records.nodes import Branch, Leaf, Node, Subset, Threshold, as_node
 from puretree.records.schema import from_number
-from puretree.records.tabulation import tabulate
-from puretree.records.tree import Tree
-from puretree.records.walk import fold
+from puretree.records.tree import Tree, fold
 from puretree.splitting.splits import goes_left, is_unordered
 from puretree.splitting.steps import leaf
 from puretree.splitting.sums import rounded_terms

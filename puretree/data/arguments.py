@@ -30,8 +30,7 @@ from puretree.data.tables import (
     refuse_reordered_series,
 )
 from puretree.data.text import refuse_twins, without_padding
-from puretree.records.labels import as_label
-from puretree.records.schema import MAX_CLASSES, Label, in_order, kind_of
+from puretree.records.schema import MAX_CLASSES, Label, as_label, in_order, kind_of
 from puretree.records.text import unpadded
 from puretree.values import Array
 
@@ -88,9 +87,25 @@ class Roles:
     weights: Argument | None
     counts: Argument | None
     features: list[str]
+    categorical: set[str]
+    orders: dict[str, Any]
+
+    @property
+    def class_order(self) -> list[Label] | None:
+        """The order of the classes, if ``ordered`` gives one under the target's name."""
+        for name, order in self.orders.items():
+            if name in self.y.names and name not in self.features:
+                return declared_levels(name, order)
+        return None
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        return self.y.names if len(self.y.names) > 1 else ()
 
 
-def assign_roles(table: Table, y: Any, weights: Any, counts: Any, several: bool) -> Roles:
+def assign_roles(
+    table: Table, y: Any, weights: Any, counts: Any, categorical: Any, ordered: Any, several: bool
+) -> Roles:
     """Read the arguments, each of which has values of its own or names columns of the table.
 
     With ``several``, ``y`` may be a list of names.
@@ -113,6 +128,8 @@ def assign_roles(table: Table, y: Any, weights: Any, counts: Any, several: bool)
         weights=None if weights is None else read("weights", weights),
         counts=None if counts is None else read("counts", counts),
         features=[name for name in table.columns if name not in taken],
+        categorical=set(column_names(table.columns, categorical, "categorical")),
+        orders=_orders(table, ordered),
     )
     if not roles.features:
         raise ValueError("X has no columns to split on. Pass at least one besides the target.")
@@ -134,32 +151,20 @@ def _are_names(items: Any, table: Table) -> bool:
     return all(isinstance(item, str) or str(item) in table.columns for item in items)
 
 
-def encode_features(
-    table: Table, roles: Roles, categorical: Any, ordered: Any, rows: Array | None
-) -> list[Encoded]:
+def encode_features(table: Table, roles: Roles, rows: Array | None) -> list[Encoded]:
     """The columns that are features, at ``rows`` if those are given."""
-    declared = set(column_names(table.columns, categorical, "categorical"))
-    declared_orders = orders(table, ordered)
     is_frame = table.is_frame and len(roles.features) > 1
 
     def encoded(name: str) -> Encoded:
         cells = read_cells(table.columns[name], f"Column {name!r}")
         refuse_target(name, cells, roles.y, is_frame)
         cells = cells if rows is None else cells_at(cells, rows)
-        return encode(name, cells, name in declared, declared_orders.get(name))
+        return encode(name, cells, name in roles.categorical, roles.orders.get(name))
 
     return list(for_each_column(roles.features, encoded).values())
 
 
-def declared_order(table: Table, roles: Roles, ordered: Any) -> list[Label] | None:
-    """The order of the classes, if ``ordered`` gives one under the target's name."""
-    for name, order in orders(table, ordered).items():
-        if name in roles.y.names and name not in roles.features:
-            return declared_levels(name, order)
-    return None
-
-
-def orders(table: Table, ordered: Any) -> dict[str, Any]:
+def _orders(table: Table, ordered: Any) -> dict[str, Any]:
     if ordered is None:
         return {}
     if not isinstance(ordered, Mapping) or any(order is None for order in ordered.values()):

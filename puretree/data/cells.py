@@ -9,9 +9,8 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from puretree._engine.encoding.distinct import distinct_in_array, distinct_in_list
-from puretree.records.labels import as_label, microseconds, nanoseconds
-from puretree.records.schema import Kind, kind_of, to_number
+from puretree._engine.encoding import distinct_in_array, distinct_in_list
+from puretree.records.schema import Kind, as_label, kind_of, microseconds, nanoseconds, to_number
 from puretree.values import Array
 
 

@@ -15,9 +15,8 @@ from puretree.data.arguments import (
     as_targets,
     as_weights,
     assign_roles,
-    declared_order,
     encode_features,
-    orders,
+    read_argument,
     refuse_target,
     repeated_rows,
 )
@@ -136,6 +135,48 @@ def with_weights(data: Dataset, weights: Array) -> Dataset:
     return changed(data, weights=floats(weights))
 
 
+def take(data: Dataset, rows: Any) -> Dataset:
+    """The rows that positions, a boolean mask or a slice pick. Classes and levels all stay."""
+    return rows_at(data, positions_of(as_dataset(data), rows, "rows"))
+
+
+def positions_of(data: Dataset, rows: Any, name: str) -> Array:
+    """The positions that a list of them, a boolean mask or a slice picks."""
+    if pandas_index(rows) is not None and np.asarray(rows).dtype == bool:
+        refuse_out_of_order(name, rows, data)
+    try:
+        picked: Array = np.arange(len(data))[rows if isinstance(rows, slice) else np.asarray(rows)]
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"{name} doesn't fit a data set of {len(data)} rows: {error}. "
+            "Pass at least one position, or one boolean for each row."
+        ) from None
+    if picked.ndim != 1 or not len(picked):
+        raise ValueError(f"{name} picks an array of shape {picked.shape}. Pick a list of rows.")
+    return picked
+
+
+def select(data: Dataset, features: Iterable[str | int]) -> Dataset:
+    """The same rows with only these columns, given by name or position, in the order given."""
+    data = checks.instance("data", data, Dataset, "Pass the data set first, then the features.")
+    place = {feature.name: j for j, feature in enumerate(data.features)}
+    names = column_names(place, features, "features")
+    if not names or len(set(names)) < len(names):
+        raise ValueError(f"features lists {names!r:.80}. Name at least one column, and each once.")
+    if isinstance(features, set | frozenset):  # which has no order to give
+        names.sort(key=place.__getitem__)
+    return columns_at(data, [place[name] for name in names])
+
+
+def reweight(data: Dataset, weights: Any) -> Dataset:
+    """The same rows with ``weights`` in place of their own. Nothing is encoded again."""
+    data = checks.instance("data", data, Dataset, "Pass the data set first, then the weights.")
+    refuse_out_of_order("weights", weights, data)
+    if weights is None:
+        return with_weights(data, np.ones(len(data)))
+    return with_weights(data, as_weights(read_argument("weights", weights, len(data))))
+
+
 def rows_at(data: Dataset, positions: Array) -> Dataset:
     """The rows at an array of positions."""
 
@@ -181,20 +222,15 @@ def columns_at(data: Dataset, positions: Sequence[int]) -> Dataset:
 
 
 def cells_of(data: Dataset, j: int) -> Cells:
-    """Column ``j`` as it was read."""
-    if data.features[j].kind == "number":
-        return Measurements("number", data.columns.decode(j))
-    return labels_of(data, j)
-
-
-def labels_of(data: Dataset, j: int) -> Labels:
     """Column ``j`` as the values that it was encoded from."""
-    feature = data.features[j]
-    used, index = np.unique(data.columns.decode(j), return_inverse=True)
+    feature, numbers = data.features[j], data.columns.decode(j)
+    if feature.kind == "number":
+        return Measurements("number", numbers)
 
     def label(number: float) -> Label:
         return feature.levels[int(number)] if feature.levels else from_number(number, feature.kind)
 
+    used, index = np.unique(numbers, return_inverse=True)
     return Labels([None if math.isnan(x) else label(x) for x in used.tolist()], index)
 
 
@@ -242,9 +278,9 @@ def classification(
     Dataset(2 classes, 3 rows, 1 features)
     """
     table = _as_table(X)
-    roles = assign_roles(table, y, weights, counts, several=False)
-    classes, targets = as_classes(roles.y, declared_order(table, roles, ordered))
-    return _dataset(X, table, roles, classes, targets, categorical, ordered)
+    roles = assign_roles(table, y, weights, counts, categorical, ordered, several=False)
+    classes, targets = as_classes(roles.y, roles.class_order)
+    return _dataset(X, table, roles, classes, targets)
 
 
 def regression(
@@ -264,8 +300,8 @@ def regression(
     Dataset(regression, 3 rows, 1 features)
     """
     table = _as_table(X)
-    roles = assign_roles(table, y, weights, counts, several=True)
-    return _dataset(X, table, roles, None, as_targets(roles.y), categorical, ordered)
+    roles = assign_roles(table, y, weights, counts, categorical, ordered, several=True)
+    return _dataset(X, table, roles, None, as_targets(roles.y))
 
 
 def _as_table(X: Any) -> Table:
@@ -275,26 +311,14 @@ def _as_table(X: Any) -> Table:
 
 
 def _dataset(
-    X: Any,
-    table: Table,
-    roles: Roles,
-    classes: tuple[Label, ...] | None,
-    targets: Array,
-    categorical: Any,
-    ordered: Any,
+    X: Any, table: Table, roles: Roles, classes: tuple[Label, ...] | None, targets: Array
 ) -> Dataset:
     if isinstance(X, Dataset):
-        named = [*orders(table, ordered), *column_names(table.columns, categorical, "categorical")]
-        if roles.counts or set(named).intersection(roles.features):
-            raise ValueError(
-                "X is a data set, whose rows and columns are encoded already. Pass counts=, "
-                "categorical= and ordered= with the table, or with the data set's own X."
-            )
         return _retargeted(X, roles, classes, targets)
     weights = floats(as_weights(roles.weights) if roles.weights else np.ones(table.rows))
     targets = read_only(targets)
     rows = repeated_rows(roles.counts, len(roles.features)) if roles.counts else None
-    encoded = encode_features(table, roles, categorical, ordered, rows)
+    encoded = encode_features(table, roles, rows)
     if rows is not None:
         targets, weights = targets[rows], weights[rows]
         if classes is not None:  # a class may be only in rows that are counted no times
@@ -312,7 +336,7 @@ def _dataset(
         index=origin if rows is None else read_only(rows),
         bins=None,
         origin=origin,
-        target_names=_target_names(roles),
+        target_names=roles.target_names,
         source=Source(table.rows, table.pandas_index),
     )
 
@@ -327,6 +351,11 @@ def with_gaps(feature: Feature, has_missing: bool) -> Feature:
 def _retargeted(
     data: Dataset, roles: Roles, classes: tuple[Label, ...] | None, targets: Array
 ) -> Dataset:
+    if roles.counts or {*roles.categorical, *roles.orders}.intersection(roles.features):
+        raise ValueError(
+            "X is a data set, whose rows and columns are encoded already. Pass counts=, "
+            "categorical= and ordered= with the table, or with the data set's own X."
+        )
     place = {feature.name: j for j, feature in enumerate(data.features)}
     for name in set(roles.y.names).intersection(roles.features):
         refuse_target(name, cells_of(data, place[name]), roles.y)
@@ -337,9 +366,5 @@ def _retargeted(
         classes=classes,
         targets=read_only(targets),
         weights=floats(as_weights(roles.weights)) if roles.weights else data.weights,
-        target_names=_target_names(roles),
+        target_names=roles.target_names,
     )
-
-
-def _target_names(roles: Roles) -> tuple[str, ...]:
-    return roles.y.names if len(roles.y.names) > 1 else ()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from puretree._engine.encoding.ranking import Ranked, rank_columns
+from puretree._engine.encoding import Ranked, rank_columns
 from puretree.data.cells import (
     Cells,
     Labels,
@@ -19,8 +19,7 @@ from puretree.data.cells import (
 from puretree.data.columns import Columns, pack
 from puretree.data.lookup import place_of
 from puretree.data.text import as_dates, refuse_disguised, without_padding
-from puretree.records.labels import as_label
-from puretree.records.schema import KINDS, Feature, Label, in_order
+from puretree.records.schema import KINDS, Feature, Label, as_label, in_order
 from puretree.values import Array
 
 

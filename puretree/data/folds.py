@@ -1,4 +1,4 @@
-"""Folds that aren't dealt at random: those that run forward in time, and a user's own."""
+"""Holding rows out: at random, forward in time, or as a user's own folds say."""
 
 import datetime as dt
 from collections.abc import Callable, Iterable
@@ -6,12 +6,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from puretree import checks
-from puretree.data.dataset import Dataset, as_dataset, rows_at
-from puretree.data.groups import times_of
-from puretree.data.rows import deal_folds, positions_of
-from puretree.records.labels import as_label
-from puretree.records.schema import Kind, is_timed, to_number
+from puretree import checks, seeds
+from puretree.data.dataset import (
+    Dataset,
+    as_dataset,
+    positions_of,
+    rows_at,
+    take,
+)
+from puretree.data.groups import group_codes, times_of
+from puretree.records.schema import Kind, as_label, is_timed, to_number
 from puretree.values import Array
 
 Pairs: TypeAlias = Iterable[tuple[Any, Any]]
@@ -23,6 +27,107 @@ class Fold(NamedTuple):
 
     train: Array
     held: Array
+
+
+def holdout(
+    data: Dataset, fraction: float = 0.25, *, seed: int = 0, groups: Any = None
+) -> tuple[Dataset, Dataset]:
+    """``(train, held)``, with ``fraction`` of each class held out.
+
+    No group is divided, nor are the copies of a row. Rows of no weight are in neither part.
+    """
+    fraction = checks.real("fraction", fraction, 0, 1, ends="()")
+    data, group = _rows_to_deal(data, groups)
+    if group is not None:
+        held = _deal_groups(data, group, np.array([1 - fraction, fraction]), seed) == 1
+    else:
+        place = _places_in_deck(data, seed)
+        deck = int(place.max()) + 1
+        if deck < 2:
+            raise ValueError(
+                "data has 1 row, too few to hold some out. "
+                "Pass at least 2 of positive weight that are not copies of each other."
+            )
+        size = min(max(round(fraction * deck), 1), deck - 1)
+        evenly_spaced = (2 * np.arange(size, dtype=np.int64) + 1) * deck // (2 * size)
+        held = np.isin(place, evenly_spaced)
+    return take(data, ~held), take(data, held)
+
+
+def folds(
+    data: Dataset, k: int = 5, *, seed: int = 0, groups: Any = None
+) -> tuple[tuple[Dataset, Dataset], ...]:
+    """``k`` pairs ``(train, held)`` that hold each row out once, as ``holdout`` would."""
+    data, fold = _deal_folds(data, k, seed, groups)
+    return tuple((take(data, fold != i), take(data, fold == i)) for i in range(k))
+
+
+def _deal_folds(data: Dataset, k: int, seed: int, groups: Any) -> tuple[Dataset, Array]:
+    """The rows of positive weight, and the fold that holds each one out."""
+    data, group = _rows_to_deal(data, groups)
+    place = _places_in_deck(data, seed)
+    k = checks.whole("k", k, 2, int(place.max()) + 1)
+    if group is not None:
+        return data, _deal_groups(data, group, np.full(k, 1 / k), seed)
+    return data, place % k
+
+
+def _rows_to_deal(data: Dataset, groups: Any) -> tuple[Dataset, Array | None]:
+    """The rows of positive weight, and their groups if there are any."""
+    live = np.flatnonzero(as_dataset(data).weights)
+    kept = data if len(live) == len(data) else rows_at(data, live)
+    if groups is None:
+        return kept, None
+    return kept, np.unique(group_codes(data, groups)[live], return_inverse=True)[1]
+
+
+def _strata(data: Dataset) -> Array:
+    """Each row's class, in a type that NumPy sorts by counting."""
+    return np.zeros(len(data), np.int16) if data.classes is None else data.targets.astype(np.int16)
+
+
+def _places_in_deck(data: Dataset, seed: int) -> Array:
+    """Each row's place when rows are shuffled within each class, one class after another.
+
+    The copies of a row share a place.
+    """
+    _, first, copy_of = np.unique(data.origin, return_index=True, return_inverse=True)
+    originals = np.sort(first)
+    shuffled = originals[seeds.permutation(seed, len(originals))]
+    deck = shuffled[np.argsort(_strata(data)[shuffled], kind="stable")]
+    place = np.empty(len(data), np.intp)
+    place[deck] = np.arange(len(deck))
+    return place[first[copy_of]]
+
+
+def _deal_groups(data: Dataset, group: Array, shares: Array, seed: int) -> Array:
+    """Each row's part: groups go whole, in random order, to the part that lacks them most."""
+    strata = _strata(data)
+    counts = np.zeros((group.max() + 1, strata.max() + 1))  # of each group's rows in each class
+    if len(counts) < len(shares):
+        raise ValueError(
+            f"There are {len(counts)} groups, too few for {len(shares)} parts. Use finer groups."
+        )
+    np.add.at(counts, (group, strata), 1)
+    class_sizes = np.maximum(counts.sum(axis=0), 1)
+
+    # Groups that could unbalance a part by themselves go first, while others can make up for them.
+    shuffled = seeds.permutation(seed, len(counts))
+    is_small = counts[shuffled].sum(axis=1) < shares.min() * len(data) / 2
+    order = shuffled[np.argsort(is_small, kind="stable")]
+
+    # A group goes where it would leave the least full, for its share, the classes that it brings.
+    brings = counts / class_sizes
+    halfway = (counts * brings).sum(axis=1) / 2
+    filled, part = np.zeros((len(shares), len(class_sizes))), np.empty(len(counts), np.intp)
+    empty = set(range(len(shares)))
+    for dealt, g in enumerate(order.tolist()):
+        none_to_spare = len(order) - dealt == len(empty)
+        fullness = (filled.dot(brings[g]) + halfway[g]) / shares
+        part[g] = chosen = min(empty) if none_to_spare else int(fullness.argmin())
+        filled[chosen] += counts[g]
+        empty.discard(chosen)
+    return part[group]
 
 
 def forward_folds(
@@ -87,7 +192,7 @@ def folds_of(data: Dataset, folds: Folds, k: int, seed: int, groups: Any) -> lis
     """
     live = np.flatnonzero(as_dataset(data).weights)
     if folds is None:
-        fold = deal_folds(data, k, seed, groups)[1]
+        fold = _deal_folds(data, k, seed, groups)[1]
         return [Fold(live[fold != i], live[fold == i]) for i in range(k)]
     if groups is not None:
         raise ValueError("folds and groups were both given. Pass groups= to pt.folds instead.")

@@ -19,8 +19,7 @@ from puretree.data.tables import (
     read_rows,
     refuse_reordered_series,
 )
-from puretree.records.labels import as_label
-from puretree.records.schema import Feature, Label, default_names
+from puretree.records.schema import Feature, Label, as_label, default_names
 from puretree.values import Array
 
 _NUMBERS = (float, int)

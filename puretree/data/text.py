@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from puretree.records.labels import as_label
-from puretree.records.schema import Label
+from puretree.records.schema import Label, as_label
 from puretree.records.text import folded, is_padded, unpadded
 from puretree.values import Array
 

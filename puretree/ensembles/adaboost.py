@@ -7,8 +7,7 @@ import attrs
 import numpy as np
 
 from puretree import checks, seeds
-from puretree.data.dataset import Dataset, as_dataset
-from puretree.data.rows import reweight
+from puretree.data.dataset import Dataset, as_dataset, reweight
 from puretree.ensembles.boost_rules import (
     BoostRule,
     checked_say,

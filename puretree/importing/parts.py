@@ -5,16 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from puretree.records.edit import tabulate
 from puretree.records.ensemble import Ensemble, Link, classes_of
 from puretree.records.features import gathered, only_used
-from puretree.records.labels import as_label
 from puretree.records.nodes import Branch, IsMissing, Leaf, Node, Split, Subset, Threshold, preorder
-from puretree.records.schema import Feature, in_order
+from puretree.records.schema import Feature, as_label, in_order
 from puretree.records.table import LEAF
-from puretree.records.tabulation import tabulate
 from puretree.records.text import unpadded
-from puretree.records.tree import Tree
-from puretree.records.walk import fold
+from puretree.records.tree import Tree, fold
 from puretree.values import Array
 
 _MAX_COPIED_NODES = 20_000

@@ -13,8 +13,7 @@ from puretree.records.ensemble import Ensemble, Link, Model, classes_of
 from puretree.records.nodes import Leaf, Node
 from puretree.records.schema import Feature, default_names
 from puretree.records.table import LEAF, THRESHOLD, NodeTable
-from puretree.records.tree import Tree
-from puretree.records.walk import fold
+from puretree.records.tree import Tree, fold
 
 _CRITERIA = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 _LOSSES: Mapping[str, tuple[Link, str]] = {

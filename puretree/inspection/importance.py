@@ -9,8 +9,7 @@ import attrs
 import numpy as np
 
 from puretree import checks, seeds
-from puretree.data.dataset import Dataset
-from puretree.data.rows import take
+from puretree.data.dataset import Dataset, take
 from puretree.ensembles.bagging import rows_left_out
 from puretree.ensembles.samplers import Sampler, as_sampler, bootstrap
 from puretree.inspection.dependence import Probe

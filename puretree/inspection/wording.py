@@ -4,9 +4,8 @@ import datetime as dt
 import math
 
 from puretree import checks
-from puretree.records.labels import as_label
 from puretree.records.nodes import Node, Prediction
-from puretree.records.schema import Label
+from puretree.records.schema import Label, as_label
 
 _MOST_DECIMALS = 5  # of a percentage
 

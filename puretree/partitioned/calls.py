@@ -11,7 +11,7 @@ import numpy as np
 
 from puretree import scoring
 from puretree.boosting import fitting
-from puretree.data import dataset, rows
+from puretree.data import dataset, folds
 from puretree.ensembles import bagging
 from puretree.partitioned import dealing, scores
 from puretree.partitioned.dataset import PartitionedDataset, read_frame
@@ -92,7 +92,7 @@ def _bagging(function: F) -> F:
 
 classification = _diverted(dataset.classification, "X", _is_frame, partial(read_frame, True))
 regression = _diverted(dataset.regression, "X", _is_frame, partial(read_frame, False))
-holdout = _diverted(rows.holdout, "data", _is_data, dealing.holdout)
+holdout = _diverted(folds.holdout, "data", _is_data, dealing.holdout)
 score = _diverted(scoring.score, "data", _is_data, scores.score)
 gradient_boost = _diverted(fitting.gradient_boost, "data", lambda _: True, _boosted)
 bag = _bagging(bagging.bag)

@@ -17,14 +17,12 @@ from puretree.data.arguments import (
     as_targets,
     as_weights,
     assign_roles,
-    declared_order,
-    orders,
 )
 from puretree.data.cells import Cells, Labels, as_labels, cells_at, read_cells
 from puretree.data.dataset import Dataset, Source
 from puretree.data.encoding import Encoded, as_columns, encode
 from puretree.data.matrix import to_matrix
-from puretree.data.tables import column_names, for_each_column, read_table
+from puretree.data.tables import for_each_column, read_table
 from puretree.partitioned.tasks import Task, computed, mapped, merged
 from puretree.records.schema import Feature, Label
 from puretree.values import Array
@@ -44,8 +42,9 @@ class Schema:
     classes: tuple[Label, ...] | None = None
     target_names: tuple[str, ...] = ()
 
-    def roles(self, frame: Any) -> Roles:
-        return assign_roles(read_table(frame), self.y, self.weights, None, not self.has_classes)
+    def roles(self, frame: Any, categorical: Any = (), ordered: Any = None) -> Roles:
+        table, several = read_table(frame), not self.has_classes
+        return assign_roles(table, self.y, self.weights, None, categorical, ordered, several)
 
     def weights_of(self, frame: Any) -> Array:
         if not len(frame) or (weights := self.roles(frame).weights) is None:
@@ -182,10 +181,9 @@ def find_schema(
 ) -> tuple[Schema, list[int], list[int]]:
     """``schema`` filled in, with each partition's number of rows, and of those that have weight."""
     zeros = {name: [0] for name in names}  # on which the arguments are checked before any work
-    table, roles = read_table(zeros), schema.roles(zeros)
+    roles = schema.roles(zeros, categorical, ordered)
     schema = attrs.evolve(schema, y=roles.y.names if len(roles.y.names) > 1 else roles.y.names[0])
-    declared = column_names(table.columns, categorical, "categorical")
-    order = orders(table, ordered)
+    declared, order = roles.categorical, roles.orders
     survey = _survey(schema, frames, {*declared, *order, *roles.y.names})
     if not any(survey.sizes):
         schema.roles({name: [] for name in names})  # which is refused, as is the next
@@ -205,12 +203,12 @@ def find_schema(
     if schema.has_classes:
         [title], [name] = roles.y.cells, roles.y.names
         y = attrs.evolve(roles.y, cells={title: survey.tallies[name].labels()})
-        classes, _ = as_classes(y, declared_order(table, roles, ordered))
+        classes, _ = as_classes(y, roles.class_order)
     schema = attrs.evolve(
         schema,
         rows=sum(survey.sizes),
         features=tuple(for_each_column(roles.features, feature).values()),
         classes=classes,
-        target_names=roles.y.names if len(roles.y.names) > 1 else (),
+        target_names=roles.target_names,
     )
     return schema, survey.sizes, survey.live

@@ -21,8 +21,7 @@ from puretree.pruning.weakest_links import (
 )
 from puretree.records.edit import as_tree, with_root
 from puretree.records.nodes import Branch, Leaf, as_leaf, with_children
-from puretree.records.tree import Tree
-from puretree.records.walk import fold
+from puretree.records.tree import Tree, fold
 from puretree.scoring import MetricLike, as_metric, check_task
 from puretree.values import Array
 

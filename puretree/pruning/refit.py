@@ -15,8 +15,7 @@ from puretree.records.edit import as_tree, with_root
 from puretree.records.features import union
 from puretree.records.nodes import Branch, Node, as_leaf, with_children
 from puretree.records.table import LEAF, NodeTable, right_children
-from puretree.records.tree import Tree
-from puretree.records.walk import fold
+from puretree.records.tree import Tree, fold
 from puretree.scoring import class_positions
 from puretree.splitting.monotone import check_one_height, constrained, directions_on
 from puretree.splitting.options import Monotone, Options

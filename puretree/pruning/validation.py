@@ -12,8 +12,7 @@ from puretree.prediction.predict import apply
 from puretree.records.edit import as_tree, with_root
 from puretree.records.nodes import Branch, Leaf, Node, as_leaf, preorder, with_children
 from puretree.records.table import subtree_ends
-from puretree.records.tree import Tree
-from puretree.records.walk import fold
+from puretree.records.tree import Tree, fold
 from puretree.scoring import MetricLike, as_metric, check_task, class_positions
 from puretree.values import Array, spans
 

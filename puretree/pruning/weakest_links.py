@@ -19,8 +19,7 @@ from puretree.prediction.predict import apply
 from puretree.pruning.validation import TIE, RowLoss, by_node, losses_as_leaves, send_down
 from puretree.records.nodes import Branch, Node
 from puretree.records.table import LEAF
-from puretree.records.tree import Tree
-from puretree.records.walk import fold
+from puretree.records.tree import Tree, fold
 from puretree.scoring import score_outputs
 from puretree.values import Array
 

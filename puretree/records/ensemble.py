@@ -11,8 +11,8 @@ import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.records.features import gathered, only_used, without_levels_of
-from puretree.records.schema import KINDS, Feature, Label, stack_features
+from puretree.records.features import check_columns, gathered, only_used, without_levels_of
+from puretree.records.schema import Feature, Label, stack_features
 from puretree.records.text import unpadded
 from puretree.records.tree import (
     NO_FINGERPRINT,
@@ -27,7 +27,6 @@ from puretree.values import Value, as_tuple
 
 How: TypeAlias = Literal["mean", "vote", "sum", "join", "stack"]
 Link: TypeAlias = Literal["identity", "log", "logit", "half_logit", "softmax"]
-_HOWS, _LINKS = get_args(How), get_args(Link)
 
 
 class Foreign(Protocol):
@@ -95,8 +94,6 @@ class Ensemble(Value):
         _check_weights(self)
         _check_link(self)
         _check_members(self)
-        _check_outputs(self)
-        _check_columns(self)
         _check_monotone(self)
         if self.final is not None:
             _check_final(self, self.final)
@@ -149,14 +146,17 @@ class Ensemble(Value):
     def __getitem__(self, at: int | slice) -> Any:
         if not isinstance(at, slice):
             return self.members[at]
-        if self.how == "stack" and range(len(self))[at] != range(len(self)):
+        kept = range(len(self))[at]
+        if self.how == "stack" and kept != range(len(self)):
             raise ValueError(
                 "A stack can't be sliced, since its final model needs every member. "
                 "Combine some of its .members instead."
             )
         drawn = self.sampling
         sampling = drawn and Sampling(drawn.data, drawn.seeds[at], drawn.samples[at])
-        kept = range(len(self))[at]
+        first_round = self.first_round
+        if self.how == "sum" and first_round is not None:
+            first_round = first_round + kept.start if kept.step == 1 else None
         dropped = own_members(member for i, member in enumerate(self.members) if i not in kept)
         return attrs.evolve(
             self,
@@ -164,7 +164,7 @@ class Ensemble(Value):
             members=self.members[at],
             weights=self.weights[at],
             sampling=sampling,
-            first_round=self._first_round_of(kept),
+            first_round=first_round,
             follows=self._checksum(kept.start) if kept.step == 1 else 0,
         )
 
@@ -178,10 +178,12 @@ class Ensemble(Value):
             checksum = _checksum_with(member, zlib.crc32(weight.hex().encode(), checksum))
         return checksum
 
-    def _first_round_of(self, kept: range) -> int | None:
-        if self.how != "sum" or self.first_round is None:
-            return self.first_round
-        return self.first_round + kept.start if kept.step == 1 else None
+    def _is_followed_by(self, other: "Ensemble") -> bool:
+        """Each round of boosting mends what the rounds before it left, so it belongs after them."""
+        first = self.first_round
+        if self.how == "sum" and (first is None or other.first_round != first + len(self)):
+            return False
+        return not other.follows or self._checksum(len(self)) in (0, other.follows)
 
     def __add__(self, other: "Ensemble") -> "Ensemble":
         """Both lists of members in one, as for a forest that was grown in pieces."""
@@ -190,12 +192,20 @@ class Ensemble(Value):
         _check_pieces(self, other)
         if not self.members or not other.members:
             return self if self.members else other
-        _check_turn(self, other)
+        if not self._is_followed_by(other):
+            raise ValueError(
+                f"The rounds of {other!r} don't follow those of {self!r}: they are out of turn, or "
+                "from another fit. Join consecutive slices of one model, as in model[:5] + "
+                "model[5:]; average whole models with pt.combine, or go on from one with start=."
+            )
         a, b, sampling = self.sampling, other.sampling, None
         if a and b and a.data == b.data:
-            _refuse_duplicates(
-                dict(zip(a.seeds, self, strict=True)), zip(b.seeds, other, strict=True)
-            )
+            by_seed = dict(zip(a.seeds, self, strict=True))
+            if any(by_seed.get(seed) == each for seed, each in zip(b.seeds, other, strict=True)):
+                raise ValueError(
+                    "The two bags have members in common, which would count twice. Grow each "
+                    "piece with a seed= of its own, or join slices that don't overlap."
+                )
             sampling = Sampling(a.data, a.seeds + b.seeds, a.samples + b.samples)
         return attrs.evolve(
             self,
@@ -264,30 +274,9 @@ def _check_pieces(a: Ensemble, b: Ensemble) -> None:
         )
 
 
-def _check_turn(a: Ensemble, b: Ensemble) -> None:
-    """Each round of boosting mends what the rounds before it left, so it belongs after those."""
-    in_turn = a.how != "sum" or (
-        a.first_round is not None and b.first_round == a.first_round + len(a)
-    )
-    if not in_turn or (b.follows and a._checksum(len(a)) not in (0, b.follows)):
-        raise ValueError(
-            f"The rounds of {b!r} don't follow those of {a!r}: they are out of turn, or from "
-            "another fit. Join consecutive slices of one model, as in model[:5] + model[5:]; "
-            "average whole models with pt.combine, or go on from one with start=."
-        )
-
-
-def _refuse_duplicates(by_seed: dict[int, Member], others: Iterable[tuple[int, Member]]) -> None:
-    if any(by_seed.get(seed) == member for seed, member in others):
-        raise ValueError(
-            "The two bags have members in common, which would count twice. Grow each piece with "
-            "a seed= of its own, or join slices that don't overlap."
-        )
-
-
 def _check_fields(model: Ensemble) -> None:
-    checks.one_of("how", model.how, _HOWS)
-    checks.one_of("link", model.link, _LINKS)
+    checks.one_of("how", model.how, get_args(How))
+    checks.one_of("link", model.link, get_args(Link))
     classes, drawn = model.classes, model.sampling
     if classes is not None and not 0 < len(classes) == len(set(classes)):
         raise ValueError(f"classes is {classes!r:.80}. List each once, or pass None for numbers.")
@@ -355,11 +344,31 @@ def _check_link(model: Ensemble) -> None:
 
 
 def _check_members(model: Ensemble) -> None:
-    """Members predict some of the ensemble's classes, or numbers if it is a sum or has none."""
+    """Members read the ensemble's columns, and predict some of its classes or else numbers."""
     classes = None if model.how == "sum" else model.classes
+    are_added = classes is None and model.how in ("sum", "mean")
+    wanted = len(model.baseline) or model.outputs
+    own: dict[str, Model] = {}
     for i, member in enumerate(model.members):
+        place = f"members[{i}]"
         if not isinstance(member, Tree) or member.classes is not classes:
-            _check_classes(member, classes, f"members[{i}]")
+            _check_classes(member, classes, place)
+        if isinstance(member, (Tree, Ensemble)):
+            own[place] = member
+            if are_added and member.outputs not in (None, wanted):
+                raise ValueError(
+                    f"{place} predicts {member.outputs} numbers, not {wanted}, so the models "
+                    "predict different things. Use regression models with the same outputs."
+                )
+    check_columns(model.features, own)
+
+
+def _check_final(model: Ensemble, final: Member) -> None:
+    """A stack's final model reads the members' outputs as the columns x0, x1 and so on."""
+    _check_classes(final, model.classes, "final")
+    widths = [len(model.classes) if model.classes else _outputs_of(m) for m in model.members]
+    if isinstance(final, Tree | Ensemble) and None not in widths:
+        check_columns(stack_features(sum(filter(None, widths))), {"final": final})
 
 
 def _check_classes(member: Member, classes: tuple[Label, ...] | None, place: str) -> None:
@@ -370,18 +379,6 @@ def _check_classes(member: Member, classes: tuple[Label, ...] | None, place: str
             f"{place}.classes is {own!r:.80}, not {wanted}, so the models predict different "
             "things. Use models of one task; a classifier of your own needs a classes_ attribute."
         )
-
-
-def _check_outputs(model: Ensemble) -> None:
-    """Members that are added up predict as many numbers each."""
-    if model.how == "sum" or (model.how == "mean" and model.classes is None):
-        wanted = len(model.baseline) or model.outputs
-        for i, width in enumerate(map(_outputs_of, model.members)):
-            if width not in (None, wanted):
-                raise ValueError(
-                    f"members[{i}] predicts {width} numbers, not {wanted}, so the models predict "
-                    "different things. Use regression models with the same outputs."
-                )
 
 
 def _shared_target_names(model: Ensemble) -> tuple[str, ...]:
@@ -396,24 +393,6 @@ def _shared_target_names(model: Ensemble) -> tuple[str, ...]:
             )
         names = names or own
     return names
-
-
-def _check_columns(model: Ensemble) -> None:
-    """Each member finds its columns among the ensemble's. Members share a few of these objects."""
-    offered = _by_name(model.features)
-    checked = {id(model.features), *(id(f) for own in model.features for f in (own, own.bare))}
-    for i, member in enumerate(model.members):
-        if not isinstance(member, (Tree, Ensemble)) or id(member.features) in checked:
-            continue
-        if checked.issuperset(map(id, member.features)):
-            checked.add(id(member.features))
-            continue
-        for j, own in enumerate(member.features):
-            # A column that was blank in a member's table counts as numbers, and has no splits.
-            blank = own.kind == "number" and own.name not in member.columns_used
-            if id(own) not in checked and not (blank and own.name in offered):
-                _check_column(own, offered.get(own.name), f"members[{i}].features[{j}]")
-                checked.add(id(own))
 
 
 def _check_monotone(model: Ensemble) -> None:
@@ -433,39 +412,3 @@ def _keeps_to(member: Member, monotone: Directions) -> bool:
     if isinstance(member, Ensemble) and member.final is None:
         return all(_keeps_to(part, monotone) for part in member.members)
     return False
-
-
-def _by_name(features: tuple[Feature, ...]) -> dict[str, Feature]:
-    by_name = {each.name: each for each in features if isinstance(each, Feature)}
-    if len(by_name) < len(features):
-        raise ValueError(
-            f"features is {features!r:.80}. Pass a Feature for each column, once: data.features."
-        )
-    return by_name
-
-
-def _check_column(own: Feature, given: Feature | None, place: str) -> None:
-    if own == given:
-        return
-    if given is None:
-        fault = f"name is {own.name!r}, a column that the ensemble doesn't pass on"
-    elif own.kind != given.kind:
-        fault = f"kind is {own.kind!r}, but the ensemble's column holds {KINDS[given.kind]}"
-    elif own.ordered:
-        fault = f"levels of {own.name!r} are ordered, but the ensemble lacks that very order"
-    elif unknown := [level for level in own.levels if level not in given.positions]:
-        fault = f"levels has one that the ensemble's column lacks, which is {unknown[0]!r}"
-    else:
-        return
-    raise ValueError(f"{place}.{fault}. Use pt.combine, which gathers the members' columns.")
-
-
-def _check_final(model: Ensemble, final: Member) -> None:
-    """A stack's final model reads the members' outputs as the columns x0, x1 and so on."""
-    _check_classes(final, model.classes, "final")
-    widths = [len(model.classes) if model.classes else _outputs_of(m) for m in model.members]
-    if isinstance(final, Tree | Ensemble) and None not in widths:
-        inputs = sum(width for width in widths if width)
-        offered = {feature.name: feature for feature in stack_features(inputs)}
-        for j, own in enumerate(final.features):
-            _check_column(own, offered.get(own.name), f"final.features[{j}]")

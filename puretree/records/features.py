@@ -1,7 +1,8 @@
 """The columns of a model that is made from others, and the levels that it may hold."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
+from itertools import chain
 from typing import Protocol
 
 import attrs
@@ -41,7 +42,7 @@ def gathered(models: Sequence[HasColumns], first: Sequence[Feature] = ()) -> tup
 
 
 def _versions(
-    models: Sequence[HasColumns], first: Sequence[Feature] = ()
+    models: Iterable[HasColumns], first: Sequence[Feature] = ()
 ) -> dict[str, list[Feature]]:
     """What the models know under each name. Thousands of members share a few of these objects."""
     tables = {id(model.features): model.features for model in models}.values()
@@ -118,3 +119,37 @@ def without_levels_of(
         return attrs.evolve(feature, levels=levels) if levels else feature.bare
 
     return tuple(map(narrowed, features))
+
+
+def check_columns(features: tuple[Feature, ...], members: Mapping[str, HasColumns]) -> None:
+    """Refuse a member, by its place, that doesn't find its columns among its ensemble's."""
+    offered = {each.name: each for each in features if isinstance(each, Feature)}
+    if len(offered) < len(features):
+        raise ValueError(
+            f"features is {features!r:.80}. Pass a Feature for each column, once: data.features."
+        )
+    versions = chain.from_iterable(_versions(members.values()).values())
+    faults = {own: fault for own in versions if (fault := _misfit(own, offered.get(own.name)))}
+    for place, member in members.items() if faults else ():
+        for j, own in enumerate(member.features):
+            # A column that was blank in a member's table counts as numbers, and has no splits.
+            blank = own.kind == "number" and own.name not in member.columns_used
+            if own in faults and not (blank and own.name in offered):
+                raise ValueError(
+                    f"{place}.features[{j}].{faults[own]}. "
+                    "Use pt.combine, which gathers the members' columns."
+                )
+
+
+def _misfit(own: Feature, given: Feature | None) -> str | None:
+    if given is None:
+        return f"name is {own.name!r}, a column that the ensemble doesn't pass on"
+    if own is given or own == given:
+        return None
+    if own.kind != given.kind:
+        return f"kind is {own.kind!r}, but the ensemble's column holds {KINDS[given.kind]}"
+    if own.ordered:
+        return f"levels of {own.name!r} are ordered, but the ensemble lacks that very order"
+    if unknown := [level for level in own.levels if level not in given.positions]:
+        return f"levels has one that the ensemble's column lacks, which is {unknown[0]!r}"
+    return None

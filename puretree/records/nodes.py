@@ -8,8 +8,7 @@ from typing import Any, Literal, TypeAlias
 import attrs
 import numpy as np
 
-from puretree.records.labels import as_label
-from puretree.records.schema import Label, Point
+from puretree.records.schema import Label, Point, as_label
 
 Prediction: TypeAlias = float | tuple[float, ...]
 Turn: TypeAlias = Literal["left", "right"]
@@ -107,14 +106,6 @@ def _pooled_value(branch: "Branch") -> Any:
     return [(u * x + v * y) / (u + v) for x, y in zip(a, b, strict=True)]
 
 
-def _pooled_rows(branch: "Branch") -> int:
-    return branch.left.rows + branch.right.rows
-
-
-def _pooled_weight(branch: "Branch") -> float:
-    return branch.left.weight + branch.right.weight
-
-
 @attrs.frozen(eq=False, repr=False)
 class Branch:
     """A region cut in two. ``value``, ``rows`` and ``weight`` default to those of the children.
@@ -131,9 +122,10 @@ class Branch:
     value: Prediction = attrs.field(
         default=attrs.Factory(_pooled_value, takes_self=True), converter=_prediction
     )
-    rows: int = attrs.Factory(_pooled_rows, takes_self=True)
+    rows: int = attrs.Factory(lambda self: self.left.rows + self.right.rows, takes_self=True)
     weight: float = attrs.field(
-        default=attrs.Factory(_pooled_weight, takes_self=True), converter=float
+        default=attrs.Factory(lambda self: self.left.weight + self.right.weight, takes_self=True),
+        converter=float,
     )
     gain: float = attrs.field(default=math.nan, converter=_gain)
 

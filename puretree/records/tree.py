@@ -1,14 +1,15 @@
-"""``Tree``: columns inside, records outside."""
+"""``Tree``: columns inside, records outside, and two ways to walk those."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
 
 from puretree import checks
 from puretree.records.nodes import (
+    Branch,
     Flat,
     IsMissing,
     Leaf,
@@ -19,6 +20,7 @@ from puretree.records.nodes import (
     Threshold,
     Turn,
     from_preorder,
+    preorder,
 )
 from puretree.records.schema import Feature, Label, from_number
 from puretree.records.table import (
@@ -33,6 +35,7 @@ from puretree.records.table import (
 )
 from puretree.values import Array, Value, as_tuple
 
+T = TypeVar("T")
 Directions: TypeAlias = tuple[tuple[str, int], ...]
 FINGERPRINT_SIZE = 64
 
@@ -213,3 +216,41 @@ def _splits(tree: Tree) -> list[Split | None]:
     """Each node's split in preorder, and ``None`` for a leaf."""
     kinds = enumerate(tree.table.kind.tolist())
     return [None if kind == LEAF else split_at(tree, node) for node, kind in kinds]
+
+
+def _root(tree: Tree | Node) -> Node:
+    if not isinstance(tree, Tree | Leaf | Branch):
+        raise TypeError(
+            f"Got a {type(tree).__name__}, not a tree or a node. "
+            "Pass a Tree, such as one of an ensemble's members."
+        )
+    return tree.root if isinstance(tree, Tree) else tree
+
+
+def fold(tree: Tree | Node, leaf: Callable[[Leaf], T], branch: Callable[[Branch, T, T], T]) -> T:
+    """Reduce a tree from the leaves up, by ``leaf(node)`` and ``branch(node, left, right)``.
+
+    >>> from puretree import IsMissing
+    >>> stump = Branch(IsMissing("age"), Leaf(1.0), Leaf(2.0))
+    >>> fold(stump, lambda node: 1, lambda node, left, right: left + right)
+    2
+    """
+    done: list[T] = []
+    for node in reversed(list(preorder(_root(tree)))):
+        done.append(leaf(node) if isinstance(node, Leaf) else branch(node, done.pop(), done.pop()))
+    return done.pop()
+
+
+def nodes(tree: Tree | Node) -> Iterator[tuple[Path, Node]]:
+    """Every ``(path, node)`` in preorder. A path is the turns taken from the root.
+
+    >>> from puretree import IsMissing
+    >>> [path for path, _ in nodes(Branch(IsMissing("age"), Leaf(1.0), Leaf(2.0)))]
+    [(), ('left',), ('right',)]
+    """
+    waiting: list[tuple[Path, Node]] = [((), _root(tree))]
+    while waiting:
+        path, node = waiting.pop()
+        yield path, node
+        if isinstance(node, Branch):
+            waiting += ((*path, "right"), node.right), ((*path, "left"), node.left)

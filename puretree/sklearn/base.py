@@ -12,8 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from puretree.data.dataset import Dataset, classification, refuse_out_of_order, regression
-from puretree.data.rows import reweight
+from puretree.data.dataset import Dataset, classification, refuse_out_of_order, regression, reweight
 from puretree.inspection.importance import gain_importance
 from puretree.prediction.predict import predict, predict_proba
 from puretree.records.ensemble import Model

@@ -21,7 +21,7 @@ from puretree.criteria.choice import BUILT_IN, CriterionLike, as_criterion, stor
 from puretree.criteria.criterion import Criterion
 from puretree.criteria.fields import weight
 from puretree.data.dataset import Dataset
-from puretree.data.rows import holdout
+from puretree.data.folds import holdout
 from puretree.data.tables import column_names
 from puretree.ensembles.adaboost import adaboost
 from puretree.ensembles.bagging import random_forest

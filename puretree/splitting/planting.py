@@ -9,10 +9,9 @@ from puretree.criteria.choice import CriterionLike, as_criterion, stored_name
 from puretree.data.confining import Confiner
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.data.fingerprints import fingerprint_of
-from puretree.records.labels import as_label
+from puretree.records.edit import tabulate
 from puretree.records.nodes import Branch, Node, Threshold, as_node, levels_named, preorder
-from puretree.records.schema import MAX_CLASSES, Feature, Kind, Label, in_order, kind_of
-from puretree.records.tabulation import tabulate
+from puretree.records.schema import MAX_CLASSES, Feature, Kind, Label, as_label, in_order, kind_of
 from puretree.records.text import unpadded
 from puretree.records.tree import Tree
 from puretree.values import changed

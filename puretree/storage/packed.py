@@ -5,7 +5,6 @@ bounds, so everything that is read is checked here.
 """
 
 import binascii
-import datetime as dt
 import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product, starmap
@@ -13,21 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from puretree.records.labels import LONGEST
-from puretree.records.schema import Feature, to_number
+from puretree.records.schema import TIME_RANGES, Feature
 from puretree.records.table import IS_MISSING, LEAF, LEVEL_BITS, SUBSET, THRESHOLD, NodeTable
 from puretree.storage.plain import Part, fault
 from puretree.values import Array, unchecked
 
-_DATES = to_number(dt.datetime.min), to_number(dt.datetime.max)
-_THRESHOLDS = {
-    "number": (-math.inf, math.inf),
-    "category": (math.inf, -math.inf),  # none
-    "datetime": _DATES,
-    "instant": _DATES,
-    "duration": (-LONGEST, LONGEST),
-    "time": (0, to_number(dt.time.max)),
-}
+_THRESHOLDS = {"number": (-math.inf, math.inf), "category": (math.inf, -math.inf), **TIME_RANGES}
 _NARROWED = ("feature", "rows", "weight")  # each has the least of these types that holds it:
 _TYPES = {"B": "u1", "H": "<u2", "I": "<u4", "d": "<f8"}
 _LAYOUTS = dict.fromkeys(map("".join, product("BHI", "BHI", "BHId")))

@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from puretree.records.labels import as_label
-from puretree.records.schema import Label
+from puretree.records.schema import Label, as_label
 from puretree.values import Array
 
 T = TypeVar("T")

@@ -8,8 +8,7 @@ from puretree.inspection.wording import class_position, counted, outcome
 from puretree.records.edit import as_tree
 from puretree.records.nodes import Branch, Node
 from puretree.records.schema import Label
-from puretree.records.tree import Tree
-from puretree.records.walk import fold
+from puretree.records.tree import Tree, fold
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -22,7 +22,7 @@ from puretree.records.schema import (
     to_number,
 )
 from puretree.records.text import is_padded
-from puretree.records.walk import fold
+from puretree.records.tree import fold
 from puretree.values import Array
 
 
