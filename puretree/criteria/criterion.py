@@ -37,7 +37,7 @@ class Criterion:
       ``left + right``.
 
     With ``rescale=False`` statistics are rounded once for the tree, not again for each region.
-    That is faster, but blind to differences below about 2**-52 of the largest possible sum.
+    Growth is then blind to differences below about 2**-52 of the largest possible sum.
     """
 
     gain: Gain = attrs.field(validator=_callable)

@@ -11,6 +11,7 @@ from puretree.laws.for_boost_rules import (
 )
 from puretree.laws.for_criteria import (
     arguments_unchanged,
+    concave,
     finite,
     grow_finds_the_best,
     order_finds_the_best,
@@ -20,11 +21,8 @@ from puretree.laws.for_criteria import (
     rows_are_independent,
     shift_invariant,
     statistics_are_valid,
-    symmetric,
-)
-from puretree.laws.for_impurities import (
-    concave,
     strictly_concave,
+    symmetric,
     symmetric_in_classes,
     zero_when_pure,
 )

@@ -1,7 +1,8 @@
 """Laws for any criterion. A docstring says why its law matters for a tree.
 
 ``levels`` has a row of sums, with the weight in column 0, for each group of rows in a region that
-is not pure. Laws try every way of dividing those groups in two. ``y`` is a batch of targets.
+is not pure. Laws try every way of dividing those groups in two. ``y`` is a batch of targets,
+and ``p`` and ``q`` are class proportions.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,8 +13,9 @@ from typing import Any
 import attrs
 import numpy as np
 
+from puretree import checks
 from puretree.criteria.choice import CriterionLike, as_criterion
-from puretree.criteria.criterion import Criterion, checked
+from puretree.criteria.criterion import Criterion, OfSums, checked
 from puretree.criteria.fields import means, weight
 from puretree.criteria.impurities import Impurity
 from puretree.data.dataset import Dataset
@@ -28,6 +30,8 @@ from puretree.laws.comparing import (
 )
 from puretree.prediction.predict import apply
 from puretree.values import Array
+
+_STEPS = 512  # along a line, in a search for a dent
 
 
 def as_record(criterion: CriterionLike) -> Criterion:
@@ -214,3 +218,48 @@ def per_unit_weight(criterion: CriterionLike, levels: Array) -> None:
     slack = rounding(gain, *here) + rounding(gain, *there)
     complaint = "in a heavy region, four times the weight turns a gain of {a} into {b}"
     require(close(a, b, slack), complaint, a=a, b=b)
+
+
+# The laws of an impurity.
+
+
+def _loss(criterion: CriterionLike) -> OfSums:
+    remedy = "Ask for this law only of a function of class proportions."
+    return checks.instance("criterion", as_record(criterion), Impurity, remedy).loss
+
+
+def concave(criterion: CriterionLike, p: Array, q: Array) -> None:
+    """Otherwise a split can seem to add loss, and growth stops though the children differ."""
+    loss, t = _loss(criterion), np.linspace(0, 1, _STEPS + 1)[:, None]
+    line = (1 - t) * p + t * q
+    losses, slack = call(loss, line), rounding(loss, line)
+    for step in (_STEPS // 2, _STEPS // 16, 1):  # a wide, shallow dent shows only at a wide step
+        left, middle, right = slice(-2 * step), slice(step, -step), slice(2 * step, None)
+        gain = losses[middle] - (losses[left] + losses[right]) / 2
+        complaint = "splitting a region into equal parts of {a} and {b} gains {gain}"
+        require(~(gain < -slack), complaint, a=line[left], b=line[right], gain=gain)
+
+
+def strictly_concave(criterion: CriterionLike, p: Array, q: Array) -> None:
+    """Otherwise some splits that make the children purer gain nothing, and tie with any other."""
+    loss, points = _loss(criterion), np.array([p, q, (p + q) / 2])
+    left, right, parent = call(loss, points)
+    gain, differ = parent - (left + right) / 2, np.abs(p - q).max() > 0.01
+    require(gain > rounding(loss, points) or not differ, f"equal parts of p and q gain {gain}")
+
+
+def symmetric_in_classes(criterion: CriterionLike, p: Array) -> None:
+    """Otherwise renaming the classes changes the tree."""
+    loss = _loss(criterion)
+    renamed = np.array([p, np.roll(p, 1), np.r_[p[1::-1], p[2:]]])  # these generate every order
+    losses = call(loss, renamed)
+    complaint = f"the loss of p is {losses[0]}, but that of {{other}} is {{loss}}"
+    same = close(losses, losses[0], rounding(loss, renamed))
+    require(same, complaint, other=renamed, loss=losses)
+
+
+def zero_when_pure(criterion: CriterionLike, p: Array) -> None:
+    """Then the gains of a full tree, each times its weight, add up to the root's loss."""
+    loss, pure = _loss(criterion), np.eye(len(p))
+    losses, slack = call(loss, pure), rounding(loss, np.vstack([pure, pure.mean(axis=0)]))
+    require(np.abs(losses) <= slack, "the loss of {pure} is {loss}", pure=pure, loss=losses)

@@ -16,14 +16,7 @@ from puretree.criteria.impurities import Impurity
 from puretree.data.dataset import Dataset
 from puretree.ensembles.boost_rules import BoostRule
 from puretree.ensembles.samplers import Sampler, as_sampler
-from puretree.laws import (
-    for_boost_rules,
-    for_criteria,
-    for_impurities,
-    for_losses,
-    for_samplers,
-    inputs,
-)
+from puretree.laws import for_boost_rules, for_criteria, for_losses, for_samplers, inputs
 from puretree.laws.inputs import Classes, Targets
 from puretree.laws.runner import Law, Verdict, check_and_report, verdicts
 from puretree.losses import Loss
@@ -56,7 +49,7 @@ def criterion_laws(criterion: CriterionLike) -> tuple[Law, ...]:
         for_criteria.arguments_unchanged: True,
         for_criteria.repeatable: True,
         for_criteria.finite: True,
-        for_impurities.concave: isinstance(part, Impurity),
+        for_criteria.concave: isinstance(part, Impurity),
         for_criteria.symmetric: True,
         for_criteria.per_unit_weight: True,
         for_criteria.order_finds_the_best: part.order,

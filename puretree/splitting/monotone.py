@@ -17,8 +17,7 @@ from puretree.data.dataset import Dataset
 from puretree.records.nodes import Branch, IsMissing, Node, Prediction, Split
 from puretree.records.schema import Feature
 from puretree.records.text import unpadded
-from puretree.splitting.options import Monotone as Monotone
-from puretree.splitting.options import Options
+from puretree.splitting.options import Monotone, Options
 from puretree.splitting.region import Region, statistics_of, targets_of
 from puretree.splitting.splits import is_unordered
 from puretree.trampoline import Recursion

@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 from puretree._engine.exact.contest import sift_if_full
 from puretree._engine.exact.counting import drain
-from puretree._engine.exact.requests import call_back, copy, run
+from puretree._engine.exact.requests import call_back, copy, run, spend
 from puretree._engine.exact.sorting import sort_values
 from puretree._engine.exact.state import (
     CUT,
@@ -223,6 +223,7 @@ def cut_subsets(job: Job, node: Node, contest: Contest, slot: int) -> None:
     groups, lanes, way = job.groups, job.shape.lanes, way_to_search(job)
     if way == EVERY_SUBSET:
         cut_every_subset(job, slot << SLOT)
+        spend(job.requests, lanes << groups.count >> 3)
         sift_if_full(job, node, contest)
         return
     for which in range(1 if way == CLAIMED_ORDER else min(job.shape.width, MOST_ORDERS)):

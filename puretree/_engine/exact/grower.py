@@ -38,8 +38,8 @@ class Engine:
 
     def grow(self, weights: Array, seed: int) -> NodeTable:
         limits, options, rows = self._space.job.limits, self._plan.options, len(weights)
-        if isinstance(options.min_samples_leaf + options.min_samples_split, float):  # a fraction
-            rows = int(np.count_nonzero(weights))
+        if any(isinstance(x, float) for x in (options.min_samples_leaf, options.min_samples_split)):
+            rows = int(np.count_nonzero(weights))  # of which those are fractions
         if (rows, seed == 0) != self._limited_for:
             self._limited_for = rows, seed == 0
             limits.leaf_rows, limits.split_rows = options.leaf_rows(rows), options.split_rows(rows)

@@ -1,50 +1,27 @@
 """Sorting keys by their codes, with no branch that depends on them."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from puretree._engine.exact.requests import spend
 from puretree._engine.exact.state import ITEM, Column, Job, Node, Sorter
 from puretree._engine.jit import choose, prefetch, wide
 from puretree._engine.quads import if_less, load, repeat, store
 from puretree._engine.routines import inlined, routine
-from puretree._engine.structs import Doubles, Ints, Longs
+from puretree._engine.structs import Doubles, Longs
 
-FEW = 64  # up to here, comparing every pair eight at a time beats a radix sort
+FEW = 48  # up to here, comparing every pair four at a time beats a radix sort
 MOST_DIGIT_BITS = 11
 _RUN = 8  # values that an insertion sort orders before merging starts
 
 
-def _rank_eight(_: Any, values: Any, count: Any, first: Any, ranks: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        values, count, first, ranks = arguments
-        eight = ir.VectorType(ir.IntType(32), 8)
-
-        def eight_at(pointer: Any) -> Any:
-            return builder.bitcast(builder.gep(pointer, [first]), eight.as_pointer())
-
-        own = builder.load(eight_at(values), align=4)
-        below = cgutils.alloca_once_value(builder, eight(None))
-        with cgutils.for_range(builder, count) as loop:
-            other = builder.load(builder.gep(values, [loop.index]))
-            other = builder.insert_element(eight(None), other, ir.IntType(32)(0))
-            is_less = builder.icmp_signed(
-                "<", builder.shuffle_vector(other, other, eight(None)), own
-            )
-            builder.store(builder.add(builder.load(below), builder.zext(is_less, eight)), below)
-        builder.store(builder.load(below), eight_at(ranks), align=4)
-
-    return types.void(values, types.int64, types.int64, ranks), generate
-
-
-# For the eight values from ``first`` on, how many of the first ``count`` are less.
-rank_eight: Callable[[Ints, int, int, Ints], None] = intrinsic(_rank_eight)
+@inlined
+def _count_lower(values: Doubles, count: int, lower: Doubles) -> None:
+    """For each of a few values, how many are less."""
+    for first in range(0, count, 4):
+        own, below = load(values + first), repeat(0.0)
+        for i in range(count):
+            below = below + if_less(repeat(values[i]), own, repeat(1.0), repeat(0.0))
+        store(lower + first, below)
 
 
 @inlined
@@ -83,20 +60,18 @@ def _radix_sort(sorter: Sorter, keys: Longs, count: int, codes: int) -> None:
 def _sort_rows(job: Job, node: Node, column: Column, keys: Longs) -> None:
     start, count, codes = node.start, node.end - node.start, column.codes
     rows, unsorted = job.rows.order + start, job.sorter.unsorted
-    if count > FEW or column.size >= 2**31 // FEW:
-        for i in range(count):
-            prefetch(codes, rows[i + 12])
-            unsorted[i] = wide(codes[rows[i]]) << 32 | start + i
+    for i in range(count):
+        prefetch(codes, rows[i + 12])
+        unsorted[i] = wide(codes[rows[i]]) << 32 | start + i
+    if count > FEW:
         _radix_sort(job.sorter, keys, count, column.size)
         return
-    values, ranks = job.sorter.digits, job.sorter.digits + FEW
+    values, ranks = job.sorter.few, job.sorter.few + FEW
     for i in range(count):
-        code = wide(codes[rows[i]])
-        values[i], unsorted[i] = code * FEW + i, code << 32 | start + i  # no two are equal
-    for first in range(0, count, 8):
-        rank_eight(values, count, first, ranks)
+        values[i] = (unsorted[i] >> 32) * FEW + i  # no two are equal
+    _count_lower(values, count, ranks)
     for i in range(count):
-        keys[ranks[i]] = unsorted[i]
+        keys[int(ranks[i])] = unsorted[i]
 
 
 @inlined
@@ -106,7 +81,7 @@ def _is_sorted(node: Node, column: Column) -> bool:
 
 @inlined
 def sorted_keys(job: Job, node: Node, column: Column) -> Longs:
-    """A key for each of the node's positions."""
+    """A key for each of the node's positions. A column that is sorted once is then carried."""
     keys = job.sorter.keys
     if job.rows.carries and node.end - node.start > job.search.few_rows:
         if _is_sorted(node, column):
@@ -204,12 +179,9 @@ def sort_values(sorter: Sorter, values: Doubles, count: int, keys: Longs) -> Non
         _sort_many_values(sorter, values, count, keys)
         return
     lower, equals = sorter.few, sorter.digits
-    for first in range(0, count, 4):
-        own, below = load(values + first), repeat(0.0)
-        for i in range(count):
-            below = below + if_less(repeat(values[i]), own, repeat(1.0), repeat(0.0))
-        store(lower + first, below)
-        equals[first] = equals[first + 1] = equals[first + 2] = equals[first + 3] = 0
+    _count_lower(values, count, lower)
+    for i in range(count):
+        equals[i] = 0
     for i in range(count):
         least = int(lower[i])
         rank = least + equals[least]

@@ -265,7 +265,11 @@ class Workspace:
             copied_weights=8 * rows * job.table.has_copies,
         )
         self._allocate(
-            "sorter", unsorted=8 * rows, keys=8 * rows, digits=4 * 2**MOST_DIGIT_BITS, few=8 * FEW
+            "sorter",
+            unsorted=8 * rows,
+            keys=8 * rows,
+            digits=4 * 2**MOST_DIGIT_BITS,
+            few=8 * 2 * FEW,
         )
         self._allocate(
             "cuts",
