@@ -8,7 +8,7 @@ import numpy as np
 from puretree import checks
 from puretree.data.dataset import Dataset
 from puretree.ensembles.variance import BiasVariance, variance_of_mean
-from puretree.export.drawing.cards import shortened
+from puretree.export.drawing.outline import shortened
 from puretree.export.drawing.palette import GREY, HUES, RAMP
 from puretree.inspection.dependence import PartialDependence
 from puretree.inspection.importance import Importances

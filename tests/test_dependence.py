@@ -65,7 +65,7 @@ def test_a_column_of_mostly_zeros_shows_its_effect(learner):
 
 @pytest.mark.parametrize("name", ["logistic", "softmax", "rounds of a tree for each class"])
 def test_a_boosted_model_is_swept_in_blocks_of_rows(monkeypatch, name):
-    monkeypatch.setattr("puretree.prediction.sweeping._LEAVES_HELD", 50)
+    monkeypatch.setattr("puretree.inspection.dependence._LEAVES_HELD", 50)
     model = model_named(name)
     for column, cells in TABLE.items():
         found = pt.partial_dependence(model, TABLE, column, grid=cells[:15])

@@ -101,7 +101,7 @@ def test_no_rows_get_no_answers_though_the_member_would_refuse_them():
 def test_a_dict_is_never_read_by_position_for_a_member_fitted_on_an_array():
     model = pt.combine([LinearRegression().fit(X, Y)])
     np.testing.assert_allclose(pt.predict(model, FRAME), pt.predict(model, X))
-    with pytest.raises(ValueError, match="only positions"):
+    with pytest.raises(ValueError, match="trained on an array"):
         pt.predict(model, FORMS["records"][0])
 
 

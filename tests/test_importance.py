@@ -26,7 +26,8 @@ def test_gain_agrees_with_scikit_learn():
 
 def test_late_rounds_of_boosting_count_by_their_small_gains():
     data = pt.regression({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}, [0, 1, 3, 4])
-    model = pt.gradient_boost(data, rounds=2, learning_rate=1, max_depth=1, min_samples_leaf=1)
+    plain = {"l2": 0, "subsample": 1, "max_features": None, "max_cuts": None, "shrink": 0}
+    model = pt.gradient_boost(data, rounds=2, learning_rate=1, max_depth=1, **plain)
     assert dict(pt.gain_importance(model)) == pytest.approx({"a": 0.9, "b": 0.1})
 
 

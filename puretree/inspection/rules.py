@@ -1,7 +1,7 @@
 """Paths through a tree as rules, with one merged condition for each column."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -24,6 +24,7 @@ from puretree.records.nodes import (
     Threshold,
 )
 from puretree.records.schema import Feature, Label, Point, in_order, to_number
+from puretree.records.table import THRESHOLD
 from puretree.records.tree import Tree, split_at
 
 
@@ -210,20 +211,35 @@ def explain(tree: Tree, row: Any, *, label: Label | None = None) -> Rule:
             f"row is a table of {len(matrix)} rows. Pass one, or match pt.apply(tree, X) "
             "with the .leaf of each of pt.rules(tree)."
         )
-    [leaf], table, right = leaves_reached(tree, matrix).tolist(), tree.table, routes_of(tree).right
-    node = 0
+    [leaf], table = leaves_reached(tree, matrix).tolist(), tree.table
     known: Known = {}
-    while node != leaf:  # in the table, since a large tree's records take long to build
-        j, left = table.feature.item(node), leaf < right.item(node)
+    for node, left in _telling_turns(tree, leaf):
+        j = table.feature.item(node)
         feature = tree.features[j]
         if math.isnan(matrix.item(j)):
             feature = attrs.evolve(feature, has_missing=True)
         known = narrowed(known, side(split_at(tree, node), feature, left))
-        node = node + 1 if left else right.item(node)
     value = (
         table.value[leaf, 0] if tree.classes is None and tree.outputs == 1 else table.value[leaf]
     )
     return _rule(tree, Leaf(value, int(table.rows[leaf]), table.weight[leaf]), known, leaf, label)
+
+
+def _telling_turns(tree: Tree, leaf: int) -> Iterable[tuple[int, bool]]:
+    """Each branch above a leaf, and whether it lies to the left, less those that others imply.
+
+    They are read from the table, since a large tree's records take long to build.
+    """
+    table, right, node = tree.table, routes_of(tree).right, 0
+    tightest: dict[object, tuple[float, int, bool]] = {}
+    while node != leaf:
+        left, at = leaf < right.item(node), table.threshold.item(node)
+        alike = table.feature.item(node), table.missing_left.item(node), left
+        key = alike if table.kind.item(node) == THRESHOLD else node
+        turn = (at if left else -at, node, left)
+        tightest[key] = min(tightest.get(key, turn), turn)
+        node = node + 1 if left else right.item(node)
+    return [(node, left) for _, node, left in tightest.values()]
 
 
 def _rule(tree: Tree, leaf: Node, known: Known, position: int, label: Label | None) -> Rule:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numba
 import numpy as np
 from numba import types
 
@@ -14,11 +15,9 @@ def passes(paths: Any, matrix: Array) -> Array:
     """The Shapley values of a block of rows: outputs by columns by rows."""
     routes, outputs, (rows, columns) = paths.routes, len(paths.values), matrix.shape
     parts = np.zeros((outputs, columns, rows))
-    _passes.run(
-        job_for(routes, matrix), routes.roots, routes.column, paths.parent, paths.previous,
-        paths.share, paths.z, paths.values, paths.rule, np.empty((paths.largest, 4)),
-        np.empty((3 + outputs, paths.largest, rows)), parts,
-    )  # fmt: skip
+    nodes = routes.roots, routes.column, paths.parent, paths.previous, paths.share, paths.z
+    scratch = np.empty((paths.largest, 4)), np.empty((3 + outputs, paths.largest, rows))
+    _passes.run(job_for(routes, matrix), (*nodes, paths.values, paths.rule), *scratch, parts)
     return parts
 
 
@@ -27,16 +26,13 @@ def _by_state(state: float, failed_earlier: float, fails_here: float, passes: fl
     return passes if state == 2 else fails_here if state == 1 else failed_earlier
 
 
-@kernel(
-    JOB, *[read(types.int64)] * 4, *[read(types.float64)] * 2, *[read(types.float64, 2)] * 2,
-    types.float64[:, ::1], *[types.float64[:, :, ::1]] * 2,
-)  # fmt: skip
-def _passes(
-    fields: Any, roots: Array, column: Array, parent: Array, previous: Array, share: Array,
-    z: Array, values: Array, rule: Array, terms: Array, scratch: Array, parts: Array,
-) -> None:  # fmt: skip
-    """A tree at a time, whose nodes count from 0 in the scratch. Each loop over rows is SIMD."""
-    job, rows = Job(*fields), u(parts.shape[2])
+@numba.njit(inline="always")  # type: ignore[untyped-decorator]
+def _each_tree(job: Job, paths: Any, terms: Array, scratch: Array, parts: Array, rows: int) -> None:
+    """A tree's nodes count from 0 in the scratch. Each loop over rows is SIMD.
+
+    A node's ``terms`` are ``f`` and ``(o - z) / f`` for a row that passes, and its two credits.
+    """
+    roots, column, parent, previous, share, z, values, rule = paths
     state, F, below, integrals = scratch[0], scratch[1], scratch[2], scratch[3:]
     state[0], F[0], terms[0, 0], terms[0, 1] = 2, 1, 1, 0
     for tree, root in enumerate(roots):
@@ -44,10 +40,8 @@ def _passes(
         for node in range(root + 1, end):
             n, up, before = u(node - root), parent[u(node)], u(previous[u(node)] - root)
             for r in range(rows):
-                goes_there = goes_left(job, up, wide(r) * job.columns, job.plain) == (
-                    node == up + 1
-                )
-                state[n, r] = (state[before, r] == 2) * (1 + goes_there)
+                left = goes_left(job, up, wide(r) * job.columns, job.plain)
+                state[n, r] = (state[before, r] == 2) * (1 + (left == (node == up + 1)))
                 for k in range(u(len(values))):
                     integrals[k, n, r] = 0
         for point in range(len(rule)):
@@ -78,6 +72,17 @@ def _passes(
                 n, j = node - u(root), u(column[u(parent[node])])
                 for r in range(rows):
                     parts[k, j, r] += integrals[k, n, r]
+
+
+_PATHS = [read(types.int64)] * 4 + [read(types.float64)] * 2 + [read(types.float64, 2)] * 2
+
+
+@kernel(JOB, types.Tuple(_PATHS), types.float64[:, ::1], *[types.float64[:, :, ::1]] * 2)
+def _passes(fields: Any, paths: Any, terms: Array, scratch: Array, parts: Array) -> None:
+    if parts.shape[2] == 1:  # as a constant it leaves no loops over rows, which halves the time
+        _each_tree(Job(*fields), paths, terms, scratch, parts, u(1))
+    else:
+        _each_tree(Job(*fields), paths, terms, scratch, parts, u(parts.shape[2]))
 
 
 KERNELS = (_passes,)

@@ -13,8 +13,17 @@ from typing import Literal, NamedTuple
 import attrs
 import numpy as np
 
-from puretree.export.drawing.cards import LARGE, SMALL, Card, cards, shortened, width
-from puretree.export.drawing.outline import Outline, Region, outline
+from puretree.export.drawing.outline import (
+    LARGE,
+    SMALL,
+    Card,
+    Outline,
+    Region,
+    cards,
+    outline,
+    shortened,
+    width,
+)
 from puretree.export.drawing.palette import GREY, Band, Key, Paint, colouring, for_drawing, tint
 from puretree.records.edit import as_tree
 from puretree.records.schema import Label
