@@ -251,3 +251,14 @@ def test_regression_data_is_sent_to_gradient_boosting(start):
 def test_bad_options_are_refused_by_name(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         pt.adaboost(dataset(50, classes=2), **options)
+
+
+@pytest.mark.parametrize("depth", [0, 1, 2, 3])
+def test_each_error_is_that_of_the_members_own_predictions(depth):
+    X, y, weights = table(80, classes=3)
+    data = pt.classification(X, y, weights=weights)
+    state = pt.BoostState(data)
+    for after in islice(pt.adaboost_rounds(data, learner=partial(pt.grow, max_depth=depth)), 5):
+        wrong = pt.predict(after.members[-1], X) != y
+        assert after.error == pytest.approx(np.average(wrong, weights=state.weights))
+        state = after

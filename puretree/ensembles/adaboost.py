@@ -24,12 +24,15 @@ from puretree.prediction.outputs import aligned, raw_outputs
 from puretree.prediction.query import Query
 from puretree.prediction.routes import leaves_reached
 from puretree.records.ensemble import Ensemble, Member
-from puretree.records.tree import Tree
+from puretree.records.table import LEAF
+from puretree.records.tree import Tree, split_at
 from puretree.scoring import MetricLike, as_metric, score_outputs
+from puretree.splitting.splits import goes_left
 from puretree.values import Array, Value, floats
 
 _stump = partial(grow, max_depth=1)
 _USUAL_ROUNDS = 50
+_FEW_NODES = 7  # asking such a tree's splits about every row is quicker than laying it out
 _NO_SAY = 1e-12  # an error that is chance but for rounding earns a say below this
 _LIGHTEST = 1e-200  # a row's weight never underflows to zero, which would drop the row for good
 
@@ -76,7 +79,17 @@ def _votes(member: Member, data: Dataset, query: Query) -> Array:
     if not isinstance(member, Tree) or member.classes != data.classes:
         return np.asarray(aligned(member, data.classes, query).argmax(axis=1))
     vote_of_node: Array = member.table.value.argmax(axis=1)
-    return vote_of_node.take(leaves_reached(member, query.matrix_for(member.features)))
+    if not (1 < member.n_nodes <= _FEW_NODES and query.X is data and member.reads(data.features)):
+        return vote_of_node.take(leaves_reached(member, query.matrix_for(member.features)))
+    below: list[Array] = []  # the votes of each subtree that still lacks its parent
+    for node in reversed(range(member.n_nodes)):
+        if member.table.kind[node] == LEAF:
+            below.append(vote_of_node[node])
+        else:
+            left, right = below.pop(), below.pop()
+            is_left = goes_left(split_at(member, node), data)
+            below.append(right + is_left * (left - right))  # which is quicker than np.where
+    return below.pop()
 
 
 def _stepping(
