@@ -181,12 +181,18 @@ def with_needs(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
                 f"Use one for that task, such as pt.metrics.{other}."
             )
         return metric
+    of_labels = Metric(metric, needs="labels")
+    first, second, *_ = *_parameters(metric), None, None
+    if first == "estimator":
+        raise TypeError(
+            f"metric={metric!r:.80} is a scorer, which takes an estimator. Pass the metric "
+            "itself, such as f1_score, and set its options with functools.partial."
+        )
     if classes is None:
         return Metric(metric, needs="values")
-    of_labels = Metric(metric, needs="labels")
-    second = list(_parameters(metric))[1:2]
-    if any(name in _PROBABILITY_PARAMETERS for name in second):
+    if second in _PROBABILITY_PARAMETERS:
         return Metric(metric, needs="probabilities")
+    data = _weighted_rows(data)
     if _tells_probabilities_apart(of_labels, data):
         raise ValueError(
             f"The metric {of_labels.name!r} seems to be for probabilities, and on predicted labels "
@@ -194,7 +200,7 @@ def with_needs(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
             'pt.metrics.Metric(function, needs="probabilities") or needs="labels", '
             "or use a built-in such as pt.metrics.auc."
         )
-    if second == ["pred_decision"] or _rewards_margins(of_labels, data):
+    if second == "pred_decision" or _rewards_margins(of_labels, data):
         raise ValueError(
             f"The metric {of_labels.name!r} seems to be for raw scores, and on predicted labels it "
             "would give another number. Call it yourself, on data.y and "

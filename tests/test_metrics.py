@@ -132,6 +132,24 @@ def test_so_is_one_that_hides_that_need(function):
         pt.score(*fitted(), metric=function)
 
 
+@pytest.mark.parametrize(
+    "scorer", [sk.make_scorer(sk.f1_score), sk.get_scorer("r2"), lambda estimator, X, y: 0.0]
+)
+@pytest.mark.parametrize("data", [dataset(40, classes=2), dataset(40)])
+def test_a_scorer_is_refused_for_the_metric_itself(scorer, data):
+    with pytest.raises(TypeError, match=r"is a scorer.* Pass the metric itself"):
+        pt.score(pt.grow(data), data, metric=scorer)
+    with pytest.raises(TypeError, match="Pass the metric itself"):
+        pt.cross_validate(data, pt.grow, metric=scorer)
+
+
+def test_a_row_of_no_weight_does_not_hide_that_a_function_needs_probabilities():
+    data = dataset(60, classes=2)
+    data = pt.reweight(data, np.arange(60) > 0)
+    with pytest.raises(ValueError, match="for probabilities"):
+        pt.cross_validate(data, pt.grow, metric=lambda y, p: sk.roc_auc_score(y, p))
+
+
 def test_custom_values_have_no_default_score():
     data = dataset(60)
     spread = attrs.evolve(pt.squared_error, value=lambda sums: sums[..., :1])
