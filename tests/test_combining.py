@@ -5,6 +5,7 @@ from functools import partial
 
 import attrs
 import numpy as np
+import pandas as pd
 import pytest
 
 import puretree as pt
@@ -234,3 +235,13 @@ WIDE = pt.grow(pt.regression({"c": [1, 2]}, np.eye(2)))
 def test_an_ensemble_whose_parts_disagree_cannot_be_made(change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         attrs.evolve(pt.combine([NUMBERS]), **change)
+
+
+def test_constraints_are_kept_only_where_they_bind_the_same_class():
+    def rising_to(*classes):
+        y = pd.Categorical(np.repeat(classes, 2), classes, ordered=True)
+        return pt.grow(pt.classification({"x": [1, 2, 3, 4]}, y), monotone={"x": 1})
+
+    assert pt.combine([rising_to("b", "a")] * 2).monotone == (("x", 1),)
+    assert pt.combine([rising_to("a", "b"), rising_to("b", "a")]).monotone == ()
+    assert pt.combine([rising_to("a", "b"), rising_to("b", "c")]).monotone == ()

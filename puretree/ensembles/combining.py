@@ -62,13 +62,14 @@ def combine(
     members = [as_member(model, "models holds") for model in listed("models", models)]
     how = checks.one_of("how", how, ("mean", "vote"))
     weights = [1.0] * len(members) if weights is None else listed("weights", weights)
-    features, monotone = gathered(own_members(members)), _shared_constraints(members)
-    return Ensemble(features, _shared_classes(members), members, weights, how, monotone=monotone)
+    features, classes = gathered(own_members(members)), _shared_classes(members)
+    monotone = _shared_constraints(members, classes)
+    return Ensemble(features, classes, members, weights, how, monotone=monotone)
 
 
-def _shared_constraints(members: Sequence[Member]) -> Directions:
-    """A mean or a vote is monotone wherever all of its members are."""
-    each = {member.monotone if isinstance(member, Model) else () for member in members}
+def _shared_constraints(members: Sequence[Member], classes: tuple[Label, ...] | None) -> Directions:
+    """A mean or a vote is monotone wherever all of its members are, about the same classes."""
+    each = {m.monotone if isinstance(m, Model) and m.classes == classes else () for m in members}
     return tuple(set.intersection(*map(set, each))) if each else ()
 
 
@@ -99,7 +100,7 @@ def ensemble_of(
         members,
         weights,
         target_names=data.target_names,
-        monotone=() if "final" in fields else _shared_constraints(members),
+        monotone=() if "final" in fields else _shared_constraints(members, data.classes),
         fingerprint=fingerprint_of(data),
         **fields,
     )
