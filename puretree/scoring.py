@@ -44,13 +44,18 @@ def score_outputs(
         values, data = values[data.weights > 0], _weighted_rows(data)
     metric = with_needs(metric, classes, data)
     options = {"sample_weight": data.weights} if np.ptp(data.weights) else {}
-    if classes is not None:
-        positions = class_positions(classes, data)
-        if metric.needs == "probabilities":
-            _check_all_known(positions, classes, data, metric)
-            probabilities, naming = _probabilities_for(metric, classes, values)
-            return metric(data.y, probabilities, **options, **naming)
-    return metric(data.y, answers(classes, values), **options)
+    if classes is None:
+        return metric(data.y, answers(None, values), **options)
+    unknown = class_positions(classes, data) == len(classes)
+    if metric.needs == "labels":
+        return metric(data.y, answers(classes, values), **options)
+    if unknown.any():
+        raise ValueError(
+            f"The model has no probability for the class {data.y[unknown].tolist()[0]!r}, which "
+            f"{metric.name} needs. Drop those rows, or train on data that has the class."
+        )
+    probabilities, naming = _probabilities_for(metric, classes, values)
+    return metric(data.y, probabilities, **options, **naming)
 
 
 def as_metric(
@@ -136,17 +141,6 @@ def _parameters(function: Callable[..., float]) -> Mapping[str, inspect.Paramete
         return inspect.signature(function).parameters
     except ValueError:  # a compiled function may not say
         return {}
-
-
-def _check_all_known(
-    positions: Array, classes: tuple[Label, ...], data: Dataset, metric: Metric
-) -> None:
-    unknown = positions == len(classes)
-    if unknown.any():
-        raise ValueError(
-            f"The model has no probability for the class {data.y[unknown].tolist()[0]!r}, which "
-            f"{metric.name} needs. Drop those rows, or train on data that has the class."
-        )
 
 
 def _probabilities_for(

@@ -15,7 +15,7 @@ from puretree.ensembles.boost_rules import (
     samme,
     weighted_error,
 )
-from puretree.ensembles.combining import Learner, as_learner, ensemble_of
+from puretree.ensembles.combining import Learner, ensemble_of
 from puretree.ensembles.members import Fit
 from puretree.ensembles.stopping import last_or_best
 from puretree.growth import grow
@@ -104,7 +104,7 @@ def _stepping(
     checks.whole("seed", seed, 0)
     checks.instance("rule", rule, BoostRule, "Pass pt.samme, or a pt.BoostRule(say, update).")
     rate = checks.real("learning_rate", learning_rate, 0, 1e6, ends="(]")
-    fit, query = Fit(as_learner(learner), data, rounds), Query(data, data.features)
+    fit, query = Fit(learner, data, rounds), Query(data, data.features)
     classes_present = int(np.count_nonzero(np.bincount(data.targets, data.weights)))
     starting_weights = np.where(data.weights > 0, BoostState(data).weights, 1)
 
