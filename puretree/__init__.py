@@ -45,7 +45,6 @@ from puretree.inspection.dependence import partial_dependence
 from puretree.inspection.importance import gain_importance, permutation_importance
 from puretree.inspection.rules import explain, rules
 from puretree.inspection.shapley import shap_values
-from puretree.inspection.stages import staged_scores
 from puretree.intervals import predict_interval, predict_quantiles
 from puretree.losses import Loss
 from puretree.partitioned.calls import (
@@ -69,6 +68,7 @@ from puretree.records.ensemble import Ensemble
 from puretree.records.nodes import Branch, IsMissing, Leaf, Subset, Threshold
 from puretree.records.schema import Feature
 from puretree.records.tree import Tree, fold, nodes
+from puretree.scoring import staged_scores
 from puretree.splitting.planting import from_root
 from puretree.splitting.splits import goes_left
 from puretree.splitting.steps import branch, gain, leaf, partition

@@ -13,14 +13,17 @@ from puretree.export.drawing.palette import GREY, HUES, RAMP
 from puretree.inspection.dependence import PartialDependence
 from puretree.inspection.importance import Importances
 from puretree.inspection.shapley import ShapValues
-from puretree.inspection.stages import staged_scores
 from puretree.inspection.wording import counted, plain, rounded, signed
-from puretree.metrics import Metric
 from puretree.pruning import complexity
-from puretree.records.ensemble import Ensemble, Model
+from puretree.records.ensemble import Ensemble
 from puretree.records.schema import Feature, Label
 from puretree.records.tree import Tree
-from puretree.scoring import MetricLike, as_metric, check_default_metric, check_task, score
+from puretree.scoring import (
+    MetricLike,
+    judge_of,
+    score,
+    staged_scores,
+)
 from puretree.values import Array
 
 if TYPE_CHECKING:
@@ -51,7 +54,7 @@ def pruning_path(tree: Tree, held: Dataset | None = None, *, metric: MetricLike 
         figure, axes = _chart("leaves", "alpha")
         axes.plot(leaves, alphas, "o-", color=_BLUE, markersize=4, drawstyle="steps-post")
     else:
-        metric = _judge(tree, held, metric)
+        metric = judge_of(tree, held, metric)
         tried = _some(len(alphas)) - 1
         alphas, leaves = alphas[tried], leaves[tried]
         scores = [score(complexity.prune_at(tree, a), held, metric=metric) for a in alphas]
@@ -71,7 +74,7 @@ def pruning_path(tree: Tree, held: Dataset | None = None, *, metric: MetricLike 
 
 def score_by_size(model: Ensemble, held: Dataset, *, metric: MetricLike = None) -> "Figure":
     """What ``pt.staged_scores`` gives: the score of the first members, against their number."""
-    metric = _judge(model, held, metric)
+    metric = judge_of(model, held, metric)
     scores = staged_scores(model, held, metric)
     figure, axes = _chart("members", _literal(metric.name))
     axes.plot(range(1, len(scores) + 1), scores, "o-" if len(scores) <= _POINTS else "-", c=_BLUE)
@@ -80,12 +83,6 @@ def score_by_size(model: Ensemble, held: Dataset, *, metric: MetricLike = None) 
         best = int(np.nanargmax(scores if metric.higher_is_better else -scores))
         _mark(axes, best + 1, scores[best], f"best: {counted(best + 1, 'member')}")
     return figure
-
-
-def _judge(model: Model, held: Dataset, metric: MetricLike) -> Metric:
-    check_task(model, held)
-    check_default_metric(model, metric)
-    return as_metric(metric, model.classes, held)
 
 
 def variance_curve(measured: BiasVariance) -> "Figure":

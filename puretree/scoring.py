@@ -11,12 +11,13 @@ import numpy as np
 from puretree import metrics, seeds
 from puretree.data.dataset import Dataset, as_dataset, take
 from puretree.metrics import Metric
-from puretree.prediction.outputs import outputs
+from puretree.prediction.flat import flatten
+from puretree.prediction.outputs import contribution, finished, outputs
 from puretree.prediction.predict import answers, as_model, query_for
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.schema import Label, in_order, label_array
 from puretree.records.tree import Tree
-from puretree.values import Array
+from puretree.values import Array, floats
 
 MetricLike: TypeAlias = Metric | Callable[..., float] | None
 Classes: TypeAlias = tuple[Label, ...] | None
@@ -34,6 +35,33 @@ def score(model: Model, data: Dataset, *, metric: MetricLike = None) -> float:
     check_task(model, data)
     check_default_metric(model, metric)
     return score_outputs(model.classes, outputs(model, query_for(model, data)), data, metric)
+
+
+def staged_scores(model: Ensemble, data: Dataset, metric: MetricLike = None) -> Array:
+    """The ``score`` of ``model[:1]``, ``model[:2]`` and so on, with each member asked just once.
+
+    A mean or a vote scores NaN for as long as its members have no weight.
+
+    >>> from puretree import combine, grow, regression
+    >>> data = regression([[0], [1]], [0, 2])
+    >>> staged_scores(combine([grow(data, max_depth=0), grow(data)]), data).tolist()
+    [0.0, 0.75]
+    """
+    check_task(model, data)
+    if not isinstance(model, Ensemble) or (flat := flatten(model)).side_by_side:
+        raise ValueError(f"{model!r} is not a sum, a mean or a vote of members. Use pt.score.")
+    check_default_metric(model, metric)
+    metric, query = with_needs(metric, model.classes, data), query_for(model, data)
+    total, scores = np.zeros((len(data), 1)), []
+    for size, (member, weight) in enumerate(zip(model, model.weights, strict=True), 1):
+        total = total + weight * contribution(model, member, query)
+        if flat.divisor is not None:
+            flat = attrs.evolve(flat, divisor=sum(model.weights[:size]))
+        if flat.divisor == 0:
+            scores.append(math.nan)
+        else:
+            scores.append(score_outputs(model.classes, finished(flat, total), data, metric))
+    return floats(scores)
 
 
 def score_outputs(
@@ -76,6 +104,13 @@ def as_metric(
             'is better. Pass pt.metrics.Metric(function, needs="values", higher_is_better=...).'
         )
     return attrs.evolve(metric, higher_is_better=_rises_with_quality(metric, classes, data))
+
+
+def judge_of(model: Model, data: Dataset, metric: MetricLike) -> Metric:
+    """``as_metric`` for a fitted model, after the checks of ``score``."""
+    check_task(model, data)
+    check_default_metric(model, metric)
+    return as_metric(metric, model.classes, data, model.outputs)
 
 
 def check_task(model: Model, data: Dataset) -> Dataset:

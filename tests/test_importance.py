@@ -127,3 +127,22 @@ def test_a_split_written_by_hand_has_no_gain():
     added = pt.Branch(pt.Threshold("noise", 0), pt.Leaf(0, 5, 5), pt.Leaf(1, 5, 5))
     tree = pt.replace_at(pt.grow(DATA, max_depth=1), ["left"], added)
     assert pt.gain_importance(tree) == {"strong": 1, "weak": 0, "noise": 0}
+
+
+def test_the_direction_of_a_metric_is_not_guessed_from_targets_that_the_model_does_not_predict():
+    with_offset = pt.Loss(
+        lambda y, f: (y[:, 1:] + f - y[:, :1]) ** 2 / 2,
+        lambda y, f: y[:, 1:] + f - y[:, :1],
+        lambda y, f: np.ones_like(f),
+        outputs=1,
+    )
+    data = pt.regression(X, np.column_stack([Y + X["noise"], X["noise"]]))
+    model = pt.gradient_boost(data, loss=with_offset, rounds=5, max_features=None)
+
+    def miss(y, f):
+        return np.mean((y[:, 1] + f - y[:, 0]) ** 2)
+
+    with pytest.raises(ValueError, match="outputs aren't the targets"):
+        pt.permutation_importance(model, data, metric=miss)
+    metric = pt.metrics.Metric(miss, needs="values", higher_is_better=False)
+    assert pt.permutation_importance(model, data, metric=metric).features[0] == "strong"

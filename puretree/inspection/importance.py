@@ -19,7 +19,7 @@ from puretree.prediction.flat import flatten
 from puretree.prediction.predict import as_model
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.tree import Tree
-from puretree.scoring import MetricLike, as_metric, check_default_metric, check_task, score_outputs
+from puretree.scoring import MetricLike, judge_of, score_outputs
 from puretree.values import Array
 
 
@@ -137,11 +137,9 @@ def permutation_importance(
     ``data`` is held out. Or, with ``out_of_bag``, it is the training data of a bag, and each member
     is tried (once) on the rows that its ``sampler`` left out. ``metric`` is that of ``score``.
     """
-    check_task(model, data)
+    judge = judge_of(model, data, metric)
     if not model.features:
         raise ValueError(f"{model!r} names no columns to shuffle. Combine it with a tree.")
-    check_default_metric(model, metric)
-    judge = as_metric(metric, model.classes, data)
     sampler, seed = as_sampler(sampler), checks.whole("seed", seed, 0)
     checks.one_of("out_of_bag", out_of_bag, (False, True))
     repeats = (1 if out_of_bag else 5) if repeats is None else checks.whole("repeats", repeats, 1)
