@@ -659,17 +659,17 @@ def inspection_rows(t):
         lambda: pt.permutation_importance(t.same_boosted, part, repeats=2),
         sk(lambda: inspection.permutation_importance(t.sk_boosted, some, y[:2000], n_repeats=2)),
     )
-    brute = partial(inspection.partial_dependence, method="brute", grid_resolution=20)
+    brute = partial(inspection.partial_dependence, method="brute", grid_resolution=50)
     yield Row(
         "partial_dependence",
         "boosted",
-        lambda: pt.partial_dependence(t.same_boosted, t.coded, "x1", grid=20),
+        lambda: pt.partial_dependence(t.same_boosted, t.coded, "x1", grid=50),
         sk(lambda: brute(t.sk_boosted, codes, [1])),
     )
     yield Row(
         "partial_dependence",
         "a forest",
-        lambda: pt.partial_dependence(t.same_forest, t.coded, "x1", grid=20),
+        lambda: pt.partial_dependence(t.same_forest, t.coded, "x1", grid=50),
         sk(lambda: brute(t.sk_forest, codes, [1])),
     )
     for count, work in ((1, "one row"), (500, "500 rows")):
