@@ -3,11 +3,13 @@
     python benchmarks/real_tables.py                   # everything
     python benchmarks/real_tables.py forest ames churn # only these models and tables
 
-puretree's time includes encoding the frame. Peers get text columns already coded.
+puretree's time includes encoding the frame. Peers get text columns already coded. Boosting has
+LightGBM's settings.
 """
 
 import sys
 import warnings
+from functools import partial
 from importlib.util import find_spec
 
 import lightgbm
@@ -23,7 +25,7 @@ OURS = {
     "tree": pt.grow,
     "forest": pt.random_forest,
     "AdaBoost": pt.adaboost,
-    "boosting": pt.gradient_boost,
+    "boosting": partial(pt.gradient_boost, **w.LIKE_LIGHTGBM),
 }
 TABLES = [*w.CLASSIFICATION, *w.REGRESSION]
 

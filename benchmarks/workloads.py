@@ -2,6 +2,10 @@
 
 import numpy as np
 
+# gradient_boost's options that match LightGBM's defaults.
+LIKE_LIGHTGBM = {"rounds": 100, "max_leaf_nodes": 31, "max_depth": None, "min_samples_leaf": 20}
+LIKE_LIGHTGBM |= {"l2": 0, "subsample": 1, "max_features": None, "max_cuts": None, "shrink": 0}
+
 
 def _inputs(rows, columns, seed=0):
     """Standard normals that float32 holds exactly, so that a peer which casts sees the same."""

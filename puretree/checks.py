@@ -108,7 +108,7 @@ def name_of(part: object) -> str:
     return str(getattr(part, "__name__", type(part).__name__))
 
 
-def watched(steps: range, progress: Progress) -> Iterable[int]:
+def watched(steps: Iterable[int], progress: Progress) -> Iterable[int]:
     """``steps``, through the user's wrapper if there is one."""
     if progress is None:
         return steps

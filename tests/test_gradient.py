@@ -56,7 +56,7 @@ def test_newton_losses_give_scikit_learns_histogram_boosting(name, l2):
 
 @pytest.mark.parametrize("l2", [0.0, 3.0])
 def test_one_tree_serves_all_the_classes_with_the_best_sum_of_newton_gains(l2):
-    loss, make, X, y, weights = case("softmax")
+    _, make, X, y, weights = case("softmax")
     model = boost(make(X, y, weights=weights), l2=l2, rounds=4, max_leaf_nodes=2)
     for size, stump in enumerate(model):
         p = pt.predict_proba(model[:size], X)

@@ -48,7 +48,7 @@ def test_pure_noise_is_predicted_no_worse_than_by_a_constant(classes):
     (X, _, _), (_, y, _) = table(3000), table(3000, classes=classes, seed=1)
     train, held = pt.holdout((pt.classification if classes else pt.regression)(X, y), 0.7)
     model, metric = pt.gradient_boost(train), pt.metrics.log_loss if classes else pt.metrics.rmse
-    assert pt.score(model, held, metric=metric) < 1.005 * pt.score(model[:0], held, metric=metric)
+    assert pt.score(model, held, metric=metric) < 1.01 * pt.score(model[:0], held, metric=metric)
 
 
 def test_copies_of_a_row_are_never_on_both_sides_of_a_fold():

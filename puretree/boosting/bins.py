@@ -52,10 +52,9 @@ class Bins:
     def places(self) -> Array:
         """Each column's place among those that fit in a byte, or ``~place`` among the wide ones."""
         is_wide = self.sizes > 256
-        is_category = [is_unordered(feature) for feature in self.features]
-        # Columns that a view is least likely to change come first, as the engine counts those faster.
-        narrow_places = np.lexsort((self.sizes, is_category, is_wide)).argsort()
-        return np.where(is_wide, ~(is_wide.cumsum() - 1), narrow_places)
+        # A view changes small columns least, and the engine counts those faster if they come first.
+        by_size = self.sizes.argsort(kind="stable").argsort()
+        return np.where(is_wide, ~(is_wide.cumsum() - 1), by_size)
 
     def encoded(self, data: Dataset) -> tuple[Array, Array]:
         """The codes of the narrow columns, padded to a multiple of four, and of the wide ones."""
@@ -80,7 +79,7 @@ class Bins:
             return bin_of_each(data.columns.least_of(j), self.edges[j])
         if len(own.levels) == len(seen.levels):
             return np.arange(len(own.levels) + 1)
-        return 1 + np.array([-1, *(seen.positions.get(x, len(seen.levels)) for x in own.levels)])
+        return np.array([0, *(1 + seen.positions.get(x, len(seen.levels)) for x in own.levels)])
 
 
 class Coarsening:
@@ -97,7 +96,9 @@ class Coarsening:
         self.most_ranges = np.minimum(values, most)  # and one more, if a number starts late
         self.strides = -(-values // most)  # the k of each column
         self.hashes = hashed(np.arange(len(values)), 0)
-        has_many = (values > _FEW_LEVELS) & (rows / values < recipe.level_rows())
+        has_many = (
+            self.is_unordered & (values > _FEW_LEVELS) & (rows / values < recipe.level_rows())
+        )
         self.ordered_on_spare = has_many & (recipe.subsample < 1)
         # With no rows to spare, a rare level's own noise would decide its place.
         self.fewest_rows = _PRIOR_ROWS * (has_many & ~self.ordered_on_spare)
@@ -113,4 +114,5 @@ class Coarsening:
         prior = _PRIOR_ROWS * hessian.sum() / max(rows.sum(), 1) + 1e-300
         keys = np.where(rows >= self.fewest_rows[j], gradient / (hessian + prior), 0)
         ranks = 1 + np.sort(keys).searchsorted(keys)
-        return np.ceil(ranks * self.most_ranges[j] / len(keys))
+        ranges: Array = np.ceil(ranks * self.most_ranges[j] / len(keys))
+        return ranges

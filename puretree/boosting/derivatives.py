@@ -1,4 +1,4 @@
-"""What a round asks of the loss: each row's derivatives, and under a line search each leaf's step."""
+"""What a round asks of the loss: each row's derivatives, and for a line search the steps."""
 
 from typing import NamedTuple
 

@@ -1,9 +1,9 @@
 """``gradient_boost``: rounds in a loop, and held-out rows to say how many."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Any, Unpack
 
 import attrs
@@ -13,7 +13,7 @@ from puretree import checks
 from puretree._engine.loading import is_compiled
 from puretree.boosting.parts import Local, Parts
 from puretree.boosting.recipe import Recipe, RecipeOptions, recipe_of
-from puretree.boosting.rows import Rows, Some, rows_of
+from puretree.boosting.rows import Judge, Rows, Some, rows_of
 from puretree.boosting.runs import Run, run_on
 from puretree.boosting.setting import (
     FOLDS,
@@ -30,6 +30,7 @@ from puretree.data.tally import to_bits
 from puretree.ensembles.stopping import last_or_best
 from puretree.interrupts import stop_if_called_off
 from puretree.losses.loss import Loss, answer, checked
+from puretree.metrics import Metric
 from puretree.prediction.outputs import INVERSE_LINKS
 from puretree.records.ensemble import Ensemble
 from puretree.records.features import gathered, only_used
@@ -92,15 +93,13 @@ def gradient_boost(
         for_rows, for_runs = (threads, ONE_THREAD) if len(sides) == 1 else (ONE_THREAD, threads)
         runs = Local([run_on(setting, *side, for_rows, compiled) for side in sides], for_runs)
         held_loss = None if sides[0][1] is None else _held_loss(setting, runs, sides[0][1], metric)
-        trees: list[Tree] = []
-        sizes = islice(
-            _sizes(runs, setting.first_round, trees),
-            rounds or math.ceil(_LONGEST_WAY / min(setting.rate, 0.1)),
+        most = rounds or math.ceil(_LONGEST_WAY / min(setting.rate, 0.1))
+        steps, before = (
+            islice(_in_step(runs, setting.first_round), most),
+            None if start is None else 0,
         )
-        size = last_or_best(
-            sizes, rounds, held_loss, patience, progress, None if start is None else 0
-        )
-        return trees[:size]
+        kept = last_or_best(steps, rounds, held_loss, patience, progress, before)
+        return list(chain.from_iterable(zip(*(run.trees(kept) for run in runs.parts), strict=True)))
 
     trees = boosted(sides, rounds)
     if has_folds and trees and len(np.unique(np.r_[*(f.train for f in own_folds)])) < setting.rows:
@@ -128,19 +127,20 @@ def gradient_rounds(
     def models(model: Ensemble) -> Iterator[Ensemble]:
         for number in count(setting.first_round):
             stop_if_called_off()
-            model = _with_trees(setting, model, [run.tree(number)], recipe.learning_rate)
+            run.step(number)
+            model = _with_trees(setting, model, run.trees(1), recipe.learning_rate)
             yield model
 
     return islice(models(setting.start), rounds)
 
 
-def _sizes(runs: Local[Run], first_round: int, trees: list[Tree]) -> Iterator[int]:
-    """Add a tree from each run to ``trees``, over and over, and say how many there are."""
-    numbered = Local(list(enumerate(runs.parts, first_round)), runs.threads)
-    while True:
+def _in_step(runs: Local[Run], first_round: int) -> Iterator[int]:
+    """Take a step in each run, over and over, and say how many each has taken."""
+    numbered = Local(list(enumerate(runs.parts)), runs.threads)
+    for taken, first in enumerate(count(first_round, len(runs.parts)), 1):
         stop_if_called_off()
-        trees.extend(numbered.ask(lambda each: each[1].tree(each[0] + len(trees))))
-        yield len(trees)
+        numbered.ask(lambda each, first: each[1].step(first + each[0]), first)
+        yield taken
 
 
 def _with_trees(
@@ -203,19 +203,22 @@ def _validation_rows(setting: Setting, validation: Dataset) -> Parts[Rows]:
     return parts.derive(rows_of, encoder)
 
 
-def _held_loss(setting: Setting, runs: Local[Run], held: Some, metric: MetricLike) -> Any:
-    """A function that says how the runs now do on their held rows. Lower is better."""
-    judge = partial(_total_loss, setting.loss, setting.steps.emphasis)
+def _held_loss(
+    setting: Setting, runs: Local[Run], held: Some, metric: MetricLike
+) -> Callable[[int], float]:
+    """How the runs now do on their held rows, whatever the round. Lower is better."""
+    judge: Judge = partial(_total_loss, setting.loss, setting.steps.emphasis)
     if metric is not None:
-        model, [data] = setting.start, held.parts.ask(lambda rows: rows.in_fold(held.fold).data)
-        measure = as_metric(metric, model.classes, data, model.outputs)
-
-        def judge(rows: Rows, scores: Array) -> float:
-            values = INVERSE_LINKS[model.link](scores)
-            score = score_outputs(model.classes, values, rows.data, measure)
-            return -score if measure.higher_is_better else score
-
+        model, [rows] = setting.start, held.parts.ask(Rows.in_fold, held.fold)
+        judge = partial(
+            _by_metric, model, as_metric(metric, model.classes, rows.dataset, model.outputs)
+        )
     return lambda _: float(to_bits(sum(run.judged(judge) for run in runs.parts), 40))
+
+
+def _by_metric(model: Ensemble, metric: Metric, rows: Rows, scores: Array) -> float:
+    score = score_outputs(model.classes, INVERSE_LINKS[model.link](scores), rows.dataset, metric)
+    return -score if metric.higher_is_better else score
 
 
 def _total_loss(loss: Loss, emphasis: Array, rows: Rows, scores: Array) -> float:

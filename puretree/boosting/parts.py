@@ -31,6 +31,8 @@ class Local(Generic[T_co]):
         self.parts, self.threads = parts, threads
 
     def ask(self, function: Callable[..., R], *arguments: Any) -> list[R]:
+        if self.threads.count == 1:
+            return [function(part, *arguments) for part in self.parts]
         return self.threads.map(lambda i: function(self.parts[i], *arguments), len(self.parts))
 
     def total(self, function: Callable[..., R], *arguments: Any) -> R:
@@ -38,5 +40,5 @@ class Local(Generic[T_co]):
             return function(self.parts[0], *arguments)
         return reduce(operator.add, self.ask(function, *arguments))
 
-    def derive(self, function: Callable[..., R], *arguments: Any) -> "Local[R]":
+    def derive(self, function: Callable[..., R], *arguments: Any) -> Parts[R]:
         return Local(self.ask(function, *arguments), self.threads)

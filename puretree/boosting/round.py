@@ -44,7 +44,9 @@ def fit_tree(state: GradientState, drawn: Array) -> Tree:
         return fit_values(state, find_splits(state, drawn))
     from puretree.boosting.shards import EngineRun  # which imports numba
 
-    return EngineRun(state.setting, Some(Local([state.rows]))).tree(state.round, drawn)
+    run = EngineRun(state.setting, Some(Local([state.rows])))
+    run.step(state.round, drawn)
+    return run.trees(1)[0]
 
 
 def gradient_step(
@@ -95,7 +97,7 @@ def find_splits(state: GradientState, drawn: Array) -> Node:
 
 
 def _ranges(state: GradientState, j: int, codes: Array, drawn: Array) -> Array:
-    """This round's range for each bin or level of a column. The outputs take turns to order levels."""
+    """This round's range for each bin or level of a column. One output, at random, orders levels."""
     coarsening, gradients = state.setting.coarsening, state.gradients
     if not coarsening.is_unordered[j]:
         return coarsening.of_bins(j, state.seed)
@@ -124,7 +126,8 @@ def fit_values(state: GradientState, splits: Tree | Node) -> Tree:
             return attrs.evolve(own, value=searched(rows)) if setting.loss.line_search else own
         is_left = goes_left(node.split, gradients)[rows]
         if is_left.all() or not is_left.any():
-            return (yield stepped(node.left if is_left.all() else node.right, rows))
+            only: Node = yield stepped(node.left if is_left.all() else node.right, rows)
+            return only
         left = yield stepped(node.left, rows[is_left])
         right = yield stepped(node.right, rows[~is_left])
         value = _mean(left, right) if setting.loss.line_search else own.value

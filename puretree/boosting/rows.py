@@ -35,6 +35,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.weights)
 
+    @property
+    def dataset(self) -> Dataset:
+        assert self.data is not None
+        return self.data
+
     def codes(self, place: int) -> Array:
         """Of the column at one of ``Bins.places``."""
         return self.narrow[:, place] if place >= 0 else self.wide[:, ~place]

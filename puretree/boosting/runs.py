@@ -19,8 +19,11 @@ _WORTH_A_THREAD = 2**17  # cells
 
 
 class Run(Protocol):
-    def tree(self, number: int) -> Tree:
-        """The tree of round ``number``, which is then added to the scores."""
+    def step(self, number: int) -> None:
+        """Grow the tree of round ``number``, and add it to the scores."""
+
+    def trees(self, count: int) -> list[Tree]:
+        """The first ``count`` of the trees grown since the last call."""
 
     def judged(self, judge: Judge) -> float:
         """What ``judge`` makes of the held rows."""
@@ -47,16 +50,21 @@ class _DefinedRun:
     """The parts of ``round.py``, for a job too small to load the engine, or where there is none."""
 
     def __init__(self, setting: Setting, train: Some, held: Some | None) -> None:
+        self._trees: list[Tree] = []
         sides = [train] if held is None else [train, held]
         self._states = [
             state_of(setting, *side.parts.ask(Rows.in_fold, side.fold)) for side in sides
         ]
 
-    def tree(self, number: int) -> Tree:
+    def step(self, number: int) -> None:
         state = changed(self._states[0], round=number)
         tree = fit_values(state, find_splits(state, draw_rows(state)))
         self._states = [each.with_tree(tree) for each in self._states]
-        return tree
+        self._trees.append(tree)
+
+    def trees(self, count: int) -> list[Tree]:
+        trees, self._trees = self._trees[:count], []
+        return trees
 
     def judged(self, judge: Judge) -> float:
         return judge(self._states[1].rows, self._states[1].scores)

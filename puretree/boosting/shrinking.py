@@ -1,11 +1,12 @@
 """Hierarchical shrinkage: each node's value leans towards its parent's."""
 
-import attrs
+from typing import Any
+
 import numpy as np
 
 from puretree import checks, trampoline
 from puretree.records.edit import with_root
-from puretree.records.nodes import Branch, Node, Prediction
+from puretree.records.nodes import Branch, Leaf, Node
 from puretree.records.tree import Tree
 from puretree.splitting.monotone import constrained
 
@@ -34,14 +35,14 @@ def shrink(tree: Tree, strength: float) -> Tree:
 def shrunk(root: Node, strength: float, directions: dict[str, int]) -> Node:
     """``shrink`` on records."""
 
-    def leaning(node: Node, parent: Prediction) -> trampoline.Recursion[Node]:
-        share = strength and strength / (node.weight + strength)
-        value = node.value + np.subtract(parent, node.value) * share
-        if not isinstance(node, Branch):
-            return attrs.evolve(node, value=value)
+    def leaning(node: Node, parent: Any) -> trampoline.Recursion[Node]:
+        own: Any = np.array(node.value) if isinstance(node.value, tuple) else node.value
+        value = own + (parent - own) * (strength and strength / (node.weight + strength))
+        if isinstance(node, Leaf):
+            return Leaf(value, node.rows, node.weight)
         left = yield leaning(node.left, value)
         right = yield leaning(node.right, value)
-        return attrs.evolve(node, left=left, right=right, value=value)
+        return Branch(node.split, left, right, value, node.rows, node.weight, node.gain)
 
     root = trampoline.run(leaning(root, root.value))
     return trampoline.run(constrained(root, directions)) if directions else root

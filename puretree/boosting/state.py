@@ -43,13 +43,12 @@ class GradientState(Value):
         recipe = recipe_of(GradientState, options)
         setting, parts = set_up(as_dataset(data), recipe, start, keeps_data=True, deals_folds=False)
         [rows] = parts.ask(lambda rows: rows)
-        self.__attrs_init__(setting.start, setting.first_round, setting, rows)  # type: ignore[attr-defined]
+        self.__attrs_init__(setting.start, setting.first_round, setting, rows)
 
     @property
     def data(self) -> Dataset:
         """The rows of positive weight."""
-        assert self.rows.data is not None
-        return self.rows.data
+        return self.rows.dataset
 
     @property
     def scores(self) -> Array:

@@ -79,7 +79,9 @@ def baseline_of(loss: Loss, rows: Parts[Rows], survey: Survey, outputs: int) -> 
         y, weights = y[order].astype(float), weights[order]
     else:
         are_classes = loss.link not in ("identity", "log")
-        least, greatest = (0.0, 1.0) if are_classes else (survey.least, survey.greatest)
+        least, greatest = (
+            (np.zeros(1), np.ones(1)) if are_classes else (survey.least, survey.greatest)
+        )
         centre = least / 2 + greatest / 2
         grid = attrs.evolve(survey.grid(), centre=centre, scale=power_of_two(greatest - centre))
         tally = rows.total(_tally_of_targets, grid)
@@ -109,7 +111,7 @@ def steps_for(
 
     For classes, the least Hessian stops the scores of separable classes from growing without end.
     Under the log link, ``l2`` is as if each leaf had further events that agree with the model so
-    far, so that a chance event or two can't multiply its rate, and shrinking counts events, not rows.
+    far, so that a chance event or two can't multiply its rate. Shrinking then counts events too.
     """
     sums = rows.total(_moments, loss, baseline, survey.heaviest, np.abs(survey.greatest).max() or 1)
     hessian, squared_gradient, amount, squared_amount = to_bits(sums, 24)

@@ -141,12 +141,12 @@ def _check_line_search(loss: Loss, y: Array) -> None:
 
 
 def usual_leaf_rows(loss: Loss, rows: int) -> int:
-    """How many rows a leaf should have: 8, or 20 under a line search, and at most a tenth of all.
+    """How many rows a leaf should have: 1, but under a line search 20 or a tenth of them all.
 
     A far quantile rests on the few rows beyond it, so its leaves get enough rows to expect 2.5 of
     those, up to 100. The share beyond it shows in the slopes on the two sides of the loss.
     """
-    usual = 8
+    usual = 1
     if loss.line_search:
         slopes = np.abs(evaluate(loss, "gradient", np.zeros((2, 1)), np.array([[-1.0], [1.0]])))
         usual = round(np.clip(2.5 * slopes.sum() / slopes.min(), 20, 100)) if slopes.all() else 20

@@ -1,12 +1,15 @@
-"""The histogram grower as the rest of the library sees it: rows that count, and a tree that searches.
+"""The histogram grower as the library sees it: rows that count, and a tree that searches.
 
 The two meet only through a ``Shape`` and through sums, so the rows may be in many shards.
 """
 
+from itertools import pairwise
+from typing import Any
+
 import numpy as np
 
-from puretree._engine.histogram import counting, finishing
-from puretree._engine.histogram.kernels import begin, work
+from puretree._engine.histogram import drawing, finishing
+from puretree._engine.histogram.kernels import ADD, BEGIN, DRAW, GROW, SPARE, work
 from puretree._engine.histogram.state import (
     AHEAD,
     ROWS,
@@ -24,85 +27,115 @@ from puretree._engine.histogram.state import (
     aligned,
     structs,
 )
-from puretree.records.table import NodeTable, table_of_copies
+from puretree.records.table import NodeTable
 from puretree.splitting.options import Options
-from puretree.splitting.sums import Grid
-from puretree.values import Array
+from puretree.values import Array, read_only, spans, unchecked
 
-
-def _lanes(outputs: int) -> int:
-    return 4 * (outputs // 2 + 1)
+_NODE_TYPES = {"kind": "i1", "feature": "i4", "threshold": "f8", "missing_left": "?", "value": "f8"}
+_NODE_TYPES |= {"rows": "i4", "weight": "f8", "gain": "f8"}
 
 
 class Counter:
-    """Some rows, kept in the order of the tree's leaves. Only rows that ``train`` can be counted."""
+    """Some rows and the trees' ``total`` for each. Only rows that have ``weights`` can be counted.
+
+    What a method returns lasts until the next call.
+    """
 
     def __init__(
-        self, shape: Shared[Shape], narrow: Array, wide: Array, weights: Array, trains: bool
+        self,
+        shape: Shared[Shape],
+        narrow: Array,
+        wide: Array,
+        total: Array,
+        weights: Array | None,
+        has_room: bool,
     ) -> None:
-        size, self._lanes, room = len(weights), shape.struct.lanes, shape.arrays
-        terms = aligned(trains * size + 1, self._lanes)
+        size, known, nodes = len(narrow), shape.struct, 2 * len(shape.arrays["splits"])
+        terms = aligned(1 if weights is None else size + 1, known.lanes)
         terms[:] = 0
-        if trains:
+        if weights is not None:
             terms[:size, ROWS], terms[:size, WEIGHT] = 1, weights
+        by_column = np.asfortranarray(narrow) if has_room else narrow  # a copy divides faster
+        order, in_order = np.zeros(size + 64 + AHEAD, np.int32), structs(Span, nodes)
+        order[:size], in_order[0, 3] = np.arange(size), size  # all are spare rows of the root
         self._rows = Shared(
             Rows,
             size=size,
+            outputs=known.outputs,
             cells=narrow,
             words=narrow,
             n_narrow=narrow.shape[1],
+            by_column=by_column,
+            row_stride=by_column.strides[0],
+            column_stride=by_column.strides[1],
             wide=wide,
             n_wide=wide.shape[1],
+            total=total,
             terms=terms,
-            order=np.zeros(size + 64 + AHEAD, np.int32),
+            drawn=np.empty(size, bool),
+            goes_left=np.empty(len(shape.arrays["slot_of"]), np.uint8),
+            order=order,
             aside=np.empty(size + 1, np.int32),
-            listed=np.empty(2 * shape.struct.n_columns, np.int64),
-            spans=structs(Span, 2 * len(room["splits"])),
+            listed=np.empty(2 * known.n_columns + 2, np.int64),
+            spans=in_order,
         )
-        self._at, self._size = self._rows.address, shape.struct.slots * self._lanes
-        self._counts = aligned(trains * len(room["wanted"]) * self._size)
-        counting.restart.run(self._at)
+        most = max(len(shape.arrays["wanted"]) * known.slots, known.n_levels, nodes)
+        self._at, self._sums = self._rows.address, aligned(most * known.lanes)
 
     def keep(self, start: int, gradient: Array, hessian: Array, largest: Array) -> bool:
         """Take the derivatives of a block of rows, raise ``largest``, and say if they are valid."""
-        by_output = gradient.ravel("F"), hessian.ravel("F")
-        return bool(counting.keep.run(self._at, start, self._lanes, *by_output, largest))
+        are_valid: bool = drawing.keep.run(
+            self._at, start, gradient.ravel("F"), hessian.ravel("F"), largest
+        )
+        return are_valid
 
-    def draw(
-        self, shape: Shared[Shape], drawn: Array, largest: Array, grid: Grid, output: int
-    ) -> Array:
-        """Start a tree, and return the sums by which to put levels in order."""
-        counting.draw.run(self._at, shape.address, drawn, largest, grid.step, grid.repeats)
-        sums = np.zeros(4 * shape.struct.n_levels)
-        counting.sum_levels.run(self._at, shape.address, output, sums)
-        return sums
+    def choose(self, drawn: Array | None) -> None:
+        """Say which rows the next tree draws, if not all."""
+        self._rows.struct.draws_all = drawn is None
+        if drawn is not None:
+            self._rows.arrays["drawn"][:] = drawn
 
-    def count(self, shape: Shared[Shape], search: int = 0) -> Array:
-        """The histograms that the tree wants, until the next call. See ``work`` for ``search``."""
-        work.run(self._at, search, shape.address, self._counts)
-        return self._counts[: shape.struct.n_wanted * self._size]
+    def draw(self, shape: Shared[Shape]) -> Array:
+        """Start a tree, and return the sums by which the spare rows put levels in order."""
+        work.run(self._at, 0, shape.address, DRAW, DRAW, self._sums)
+        return self._sums[: 4 * shape.struct.n_levels]
+
+    def count(self, shape: Shared[Shape]) -> Array:
+        """The histograms that the tree wants."""
+        work.run(self._at, 0, shape.address, GROW, GROW, self._sums)
+        return self._sums[: shape.struct.n_wanted * shape.struct.slots * shape.struct.lanes]
 
     def sum_spare(self, shape: Shared[Shape]) -> Array:
         """The sum of the spare rows in each leaf of a finished tree."""
-        work.run(self._at, 0, shape.address, self._counts)  # which now only divides
-        sums = np.zeros((2 * shape.struct.n_splits + 1) * self._lanes)
-        counting.sum_spare.run(self._at, shape.address, sums)
-        return sums
+        work.run(self._at, 0, shape.address, SPARE, SPARE, self._sums)
+        return self._sums[: (2 * shape.struct.n_splits + 1) * shape.struct.lanes]
 
-    def spread(self, shape: Shared[Shape], by_node: Array, rate: float, by_row: Array) -> None:
-        """Add each leaf's numbers to those of its rows, which have the shape (outputs, rows)."""
-        work.run(self._at, 0, shape.address, self._counts)
-        counting.add.run(self._at, by_node, rate, by_row)
+    def do_all(self, grower: "Grower") -> Array:
+        """The three above, with the grower's answers in between. This must be its only shard."""
+        work.run(self._at, *grower.addresses, DRAW, SPARE, self._sums)
+        return self._sums
 
-    def restart(self) -> None:
-        counting.restart.run(self._at)
+    def leaves(self, shape: Shared[Shape]) -> Array:
+        """After ``sum_spare``, the position of each row's leaf among the ``leaves_of`` the tree."""
+        starts, ends = self._rows.arrays["spans"][leaves_of(shape), :4].reshape(-1, 2).T
+        in_order, leaves = starts.argsort(), np.empty(self._rows.struct.size, np.intp)
+        leaves[self._rows.arrays["order"][: len(leaves)]] = (in_order // 2).repeat(
+            (ends - starts)[in_order]
+        )
+        return leaves
+
+    def add(self, shape: Shared[Shape]) -> int:
+        """Add a finished tree to the total."""
+        work.run(self._at, 0, shape.address, ADD, ADD, self._sums)
+        return 0
 
 
 class Grower:
     """One tree at a time, from histograms that others count.
 
-    ``columns`` has an array for each field of ``Column`` that is not an offset, and ``rules`` the
-    fields of ``Rules`` that are not growth's options. Nodes are counted ``wave_bytes`` at a time.
+    ``columns`` has an array for each field of ``Column`` that is not an offset. ``rules`` has the
+    fields of ``Rules`` that are not growth's options, and ``grid`` those of ``Shape`` that say how
+    to round. Nodes are counted ``wave_bytes`` at a time.
     """
 
     def __init__(
@@ -111,12 +144,14 @@ class Grower:
         edges: Array,
         growth: Options,
         rules: dict[str, Array | float],
+        grid: dict[str, float],
         rows: int,
         wave_bytes: int,
     ) -> None:
-        columns = columns | {"slots": -(-columns["slots"] // 4) * 4}
         outputs, codes = np.size(rules["l2"]), columns["codes"]
-        lanes, slots = _lanes(outputs), int(columns["slots"].sum()) + 1  # the last is for padding
+        lanes = 4 * (outputs // 2 + 1)
+        layout = _layout(columns, lanes)
+        slots = layout["slots"]
         possible = min(2 ** min(growth.depth(), 31), max(rows // growth.leaf_rows(rows), 1))
         leaves = min(growth.leaves() or possible, possible)
         is_best_first, nodes, size = leaves < possible, 2 * leaves, slots * lanes
@@ -127,11 +162,12 @@ class Grower:
             Shape,
             outputs=outputs,
             lanes=lanes,
-            slots=slots,
+            largest=np.zeros(lanes),
             splits=structs(Split, leaves),
             wanted=np.zeros(wave, np.int64),
             steps=np.zeros(nodes * outputs),
-            **_layout(columns, lanes),
+            **layout,
+            **grid,
         )
         self._search = Shared(
             Search,
@@ -153,7 +189,7 @@ class Grower:
             right=aligned(lanes),
             scores=aligned(2 * slots),
             tops=np.empty(len(codes)),
-            keys=np.empty(2 * codes.max()),
+            keys=aligned(lanes * codes.max()),
             histograms=aligned(histograms, size),
             n_histograms=histograms,
             free=np.empty(histograms, np.int64),
@@ -162,35 +198,21 @@ class Grower:
             frontier=np.empty(nodes, np.int64),
             sample=np.empty(len(codes), np.int64),
         )
-        self._table = Shared(
-            Table,
-            kind=np.empty(nodes, np.int8),
-            feature=np.empty(nodes, np.int32),
-            threshold=np.empty(nodes),
-            missing_left=np.empty(nodes, bool),
-            value=np.empty((nodes, outputs)),
-            rows=np.empty(nodes, np.int32),
-            weight=np.empty(nodes),
-            gain=np.empty(nodes),
-            subsets=np.empty(1, np.int64),
-        )
-        self._columns = list(self._table.arrays.values())[:-1]
-        self._table.set(edges=edges)
+        self.addresses = self._search.address, self.shape.address
         self._most_levels = int((codes * columns["is_category"]).max())
-        self._at = self._search.address, self.shape.address
+        empty = {name: np.empty(0, kind) for name, kind in _NODE_TYPES.items()}
+        self._table = Shared(Table, edges=edges, subsets=np.empty(0, np.int64), **empty)
+        self._ends = [(0, 0)]  # of each tree in the table: its nodes, and its levels
 
-    def begin(self, level_sums: Array, seed: int) -> None:
+    def begin(self, level_sums: Array) -> None:
         """Start a tree on a view of its own. Its shape then wants the root to be counted."""
-        begin.run(*self._at, level_sums, seed)
+        work.run(0, *self.addresses, BEGIN, BEGIN, level_sums)
 
     def advance(self, histograms: Array) -> None:
         """Take the histograms that the shape wanted. It then wants more, or none."""
-        work.run(0, *self._at, histograms)
+        work.run(0, *self.addresses, GROW, GROW, np.array(histograms))  # which it writes to
 
-    def advance_to_the_end(self, only_shard: Counter) -> None:
-        only_shard.count(self.shape, self._search.address)
-
-    def finish(self, spare: Array, leaf_steps: Array | None, root_step: Array) -> NodeTable:
+    def finish(self, spare: Array, leaf_steps: Array | None, root_step: Array) -> None:
         """Give the nodes their values. ``leaf_steps`` replace Newton's, for the ``leaves_of``.
 
         If there is a ``root_step``, all the values move by as much as makes the root's that.
@@ -198,45 +220,63 @@ class Grower:
         shape, table = self.shape, self._table
         if leaf_steps is not None:
             shape.arrays["steps"].reshape(-1, shape.struct.outputs)[leaves_of(shape)] = leaf_steps
-        finishing.settle.run(*self._at, spare, leaf_steps is not None, root_step)
-        room = shape.struct.n_splits * self._most_levels + 1
-        if room > len(table.arrays["subsets"]):
-            table.set(subsets=np.empty(room, np.int64))
-        levels, nodes = (
-            finishing.tabulate.run(*self._at, table.address),
-            2 * shape.struct.n_splits + 1,
-        )
-        return table_of_copies(
-            *[c[:nodes] for c in self._columns], table.arrays["subsets"][:levels]
-        )
+        finishing.settle.run(*self.addresses, spare, leaf_steps is not None, root_step)
+        (nodes, levels), splits = self._ends[-1], shape.struct.n_splits
+        if (needed := nodes + 2 * splits + 1) > len(table.arrays["kind"]):
+            for name in _NODE_TYPES:
+                self._enlarge(name, needed * (shape.struct.outputs if name == "value" else 1))
+        if (needed := levels + splits * self._most_levels + 1) > len(table.arrays["subsets"]):
+            self._enlarge("subsets", needed)
+        finishing.tabulate.run(*self.addresses, table.address)
+        self._ends.append((table.struct.n_nodes, table.struct.n_levels))
+
+    def _enlarge(self, name: str, needed: int) -> None:
+        old = self._table.arrays[name]
+        larger = np.empty(4 * needed, old.dtype)
+        larger[: len(old)] = old
+        self._table.set(**{name: larger})
+
+    def tables(self, count: int) -> list[NodeTable]:
+        """The first ``count`` trees since the last call, all frozen at once. Others are dropped."""
+        ends, self._ends, arrays = self._ends[: count + 1], [(0, 0)], self._table.arrays
+        self._table.set(n_nodes=0, n_levels=0)
+        by_node = arrays | {"value": arrays["value"].reshape(-1, self.shape.struct.outputs)}
+        columns = [read_only(by_node[name][: ends[-1][0]]) for name in _NODE_TYPES]
+        subsets = read_only(arrays["subsets"][: ends[-1][1]])
+        return [
+            unchecked(NodeTable, [*[column[a:b] for column in columns], subsets[c:d]])
+            for (a, c), (b, d) in pairwise(ends)
+        ]
 
 
-def _layout(columns: dict[str, Array], lanes: int) -> dict[str, Array | int]:
+def _layout(columns: dict[str, Array], lanes: int) -> dict[str, Any]:
     """The fields of ``Shape`` that say where each column's cells, codes and slots are."""
-    places, levels = columns["place"], columns["codes"] * columns["is_unordered"]
+    places, codes, is_plain = columns["place"], columns["codes"], columns["is_plain"]
+    slots = (columns["ranges"] + 5) // 4 * 4  # with missing, and the range that a late start adds
+    room, levels = np.maximum(slots, is_plain * codes), codes * columns["ordered_on_spare"]
     first_code, first_slot, first_level = (
-        np.append(0, sizes.cumsum()) for sizes in (columns["codes"], columns["slots"], levels)
+        sizes.cumsum() - sizes for sizes in (codes, room, levels)
     )
-    fields = columns | {
-        "first_code": first_code[:-1],
-        "first_slot": first_slot[:-1],
-        "first_level": np.where(levels > 0, first_level[:-1], -1),
-    }
-    # The cells that pad a row to whole words count as one more column, of one code and one slot.
-    narrow = np.flatnonzero(places >= 0)
-    column_at = np.full(-(-len(narrow) // 4) * 4, len(places))
-    column_at[places[narrow]] = narrow
-    words_are_plain = np.append(columns["is_plain"], True)[column_at].reshape(-1, 4).all(axis=1)
-    n_plain = int(words_are_plain.cumprod().sum())
-    is_plain = np.arange(len(column_at)) < 4 * n_plain
+    # Levels that are counted before they are put in order have a second table, which never changes.
+    fixed = codes * (is_plain & columns["is_unordered"])
+    first_counted = np.where(fixed, codes.sum() + fixed.cumsum() - fixed, first_code)
+    fields = columns | {"slots": slots, "first_code": first_code, "first_counted": first_counted}
+    fields |= {"first_slot": first_slot, "first_level": first_level}
+    by_place = np.lexsort((places, places < 0))
+    words = by_place[: (places >= 0).sum() // 4 * 4].reshape(-1, 4)
+    n_plain = int(is_plain[words].all(axis=1).cumprod().sum())
     return {
+        "slots": int(room.sum()),
+        "n_levels": int(levels.sum()),
         "n_columns": len(places),
-        "n_levels": int(first_level[-1]),
         "columns": np.array([fields[name] for name, *_ in Column._fields_], np.int64).T.copy(),
-        "slot_of": np.full(first_code[-1] + 1, first_slot[-1] * lanes, np.int32),
-        "n_plain_words": n_plain,
-        "starts": np.where(is_plain, first_slot[column_at] * lanes, first_code[column_at]),
-        "wide_columns": np.flatnonzero(places < 0),
+        "by_place": by_place,
+        "n_words": len(words),
+        "n_plain": n_plain,
+        "starts": np.append(first_slot[words[:n_plain]] * lanes, first_counted[words[n_plain:]]),
+        "slot_of": np.append(np.zeros(codes.sum()), spans(first_slot, fixed) * lanes).astype(
+            np.int32
+        ),
     }
 
 

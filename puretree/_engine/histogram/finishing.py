@@ -62,12 +62,12 @@ def settle(
 
 
 @kernel(ADDRESS, ADDRESS, ADDRESS)
-def tabulate(address: int, shape_address: int, table_address: int) -> int:
-    """Write the nodes in preorder, swapped where an unseen level went left. Returns how many levels go left."""
+def tabulate(address: int, shape_address: int, table_address: int) -> None:
+    """Append the nodes in preorder, with the children swapped where an unseen level went left."""
     search, shape, table = search_at(address), shape_at(shape_address), _table_at(table_address)
-    waiting, n_waiting, n_levels, outputs = search.frontier, 1, 0, shape.outputs
-    waiting[0] = 0
-    for i in range(2 * shape.n_splits + 1):
+    waiting, n_waiting, n_levels, outputs = search.frontier, 1, table.n_levels, shape.outputs
+    waiting[0], first = 0, table.n_nodes
+    for i in range(first, first + 2 * shape.n_splits + 1):
         n_waiting -= 1
         at = waiting[n_waiting]
         node, sums = search.nodes[at], search.sums + at * shape.lanes
@@ -86,7 +86,7 @@ def tabulate(address: int, shape_address: int, table_address: int) -> int:
         elif column.is_category:
             table.kind[i] = _SUBSET
             for level in range(column.codes - 2):
-                table.subsets[n_levels] = i << 32 | level
+                table.subsets[n_levels] = i - first << 32 | level
                 n_levels += (slots[level + 1] < cut) != swaps
         else:
             low, high = 1, column.codes - 1  # the first code that goes right is between these
@@ -98,4 +98,4 @@ def tabulate(address: int, shape_address: int, table_address: int) -> int:
         table.missing_left[i] = (node.missing_left != 0) != swaps
         waiting[n_waiting], waiting[n_waiting + 1] = node.left + 1 - swaps, node.left + swaps
         n_waiting += 2
-    return n_levels
+    table.n_nodes, table.n_levels = first + 2 * shape.n_splits + 1, n_levels

@@ -1,4 +1,4 @@
-"""The best split of one node, from its histogram, by the rules of ``Steps.gain`` and ``best_split``.
+"""A node's best split, from its histogram, by the rules of ``Steps.gain`` and ``best_split``.
 
 A kept histogram is cumulative: a slot has the sum of its column's ranges up to its own. So each cut
 can be scored apart from the others, four at a time. Only those near the top are then tried exactly.
@@ -69,13 +69,20 @@ def _score(search: Search, shape: Shape, at: int, j: int, missing_left: int) -> 
     per_weight, zero, top = 1 / total[WEIGHT], repeat(0.0), repeat(0.0)
     fewest = repeat(rules.leaf_rows + dropped * slots[ROWS])
     most = repeat(total[ROWS] - rules.leaf_rows + dropped * slots[ROWS])
+    start, end = 0, column.slots  # a small node has few cuts that leave enough rows on both sides
+    while start < end and slots[(start + 3) * lanes + ROWS] < lane(fewest, 0):
+        store(scores + start, zero)
+        start += 4
+    while start < end and slots[(end - 4) * lanes + ROWS] > lane(most, 0):
+        end -= 4
+        store(scores + end, zero)
     for k in range(shape.outputs):
         gradient, hessian, l2 = GRADIENT + 2 * k, HESSIAN + 2 * k, rules.l2[k]
         less_g, less_h = dropped * slots[gradient], dropped * slots[hessian]
         all_g, all_h = repeat(total[gradient] + less_g), repeat(total[hessian] + less_h)
         floor, scale = repeat(max(rules.min_hessian, 1e-150 * total[WEIGHT])), repeat(per_weight)
         emphasis, is_last = repeat(rules.emphasis[k]), k == shape.outputs - 1
-        for first in range(0, column.slots, 4):
+        for first in range(start, end, 4):
             four = slots + first * lanes
             g, h = _across(four, lanes, gradient), _across(four, lanes, hessian)
             left, right = (g - repeat(less_g)) * scale, (all_g - g) * scale

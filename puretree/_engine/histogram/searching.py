@@ -5,6 +5,7 @@ import math
 from puretree._engine.draws import below, following, mix
 from puretree._engine.histogram.scanning import choose, newton_step, removed
 from puretree._engine.histogram.state import ROWS, WEIGHT, Node, Search, Shape
+from puretree._engine.histogram.viewing import gather_levels
 from puretree._engine.jit import helper
 from puretree._engine.quads import load, repeat, store
 from puretree._engine.structs import Doubles
@@ -86,7 +87,7 @@ def _split(search: Search, shape: Shape, at: int) -> None:
     for i in range(lanes):
         sums[left * lanes + i] = search.best_left[at * lanes + i]
         sums[(left + 1) * lanes + i] = sums[at * lanes + i] - sums[left * lanes + i]
-    is_unordered = shape.columns[node.column].first_level >= 0 and node.cut > 1
+    is_unordered = shape.columns[node.column].is_unordered != 0 and node.cut > 1
     split.unseen_left = (
         is_unordered and sums[left * lanes + WEIGHT] > sums[(left + 1) * lanes + WEIGHT]
     )
@@ -110,10 +111,10 @@ def _split(search: Search, shape: Shape, at: int) -> None:
 
 
 @helper
-def begin(search: Search, shape: Shape, seed: int) -> None:
+def begin(search: Search, shape: Shape) -> None:
     """Start again from a root, which is wanted."""
     root = search.nodes[0]
-    root.key, root.left, root.low, root.high = mix(seed, 0), 0, -math.inf, math.inf
+    root.key, root.left, root.low, root.high = mix(shape.seed, 0), 0, -math.inf, math.inf
     shape.n_splits, shape.n_wanted, shape.wanted[0] = 0, 1, 0
     search.n_frontier, search.gap, search.n_free = 0, 0, search.n_histograms
     for i in range(search.n_free):
@@ -121,12 +122,16 @@ def begin(search: Search, shape: Shape, seed: int) -> None:
 
 
 @helper
-def _accumulate(shape: Shape, counts: Doubles, own: Doubles, rest: Doubles, is_root: bool) -> None:
+def _accumulate(
+    search: Search, shape: Shape, counts: Doubles, own: Doubles, rest: Doubles, is_root: bool
+) -> None:
     """Make a child's cumulative histogram, and take it from its parent's to leave its sibling's."""
     lanes = shape.lanes
     for j in range(shape.n_columns):
-        start = shape.columns[j].first_slot * lanes
-        end = start + shape.columns[j].slots * lanes
+        column = shape.columns[j]
+        if column.is_unordered and column.is_plain:
+            gather_levels(shape, column, counts, search.keys, is_root)
+        start, end = column.first_slot * lanes, (column.first_slot + column.slots) * lanes
         for quad in range(0, lanes, 4):
             so_far = repeat(0.0)
             for i in range(start + quad, end, lanes):
@@ -148,7 +153,7 @@ def advance(search: Search, shape: Shape, counts: Doubles) -> None:
             nodes[larger].histogram = nodes[shape.splits[(smaller - 1) // 2].node].histogram
         own = search.histograms + nodes[smaller].histogram * size
         rest = search.histograms + nodes[larger].histogram * size
-        _accumulate(shape, counts + w * size, own, rest, smaller == 0)
+        _accumulate(search, shape, counts + w * size, own, rest, smaller == 0)
         for i in range(0 if smaller else lanes):
             search.sums[i] = own[(shape.columns[0].slots - 1) * lanes + i]
         # Depth first, going on with the smaller child keeps few histograms waiting.

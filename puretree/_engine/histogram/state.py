@@ -33,12 +33,15 @@ AHEAD = 16  # how many rows ahead memory is asked for
 class Column(ctypes.Structure):
     place: int  # in a row of cells; or for a column of over 256 codes, ``~place`` in a wide row
     first_code: int  # in ``slot_of``
+    first_counted: int  # the same, for counting
     codes: int
     first_slot: int
-    slots: int  # a multiple of four
+    slots: int  # that its ranges take: a multiple of four
+    is_plain: bool  # it is counted with a slot for each code
     is_category: bool
-    first_level: int  # in the sums that put levels in order, or -1 if they have an order
+    is_unordered: bool
     ordered_on_spare: bool
+    first_level: int  # in the sums of the spare rows
     fewest_rows: int  # that a level needs to have its own place in the order
     ranges: int  # that its levels are put in
     stride: int  # how many bins of a number make a range
@@ -64,13 +67,22 @@ class Shape(ctypes.Structure):
     outputs: int
     lanes: int
     slots: int
-    n_levels: int  # the codes of the columns whose levels have no order
+    n_levels: int  # the codes of the columns that are put in order on the spare rows
     n_columns: int
     columns: Sequence[Column]
-    slot_of: Ints  # where in a histogram each code of each column is counted
-    n_plain_words: int  # the first words of a row, in which each code has its own slot
-    starts: Longs  # for each cell of a row, its first slot if it is plain, or else its first code
-    wide_columns: Longs
+    by_place: Longs  # the narrow columns as they stand in a row, and then the wide ones
+    n_words: int  # how many of a row's words of four cells are counted whole
+    n_plain: int  # how many of those have only plain columns
+    starts: (
+        Longs  # for each of their cells, its first slot if it is plain, or else ``first_counted``
+    )
+    step: float  # of the grid
+    repeats: bool
+    rate: float
+    # Of this tree:
+    seed: int
+    largest: Doubles  # a sum with the size of the largest derivative in each lane
+    slot_of: Ints  # the place in a histogram of the range of each code of each column
     n_splits: int
     splits: Sequence[Split]
     n_wanted: int
@@ -92,12 +104,20 @@ class Span(ctypes.Structure):
 @struct
 class Rows(ctypes.Structure):
     size: int
+    outputs: int
     cells: Cells
     words: Ints  # the same, four at a time
     n_narrow: int
+    by_column: Cells  # the same, or a copy in which a column's cells lie together
+    row_stride: int
+    column_stride: int
     wide: Ints
     n_wide: int
+    total: Doubles  # the trees' sum so far, output by output
     terms: Doubles  # a sum for each row, and then one of zeros
+    draws_all: bool
+    drawn: Cells
+    goes_left: Cells  # for each code, at the split being taken
     order: Ints
     aside: Ints
     listed: Longs  # room for two numbers a column
@@ -147,7 +167,7 @@ class Search(ctypes.Structure):
     best_left: Doubles  # for each node, the sum of its best split's left child
     scores: Doubles  # of each cut, with missing values on the right and then on the left
     tops: Doubles  # the best score of each column that was drawn
-    keys: Doubles  # for putting levels in order
+    keys: Doubles  # room for putting levels in order
     left: Doubles  # of the split that is being tried
     right: Doubles
     histograms: Doubles
@@ -166,6 +186,8 @@ class Search(ctypes.Structure):
 class Table(ctypes.Structure):
     """The columns of a ``NodeTable``."""
 
+    n_nodes: int  # of all the trees so far, which follow one another
+    n_levels: int
     edges: Doubles  # for each code of a number, the threshold below it
     kind: Bytes
     feature: Ints
@@ -179,11 +201,7 @@ class Table(ctypes.Structure):
 
 
 rows_at, shape_at, search_at = at_address(Rows), at_address(Shape), at_address(Search)
-ADDRESS, WHOLE, NUMBERS = (
-    types.int64,
-    types.int64,
-    types.Array(types.float64, 1, "C", readonly=True),
-)
+ADDRESS, NUMBERS = types.int64, types.Array(types.float64, 1, "C", readonly=True)
 
 
 class Shared(Generic[S]):

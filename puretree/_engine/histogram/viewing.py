@@ -4,7 +4,8 @@ import math
 
 from puretree._engine.histogram.state import GRADIENT, HESSIAN, ROWS, Column, Shape
 from puretree._engine.jit import helper
-from puretree._engine.structs import Doubles, Ints
+from puretree._engine.quads import load, repeat, store
+from puretree._engine.structs import Doubles
 
 
 @helper
@@ -21,41 +22,59 @@ def _sort(keys: Doubles, count: int) -> None:
 
 
 @helper
-def _rank_levels(column: Column, sums: Doubles, keys: Doubles, ranges: Ints) -> None:
+def _rank_levels(
+    shape: Shape, column: Column, sums: Doubles, lanes: int, k: int, keys: Doubles
+) -> None:
+    """From a sum for each code, by the output ``k``."""
     levels, rows, hessian = column.codes - 2, 0.0, 0.0
-    in_order = keys + levels
-    for level in range(levels):
-        rows += sums[4 * level + ROWS]
-        hessian += sums[4 * level + HESSIAN]
+    in_order, slots = keys + levels, shape.slot_of + (column.first_code + 1)
+    for code in range(1, levels + 1):
+        rows += sums[code * lanes + ROWS]
+        hessian += sums[code * lanes + HESSIAN + 2 * k]
     prior = 20 * hessian / max(rows, 1) + 1e-300
     for level in range(levels):
-        own = sums + 4 * level
-        key = own[GRADIENT] / (own[HESSIAN] + prior) if own[ROWS] >= column.fewest_rows else 0.0
-        keys[level] = in_order[level] = key
+        own = sums + (level + 1) * lanes
+        step = own[GRADIENT + 2 * k] / (own[HESSIAN + 2 * k] + prior)
+        keys[level] = in_order[level] = step if own[ROWS] >= column.fewest_rows else 0.0
     _sort(in_order, levels)
     for level in range(levels):
         below, size = 0, levels  # a binary search for how many keys are lower
         while size > 1:
             below += size // 2 * (in_order[below + size // 2 - 1] < keys[level])
             size -= size // 2
-        ranges[level] = math.ceil((below + 1) * column.ranges / levels)
+        own_range = math.ceil((below + 1) * column.ranges / levels)
+        slots[level] = (column.first_slot + own_range) * shape.lanes
 
 
 @helper
-def view(shape: Shape, level_sums: Doubles, keys: Doubles, seed: int) -> None:
-    """Set the slot of each code."""
+def coarsen(shape: Shape, level_sums: Doubles, keys: Doubles) -> None:
+    """Set the slot of each code, but for levels that the drawn rows put in order."""
     for j in range(shape.n_columns):
         column = shape.columns[j]
         slots, stride, lanes = shape.slot_of + column.first_code, column.stride, shape.lanes
-        first = column.first_slot
-        slots[0] = first * lanes
-        if column.first_level >= 0:
-            _rank_levels(column, level_sums + 4 * (column.first_level + 1), keys, slots + 1)
-            for code in range(1, column.codes - 1):
-                slots[code] = (first + slots[code]) * lanes
-            continue
-        start = (column.hash * (seed | 1) & 0xFFFFFFFF) * stride >> 32
-        slot, room = (first + 1) * lanes, stride - start
-        for code in range(1, column.codes):
+        slots[0] = column.first_slot * lanes
+        if column.ordered_on_spare:
+            _rank_levels(shape, column, level_sums + 4 * column.first_level, 4, 0, keys)
+        start = (column.hash * (shape.seed | 1) & 0xFFFFFFFF) * stride >> 32
+        slot, room = slots[0] + lanes, stride - start
+        for code in range(1, 0 if column.is_unordered else column.codes):
             slots[code] = slot
             slot, room = (slot, room - 1) if room > 1 else (slot + lanes, stride)
+
+
+@helper
+def gather_levels(
+    shape: Shape, column: Column, histogram: Doubles, room: Doubles, is_root: bool
+) -> None:
+    """Turn a plain column's counts of levels into those of ranges. The root's set the order."""
+    lanes, first = shape.lanes, column.first_slot * shape.lanes
+    counts, slots = histogram + first, shape.slot_of + column.first_code
+    if is_root:
+        _rank_levels(shape, column, counts, lanes, shape.seed % shape.outputs, room)
+    for i in range(0, (column.codes - 1) * lanes, 4):
+        store(room + i, load(counts + i))
+        store(counts + i, repeat(0.0))
+    for code in range(column.codes - 1):
+        for quad in range(0, lanes, 4):
+            slot = histogram + (slots[code] + quad)
+            store(slot, load(slot) + load(room + (code * lanes + quad)))
