@@ -173,16 +173,16 @@ PACKED = [json.dumps(packed(pt.combine([m, m]))) for m in MODELS if isinstance(m
 
 
 @settings(max_examples=4 * settings().max_examples)
-@given(st.sampled_from(PACKED), st.sampled_from(["records", "numbers", "subsets"]), st.data())
-def test_packed_trees_with_changed_bytes_are_too(text, field, choices):
+@given(st.sampled_from(PACKED), st.data())
+def test_packed_trees_with_changed_bytes_are_too(text, choices):
     data = json.loads(text)
-    nodes = choices.draw(st.sampled_from(data["members"]))["nodes"]
-    damaged = bytearray(base64.b64decode(nodes[field]))
+    column = choices.draw(st.sampled_from(list(data["members"][0]["nodes"].values())))
+    damaged = bytearray(base64.b64decode(column[1]))
     at = choices.draw(st.integers(0, len(damaged)))
     some = st.sampled_from([b"\0", b"\1", b"\2", b"\3", b"\7", b"\x80", b"\xff", b"\xf0\x7f"])
     new = choices.draw(some)
     damaged[at : at + len(new)] = new
-    nodes[field] = base64.b64encode(damaged).decode()
+    column[1] = base64.b64encode(damaged).decode()
     try:
         model = pt.from_data(data)
     except pt.FormatError as error:

@@ -291,6 +291,27 @@ def test_a_fault_is_named_by_its_place(name, path, value, message):
     assert message in str(caught.value)
 
 
+def packed_members():
+    data = json.loads((HERE / "v3-packed.json").read_bytes())
+    assert ["nodes" in member for member in data["members"]] == [i in (0, 54) for i in range(56)]
+    return data, data["members"]
+
+
+@pytest.mark.parametrize("count", [1, 53, 55])
+def test_packed_nodes_are_those_of_exactly_the_trees_that_follow(count):
+    data, members = packed_members()
+    data |= {"members": [members[0]] + [members[1]] * (count - 1), "weights": [1] * count}
+    with pytest.raises(pt.FormatError, match=rf"members\[0\].nodes is not .* of {count} trees"):
+        pt.from_data(data)
+
+
+def test_packed_nodes_are_not_given_to_a_tree_with_other_columns():
+    data, members = packed_members()
+    members[1]["features"] = data["features"][:1]
+    with pytest.raises(pt.FormatError, match="of 53 trees"):
+        pt.from_data(data)
+
+
 def test_a_stack_needs_every_input_of_its_final_model():
     data = plain("stack")
     del data["members"][1], data["weights"][1]

@@ -121,7 +121,7 @@ def as_dates(labels: list[Any]) -> tuple[list[Any], int] | None:
 
 def refuse_disguised(levels: Sequence[Label], codes: Array, name: str) -> None:
     """Refuse undeclared levels that are mostly numbers or dates, unsplit lines, or misspelt."""
-    texts = _all_folded(levels)
+    texts = list(map(folded, levels))
     _refuse_whole_lines(levels, texts, name)
     if _MAY_BE_A_NUMBER.search(" ".join(texts)):
         _refuse_numbers_and_dates(levels, texts, codes, name)
@@ -140,13 +140,6 @@ def refuse_twins(levels: Sequence[Label], title: str, keep: str) -> None:
                 f"{title} holds both {twin!a:.60} and {level!a:.60}, which differ only in type, "
                 f"padding, case or Unicode form. Write them one way, {keep}."
             )
-
-
-def _all_folded(levels: Sequence[Label]) -> list[str]:
-    texts = list(map(str, levels))
-    joined = "".join(texts)
-    is_plain = joined.isascii() and joined.isprintable()  # then folding is lowering, which is quick
-    return list(map(str.lower if is_plain else folded, texts))
 
 
 def _refuse_whole_lines(levels: Sequence[Label], texts: list[str], name: str) -> None:

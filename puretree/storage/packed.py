@@ -1,13 +1,14 @@
-"""The trees of a large ensemble in base64, since writing numbers as text takes most of a save.
+"""The nodes of several trees in base64, since writing numbers as text takes most of a save.
 
 Trees are packed and checked together, for NumPy's cost is in its calls. The engine checks no
 bounds, so everything that is read is checked here.
 """
 
 import binascii
+import contextlib
 import math
-from collections.abc import Iterator, Sequence
-from itertools import pairwise, product, starmap
+from collections.abc import Sequence
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -15,129 +16,91 @@ import numpy as np
 from puretree.records.schema import TIME_RANGES, Feature
 from puretree.records.table import IS_MISSING, LEAF, LEVEL_BITS, SUBSET, THRESHOLD, NodeTable
 from puretree.storage.plain import Part, fault
-from puretree.values import Array, unchecked
+from puretree.values import Array, longs, unchecked
 
 _THRESHOLDS = {"number": (-math.inf, math.inf), "category": (math.inf, -math.inf), **TIME_RANGES}
-_NARROWED = ("feature", "rows", "weight")  # each has the least of these types that holds it:
-_TYPES = {"B": "u1", "H": "<u2", "I": "<u4", "d": "<f8"}
-_LAYOUTS = dict.fromkeys(map("".join, product("BHI", "BHI", "BHId")))
-_SPARSE = ("threshold", "gain", "value")  # most of these numbers are zero, and are left out
+# The ``struct`` letters of the types that each column may have.
+_DENSE = {"kind": "B", "missing_left": "B", "feature": "BHI", "rows": "BHI", "weight": "BHId"}
+# Most thresholds, gains and values are zero, and ``kept`` has a byte for each that says if it
+# isn't. Bits would be smaller, but would let a small file fill a hundred times its size in memory.
+_TYPES = {**_DENSE, "kept": "B", "numbers": "d", "subset_nodes": "BHI", "subset_levels": "BHI"}
 
 
-def _record(outputs: int, types: str) -> np.dtype[np.void]:
-    """A node. ``kept`` says which of its sparse numbers are not zero.
-
-    Bits would be smaller, but would let a small file fill a hundred times its size in memory.
-    """
-    narrowed = zip(_NARROWED, map(_TYPES.__getitem__, types), strict=True)
-    kept = "kept", "u1", (2 + outputs,)
-    return np.dtype([("kind", "u1"), ("missing_left", "u1"), *narrowed, kept])
-
-
-def _least_type(numbers: Array) -> str:
-    if numbers.max() >= 2**32 or (numbers != numbers.round()).any():
-        return "d"
-    return "B" if numbers.max() < 2**8 else "H" if numbers.max() < 2**16 else "I"
-
-
-def write_packed(tables: Sequence[NodeTable]) -> Iterator[dict[str, Any]]:
-    """The ``nodes`` of some trees that have as many outputs."""
+def write_packed(tables: Sequence[NodeTable]) -> dict[str, Any]:
+    """The nodes of some trees that have as many outputs, one tree after another."""
 
     def joined(field: str) -> Array:
         return np.concatenate([getattr(table, field) for table in tables])
 
-    def text(array: Array) -> str:
-        return binascii.b2a_base64(array.tobytes(), newline=False).decode()
-
-    outputs = tables[0].value.shape[1]
-    dense = {field: joined(field) for field in ("kind", "missing_left", *_NARROWED)}
-    types = "".join(_least_type(dense[field]) for field in _NARROWED)
-    numbers = np.column_stack([joined(field) for field in _SPARSE])
-    records, is_kept = np.empty(len(numbers), _record(outputs, types)), numbers != 0
-    for field, column in dense.items():
-        records[field] = column
-    records["kept"] = is_kept
-    start = 0
-    for table in tables:
-        own = slice(start, start := start + len(table))
-        yield {
-            "outputs": outputs,
-            "types": types,
-            "records": text(records[own]),
-            "numbers": text(numbers[own][is_kept[own]].astype("<f8", copy=False)),
-            "subsets": text(table.subsets.astype("<i8", copy=False)),
-        }
+    numbers = np.column_stack([joined("threshold"), joined("gain"), joined("value")]).ravel()
+    node, level = np.divmod(joined("subsets"), 1 << LEVEL_BITS)
+    starts = np.cumsum([0, *map(len, tables[:-1])])
+    columns = {field: joined(field) for field in _DENSE} | {
+        "kept": numbers != 0,
+        "numbers": numbers[numbers != 0],
+        "subset_nodes": node + starts.repeat([len(table.subsets) for table in tables]),
+        "subset_levels": level,
+    }
+    return {field: _encoded(column, _TYPES[field]) for field, column in columns.items()}
 
 
-def is_packed(model: dict[str, Any]) -> bool:
-    nodes = model.get("nodes")
-    return model.get("type") == "tree" and type(nodes) is dict and "records" in nodes
+def _encoded(column: Array, types: str) -> list[str]:
+    """The first of the types that holds the column, and its bytes as that."""
+    with np.errstate(invalid="ignore"):
+        letter = next((x for x in types[:-1] if (column.astype(x) == column).all()), types[-1])
+    return [letter, binascii.b2a_base64(column.astype(f"<{letter}").data, newline=False).decode()]
 
 
-def layout_of(nodes: Part) -> tuple[int, str]:
-    """A packed tree's outputs and types."""
-    nodes.check_fields(("outputs", "types", "records", "numbers", "subsets"))
-    return nodes.field("outputs").integer(1, 2**30), nodes.field("types").one_of(_LAYOUTS)
+def _decoded(part: Part, types: str) -> Array:
+    match part.value:
+        case [str(letter), str(text)] if letter in list(types):
+            with contextlib.suppress(ValueError):
+                return np.frombuffer(binascii.a2b_base64(text, strict_mode=True), f"<{letter}")
+    raise part.is_not(f"one of the types {list(types)} and then base64 of that type")
 
 
-def read_packed(
-    parts: Sequence[Part], features: tuple[Feature, ...], outputs: int, types: str
-) -> list[NodeTable]:
-    """The inverse of ``write_packed``, for trees of one layout that have the same columns."""
-    records, starts = _decoded(parts, "records", _record(outputs, types))
-    kept, kept_starts = _decoded(parts, "numbers", np.dtype("<f8"))
-    keys, key_starts = _decoded(parts, "subsets", np.dtype("<i8"))
+def read_packed(nodes: Part, features: tuple[Feature, ...], trees: int) -> list[NodeTable]:
+    """The inverse of ``write_packed``, for a number of trees that have the same columns."""
 
-    def require(is_sound: Array, bounds: Array, cause: str) -> None:
-        """Each tree owns the entries of ``is_sound`` between two ``bounds``."""
-        if not is_sound.all():
-            tree = int(bounds.searchsorted(is_sound.argmin(), "right")) - 1
-            raise fault(parts[tree].place, cause)
+    def require(is_sound: Any, cause: str) -> None:
+        if not np.all(is_sound):
+            raise fault(nodes.place, cause)
 
-    each, sizes = np.arange(len(parts)), np.diff(starts)
-    require(sizes > 0, each, "has no records")
-    places, width = np.flatnonzero(records["kept"] != 0), 2 + outputs
-    counts = np.diff(places.searchsorted(starts * width))
-    require(counts == np.diff(kept_starts), each, "hasn't the numbers that its records call for")
-    numbers = np.zeros((len(records), width))
-    numbers.ravel()[places] = kept
-    numbers.ravel()[places[np.isnan(kept)]] = np.nan  # equal trees have the very same NaN
-    dense = {field: records[field] for field in ("kind", "missing_left", *_NARROWED)}
+    nodes.check_fields(_TYPES)
+    columns = {field: _decoded(nodes.field(field), types) for field, types in _TYPES.items()}
+    dense, kept = {field: columns[field] for field in _DENSE}, columns["kept"]
+    node, level = columns["subset_nodes"].astype(np.int64), columns["subset_levels"]
+    size, nonzero = len(columns["kind"]), np.flatnonzero(kept != 0)
+    require({len(column) for column in dense.values()} == {size}, "has columns of unequal length")
+    require(0 < 3 * size <= len(kept) and not len(kept) % size, "has too few or too many in kept")
+    require(len(nonzero) == len(columns["numbers"]), "hasn't the numbers that kept calls for")
+    require(len(node) == len(level), "hasn't a level for each of subset_nodes")
+
+    numbers = np.zeros((size, len(kept) // size))
+    numbers.ravel()[nonzero] = columns["numbers"]
+    numbers[np.isnan(numbers)] = np.nan  # equal trees have the very same NaN
     sparse = {"threshold": numbers[:, 0], "gain": numbers[:, 1], "value": numbers[:, 2:]}
-    whole = NodeTable(**dense, **sparse, subsets=keys)
-    require(_are_trees(whole.kind, starts), starts, "is not the preorder of one tree")
-    require(_are_numbers(whole), starts, "has rows, a weight, a value or a gain out of range")
-    require(_are_splits(whole, features), starts, "has a split that doesn't fit the columns")
-    owner = each.repeat(np.diff(key_starts))
-    require(_are_levels(whole, starts, owner, features), key_starts, "has a faulty subset")
-    *columns, subsets = whole._fields()
+    whole = NodeTable(**dense, **sparse, subsets=node << LEVEL_BITS | level)
+    require(_are_numbers(whole), "has rows, a weight, a value or a gain out of range")
+    require(_are_splits(whole, features), "has a split that doesn't fit the columns")
+    require((node < size).all() and _are_levels(whole, features).all(), "has a faulty subset")
+
+    # Each tree ends where the leaves first outnumber the branches by one more.
+    spare_leaves = np.where(whole.kind == LEAF, 1, -1).cumsum()
+    starts = np.append(0, np.maximum.accumulate(spare_leaves).searchsorted(range(1, trees + 1)) + 1)
+    require(starts[-1] == size, f"is not the preorder of {trees} trees")
+    return _divided(whole, starts)
+
+
+def _divided(whole: NodeTable, starts: Array) -> list[NodeTable]:
+    """The trees that begin at ``starts``, as views of one table."""
+    *columns, keys = whole._fields()
+    key_starts = keys.searchsorted(starts << LEVEL_BITS)
+    keys = longs(keys - (starts[:-1] << LEVEL_BITS).repeat(np.diff(key_starts)))
     spans, key_spans = (list(starmap(slice, pairwise(at.tolist()))) for at in (starts, key_starts))
     pieces = [map(column.__getitem__, spans) for column in columns]
-    pieces.append(map(subsets.__getitem__, key_spans))
+    pieces.append(map(keys.__getitem__, key_spans))
     return [unchecked(NodeTable, own) for own in zip(*pieces, strict=True)]
-
-
-def _decoded(parts: Sequence[Part], field: str, dtype: np.dtype[Any]) -> tuple[Array, Array]:
-    """The field's entries for all of the trees, and where each tree's start."""
-    pieces: list[bytes] = []
-    for part in parts:
-        try:
-            pieces.append(binascii.a2b_base64(part.value[field], strict_mode=True))
-            if len(pieces[-1]) % dtype.itemsize:
-                raise ValueError
-        except (KeyError, TypeError, ValueError):
-            raise part.field(field).is_not(f"base64 of {dtype.itemsize} bytes an entry") from None
-    starts = np.cumsum([0, *map(len, pieces)]) // dtype.itemsize
-    return np.frombuffer(b"".join(pieces), dtype), starts
-
-
-def _are_trees(kind: Array, starts: Array) -> Array:
-    """A tree is complete once it has one more leaf than branches, which must be at its end."""
-    spare_leaves = np.where(kind == LEAF, 1, -1).cumsum()
-    spare_leaves -= np.arange(len(starts) - 1).repeat(np.diff(starts))
-    is_last = np.zeros(len(kind), bool)
-    is_last[starts[1:] - 1] = True
-    return np.asarray((spare_leaves == 1) == is_last)
 
 
 def _are_numbers(table: NodeTable) -> Array:
@@ -163,13 +126,9 @@ def _are_splits(table: NodeTable, features: tuple[Feature, ...]) -> Array:
     return np.asarray(np.any([(table.kind == kind) & ok for kind, ok in by_kind.items()], axis=0))
 
 
-def _are_levels(
-    table: NodeTable, starts: Array, owner: Array, features: tuple[Feature, ...]
-) -> Array:
-    """The keys of each ``owner`` increase, and name levels of the columns of its subsets."""
+def _are_levels(table: NodeTable, features: tuple[Feature, ...]) -> Array:
+    """The keys increase, and name levels of the columns of subsets."""
     node, level = np.divmod(table.subsets, 1 << LEVEL_BITS)
-    is_inside = (node >= 0) & (node < np.diff(starts)[owner])
-    node = np.where(is_inside, starts[owner] + node, 0)
-    increases = np.diff(node << LEVEL_BITS | level, prepend=-1) > 0
     levels = np.array([*(len(feature.levels) for feature in features), 0])[table.feature[node]]
-    return np.asarray(is_inside & increases & (table.kind[node] == SUBSET) & (level < levels))
+    increases = np.diff(table.subsets, prepend=-1) > 0
+    return np.asarray(increases & (table.kind[node] == SUBSET) & (level < levels))

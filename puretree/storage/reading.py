@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -12,7 +13,7 @@ from puretree.records.schema import KINDS, MAX_CLASSES, Feature, Label
 from puretree.records.table import NodeTable, not_proportions
 from puretree.records.tree import Fingerprint, Tree
 from puretree.storage.node_lists import read_columns, read_objects, read_table
-from puretree.storage.packed import is_packed, layout_of, read_packed
+from puretree.storage.packed import read_packed
 from puretree.storage.plain import FORMAT, VERSION, FormatError, Part, fault, read_labels
 
 MAX_NESTING = 50  # ensembles inside one another
@@ -135,7 +136,7 @@ def _tree(part: Part, schema: _Schema, table: NodeTable) -> Tree:
     if classes not in (0, width):
         raise fault(place, f"has values of {width} numbers for {classes} classes")
     if classes and not custom_value and (bad := not_proportions(table.value)).any():
-        node, lone = int(bad.argmax()), type(part.value["nodes"]) is list
+        node, lone = int(bad.argmax()), type(part.value.get("nodes")) is list
         place = f"{place}[{node}].value" if lone else f"{place}.value[:][{node}]"
         raise Part(table.value[node].tolist(), place).is_not("proportions that add up to 1")
     features = schema.used_by(table) if part.value.get("features") == "used" else schema.features
@@ -179,17 +180,18 @@ def _ensemble(part: Part, schema: _Schema, depth: int, seen: set[int]) -> Ensemb
 
 
 def _members(parts: list[Part], ensemble: _Schema, depth: int, seen: set[int]) -> list[Model]:
+    """Packed nodes are those of their own tree, and of the trees after it that have none."""
     schemas: list[_Schema] = []
-    alike: dict[tuple[int, int, str], dict[int, Part]] = {}  # packed trees, by columns and layout
-    for i, part in enumerate(parts):
+    for part in parts:
         schemas.append(_member_schema(part, ensemble, schemas))
-        if is_packed(part.value):
-            nodes = part.field("nodes")
-            alike.setdefault((id(schemas[i].features), *layout_of(nodes)), {})[i] = nodes
+    trees = [i for i, part in enumerate(parts) if part.value.get("type") == "tree"]
+    with_nodes = [n for n, i in enumerate(trees) if "nodes" in parts[i].value]
     tables: dict[int, NodeTable] = {}
-    for (_, outputs, types), group in alike.items():
-        read = read_packed([*group.values()], schemas[min(group)].features, outputs, types)
-        tables |= zip(group, read, strict=True)
+    for start, end in pairwise([*with_nodes, len(trees)]):
+        nodes, features = parts[trees[start]].field("nodes"), schemas[trees[start]].features
+        if "kept" in nodes.of_type(dict):
+            run = [i for i in trees[start:end] if schemas[i].features is features]
+            tables |= zip(run, read_packed(nodes, features, len(run)), strict=True)
     return [
         _tree(part, schema, tables[i]) if i in tables else _model(part, schema, depth, seen)
         for i, (part, schema) in enumerate(zip(parts, schemas, strict=True))

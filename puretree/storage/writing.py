@@ -1,6 +1,6 @@
 """From a model to plain data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any
 
@@ -8,6 +8,7 @@ from puretree.prediction.predict import as_model
 from puretree.records.ensemble import Ensemble, Model, own_members
 from puretree.records.features import narrowing
 from puretree.records.schema import Feature
+from puretree.records.table import NodeTable
 from puretree.records.tree import Tree
 from puretree.storage.node_lists import write_columns, write_objects
 from puretree.storage.packed import write_packed
@@ -33,15 +34,14 @@ def to_data(model: Model) -> Record:
 def document(model: Model, may_pack: bool) -> Record:
     """``to_data``, but with the long lists as iterators, so that a file is written as it goes."""
     check_storable(as_model(model))
-    nodes = write_objects(model) if isinstance(model, Tree) else None
-    return {"format": FORMAT, "version": VERSION} | _model(model, nodes, may_pack)
+    return {"format": FORMAT, "version": VERSION} | _model(model, may_pack, write_objects)
 
 
 def _listed(record: Record) -> Record:
     return {key: list(x) if isinstance(x, Iterator) else x for key, x in record.items()}
 
 
-def _model(model: Model, nodes: object, may_pack: bool) -> Record:
+def _model(model: Model, may_pack: bool, write_nodes: Callable[[Tree], object] | None) -> Record:
     record: Record = {
         "type": "tree" if isinstance(model, Tree) else "ensemble",
         "features": map(_feature, model.features),
@@ -55,11 +55,8 @@ def _model(model: Model, nodes: object, may_pack: bool) -> Record:
         record["fingerprint"] = list(model.fingerprint.hashes)
     if isinstance(model, Ensemble):
         return record | _ensemble(model, may_pack)
-    return record | {
-        "criterion": model.criterion,
-        "custom_value": model.custom_value,
-        "nodes": nodes or write_columns(model),
-    }
+    record |= {"criterion": model.criterion, "custom_value": model.custom_value}
+    return record | {"nodes": write_nodes(model)} if write_nodes else record
 
 
 def _feature(feature: Feature) -> Record:
@@ -89,49 +86,58 @@ def _ensemble(model: Ensemble, may_pack: bool) -> Record:
         record["sampling"] = {"data": drawn.data, "seeds": seeds, "samples": samples}
     record["members"] = _members(model, may_pack)
     if isinstance(model.final, Tree | Ensemble):
-        record["final"] = _listed(_model(model.final, None, may_pack))
+        record["final"] = _listed(_model(model.final, may_pack, write_columns))
     return record
 
 
 def _members(model: Ensemble, may_pack: bool) -> Iterator[Record]:
     """A member repeats nothing of its ensemble's schema, nor of an earlier member's features."""
-    packed = _packed([member for member in model.members if may_pack and isinstance(member, Tree)])
-    whole, used_by = _exactly(model.features), narrowing(model.features)
-    first_with: dict[object, int] = {}
-    for i, member in enumerate(own_members(model.members)):
-        nodes = next(packed, None) if isinstance(member, Tree) else None
-        record, own = _model(member, nodes, may_pack), _exactly(member.features)
-        if own == whole:
+    members, features = own_members(model.members), list(_features_of_members(model))
+    runs = _runs(members, features) if may_pack else {}
+    for i, member in enumerate(members):
+        record = _model(member, may_pack, None if runs else write_columns)
+        record["features"] = features[i]
+        if features[i] is None:
             del record["features"]
-        elif isinstance(member, Tree) and own == _exactly(used_by(member.table)):
-            record["features"] = "used"
-        elif (first := first_with.setdefault(own, i)) != i:
-            record["features"] = first
-        else:
-            record["features"] = list(_new_features(member.features, i, first_with))
         if repr(member.classes) == repr(model.classes):  # 1, 1.0 and True differ
             del record["classes"]
+        if i in runs:
+            record["nodes"] = write_packed(runs[i])
         yield _listed(record)
 
 
-def _new_features(
-    features: tuple[Feature, ...], member: int, first_with: dict[object, int]
-) -> Iterator[Record | int]:
-    """Each column, or the first member that has it in the same place."""
-    for j, feature in enumerate(features):
-        first = first_with.setdefault((j, feature, feature.has_missing), member)
-        yield _feature(feature) if first == member else first
+def _features_of_members(model: Ensemble) -> Iterator[object]:
+    """What each member's ``features`` is in a file, or ``None`` if it is left out."""
+    whole, used_by = _exactly(model.features), narrowing(model.features)
+    first_with: dict[object, int] = {}  # the first member with some columns, or with one in a place
+    for i, member in enumerate(own_members(model.members)):
+        if (own := _exactly(member.features)) == whole:
+            yield None
+        elif isinstance(member, Tree) and own == _exactly(used_by(member.table)):
+            yield "used"
+        elif (first := first_with.setdefault(own, i)) != i:
+            yield first
+        else:
+            columns = list(enumerate(member.features))
+            firsts = [first_with.setdefault((j, x, x.has_missing), i) for j, x in columns]
+            yield [_feature(x) if firsts[j] == i else firsts[j] for j, x in columns]
 
 
 def _exactly(features: tuple[Feature, ...]) -> tuple[object, ...]:
     return features, tuple([feature.has_missing for feature in features])
 
 
-def _packed(trees: list[Tree]) -> Iterator[Record]:
-    """The nodes of each tree, or of none if they are few."""
-    nodes = sum(tree.n_nodes for tree in trees)
-    if nodes > _FEW_NODES:
-        together = max(1, _BATCH * len(trees) // nodes)
-        for start in range(0, len(trees), together):
-            for _, alike in groupby(trees[start : start + together], lambda tree: tree.outputs):
-                yield from write_packed([tree.table for tree in alike])
+def _runs(members: list[Model], features: list[object]) -> dict[int, list[NodeTable]]:
+    """The trees to pack together, by the position of the first; none if their nodes are few."""
+    tables = {i: member.table for i, member in enumerate(members) if isinstance(member, Tree)}
+    if (nodes := sum(map(len, tables.values()))) <= _FEW_NODES:
+        return {}
+    together = max(1, _BATCH * len(tables) // nodes)
+
+    def batch(i: int) -> object:
+        """The member that lists its columns, if one does, and what else a run has in common."""
+        lister = i if isinstance(features[i], list) else features[i]
+        return lister if isinstance(lister, int) else None, members[i].outputs, i // together
+
+    runs = [list(run) for _, run in groupby(tables, batch)]
+    return {run[0]: [tables[i] for i in run] for run in runs}

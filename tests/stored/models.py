@@ -121,7 +121,7 @@ def version_3():
         "later-monotone-rounds": rising[1:],
         "one-tree-softmax": pt.gradient_boost(three, rounds=2, max_depth=1),
         "two-forests": forest(one) + forest(pinker),
-        "packed": pt.combine([pt.grow(one), by_hand(pt.grow(one, max_depth=0))] * 28),
+        "packed": pt.combine([pt.grow(one)] * 54 + [by_hand(pt.grow(one, max_depth=0))] * 2),
     }
 
 
