@@ -22,7 +22,7 @@ from puretree.ensembles.adaboost import (
 )
 from puretree.ensembles.bagging import out_of_bag
 from puretree.ensembles.boost_rules import BoostRule, samme, weighted_error
-from puretree.ensembles.combining import combine
+from puretree.ensembles.combining import combine, stack
 from puretree.ensembles.samplers import (
     balanced_bootstrap,
     block_bootstrap,
@@ -31,7 +31,6 @@ from puretree.ensembles.samplers import (
     stratified_bootstrap,
     subsample,
 )
-from puretree.ensembles.stacking import stack
 from puretree.ensembles.variance import bias_variance, variance_of_mean
 from puretree.export.drawing.svg import to_svg
 from puretree.export.drawing.text import to_dot, to_text

@@ -9,8 +9,7 @@ import numpy as np
 from puretree import checks, metrics, seeds
 from puretree.data.dataset import Dataset, rows_at
 from puretree.data.folds import Folds, folds_of
-from puretree.ensembles.combining import Learner, as_learner, learn
-from puretree.ensembles.members import Workers, run_members
+from puretree.ensembles.members import Learner, Workers, as_learner, learn, run_members
 from puretree.prediction.outputs import aligned
 from puretree.prediction.query import Query
 from puretree.scoring import MetricLike, check_default_metric, score_outputs, with_needs

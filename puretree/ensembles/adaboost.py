@@ -15,8 +15,8 @@ from puretree.ensembles.boost_rules import (
     samme,
     weighted_error,
 )
-from puretree.ensembles.combining import Learner, ensemble_of
-from puretree.ensembles.members import Fit
+from puretree.ensembles.combining import ensemble_of
+from puretree.ensembles.members import Fit, Learner
 from puretree.ensembles.stopping import last_or_best
 from puretree.growth import grow
 from puretree.interrupts import stop_if_called_off

@@ -12,8 +12,8 @@ import numpy as np
 from puretree import checks, seeds
 from puretree.criteria.choice import CriterionLike
 from puretree.data.dataset import Dataset, as_dataset, take
-from puretree.ensembles.combining import Learner, ensemble_of
-from puretree.ensembles.members import Fit, Workers, run_members
+from puretree.ensembles.combining import ensemble_of
+from puretree.ensembles.members import Fit, Learner, Workers, run_members
 from puretree.ensembles.samplers import Sampler, Samples, bootstrap
 from puretree.growth import grow
 from puretree.prediction.outputs import contribution

@@ -19,14 +19,15 @@ import numpy as np
 from puretree import checks
 from puretree.data.confining import Confiner
 from puretree.data.dataset import Dataset, rows_at, with_weights
-from puretree.ensembles.combining import Learner, as_learner, learn
 from puretree.growth import Grower, grow
 from puretree.interrupts import called_off, stop_if_called_off
-from puretree.records.ensemble import Member
+from puretree.records.ensemble import Member, Model, as_member, classes_of
+from puretree.scoring import check_task
 from puretree.threads import local_count, outcome, unless_failed
 from puretree.values import Array
 
 T = TypeVar("T")
+Learner: TypeAlias = Callable[..., Member]  # (data, *, seed) -> model
 Task: TypeAlias = Callable[[int], Any]  # from a member's number to its result
 Finished: TypeAlias = list[tuple[int, Any]]  # members' numbers and results
 
@@ -42,6 +43,32 @@ class DaskClient(Protocol):
 
 
 Workers: TypeAlias = int | Executor | DaskClient
+
+
+def as_learner(learner: Learner, name: str = "learner") -> Learner:
+    return checks.function(
+        name, learner, "of (data, *, seed) that returns a model, as pt.grow does"
+    )
+
+
+def learn(learner: Learner, data: Dataset, seed: int) -> Member:
+    """The learner's model, checked."""
+    origin = f"The learner {checks.name_of(learner)!r} returned"
+    model = as_member(learner(data, seed=seed), origin)
+    classes = classes_of(model)
+    if (classes is None) != (data.classes is None):
+        raise ValueError(
+            f"{origin} {model!r:.80} for {data!r}. Return a fitted model for that task; "
+            "a classifier of your own needs a classes_ attribute."
+        )
+    if classes and not set(classes) <= set(data.classes or ()):
+        raise ValueError(
+            f"{origin} a model with classes {classes!r:.80}, but the data's are "
+            f"{data.classes!r:.80}. Fit it to the labels in data.y."
+        )
+    if isinstance(model, Model):
+        check_task(model, data)
+    return model
 
 
 class Fit:

@@ -7,8 +7,8 @@ import numpy as np
 
 from puretree import checks, seeds
 from puretree.data.dataset import Dataset, as_dataset
-from puretree.ensembles.combining import Learner, as_learner, listed
-from puretree.ensembles.members import Fit, Workers, run_members
+from puretree.ensembles.combining import listed
+from puretree.ensembles.members import Fit, Learner, Workers, as_learner, run_members
 from puretree.ensembles.samplers import Sampler, Samples, as_sampler
 from puretree.prediction.outputs import aligned
 from puretree.prediction.query import Query

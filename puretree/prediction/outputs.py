@@ -6,8 +6,7 @@ from types import MappingProxyType
 import numpy as np
 
 from puretree.prediction.flat import Flat, Term, flatten, term_of
-from puretree.prediction.foreign import foreign_outputs
-from puretree.prediction.query import Query
+from puretree.prediction.query import Query, foreign_outputs
 from puretree.prediction.routes import leaves_reached, routes_of, sum_over_trees, sums_of
 from puretree.records.ensemble import Ensemble, Link, Member, Model
 from puretree.records.schema import Label, stack_features
@@ -49,7 +48,7 @@ def outputs(model: Member, query: Query) -> Array:
         values: Array = model.table.value.take(leaves, axis=0)
         return values
     if not isinstance(model, Ensemble):
-        return foreign_outputs(model, query.X, query.features, len(query.matrix))
+        return foreign_outputs(model, query)
     return finished(flatten(model), _sum_of_terms(model, query))
 
 

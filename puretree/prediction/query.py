@@ -1,4 +1,7 @@
-"""Rows to predict, read once and shared by all of a model's members."""
+"""Rows to predict, read once, and given to each of a model's members in the form that it needs.
+
+Trees read a matrix. A user's own model, such as a scikit-learn one, reads a table for itself.
+"""
 
 import copy
 from collections.abc import Set
@@ -6,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from puretree.data.cells import Labels, read_cells
 from puretree.data.dataset import Dataset
 from puretree.data.matrix import matching_columns, to_matrix
-from puretree.data.tables import read_rows
-from puretree.records.schema import Feature
+from puretree.data.tables import Table, is_one_row, pandas_index, read_rows
+from puretree.records.ensemble import classes_of
+from puretree.records.schema import Feature, Label, default_names
+from puretree.records.text import is_padded, unpadded
 from puretree.threads import Threads
 from puretree.values import Array
 
@@ -71,3 +77,109 @@ def _renumbered(column: Array, old: Feature, new: Feature) -> Array:
     for i in np.bincount(positions)[: len(old.levels)].nonzero()[0].tolist():
         translation[i] = new.positions.get(old.levels[i], unseen)
     return translation[positions]
+
+
+def foreign_outputs(model: Any, query: Query) -> Array:
+    """A column of probabilities for each of the model's classes, or its predicted values."""
+    classes, rows = classes_of(model), len(query.matrix)
+    if not rows:  # which scikit-learn would refuse
+        return np.empty((0, len(classes) if classes else 1))
+    answer = _ask(model, _as_trained(model, query.X, query.features), classes)
+    values = answer[:, None] if answer.ndim == 1 else answer
+    shape = (rows, len(classes)) if classes else (rows, *values.shape[-1:])
+    if values.shape != shape or values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+        raise ValueError(
+            f"The member {model!r:.80} answered {answer!r:.80}, of shape {answer.shape}, for "
+            f"{rows} rows. It must give each row finite numbers, not NaN; or else, if it has a "
+            "classes_ attribute, one of those labels or a probability for each."
+        )
+    return values.astype(float)
+
+
+def _ask(model: Any, X: Any, classes: tuple[Label, ...] | None) -> Array:
+    if classes is None:
+        return np.asarray(model.predict(X))
+    if hasattr(model, "predict_proba"):
+        return np.asarray(model.predict_proba(X))
+    one_hot = dict(zip(classes, np.eye(len(classes)), strict=True))
+    unknown = np.full(len(classes), np.nan)
+    labels = np.ravel(model.predict(X)).tolist()
+    return np.array([one_hot.get(unpadded(label), unknown) for label in labels])
+
+
+def _as_trained(model: Any, X: Any, features: tuple[Feature, ...]) -> Any:
+    """The rows in the form that the model says it was fitted on; otherwise as they were given.
+
+    ``features`` are the ensemble's: the order of a bare array's columns, coming in or going out.
+    """
+    table, ours = read_rows(X.X if isinstance(X, Dataset) else X), [f.name for f in features]
+    if not isinstance(X, Dataset):
+        _refuse_padded(table, features)
+    if names := _names_of(model):
+        if ours and not table.named and not set(map(unpadded, names)).isdisjoint(ours):
+            table = Table(matching_columns(table, ours), table.rows)
+        return _as_frame(model, table, names)
+    if table.named and (isinstance(X, Dataset) or hasattr(model, "n_features_in_")):
+        by_position = ours or (list(table.columns) if isinstance(X, Dataset) else [])
+        names = by_position or default_names(model.n_features_in_)
+        return np.column_stack(list(matching_columns(table, names).values()))
+    if is_one_row(X) or isinstance(X, dict):
+        return {name: _by_position(column) for name, column in table.columns.items()}
+    return X
+
+
+def _names_of(model: Any) -> list[Any]:
+    """The columns that it was fitted on, as scikit-learn, CatBoost or LightGBM tell them."""
+    told = (
+        getattr(model, key, None) for key in ("feature_names_in_", "feature_names_", "feature_name")
+    )
+    found: Any = next((names for names in told if names is not None), [])
+    names = list(found() if callable(found) else found)
+    made_up = all(name in (str(j), f"Column_{j}") for j, name in enumerate(names))
+    return [] if made_up else names
+
+
+def _by_position(column: Any) -> Any:
+    return column if pandas_index(column) is None else column.reset_index(drop=True)
+
+
+def _as_frame(model: Any, table: Table, names: list[Any]) -> Any:
+    import pandas
+
+    series = map(pandas.Series, matching_columns(table, list(map(str, names))).values())
+    frame = pandas.DataFrame(dict(zip(names, map(_by_position, series), strict=True)))
+    blank = [name for name in names if frame[name].dtype == object and frame[name].isna().all()]
+    categories = [names[j] for j in _category_columns(model, frame)]
+    return frame.astype(dict.fromkeys(blank, float) | dict.fromkeys(categories, "category"))
+
+
+def _category_columns(model: Any, frame: Any) -> list[int]:
+    """Where LightGBM or XGBoost had pandas categories. Each then numbers the levels as it did."""
+    booster = (
+        model.get_booster() if hasattr(model, "get_booster") else getattr(model, "booster_", model)
+    )
+    if hasattr(booster, "get_categories"):
+        return [j for j, kind in enumerate(booster.feature_types or ()) if kind == "c"]
+    count = len(getattr(booster, "pandas_categorical", None) or ())
+    if count in (0, sum(frame.dtypes == "category")):
+        return []
+    declared = booster.params.get("categorical_column", ())  # all but the ordered ones
+    is_text = [frame[name].dtype.kind == "O" and frame[name].notna().any() for name in frame]
+    return [j for j in range(len(is_text)) if j in declared or is_text[j]]
+
+
+def _refuse_padded(table: Table, features: tuple[Feature, ...]) -> None:
+    """Refuse padded text, since nothing says if the member learnt it stripped or as it is."""
+    categories = [feature for feature in features if feature.kind == "category"]
+    if not categories:
+        return
+    columns = matching_columns(table, [feature.name for feature in features])
+    for feature in categories:
+        cells = read_cells(columns[feature.name], f"Column {feature.name!r}")
+        for label in cells.levels if isinstance(cells, Labels) else ():
+            if is_padded(label) and label not in feature.positions:
+                raise ValueError(
+                    f"Column {feature.name!r} holds the padded text {label!r}, which a member "
+                    "of your own may or may not know. Strip the column for training and "
+                    "prediction, or name it in categorical= to keep its padding."
+                )
