@@ -25,6 +25,8 @@ class Partitions:
 
     def weighted(self) -> "Partitions":
         """Only the rows of positive weight."""
+        if self.live == self.sizes:
+            return self
         frames = mapped(partial(_weighted, self.schema), self.frames)
         return with_rows(self.schema, frames, self.live, self.live)
 

@@ -18,7 +18,7 @@ from puretree.data.arguments import (
     as_weights,
     assign_roles,
 )
-from puretree.data.cells import Cells, Labels, as_labels, cells_at, read_cells
+from puretree.data.cells import Cells, Labels, as_labels, as_numbers, cells_at, read_cells
 from puretree.data.dataset import Dataset, Source
 from puretree.data.encoding import Encoded, as_columns, encode
 from puretree.data.matrix import to_matrix
@@ -63,7 +63,10 @@ class Schema:
         columns = read_table(frame).columns
 
         def encoded(feature: Feature) -> Encoded:
-            places = to_matrix({feature.name: columns[feature.name]}, (feature,))[:, 0]
+            name = feature.name
+            if feature.kind == "number":  # which needs no copy
+                return Encoded(feature, as_numbers(read_cells(columns[name], name), name))
+            places = to_matrix({name: columns[name]}, (feature,))[:, 0]
             if feature.kind != "category":
                 return Encoded(feature, places)
             return Encoded(feature, np.nan_to_num(places + 1).astype(np.int32))
