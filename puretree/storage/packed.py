@@ -33,11 +33,12 @@ def write_packed(tables: Sequence[NodeTable]) -> dict[str, Any]:
         return np.concatenate([getattr(table, field) for table in tables])
 
     numbers = np.column_stack([joined("threshold"), joined("gain"), joined("value")]).ravel()
+    kept = numbers != 0
     node, level = np.divmod(joined("subsets"), 1 << LEVEL_BITS)
     starts = np.cumsum([0, *map(len, tables[:-1])])
     columns = {field: joined(field) for field in _DENSE} | {
-        "kept": numbers != 0,
-        "numbers": numbers[numbers != 0],
+        "kept": kept,
+        "numbers": numbers.compress(kept),
         "subset_nodes": node + starts.repeat([len(table.subsets) for table in tables]),
         "subset_levels": level,
     }
@@ -48,7 +49,8 @@ def _encoded(column: Array, types: str) -> list[str]:
     """The first of the types that holds the column, and its bytes as that."""
     with np.errstate(invalid="ignore"):
         letter = next((x for x in types[:-1] if (column.astype(x) == column).all()), types[-1])
-    return [letter, binascii.b2a_base64(column.astype(f"<{letter}").data, newline=False).decode()]
+    stored = column.astype(f"<{letter}", copy=False)
+    return [letter, binascii.b2a_base64(stored.data, newline=False).decode()]
 
 
 def _decoded(part: Part, types: str) -> Array:

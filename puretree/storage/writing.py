@@ -18,7 +18,7 @@ from puretree.storage.reading import check_storable
 Record = dict[str, Any]
 
 _FEW_NODES = 1000  # in an ensemble's trees, which a file then has as readable lists
-_BATCH = 2**16  # nodes that are packed together
+_BATCH = 2**14  # nodes that are packed together, few enough to stay in the cache
 
 
 def to_data(model: Model) -> Record:
