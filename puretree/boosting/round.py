@@ -97,7 +97,7 @@ def find_splits(state: GradientState, drawn: Array) -> Node:
 
 
 def _ranges(state: GradientState, j: int, codes: Array, drawn: Array) -> Array:
-    """This round's range for each bin or level of a column. One output, at random, orders levels."""
+    """This round's range for each bin or level of a column. A random output orders levels."""
     coarsening, gradients = state.setting.coarsening, state.gradients
     if not coarsening.is_unordered[j]:
         return coarsening.of_bins(j, state.seed)
