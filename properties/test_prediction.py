@@ -47,6 +47,10 @@ def test_both_routers_follow_the_textbook_recursion_in_any_tree(roots, rows):
         assert np.array_equal(found, each)
     for found in in_each_layer(lambda: pt.predict(pt.combine(trees), rows)):
         assert np.array_equal(found, sum(each) / len(trees))
+    for most in (0, in_numpy._ASKED_AT_ONCE):  # a lone row walks, or asks every node
+        with mock.patch.object(in_numpy, "_ASKED_AT_ONCE", most):
+            for found in in_each_layer(lambda: pt.predict(pt.combine(trees), rows[0])):
+                assert np.array_equal(found, sum(each[:, :1]) / len(trees))
 
 
 @given(any_problem)
@@ -67,16 +71,23 @@ def test_a_grown_tree_follows_the_textbook_recursion_and_a_plain_walk(problem):
 
 @given(st.integers(2, 300), st.lists(st.integers(0, 300), min_size=1, max_size=4))
 def test_a_row_asks_little_more_than_the_nodes_on_its_path(size, xs):
-    """The router's own questions are counted. A row that has arrived asks until its stride ends."""
+    """The router's own questions are counted. A row that has arrived asks until its stride ends.
+
+    A lone row asks each node of a small model once, and here a small one has up to 100.
+    """
     tree, rows = staircase(size), [[x] for x in xs]
     depths = [len(tree.path_to(leaf)) for leaf in pt.apply(tree, rows).tolist()]
     with (
         mock.patch.dict(os.environ, PURETREE_KERNELS="numpy"),
+        mock.patch.object(in_numpy, "_ASKED_AT_ONCE", 100),
         mock.patch.object(in_numpy, "goes_left", wraps=in_numpy.goes_left) as ask,
     ):
         pt.predict(tree, rows)
-    asked = sum(len(nodes) for (*_, nodes, _), _ in ask.call_args_list)
-    assert sum(depths) <= asked <= sum(depth + 7 for depth in depths)
+    asked = sum(len(routes.right[nodes]) for (routes, *_, nodes, _), _ in ask.call_args_list)
+    if len(rows) == 1 and tree.n_nodes <= 100:
+        assert asked == tree.n_nodes
+    else:
+        assert sum(depths) <= asked <= sum(depth + 7 for depth in depths)
 
 
 @given(any_problem)

@@ -6,6 +6,7 @@ from puretree._engine.routing.layout import LATER, MISSING, Routes, Sums
 from puretree.values import Array
 
 _WALKERS = 2**13  # pairs of a row and a tree that take a step together
+_ASKED_AT_ONCE = 2**14  # nodes; for a lone row, past this a walk costs less than asking them all
 _VALUES_HELD = 2**19  # at a time, while summing
 
 
@@ -18,21 +19,29 @@ def cells_of(routes: Routes, matrix: Array) -> tuple[Array, Array | None]:
     return cells, 1 << positions.astype(np.int64)
 
 
-def goes_left(routes: Routes, cells: Array, bits: Array | None, node: Array, first: Array) -> Array:
-    """Whether the row that starts at each ``first`` cell goes left at each ``node``."""
-    cell = first + routes.column[node]
-    left: Array = cells[cell] < routes.threshold[node]
+def goes_left(
+    routes: Routes, cells: Array, bits: Array | None, node: Array | slice, first: Array | None
+) -> Array:
+    """Whether the row that starts at each ``first`` cell goes left at each ``node``.
+
+    A lone row needs no ``first``, and may ask all the nodes with a slice.
+    """
+    cell = routes.column[node] if first is None else first + routes.column[node]
+    left: Array = cells.take(cell) < routes.threshold[node]
     if bits is not None:
-        left |= (bits[cell] & routes.mask[node]).astype(bool)
+        left |= (bits.take(cell) & routes.mask[node]).astype(bool)
     if len(routes.members) > 1:
         [asked] = routes.is_searched[node].nonzero()
-        keys = node[asked] * routes.levels + cells[cell[asked]]
+        owner = asked if isinstance(node, slice) else node[asked]
+        keys = owner * routes.levels + cells[cell[asked]]
         left[asked] |= routes.members[routes.members.searchsorted(keys)] == keys
     return left
 
 
 def walk(routes: Routes, matrix: Array, nodes: Array, rows: Array) -> Array:
     """The leaf that is reached from each of the ``nodes`` by the row that is paired with it."""
+    if len(matrix) == 1:
+        return _walk_alone(routes, matrix, nodes)
     (cells, bits), leaves = cells_of(routes, matrix), np.empty_like(nodes)
     for start in range(0, len(nodes), _WALKERS):
         block = slice(start, start + _WALKERS)
@@ -49,6 +58,21 @@ def walk(routes: Routes, matrix: Array, nodes: Array, rows: Array) -> Array:
     return leaves
 
 
+def _walk_alone(routes: Routes, row: Array, node: Array) -> Array:
+    """For one row NumPy's cost is in its calls, so a small model's nodes are all asked at once."""
+    cells, bits = cells_of(routes, row)
+    if len(routes.right) <= _ASKED_AT_ONCE:
+        left = goes_left(routes, cells, bits, slice(None), None)
+        following = np.where(left, routes.children[1::2], routes.right)
+        for _ in range(routes.depth):
+            node = following[node]
+        return node
+    while np.count_nonzero(routes.right[node] != node):
+        for _ in range(routes.stride):
+            node = routes.children[node + node + goes_left(routes, cells, bits, node, None)]
+    return node
+
+
 def pairs(nodes: Array, rows: int) -> tuple[Array, Array]:
     """Each node paired with every row in turn."""
     return nodes.repeat(rows), np.arange(rows)[None].repeat(len(nodes), axis=0).ravel()
@@ -56,6 +80,9 @@ def pairs(nodes: Array, rows: int) -> tuple[Array, Array]:
 
 def accumulate(routes: Routes, sums: Sums, matrix: Array) -> Array:
     """Each row's sum of the values of its leaves, added in the order of the trees."""
+    if len(matrix) == 1:
+        values = sums.values.take(_walk_alone(routes, matrix, routes.roots), axis=0)
+        return np.bincount(sums.slots.ravel(), values.ravel(), sums.width)[None]
     scores, step = np.zeros((len(matrix), sums.width)), 1 + _VALUES_HELD // sums.slots.size
     for start in range(0, len(matrix), step):
         block, own = matrix[start : start + step], scores[start : start + step].ravel()

@@ -48,16 +48,21 @@ class Routes:
         """Whether thresholds alone decide the way of these rows."""
         return not self.has_subsets and not np.isnan(matrix.min(initial=0))
 
+    def _depth_up_to(self, most: int) -> int:
+        nodes, depth = self.roots, 0
+        while depth < most and len(branches := nodes[self.right[nodes] != nodes]):
+            nodes, depth = np.concatenate([branches + 1, self.right[branches]]), depth + 1
+        return depth
+
+    @cached_property
+    def depth(self) -> int:
+        return self._depth_up_to(len(self.right))
+
     @cached_property
     def stride(self) -> int:
         """How many steps to take between looks at which rows have arrived."""
-        nodes = self.roots
-        for depth in range(_SHALLOW + 1):
-            branches = nodes[self.right[nodes] != nodes]
-            if not len(branches):
-                return depth
-            nodes = np.concatenate([branches + 1, self.right[branches]])
-        return _STRIDE
+        depth = self._depth_up_to(_SHALLOW + 1)
+        return depth if depth <= _SHALLOW else _STRIDE
 
     @cached_property
     def children(self) -> Array:
