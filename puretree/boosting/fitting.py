@@ -1,44 +1,37 @@
 """``gradient_boost``: rounds in a loop, and held-out rows to say how many."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, count, islice
+from itertools import count, islice
 from typing import Any, Unpack
-
-import attrs
-import numpy as np
 
 from puretree import checks
 from puretree._engine.loading import is_compiled
-from puretree.boosting.parts import Local, Parts
+from puretree.boosting.judging import Plan, Stopping, judge_of, one_run
+from puretree.boosting.parts import Local
 from puretree.boosting.recipe import Recipe, RecipeOptions, recipe_of
-from puretree.boosting.rows import Judge, Rows, Some, rows_of
-from puretree.boosting.runs import Run, run_on
+from puretree.boosting.rows import Judge
+from puretree.boosting.runs import Run, runs_of
 from puretree.boosting.setting import (
     FOLDS,
     Setting,
-    check_same_task,
-    parts_of,
+    is_partitioned,
     seconds_in_numpy,
     set_up,
 )
-from puretree.data.dataset import Dataset
-from puretree.data.folds import Fold, Folds, folds_of
-from puretree.data.groups import group_codes
+from puretree.data.dataset import Dataset, as_dataset
+from puretree.data.folds import Folds
 from puretree.data.tally import to_bits
 from puretree.ensembles.stopping import last_or_best
 from puretree.interrupts import stop_if_called_off
-from puretree.losses.loss import Loss, answer, checked
-from puretree.metrics import Metric
-from puretree.prediction.outputs import INVERSE_LINKS
 from puretree.records.ensemble import Ensemble
 from puretree.records.features import gathered, only_used
 from puretree.records.tree import Tree
-from puretree.scoring import MetricLike, as_metric, score_outputs
+from puretree.scoring import MetricLike
 from puretree.splitting.options import takes_options
-from puretree.threads import ONE_THREAD, Threads
-from puretree.values import Array, changed
+from puretree.threads import Threads
+from puretree.values import changed
 
 _LONGEST_WAY = 100  # the most rounds times the learning rate, unless the user says how many
 _USUAL_ROUNDS = 100  # for judging whether the engine is worth loading
@@ -70,42 +63,31 @@ def gradient_boost(
     ``max_features`` of the columns. Each value is ``shrink`` rows' worth nearer to its parent's.
     """
     recipe, threads = recipe_of(gradient_boost, options), Threads(workers)
-    rounds = None if rounds is None else checks.whole("rounds", rounds, 1)
-    has_folds = folds is not None or groups is not None
-    _check_how_to_stop(data, rounds, validation, has_folds, metric)
-    deals_folds = rounds is None and validation is None and not has_folds
-    compiled = _uses_engine(data, rounds or _USUAL_ROUNDS * FOLDS, validation)
+    stopping = Stopping(data, rounds, validation, folds, groups, metric)
+    compiled = _uses_engine(data, validation, trees=rounds or _USUAL_ROUNDS * FOLDS)
     keeps_data = metric is not None or not compiled
-    own_folds = _folds(data, folds, groups, recipe.seed) if has_folds else []
-    setting, rows = set_up(data, recipe, start, keeps_data, deals_folds)
+    setting, rows = set_up(data, recipe, start, keeps_data, stopping.deals_folds)
 
-    sides: Sequence[tuple[Some, Some | None]] = [(Some(rows), None)]
-    if validation is not None:
-        sides = [(Some(rows), Some(_validation_rows(setting, validation)))]
-    elif has_folds:
-        sides = [(_rows_at(rows, train), _rows_at(rows, held)) for train, held in own_folds]
-    elif deals_folds and setting.encoder.folds > 1:
-        sides = [(Some(rows, ~fold), Some(rows, fold)) for fold in range(setting.folds_run)]
-    elif deals_folds:
-        rounds = 1  # a single row leaves none to hold out
-
-    def boosted(sides: Sequence[tuple[Some, Some | None]], rounds: int | None) -> list[Tree]:
-        for_rows, for_runs = (threads, ONE_THREAD) if len(sides) == 1 else (ONE_THREAD, threads)
-        runs = Local([run_on(setting, *side, for_rows, compiled) for side in sides], for_runs)
-        held_loss = None if sides[0][1] is None else _held_loss(setting, runs, sides[0][1], metric)
+    def boosted(plan: Plan, rounds: int | None) -> list[list[Tree]]:
+        """The trees of each run, up to the last round or the best."""
+        runs, (_, held) = runs_of(setting, plan.runs, threads, compiled), plan.runs[0]
         most = rounds or math.ceil(_LONGEST_WAY / min(setting.rate, 0.1))
-        steps, before = (
-            islice(_in_step(runs, setting.first_round), most),
-            None if start is None else 0,
-        )
+        held_loss = None
+        if held is not None:
+            held_loss = partial(_pooled, runs, judge_of(setting, held, metric))
+        elif rounds is None:
+            most = 1  # a table of one row has none to hold out
+        steps = islice(_in_step(runs, setting.first_round), most)
+        before = None if start is None else 0
         kept = last_or_best(steps, rounds, held_loss, patience, progress, before)
-        return list(chain.from_iterable(zip(*(run.trees(kept) for run in runs.parts), strict=True)))
+        return [run.trees(kept) for run in runs.parts]
 
-    trees = boosted(sides, rounds)
-    if has_folds and trees and len(np.unique(np.r_[*(f.train for f in own_folds)])) < setting.rows:
-        # Some rows are in no fold's training part, as the latest are under forward folds.
-        trees, sides = boosted([(Some(rows), None)], len(trees) // len(sides)), sides[:1]
-    return _with_trees(setting, setting.start, trees, recipe.learning_rate / len(sides))
+    plan = stopping.plan(setting, rows)
+    by_run = boosted(plan, rounds)
+    if by_run[0] and not plan.trains_on_every_row:  # as forward folds never do on the latest
+        by_run = boosted(one_run(rows), len(by_run[0]))
+    by_round = [tree for trees in zip(*by_run, strict=True) for tree in trees]
+    return _with_trees(setting, setting.start, by_round, setting.rate / len(by_run))
 
 
 @takes_options(Recipe)
@@ -120,15 +102,15 @@ def gradient_rounds(
     """The model after each round of one run, lazily, and without end unless ``rounds`` is given."""
     recipe, threads = recipe_of(gradient_rounds, options), Threads(workers)
     rounds = None if rounds is None else checks.whole("rounds", rounds, 1)
-    compiled = _uses_engine(data, rounds or _USUAL_ROUNDS, None)
+    compiled = _uses_engine(data, None, trees=rounds or _USUAL_ROUNDS)
     setting, rows = set_up(data, recipe, start, keeps_data=not compiled, deals_folds=False)
-    run = run_on(setting, Some(rows), None, threads, compiled)
+    [run] = runs_of(setting, one_run(rows).runs, threads, compiled).parts
 
     def models(model: Ensemble) -> Iterator[Ensemble]:
         for number in count(setting.first_round):
             stop_if_called_off()
             run.step(number)
-            model = _with_trees(setting, model, run.trees(1), recipe.learning_rate)
+            model = _with_trees(setting, model, run.trees(1), setting.rate)
             yield model
 
     return islice(models(setting.start), rounds)
@@ -146,84 +128,21 @@ def _in_step(runs: Local[Run], first_round: int) -> Iterator[int]:
 def _with_trees(
     setting: Setting, model: Ensemble, trees: Sequence[Tree], weight: float
 ) -> Ensemble:
-    members, weights = (*model.members, *trees), (*model.weights, *[float(weight)] * len(trees))
+    members, weights = (*model.members, *trees), (*model.weights, *[weight] * len(trees))
     columns = setting.encoder.bins.features
     used = {f.name for j, f in enumerate(columns) if any(tree.features[j] is f for tree in trees)}
     features = gathered([model], only_used(columns, used))
     return changed(model, features=features, members=members, weights=weights)
 
 
-def _check_how_to_stop(
-    data: Dataset,
-    rounds: int | None,
-    validation: Dataset | None,
-    has_folds: bool,
-    metric: MetricLike,
-) -> None:
-    if validation is not None and has_folds:
-        raise ValueError("validation= was given with folds= or groups=. Pass one way to stop.")
-    if metric is not None and rounds is not None and validation is None and not has_folds:
-        raise ValueError(
-            f"metric={checks.name_of(metric)} chooses the number of rounds, but rounds={rounds} "
-            "fixes it. Pass validation= too, or leave rounds= out; the trees minimise loss=."
-        )
-    is_held_in_parts = hasattr(data if validation is None else validation, "parts")
-    if is_held_in_parts and (metric is not None or has_folds):
-        raise ValueError(
-            "metric=, folds= and groups= need the held-out rows on one machine, but these are in "
-            "partitions. Leave them out, or pass a collected table as validation=."
-        )
+def _pooled(runs: Local[Run], judge: Judge, _: int) -> float:
+    """Rounded, so that the order in which parts were added up can't choose the round."""
+    return float(to_bits(sum(run.judged(judge) for run in runs.parts), 40))
 
 
-def _uses_engine(data: Dataset, trees: int, validation: Dataset | None) -> bool:
-    parts_of(data)
-    if not (hasattr(data, "parts") or hasattr(validation, "parts")):
-        return is_compiled("boosting", seconds_in_numpy(data, trees))
-    if not is_compiled("boosting", 3600.0):
+def _uses_engine(data: Dataset, validation: Dataset | None, trees: int) -> bool:
+    if not (is_partitioned(data) or is_partitioned(validation)):
+        return is_compiled("boosting", seconds_in_numpy(as_dataset(data), trees))
+    if not is_compiled("boosting", seconds=3600):
         raise ValueError("Boosting on partitions needs the compiled engine. Install numba.")
     return True
-
-
-def _folds(data: Dataset, folds: Folds, groups: Any, seed: int) -> list[Fold]:
-    """Positions among the rows of positive weight."""
-    live = np.flatnonzero(data.weights)
-    k = FOLDS if groups is None else min(FOLDS, len(np.unique(group_codes(data, groups)[live])))
-    pairs = folds_of(data, folds, max(k, 2), seed, groups)
-    return [Fold(live.searchsorted(train), live.searchsorted(held)) for train, held in pairs]
-
-
-def _rows_at(rows: Parts[Rows], positions: Array) -> Some:
-    return Some(rows.derive(Rows.at, positions))
-
-
-def _validation_rows(setting: Setting, validation: Dataset) -> Parts[Rows]:
-    parts = parts_of(validation, "validation")
-    check_same_task(setting.start, validation, "validation")
-    encoder = attrs.evolve(setting.encoder, model=setting.start, grid=None, folds=1, offsets={})
-    return parts.derive(rows_of, encoder)
-
-
-def _held_loss(
-    setting: Setting, runs: Local[Run], held: Some, metric: MetricLike
-) -> Callable[[int], float]:
-    """How the runs now do on their held rows, whatever the round. Lower is better."""
-    judge: Judge = partial(_total_loss, setting.loss, setting.steps.emphasis)
-    if metric is not None:
-        model, [rows] = setting.start, held.parts.ask(Rows.in_fold, held.fold)
-        judge = partial(
-            _by_metric, model, as_metric(metric, model.classes, rows.dataset, model.outputs)
-        )
-    return lambda _: float(to_bits(sum(run.judged(judge) for run in runs.parts), 40))
-
-
-def _by_metric(model: Ensemble, metric: Metric, rows: Rows, scores: Array) -> float:
-    score = score_outputs(model.classes, INVERSE_LINKS[model.link](scores), rows.dataset, metric)
-    return -score if metric.higher_is_better else score
-
-
-def _total_loss(loss: Loss, emphasis: Array, rows: Rows, scores: Array) -> float:
-    each = answer(loss, "value", rows.y.astype(float, copy=False), scores)
-    total = float(rows.weights @ each @ emphasis[: each.shape[1]])
-    if not math.isfinite(total):
-        checked(loss, "value", each)
-    return total

@@ -79,11 +79,8 @@ def find_splits(state: GradientState, drawn: Array) -> Node:
         split, j = node.split, names.index(node.split.feature)
         if not isinstance(split, Threshold):
             return attrs.evolve(node, left=left, right=right)
-        feature, is_left, missing_left = (
-            bins.features[j],
-            ranges[j] < split.threshold,
-            split.missing_left,
-        )
+        feature, missing_left = bins.features[j], split.missing_left
+        is_left = ranges[j] < split.threshold
         if is_unordered(feature) and left.weight > right.weight:  # an unseen level goes right
             left, right, is_left, missing_left = right, left, ~is_left, not missing_left
         if feature.kind == "category":

@@ -50,11 +50,9 @@ class Rows:
         fields: list[Any] = [*(array[rows] for array in arrays), data]
         return type(self)(*fields)
 
-    def in_fold(self, fold: int | None) -> Self:
-        """The rows that a fold holds out; for ``~fold``, the others; for ``None``, all."""
-        if fold is None:
-            return self
-        return self.at(np.flatnonzero(self.fold == fold if fold >= 0 else self.fold != ~fold))
+    def in_fold(self, fold: int | None, inside: bool) -> Self:
+        """The rows inside a fold, or those outside it; with no fold, all."""
+        return self if fold is None else self.at(np.flatnonzero((self.fold == fold) == inside))
 
     def drawn(self, share: float, seed: int) -> Array:
         """Whether a round draws each row. Copies of a row go together."""
@@ -67,6 +65,7 @@ class Some(NamedTuple):
 
     parts: Parts[Rows]
     fold: int | None = None
+    inside: bool = True
 
 
 Judge: TypeAlias = Callable[[Rows, Array], float]  # of rows and their scores; those of parts add up

@@ -12,7 +12,7 @@ from puretree.boosting.rows import Judge, Rows, Some
 from puretree.boosting.setting import Setting
 from puretree.boosting.state import state_of
 from puretree.records.tree import Tree
-from puretree.threads import Threads
+from puretree.threads import ONE_THREAD, Threads
 from puretree.values import changed
 
 _WORTH_A_THREAD = 2**17  # cells
@@ -29,9 +29,15 @@ class Run(Protocol):
         """What ``judge`` makes of the held rows."""
 
 
-def run_on(
-    setting: Setting, train: Some, held: Some | None, threads: Threads, compiled: bool
-) -> Run:
+def runs_of(
+    setting: Setting, rows: list[tuple[Some, Some | None]], threads: Threads, compiled: bool
+) -> Local[Run]:
+    """A run for each pair of training and held rows. Threads share the runs, or one run's rows."""
+    for_rows, for_runs = (threads, ONE_THREAD) if len(rows) == 1 else (ONE_THREAD, threads)
+    return Local([_run(setting, train, held, for_rows, compiled) for train, held in rows], for_runs)
+
+
+def _run(setting: Setting, train: Some, held: Some | None, threads: Threads, compiled: bool) -> Run:
     if not compiled:
         return _DefinedRun(setting, train, held)
     from puretree.boosting.shards import EngineRun  # which imports numba
@@ -53,7 +59,8 @@ class _DefinedRun:
         self._trees: list[Tree] = []
         sides = [train] if held is None else [train, held]
         self._states = [
-            state_of(setting, *side.parts.ask(Rows.in_fold, side.fold)) for side in sides
+            state_of(setting, *side.parts.ask(Rows.in_fold, side.fold, side.inside))
+            for side in sides
         ]
 
     def step(self, number: int) -> None:

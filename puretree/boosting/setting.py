@@ -26,7 +26,7 @@ from puretree.splitting.sums import Grid
 from puretree.values import assembled
 
 FOLDS = 5
-_LARGE_TABLE = 50_000  # rows, from which a tenth of them will do to judge the rounds
+_LARGE_TABLE, _FOLDS_OF_A_LARGE_TABLE = 50_000, 10
 
 
 @attrs.frozen(eq=False)
@@ -44,11 +44,6 @@ class Setting:
     @property
     def first_round(self) -> int:
         return (self.start.first_round or 0) + len(self.start)
-
-    @property
-    def folds_run(self) -> int:
-        """A large table is dealt into more folds, of which only one is held out."""
-        return self.encoder.folds if self.encoder.folds <= FOLDS else 1
 
     @property
     def rate(self) -> float:
@@ -85,6 +80,10 @@ def seconds_in_numpy(data: Dataset, trees: int) -> float:
     return trees * (nodes * (2e-3 + 1e-4 * columns) + 1e-6 * len(data) * columns)
 
 
+def is_partitioned(data: Dataset | None) -> bool:
+    return hasattr(data, "parts")
+
+
 def parts_of(data: Dataset, name: str = "data") -> Parts[Dataset]:
     """A partitioned data set's own parts, or any other as one part."""
     return getattr(data, "parts", None) or Local([as_dataset(data, name)])
@@ -96,7 +95,7 @@ def set_up(
     parts = parts_of(data)
     loss = loss_for(recipe.loss, data, start)
     monotone = _constraints(recipe, data, loss, start)
-    if not loss.pointwise and hasattr(data, "parts"):
+    if not loss.pointwise and is_partitioned(data):
         raise ValueError(
             f"{loss!r} reads other rows, which may lie in other partitions. "
             "Use a loss of each row alone, or fit on one machine."
@@ -105,7 +104,8 @@ def set_up(
     bins = Bins(data.features, survey.features(data.features), survey.edges(data, recipe.max_bins))
     model = _first_model(data, survey, bins.features, loss, monotone, start)
     originals = sum(int(counts.sum()) for counts in survey.originals.values())
-    folds = 1 if not deals_folds else min(FOLDS, originals) if originals < _LARGE_TABLE else 10
+    folds = _FOLDS_OF_A_LARGE_TABLE if originals >= _LARGE_TABLE else min(FOLDS, originals)
+    folds = folds if deals_folds else 1
     offsets = offsets_of(survey.originals)
     grid, targets = survey.grid(), survey.least.size
     encoder = Encoder(bins, model, grid, targets, recipe.seed, keeps_data, folds, offsets)

@@ -46,7 +46,7 @@ class Shard(Counter):
         trains: bool,
         is_local: bool,
     ) -> None:
-        self.rows = rows = rows.in_fold(fold)
+        self.rows = rows = rows.in_fold(fold, inside=not trains)
         self.setting, self._baseline = setting, np.array(setting.start.baseline)
         self._total, self._lanes = np.array(rows.total.T, order="C"), shape.struct.lanes
         weights = rows.weights if trains else None
