@@ -27,7 +27,7 @@ import puretree as pt
 from puretree.partitioned.parts import Shards
 
 ROUNDS, ROWS, PARTITIONS = 100, 4_000_000, 20
-MEMORY_LIMIT, WIDE_COLUMNS, WIDE_PARTITION, WIDE_ROUNDS = 10**9, 100, 50_000, 20
+MEMORY_LIMIT, WIDE_COLUMNS, WIDE_PARTITION, WIDE_ROUNDS = 1_500_000_000, 100, 100_000, 10
 AS_LIGHTGBM = {
     "min_samples_leaf": 20,
     "l2": 0,
