@@ -90,6 +90,19 @@ def test_both_layers_agree_on_columns_too_wide_for_a_byte():
         assert compiled == defined and compiled.columns_used == {"level", "x"}
 
 
+@pytest.mark.parametrize("classes", [0, 5])
+def test_both_layers_agree_on_many_columns_of_each_kind(classes):
+    rng = np.random.default_rng(0)
+    sizes = [2, 3, 5, 9, 20, 31, 33, 40, 200, 300, 1500]
+    columns = {f"{kind}{size}": rng.integers(size, size=2500) for size in sizes for kind in "cn"}
+    y = sum(np.sin(column) for column in columns.values())
+    make, y = (pt.classification, y.round() % classes) if classes else (pt.regression, y)
+    data = make(columns, y, categorical=[name for name in columns if name[0] == "c"])
+    for options in ({}, {"subsample": 1, "max_cuts": None, "max_leaf_nodes": 6}):
+        compiled, defined = on_both(data, rounds=3, max_depth=3, max_features=0.2, **options)
+        assert compiled == defined
+
+
 @given(PROBLEMS, OPTIONS, st.integers(2, 4), st.sampled_from([None, 3]))
 def test_threads_that_share_the_rows_give_the_same_model(problem, options, workers, rounds):
     data, loss = problem

@@ -197,3 +197,23 @@ def test_shrinking_refuses_a_tree_with_no_weights():
     tree = pt.from_root(pt.Branch(pt.IsMissing("x"), pt.Leaf(1.0), pt.Leaf(2.0)))
     with pytest.raises(ValueError, match=r"pt\.refit"):
         pt.shrink(tree, 1)
+
+
+def test_thousands_of_meaningless_levels_cost_little_over_many_rounds():
+    (X, y, _), names = table(16_000), np.random.default_rng(0).integers(1500, size=16_000)
+    columns = {f"x{j}": X[:, j] for j in range(4)}
+    y = y + 3 * table(16_000, seed=1)[0][:, 0]
+
+    def error(**noise):
+        train, held = pt.holdout(pt.regression(columns | noise, y, categorical=list(noise)), 0.5)
+        return pt.score(pt.gradient_boost(train, rounds=150), held, metric=pt.metrics.rmse)
+
+    assert error(name=names) < 1.01 * error()
+
+
+def test_levels_that_matter_only_through_an_interaction_are_found():
+    rng = np.random.default_rng(0)
+    shop, x = rng.integers(30, size=4000), rng.normal(size=4000)
+    data = pt.regression({"shop": shop, "x": x}, x * (-1.0) ** shop, categorical=["shop"])
+    train, held = pt.holdout(data)
+    assert pt.score(pt.gradient_boost(train, rounds=200), held) > 0.9

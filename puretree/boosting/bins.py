@@ -1,6 +1,7 @@
 """A table as bins, about a byte a cell, and each tree's coarser view of them."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -14,6 +15,7 @@ from puretree.splitting.splits import is_unordered
 from puretree.values import Array
 
 _FEW_LEVELS = 7  # up to this many are put in order on the drawn rows, as they can fit little noise
+_MOST_SHUFFLED = 1000  # levels; more would only fit noise, in splits that are long to store
 _PRIOR_ROWS = 20  # a level's step is taken as if it had this many more rows, with no gradient
 
 
@@ -100,6 +102,7 @@ class Coarsening:
             self.is_unordered & (values > _FEW_LEVELS) & (rows / values < recipe.level_rows())
         )
         self.ordered_on_spare = has_many & (recipe.subsample < 1)
+        self.may_shuffle = values <= _MOST_SHUFFLED
         # With no rows to spare, a rare level's own noise would decide its place.
         self.fewest_rows = _PRIOR_ROWS * (has_many & ~self.ordered_on_spare)
 
@@ -109,10 +112,36 @@ class Coarsening:
         ranges: Array = 1 + (start + np.arange(self.values[j])) // self.strides[j]
         return ranges
 
-    def of_levels(self, j: int, rows: Array, gradient: Array, hessian: Array) -> Array:
-        """The range of each level, given its sums. Levels with equal steps share one."""
-        prior = _PRIOR_ROWS * hessian.sum() / max(rows.sum(), 1) + 1e-300
-        keys = np.where(rows >= self.fewest_rows[j], gradient / (hessian + prior), 0)
+    def of_levels(self, j: int, drawn: "Levels", spare: "Levels", seed: int) -> Array:
+        """The range of each level. Levels with equal keys share one."""
+        if not self.ordered_on_spare[j]:
+            keys = np.where(drawn.rows >= self.fewest_rows[j], drawn.steps(), 0)
+        elif drawn.bear_out(spare.steps()):
+            keys = spare.steps()
+        else:  # the order is noise, but an order that ignores the targets may find an interaction
+            bits = hashed(self.hashes[j] + np.arange(self.values[j]), seed)
+            is_in_both = (drawn.rows > 0) & (spare.rows > 0)
+            keys = np.where(self.may_shuffle[j] & is_in_both, bits - 2.0**31, 0)
         ranks = 1 + np.sort(keys).searchsorted(keys)
         ranges: Array = np.ceil(ranks * self.most_ranges[j] / len(keys))
         return ranges
+
+
+class Levels(NamedTuple):
+    """The sums of some rows, for each level of a column."""
+
+    rows: Array
+    gradient: Array
+    hessian: Array
+
+    def steps(self) -> Array:
+        """``G / (H + 20 rows' worth)``"""
+        prior = _PRIOR_ROWS * self.hessian.sum() / max(self.rows.sum(), 1) + 1e-300
+        steps: Array = self.gradient / (self.hessian + prior)
+        return steps
+
+    def bear_out(self, steps: Array) -> bool:
+        """Whether these gradients agree with steps from other rows, by two standard errors."""
+        with np.errstate(all="ignore"):
+            products = steps * self.gradient  # which cumsum always adds in order
+            return bool(products.cumsum()[-1] > 2 * np.sqrt((products * products).cumsum()[-1]))

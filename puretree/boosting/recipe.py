@@ -45,7 +45,7 @@ class Recipe(Options):
 
     loss: Loss | None = None
     learning_rate: float = 0.1
-    subsample: float = 0.4
+    subsample: float = 0.5
     max_bins: int | None = 255
     max_cuts: int | None = 32
     l2: float | None = None

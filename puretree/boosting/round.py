@@ -9,6 +9,7 @@ import numpy as np
 
 from puretree import checks, reference, trampoline
 from puretree._engine.loading import is_compiled
+from puretree.boosting.bins import Levels
 from puretree.boosting.derivatives import step_to_the_total, totals
 from puretree.boosting.parts import Local
 from puretree.boosting.rows import Some
@@ -98,15 +99,15 @@ def _ranges(state: GradientState, j: int, codes: Array, drawn: Array) -> Array:
     coarsening, gradients = state.setting.coarsening, state.gradients
     if not coarsening.is_unordered[j]:
         return coarsening.of_bins(j, state.seed)
-    rows = ~drawn if coarsening.ordered_on_spare[j] else drawn
-    terms = rounded_terms(state.scoring.grid, gradients.targets, gradients.weights)[rows]
+    terms = rounded_terms(state.scoring.grid, gradients.targets, gradients.weights)
     k = state.seed % len(state.model.baseline)
+    of_each_row = np.ones(len(terms)), terms[:, 1 + 2 * k], terms[:, 2 + 2 * k]
 
-    def by_level(each: Array | None) -> Array:
-        return np.bincount(codes[rows], each, coarsening.values[j] + 1)[1:]
+    def levels(rows: Array) -> Levels:
+        size = coarsening.values[j] + 1
+        return Levels(*(np.bincount(codes[rows], each[rows], size)[1:] for each in of_each_row))
 
-    gradient, hessian = terms[:, 1 + 2 * k], terms[:, 2 + 2 * k]
-    return coarsening.of_levels(j, by_level(None), by_level(gradient), by_level(hessian))
+    return coarsening.of_levels(j, levels(drawn), levels(~drawn), state.seed)
 
 
 def fit_values(state: GradientState, splits: Tree | Node) -> Tree:

@@ -99,6 +99,7 @@ class EngineRun:
             "is_plain": np.where(coarsening.is_unordered, ~on_spare, coarsening.strides == 1),
             "is_category": np.array([feature.kind == "category" for feature in bins.features]),
             "is_unordered": coarsening.is_unordered,
+            "may_shuffle": coarsening.may_shuffle,
             "ordered_on_spare": on_spare,
             "direction": np.array([directions.get(feature.name, 0) for feature in bins.features]),
         }

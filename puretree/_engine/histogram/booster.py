@@ -79,7 +79,7 @@ class Counter:
             listed=np.empty(2 * known.n_columns + 2, np.int64),
             spans=in_order,
         )
-        most = max(len(shape.arrays["wanted"]) * known.slots, known.n_levels, nodes)
+        most = max(len(shape.arrays["wanted"]) * known.slots, 2 * known.n_levels, nodes)
         self._at, self._sums = self._rows.address, aligned(most * known.lanes)
 
     def keep(self, start: int, gradient: Array, hessian: Array, largest: Array) -> bool:
@@ -98,7 +98,7 @@ class Counter:
     def draw(self, shape: Shared[Shape]) -> Array:
         """Start a tree, and return the sums by which the spare rows put levels in order."""
         work.run(self._at, 0, shape.address, DRAW, DRAW, self._sums)
-        return self._sums[: 4 * shape.struct.n_levels]
+        return self._sums[: 8 * shape.struct.n_levels]
 
     def count(self, shape: Shared[Shape]) -> Array:
         """The histograms that the tree wants."""

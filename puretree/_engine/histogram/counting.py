@@ -106,21 +106,21 @@ def count(rows: Rows, shape: Shape, histograms: Doubles) -> None:
 
 @helper
 def sum_levels(rows: Rows, shape: Shape, sums: Doubles) -> None:
-    """Add up the spare rows of each level that is put in order by them, for this round's output."""
+    """For this round's output, add up each level's spare rows and then its drawn ones."""
     listed, n_listed, output = rows.listed, 0, 2 * (shape.seed % shape.outputs)
     for j in range(shape.n_columns):
         column = shape.columns[j]
-        listed[n_listed], listed[n_listed + 1] = column.place, 4 * column.first_level
+        listed[n_listed], listed[n_listed + 1] = column.place, 8 * column.first_level
         n_listed += 2 * column.ordered_on_spare
-    for i in range(4 * shape.n_levels):
+    for i in range(8 * shape.n_levels):
         sums[i] = 0.0
-    for i in range(rows.spans[0].spare_start, rows.size if n_listed else 0):
-        row = wide(rows.order[i])
+    for i in range(rows.size if n_listed else 0):
+        row, side = wide(rows.order[i]), sums + 4 * (i < rows.spans[0].end)
         own = rows.terms + row * shape.lanes
         term = with_lane(load(own), GRADIENT, own[GRADIENT + output])
         term = with_lane(term, HESSIAN, own[HESSIAN + output])
         for j in range(0, n_listed, 2):
-            _add(sums + (listed[j + 1] + 4 * _code(rows, row, listed[j])), term)
+            _add(side + (listed[j + 1] + 8 * _code(rows, row, listed[j])), term)
 
 
 @helper

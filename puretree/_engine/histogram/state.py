@@ -41,7 +41,8 @@ class Column(ctypes.Structure):
     is_category: bool
     is_unordered: bool
     ordered_on_spare: bool
-    first_level: int  # in the sums of the spare rows
+    may_shuffle: bool
+    first_level: int  # in the sums of the spare and the drawn rows
     fewest_rows: int  # that a level needs to have its own place in the order
     ranges: int  # that its levels are put in
     stride: int  # how many bins of a number make a range

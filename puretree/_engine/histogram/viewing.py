@@ -2,6 +2,7 @@
 
 import math
 
+from puretree._engine.draws import mix
 from puretree._engine.histogram.state import GRADIENT, HESSIAN, ROWS, Column, Shape
 from puretree._engine.jit import helper
 from puretree._engine.quads import load, repeat, store
@@ -22,6 +23,19 @@ def _sort(keys: Doubles, count: int) -> None:
 
 
 @helper
+def _unless_confirmed(column: Column, sums: Doubles, keys: Doubles, seed: int) -> None:
+    """Replace the keys if the drawn rows don't bear them out."""
+    levels, agreement, variance = column.codes - 2, 0.0, 0.0
+    for level in range(levels):
+        product = keys[level] * sums[8 * level + 4 + GRADIENT]
+        agreement, variance = agreement + product, variance + product * product
+    for level in range(0 if agreement > 2 * math.sqrt(variance) else levels):
+        bits = mix(0, (seed << 32) + column.hash + level) >> 32 & 0xFFFFFFFF
+        is_in_both = min(sums[8 * level + ROWS], sums[8 * level + 4 + ROWS]) > 0
+        keys[level] = bits - 2.0**31 if column.may_shuffle and is_in_both else 0.0
+
+
+@helper
 def _rank_levels(
     shape: Shape, column: Column, sums: Doubles, lanes: int, k: int, keys: Doubles
 ) -> None:
@@ -35,7 +49,11 @@ def _rank_levels(
     for level in range(levels):
         own = sums + (level + 1) * lanes
         step = own[GRADIENT + 2 * k] / (own[HESSIAN + 2 * k] + prior)
-        keys[level] = in_order[level] = step if own[ROWS] >= column.fewest_rows else 0.0
+        keys[level] = step if own[ROWS] >= column.fewest_rows else 0.0
+    if column.ordered_on_spare:
+        _unless_confirmed(column, sums + lanes, keys, shape.seed)
+    for level in range(levels):
+        in_order[level] = keys[level]
     _sort(in_order, levels)
     for level in range(levels):
         below, size = 0, levels  # a binary search for how many keys are lower
@@ -54,7 +72,7 @@ def coarsen(shape: Shape, level_sums: Doubles, keys: Doubles) -> None:
         slots, stride, lanes = shape.slot_of + column.first_code, column.stride, shape.lanes
         slots[0] = column.first_slot * lanes
         if column.ordered_on_spare:
-            _rank_levels(shape, column, level_sums + 4 * column.first_level, 4, 0, keys)
+            _rank_levels(shape, column, level_sums + 8 * column.first_level, 8, 0, keys)
         start = (column.hash * (shape.seed | 1) & 0xFFFFFFFF) * stride >> 32
         slot, room = slots[0] + lanes, stride - start
         for code in range(1, 0 if column.is_unordered else column.codes):
