@@ -228,3 +228,18 @@ def test_the_public_functions_keep_their_help_and_pickle():
     assert pickle.loads(pickle.dumps(pt.random_forest)) is pt.random_forest
     assert "max_depth" in inspect.signature(pt.random_forest).parameters
     assert pt.holdout.__doc__.startswith("``(train, held)``")
+
+
+def test_a_long_table_is_boosted_as_on_one_machine():
+    rng = np.random.default_rng(0)  # enough rows for coarse tallies, and for a single holdout
+    x = rng.normal(size=70_000)
+    table = pd.DataFrame({"x": x, "y": x + rng.normal(size=len(x))}).sort_values("y")
+    boost = partial(pt.gradient_boost, learning_rate=1, patience=1, max_depth=2)
+    model = boost(pt.regression(dd.from_pandas(table, npartitions=3, sort=False), "y"))
+    assert len(model) > 1 and model == boost(pt.regression(table, "y"))
+
+
+@pytest.mark.parametrize("option", [{"groups": "kind"}, {"metric": pt.metrics.auc}])
+def test_boosting_refuses_what_needs_the_held_rows_together(frame, option):
+    with pytest.raises(ValueError, match="in partitions"):
+        pt.gradient_boost(pt.classification(frame, "y"), **option)
