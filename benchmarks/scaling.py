@@ -99,15 +99,14 @@ def compile_time():
         import time; start = time.perf_counter()
         import numpy as np, puretree as pt
         X = np.random.default_rng(0).random((200, 3))
-        pt.random_forest(pt.regression(X, X[:, 0]))
-        print(f"{time.perf_counter() - start:.1f}", end="")"""
-    with tempfile.TemporaryDirectory() as cache:
-        env = os.environ | {"PURETREE_KERNELS": "numba", "NUMBA_CACHE_DIR": cache}
-        cold, warm = (
-            subprocess.check_output([sys.executable, "-c", program], env=env, text=True)
-            for _ in range(2)
-        )
-    print(f"\nA process imports and grows a forest in {cold} s cold and {warm} s from the cache")
+        pt.{}(pt.regression(X, X[:, 0]))
+        print(round(time.perf_counter() - start, 1), end="")"""
+    for learner in ("random_forest", "gradient_boost"):
+        with tempfile.TemporaryDirectory() as cache:
+            env = os.environ | {"PURETREE_KERNELS": "numba", "NUMBA_CACHE_DIR": cache}
+            command = [sys.executable, "-c", program.format(learner)]
+            cold, warm = (subprocess.check_output(command, env=env, text=True) for _ in range(2))
+        print(f"\nA process imports and calls {learner} in {cold} s cold, {warm} s from the cache")
 
 
 def workers():

@@ -1,9 +1,10 @@
-"""Speed and memory on large and made-up tables, beside scikit-learn, LightGBM and XGBoost.
+"""Speed and memory on large and made-up tables, beside scikit-learn and LightGBM.
 
     python benchmarks/speed.py            # every case
     python benchmarks/speed.py forest     # those whose name holds one of these words
 
-puretree's time includes encoding the table. Peers get text columns already coded. Linux only.
+puretree's time includes encoding the table. Peers get text columns already coded. Boosting has
+LightGBM's settings. Linux only.
 """
 
 import sys
@@ -34,6 +35,13 @@ def sorted_margin(p):
 
 
 CRITERIA = {"entropy": pt.entropy, "user": tsallis, "SciPy": scipy_entropy, "sort": sorted_margin}
+# Ours, and LightGBM's options for the same.
+LOSSES = {
+    None: (None, {}),
+    "Huber": (pt.losses.huber(1.0), {"objective": "huber", "alpha": 1.0}),
+    "absolute": (pt.losses.absolute, {"objective": "l1"}),
+    "quantile": (pt.losses.quantile(0.9), {"objective": "quantile", "alpha": 0.9}),
+}
 
 
 def _our_fit(model, X, y, workers, criterion=None):
@@ -44,7 +52,7 @@ def _our_fit(model, X, y, workers, criterion=None):
         return pt.random_forest(data, size=FOREST, workers=workers)
     if model == "adaboost":
         return pt.adaboost(data, rounds=100)
-    return pt.gradient_boost(data, workers=workers)
+    return pt.gradient_boost(data, workers=workers, loss=LOSSES[criterion][0], **w.LIKE_LIGHTGBM)
 
 
 def _their_fit(peer, model, X, y, workers, criterion=None):
@@ -52,15 +60,8 @@ def _their_fit(peer, model, X, y, workers, criterion=None):
     if peer == "lightgbm":
         import lightgbm
 
-        return getattr(lightgbm, f"LGBM{task}")(n_jobs=workers, verbose=-1).fit(X, y)
-    if peer == "xgboost":
-        import xgboost
-
-        matching = {"grow_policy": "lossguide", "max_leaves": 31, "max_depth": 0, "max_bin": 255}
-        booster = getattr(xgboost, f"XGB{task}")
-        return booster(learning_rate=0.1, enable_categorical=True, n_jobs=workers, **matching).fit(
-            X, y
-        )
+        booster = getattr(lightgbm, f"LGBM{task}")
+        return booster(n_jobs=workers, verbose=-1, **LOSSES[criterion][1]).fit(X, y)
     from sklearn import ensemble, tree
 
     if model == "tree":
@@ -89,7 +90,7 @@ def setup(who, model, table, workers=1, criterion=None, predict=0):
 
 FOREST = 100
 SMOOTH, NUMERIC = partial(w.smooth, 100_000), partial(w.numeric, 100_000)
-FLIGHTS = partial(w.table, "flights")
+FLIGHTS, DIAMONDS = partial(w.table, "flights"), partial(w.table, "diamonds")
 # name: model, table, workers, criterion, rows to predict
 CASES = {
     "tree, smooth(100,000)": ("tree", SMOOTH),
@@ -111,7 +112,6 @@ CASES = {
     "AdaBoost, smooth(100,000)": ("adaboost", SMOOTH),
 }
 BOOSTED = {
-    "smooth(300,000)": (partial(w.smooth, 300_000), (1, 2)),
     "smooth(1,000,000)": (partial(w.smooth, 1_000_000), (1, 2)),
     "flights": (FLIGHTS, (1, 2)),
 }
@@ -126,6 +126,11 @@ BOOSTING_CASES = {
     for verb, rows in (("fit", 0), ("predict", 10**7))
     for name, (table, threads) in BOOSTED.items()
     for workers in threads
+}
+BOOSTING_CASES |= {
+    f"boosting, {loss} loss, {name}": ("boosting", table, 1, loss)
+    for name, table in (("numeric(20,000)", partial(w.numeric, 20_000)), ("diamonds", DIAMONDS))
+    for loss in filter(None, LOSSES)
 }
 
 
@@ -147,4 +152,4 @@ def compare(cases, peers, words):
 if __name__ == "__main__":
     print_setting("numpy", "numba", "scikit-learn", "lightgbm")
     compare(CASES, ["scikit-learn"], sys.argv[1:])
-    compare(BOOSTING_CASES, ["lightgbm", "xgboost"], sys.argv[1:])
+    compare(BOOSTING_CASES, ["lightgbm"], sys.argv[1:])

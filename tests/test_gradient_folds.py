@@ -113,7 +113,7 @@ def test_a_line_search_on_rounded_residuals_is_within_a_few_hundredths():
     leaves, steps = pt.apply(model[0], X), pt.predict(model[0], X)
     for rows in leaves == np.unique(leaves)[:, None]:
         median = np.quantile(y[rows], 0.5, method="inverted_cdf") - model.baseline[0]
-        assert steps[rows][0] == pytest.approx(median, rel=0.04)
+        assert steps[rows][0] == pytest.approx(median, rel=0.07)
 
 
 def test_a_metric_can_judge_the_folds():

@@ -12,7 +12,7 @@ from puretree.losses.loss import Loss, answer, best_constant
 from puretree.losses.residuals import FOR_MANY_LEAVES
 from puretree.values import Array
 
-_MOST_RESIDUALS = 1024  # more than this many are rounded, each by about a hundredth of itself
+_MOST_RESIDUALS = 512  # more than this many are rounded, each by a few hundredths of itself
 
 
 def derivatives(loss: Loss, y: Array, scores: Array, medians: Array) -> tuple[Array, Array]:

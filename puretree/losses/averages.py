@@ -32,5 +32,5 @@ def quantile_of(values: Array, weights: Array, level: float) -> Array:
     """The least of the values that has ``level`` of the weight at or below it."""
     order = values.argsort(kind="stable")
     below = weights.take(order, axis=-1).cumsum(axis=-1)
-    quantile: Array = values[order[(below / below[..., -1:] < level).sum(axis=-1)]]
+    quantile: Array = values[order[(below / below[..., -1:] >= level).argmax(axis=-1)]]
     return quantile

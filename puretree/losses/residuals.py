@@ -11,6 +11,8 @@ from puretree.losses.averages import mean, quantile_of, quantiles
 from puretree.losses.loss import Loss
 from puretree.values import Array
 
+_MOST_STEPS = 100
+
 
 def _squared(y: Array, f: Array) -> Array:
     """``(f - y)**2 / 2``"""
@@ -34,7 +36,7 @@ def _pinball(under: float, over: float, y: Array, f: Array) -> Array:
 
 
 def _pinball_gradient(under: float, over: float, y: Array, f: Array) -> Array:
-    return over * (f > y) - under * (f < y)
+    return np.sign(f - y).clip(-under, over)  # neither is more than 1
 
 
 def _zero(y: Array, f: Array) -> Array:
@@ -94,20 +96,26 @@ def _huber_baseline(delta: float, y: Array, weights: Array) -> Array:
 
 
 def _huber_centre(delta: float, y: Array, weights: Array) -> Array:
-    """Where the total gradient is zero. It is a straight line between the corners ``y ± delta``.
+    """Where the total gradient is zero, which is within ``delta`` of the median.
 
-    The answer is within ``delta`` of the median, so only that stretch of the line is followed.
+    The gradient is straight in pieces, so Newton's method lands on it. Bisection guards the way.
     """
-    median, delta = quantile_of(y, weights, 0.5)[..., None], min(delta, np.ptp(y))
-    corners = np.concatenate([y - delta, y + delta])
-    order = corners.argsort(kind="stable")
-    points = (corners[order] - median).clip(-delta, delta)
-    slopes = np.concatenate([weights, -weights], axis=-1).take(order, axis=-1).cumsum(axis=-1)
-    slopes, lengths = slopes[..., :-1].clip(min=1e-300), np.diff(points)
-    at_the_start = (weights * (median - delta - y).clip(-delta, delta)).sum(axis=-1, keepdims=True)
-    rises = slopes * lengths
-    still_to_rise = rises - rises.cumsum(axis=-1) - at_the_start  # at the start of each piece
-    return median[..., 0] - delta + (still_to_rise.clip(0, rises) / slopes).sum(axis=-1)
+    median = quantile_of(y, weights, 0.5)
+    offsets = y - median[..., None]
+    centre, low, high = 0 * median, 0 * median - delta, 0 * median + delta
+    for _ in range(_MOST_STEPS):
+        errors = centre[..., None] - offsets
+        clipped = errors.clip(-delta, delta)
+        terms = weights * clipped
+        gradient, curvature = terms.sum(axis=-1), (weights * (errors == clipped)).sum(axis=-1)
+        is_level = np.abs(gradient) <= 1e-13 * np.abs(terms).sum(axis=-1)
+        if is_level.all():
+            break
+        low, high = np.where(gradient < 0, centre, low), np.where(gradient > 0, centre, high)
+        newton = centre - gradient / curvature
+        guarded = np.where((low < newton) & (newton < high), newton, low / 2 + high / 2)
+        centre = np.where(is_level, centre, guarded)
+    return median + centre
 
 
 # These baselines also take a row of weights for each leaf, which spares a line search many calls.
