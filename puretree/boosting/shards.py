@@ -21,7 +21,9 @@ from puretree.losses.rates import keeps_the_total
 from puretree.records.tree import Tree
 from puretree.values import Array
 
-_BLOCK = 2**14  # scores whose derivatives are found together, so that they stay in the cache
+# Scores whose derivatives are found together. They stay in the cache, and each array stays under
+# the 128 kB from which a Dask worker maps fresh memory for it.
+_BLOCK = 2**13
 _NONE = np.zeros(0)
 
 

@@ -92,7 +92,7 @@ def surveyed(data: Dataset, max_bins: int | None) -> Survey:
         least=data.targets.min(axis=0),
         greatest=data.targets.max(axis=0),
         tallies=[tally for _, tally in tallies(data, max_bins)],
-        has_missing=~data.columns.codes.all(axis=1),
+        has_missing=data.columns.codes.min(axis=1) == 0,
         fingerprint=fingerprint_of(data),
     )
 

@@ -206,7 +206,7 @@ def _as_sum_of_trees(model: Model) -> tuple[Array, list[tuple[list[int], Paths]]
     for tree, values in _summands(model, np.eye(len(constant))):
         if tree is None or tree.n_nodes == 1:
             constant += values[0]
-        elif outputs := tuple(values.any(axis=0).nonzero()[0].tolist()):
+        elif outputs := tuple(np.flatnonzero(values.any(axis=0)).tolist()):
             alike[outputs].append((tree, values[:, outputs]))
     groups = []
     for outputs, pairs in alike.items():

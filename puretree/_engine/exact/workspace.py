@@ -129,7 +129,7 @@ class Workspace:
         spans = [size + _LINE & -_LINE for size in sizes.values()]
         block = (np.zeros if zeroed else np.empty)(sum(spans) + _LINE, np.uint8)
         owner = getattr(self.job, part, self.job)
-        base = ctypes.addressof(ctypes.c_char.from_buffer(block))
+        base = ctypes.addressof(ctypes.c_char.from_buffer(block.data))
         start = -base % _LINE
         for (field, size), span in zip(sizes.items(), spans, strict=True):
             if (part, field) in self._buffers:
