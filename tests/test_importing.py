@@ -23,7 +23,7 @@ X = pd.DataFrame(
         "island": pd.Categorical(TABLE.island, ["Torgersen", "Biscoe", "Dream"]),
         "depth": (TABLE.bill_depth_mm.fillna(17) - 17).round(),  # many zeros, and no gaps
         "sex": TABLE.sex.astype("category"),
-        "flipper": (TABLE.flipper_length_mm // 2).astype("Int64").astype("category"),
+        "flipper": pd.Categorical(TABLE.flipper_length_mm // 2, range(86, 116)),
     }
 )
 NUMBERS = X[["bill", "depth"]].fillna(40)
@@ -33,6 +33,10 @@ HEAVY, KIND = (MASS > 4).astype(int), SPECIES.factorize()[0]
 GBM = {"n_estimators": 5, "verbose": -1, "n_jobs": 1, "min_child_samples": 5, "num_leaves": 12}
 GBM |= {"min_data_per_group": 5, "cat_smooth": 1}
 XGB = {"n_estimators": 5, "n_jobs": 1, "max_depth": 4, "enable_categorical": True}
+LATE_XGBOOST = pytest.mark.skipif(
+    tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 4),
+    reason="this XGBoost has neither categories nor Shapley values for leaves of several values",
+)
 
 
 def awkward(model, table):
@@ -175,7 +179,7 @@ def test_a_frame_gives_back_spaces_and_ordered_categories(zero_as_missing):
         (HEAVY, {}, "logistic"),
         (KIND, {}, "softmax"),
         (KIND, {"num_parallel_tree": 2, "subsample": 0.7}, "softmax"),
-        (KIND, {"multi_strategy": "multi_output_tree"}, "softmax"),
+        pytest.param(KIND, {"multi_strategy": "multi_output_tree"}, "softmax", marks=LATE_XGBOOST),
     ],
 )
 def test_xgboost_predicts_explains_and_goes_on(y, options, loss):
@@ -190,6 +194,11 @@ def test_xgboost_predicts_explains_and_goes_on(y, options, loss):
     assert model.loss == loss
     data = (pt.classification if classifies else pt.regression)(X, y)
     assert len(pt.gradient_boost(data, start=model, rounds=2)) == len(model) + 2
+
+
+def test_xgboosts_leaves_of_several_values_predict_the_same():
+    theirs = xgboost.XGBClassifier(**XGB, multi_strategy="multi_output_tree").fit(NUMBERS, KIND)
+    assert_same(from_xgboost(theirs), theirs, awkward(from_xgboost(theirs), NUMBERS), 2e-6)
 
 
 @pytest.mark.parametrize(
