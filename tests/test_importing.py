@@ -33,8 +33,9 @@ HEAVY, KIND = (MASS > 4).astype(int), SPECIES.factorize()[0]
 GBM = {"n_estimators": 5, "verbose": -1, "n_jobs": 1, "min_child_samples": 5, "num_leaves": 12}
 GBM |= {"min_data_per_group": 5, "cat_smooth": 1}
 XGB = {"n_estimators": 5, "n_jobs": 1, "max_depth": 4, "enable_categorical": True}
+IS_LATE_XGBOOST = tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4)
 LATE_XGBOOST = pytest.mark.skipif(
-    tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 4),
+    not IS_LATE_XGBOOST,
     reason="this XGBoost has neither categories nor Shapley values for leaves of several values",
 )
 
@@ -241,13 +242,18 @@ def test_xgboost_stops_where_its_own_predict_does():
 def test_xgboost_levels_beyond_ascii_or_in_a_file_that_lacks_them():
     table = X.assign(sex=X.sex.cat.rename_categories(["männlich", "女"]))
     theirs = xgboost.XGBRegressor(**XGB).fit(table, MASS)
-    assert_same(from_xgboost(theirs), theirs, table, 2e-6)
+    assert_same(from_xgboost(theirs, table[:0]), theirs, table, 2e-6)
+    if IS_LATE_XGBOOST:
+        assert from_xgboost(theirs) == from_xgboost(theirs, table[:0])
+    else:  # it spoils such levels as it stores them
+        with pytest.raises(ValueError, match="levels of column 'sex'"):
+            from_xgboost(theirs)
     stored = json.loads(theirs.get_booster().save_raw("json"))
     del stored["learner"]["gradient_booster"]["model"]["cats"]
     old = xgboost.Booster(model_file=bytearray(json.dumps(stored).encode()))
     with pytest.raises(ValueError, match="levels of column 'island'"):
         from_xgboost(old)
-    assert from_xgboost(old, table[:0]) == from_xgboost(theirs)
+    assert from_xgboost(old, table[:0]) == from_xgboost(theirs, table[:0])
 
 
 @pytest.mark.parametrize(

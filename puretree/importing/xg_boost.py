@@ -40,7 +40,8 @@ def from_xgboost(model: Any, X: Any = None) -> Ensemble:
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     if not hasattr(booster, "save_raw"):
         raise TypeError(f"model is a {type(model).__name__}. Pass an XGBoost estimator or Booster.")
-    learner = json.loads(booster.save_raw("json"))["learner"]
+    saved = json.loads(booster.save_raw("json"))
+    learner = saved["learner"]
     outer, shape = learner["gradient_booster"], learner["learner_model_param"]
     objective, forest = learner["objective"]["name"], outer.get("gbtree", outer)["model"]
     if outer["name"] == "gblinear":
@@ -51,7 +52,7 @@ def from_xgboost(model: Any, X: Any = None) -> Ensemble:
     if int(shape["num_target"]) > 1 and (link == "logit" or "quantile" in loss):
         raise refusal(f"several outputs under {objective!r}", "Fit a model for each.")
 
-    columns = list(_columns(learner, forest, X))
+    columns = list(_columns(learner, forest, X, saved["version"]))
     rates = outer.get("weight_drop", forest.get("weight_drop")) or [1.0] * len(forest["trees"])
     best = None if model is booster else learner["attributes"].get("best_iteration")
     kept = None if best is None else forest["iteration_indptr"][int(best) + 1]
@@ -76,18 +77,14 @@ def _float32(numbers: Any) -> Array:
     return np.array(numbers, np.float32).astype(float)
 
 
-def _columns(learner: Any, forest: Any, X: Any) -> Iterator[Column]:
+def _columns(learner: Any, forest: Any, X: Any, version: list[int]) -> Iterator[Column]:
     count = int(learner["learner_model_param"]["num_feature"])
     kinds, stored = learner["feature_types"], forest.get("cats", {}).get("enc")
     for j, name in enumerate(learner["feature_names"] or default_names(count)):
         if not kinds or kinds[j] != "c":
             yield column(name)
-        elif stored and "offsets" in stored[j]:  # text, as UTF-8 in signed bytes
-            text = np.array(stored[j]["values"]).astype(np.uint8).tobytes()
-            levels = [text[start:end].decode() for start, end in pairwise(stored[j]["offsets"])]
+        elif stored and (levels := _stored_levels(stored[j], version)) is not None:
             yield column(name, dict(enumerate(levels)))
-        elif stored:
-            yield column(name, dict(enumerate(stored[j]["values"])))
         elif X is None and learner["feature_names"]:
             raise ValueError(
                 f"The model doesn't list the levels of column {name!r}. "
@@ -97,6 +94,16 @@ def _columns(learner: Any, forest: Any, X: Any) -> Iterator[Column]:
             yield column(name, dict(enumerate(X[name].cat.categories)))
         else:  # the levels are their own codes
             yield column(name, {code: code for code in _codes_named(forest, j)})
+
+
+def _stored_levels(stored: Any, version: list[int]) -> list[Any] | None:
+    """Text is UTF-8 in signed bytes. Earlier versions cut it by characters, which spoils it."""
+    if "offsets" not in stored:
+        return list(stored["values"])
+    text = np.array(stored["values"]).astype(np.uint8).tobytes()
+    if version < [3, 4] and not text.isascii():
+        return None
+    return [text[start:end].decode() for start, end in pairwise(stored["offsets"])]
 
 
 def _codes_named(forest: Any, j: int) -> Iterator[int]:
