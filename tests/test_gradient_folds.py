@@ -217,3 +217,10 @@ def test_levels_that_matter_only_through_an_interaction_are_found():
     data = pt.regression({"shop": shop, "x": x}, x * (-1.0) ** shop, categorical=["shop"])
     train, held = pt.holdout(data)
     assert pt.score(pt.gradient_boost(train, rounds=200), held) > 0.9
+
+
+def test_histograms_too_large_for_memory_are_refused():
+    pytest.importorskip("numba")
+    every_cut = TEXTBOOK | {"max_bins": None, "max_leaf_nodes": 10_000}
+    with pytest.raises(ValueError, match=r"limit is 8 GB\. Lower max_bins"):
+        pt.gradient_boost(dataset(20_000), rounds=1, **every_cut)

@@ -30,22 +30,22 @@ from puretree.values import Array, read_only
 
 def draw_rows(state: GradientState) -> Array:
     """Whether the round draws each row of ``state.data``. The others are *spare*."""
-    return read_only(state.rows.drawn(state.setting.recipe.subsample, state.seed))
+    return read_only(state._rows.drawn(state._setting.recipe.subsample, state.seed))
 
 
 def fit_tree(state: GradientState, drawn: Array) -> Tree:
     """The round's tree: splits from the drawn rows, and values from them all."""
     drawn = np.ascontiguousarray(drawn)
-    if drawn.dtype != bool or drawn.shape != (len(state.rows),):
+    if drawn.dtype != bool or drawn.shape != (len(state._rows),):
         raise ValueError(
             f"The draw is {drawn.dtype} of shape {drawn.shape}. "
-            f"Give a boolean for each of the {len(state.rows)} rows of state.data."
+            f"Give a boolean for each of the {len(state._rows)} rows of state.data."
         )
     if not is_compiled("boosting", seconds_in_numpy(state.data, trees=1)):
         return fit_values(state, find_splits(state, drawn))
     from puretree.boosting.shards import EngineRun  # which imports numba
 
-    run = EngineRun(state.setting, Some(Local([state.rows])))
+    run = EngineRun(state._setting, Some(Local([state._rows])))
     run.step(state.round, drawn)
     return run.trees(1)[0]
 
@@ -65,15 +65,15 @@ def find_splits(state: GradientState, drawn: Array) -> Node:
     """The splits that ``reference.grow`` finds in the round's coarse view of the drawn rows."""
     if not drawn.any():
         return Leaf(0.0)
-    bins, growth = state.setting.encoder.bins, state.setting.growth
-    columns = [state.rows.codes(place) for place in bins.places]
+    bins, growth = state._setting.encoder.bins, state._setting.growth
+    columns = [state._rows.codes(place) for place in bins.places]
     ranges = [_ranges(state, j, codes, drawn) for j, codes in enumerate(columns)]
     names = [feature.name for feature in bins.features]
     cells = {name: np.append(np.nan, ranges[j])[columns[j]] for j, name in enumerate(names)}
     view = regression(cells, np.zeros(len(drawn)), weights=state.data.weights * drawn)
     view = attrs.evolve(view, targets=state.gradients.targets)
     options = attrs.asdict(growth, recurse=False)
-    tree = reference.grow(view, criterion=state.scoring, seed=state.seed, **options)
+    tree = reference.grow(view, criterion=state._scoring, seed=state.seed, **options)
 
     def on_the_table(node: Branch, left: Node, right: Node) -> Node:
         """The branch with its cut of the ranges as a split of the user's own column."""
@@ -96,10 +96,10 @@ def find_splits(state: GradientState, drawn: Array) -> Node:
 
 def _ranges(state: GradientState, j: int, codes: Array, drawn: Array) -> Array:
     """This round's range for each bin or level of a column. A random output orders levels."""
-    coarsening, gradients = state.setting.coarsening, state.gradients
+    coarsening, gradients = state._setting.coarsening, state.gradients
     if not coarsening.is_unordered[j]:
         return coarsening.of_bins(j, state.seed)
-    terms = rounded_terms(state.scoring.grid, gradients.targets, gradients.weights)
+    terms = rounded_terms(state._scoring.grid, gradients.targets, gradients.weights)
     k = state.seed % len(state.model.baseline)
     of_each_row = np.ones(len(terms)), terms[:, 1 + 2 * k], terms[:, 2 + 2 * k]
 
@@ -116,10 +116,10 @@ def fit_values(state: GradientState, splits: Tree | Node) -> Tree:
     A node's step is Newton's. Under a line search a leaf takes the best constant for its
     residuals, and a branch the mean of its children.
     """
-    setting, gradients = state.setting, state.gradients
+    setting, gradients = state._setting, state.gradients
 
     def stepped(node: Node, rows: Array) -> trampoline.Recursion[Node]:
-        own = leaf(rows_at(gradients, rows), state.scoring)
+        own = leaf(rows_at(gradients, rows), state._scoring)
         if isinstance(node, Leaf):
             return attrs.evolve(own, value=searched(rows)) if setting.loss.line_search else own
         is_left = goes_left(node.split, gradients)[rows]
@@ -133,12 +133,12 @@ def fit_values(state: GradientState, splits: Tree | Node) -> Tree:
 
     def searched(rows: Array) -> Array:
         is_inside = np.isin(np.arange(len(gradients)), rows)
-        return state.residuals.by_leaf(among=is_inside).best_steps(setting.loss).squeeze()
+        return state._residuals.by_leaf(among=is_inside).best_steps(setting.loss).squeeze()
 
     root = splits.root if isinstance(splits, Tree) else as_node(splits)
     root = trampoline.run(stepped(root, np.arange(len(gradients))))
     if keeps_the_total(setting.loss):
-        wanted = step_to_the_total(totals(state.rows.y, state.scores, state.rows.weights))
+        wanted = step_to_the_total(totals(state._rows.y, state.scores, state._rows.weights))
         root = _moved(root, wanted.squeeze() - root.value)
     root = shrunk(root, setting.steps.pull, dict(setting.growth.monotone))
     outputs = len(state.model.baseline)

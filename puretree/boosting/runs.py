@@ -74,4 +74,4 @@ class _DefinedRun:
         return trees
 
     def judged(self, judge: Judge) -> float:
-        return judge(self._states[1].rows, self._states[1].scores)
+        return judge(self._states[1]._rows, self._states[1].scores)

@@ -33,8 +33,8 @@ class GradientState(Value):
 
     model: Ensemble
     round: int  # the number of the next round, on which its draws depend
-    setting: Setting
-    rows: Rows
+    _setting: Setting
+    _rows: Rows
 
     @takes_options(Recipe)
     def __init__(
@@ -48,24 +48,24 @@ class GradientState(Value):
     @property
     def data(self) -> Dataset:
         """The rows of positive weight."""
-        return self.rows.dataset
+        return self._rows.dataset
 
     @property
     def scores(self) -> Array:
         """Each row's scores so far: shape (rows, outputs)."""
-        return floats(self.rows.total + self.model.baseline)
+        return floats(self._rows.total + self.model.baseline)
 
     @property
     def seed(self) -> int:
         """For the draws of the next round."""
-        return seeds.derive(self.setting.recipe.seed, self.round)
+        return seeds.derive(self._setting.recipe.seed, self.round)
 
     @cached_property
     def gradients(self) -> Dataset:
         """The data, with the loss's gradient and Hessian for each output as its targets."""
-        loss = self.setting.loss
-        medians = self.residuals.by_leaf().medians() if loss.line_search else np.zeros(0)
-        gradient, hessian = derivatives(loss, self.rows.y, self.scores, medians)
+        loss = self._setting.loss
+        medians = self._residuals.by_leaf().medians() if loss.line_search else np.zeros(0)
+        gradient, hessian = derivatives(loss, self._rows.y, self.scores, medians)
         pairs = np.stack(
             [checked(loss, "gradient", gradient), checked(loss, "hessian", hessian)], 2
         )
@@ -75,39 +75,39 @@ class GradientState(Value):
     @property
     def criterion(self) -> Criterion:
         """Newton's gain and step on ``gradients``, with this fit's penalties."""
-        return self.setting.steps.criterion
+        return self._setting.steps.criterion
 
     @cached_property
-    def scoring(self) -> RoundedOnce:
+    def _scoring(self) -> RoundedOnce:
         """The criterion on this round's grid, on which every sum of ``gradients`` is exact."""
         scale = power_of_two(np.abs(self.gradients.targets).max(axis=0))
-        grid = attrs.evolve(self.setting.grid, centre=0 * scale, scale=scale)
+        grid = attrs.evolve(self._setting.grid, centre=0 * scale, scale=scale)
         return RoundedOnce(self.criterion, grid, large_gain=0.0)
 
     @cached_property
-    def residuals(self) -> Residuals:
-        return Residuals(self.rows.y, self.scores, self.rows.weights)
+    def _residuals(self) -> Residuals:
+        return Residuals(self._rows.y, self.scores, self._rows.weights)
 
     def with_tree(self, tree: Tree) -> Self:
         """The next state: this one with ``tree`` added at the learning rate."""
         checks.instance("The learner's answer", tree, Tree, "Return a tree whose values are steps.")
-        rate = self.setting.recipe.learning_rate
+        rate = self._setting.recipe.learning_rate
         model = self.model.with_member(tree, rate)
-        total = self.rows.total + rate * outputs(tree, query_for(tree, self.data))
-        rows = attrs.evolve(self.rows, total=total)
-        return changed(self, model=model, round=self.round + 1, rows=rows)
+        total = self._rows.total + rate * outputs(tree, query_for(tree, self.data))
+        rows = attrs.evolve(self._rows, total=total)
+        return changed(self, model=model, round=self.round + 1, _rows=rows)
 
     def _fields(self) -> tuple[Any, ...]:
-        return self.data, self.setting.recipe, self.model, self.round
+        return self.data, self._setting.recipe, self.model, self.round
 
     def __reduce__(self) -> tuple[Any, ...]:
         return unchecked, (GradientState, attrs.astuple(self, recurse=False))
 
     def __repr__(self) -> str:
-        return f"GradientState({len(self.model)} members, {self.setting.loss!r})"
+        return f"GradientState({len(self.model)} members, {self._setting.loss!r})"
 
 
 def state_of(setting: Setting, rows: Rows) -> GradientState:
     """The start of a run on some of a fit's rows."""
     model, first = setting.start, setting.first_round
-    return assembled(GradientState, model=model, round=first, setting=setting, rows=rows)
+    return assembled(GradientState, model=model, round=first, _setting=setting, _rows=rows)

@@ -31,6 +31,7 @@ from puretree.records.table import NodeTable
 from puretree.splitting.options import Options
 from puretree.values import Array, read_only, spans, unchecked
 
+_MOST_BYTES = 2**33
 _NODE_TYPES = {"kind": "i1", "feature": "i4", "threshold": "f8", "missing_left": "?", "value": "f8"}
 _NODE_TYPES |= {"rows": "i4", "weight": "f8", "gain": "f8"}
 
@@ -158,6 +159,11 @@ class Grower:
         wave = 1 if is_best_first else min(max(wave_bytes // (8 * size), 1), 32)
         reserve = min(growth.depth(), rows.bit_length()) + 2
         histograms = leaves if is_best_first else reserve + 2 * wave
+        if (needed := 8 * histograms * size) > _MOST_BYTES:
+            raise ValueError(
+                f"A tree's histograms would take {needed / 2**30:.0f} GB, and the limit is "
+                f"{_MOST_BYTES >> 30} GB. Lower max_bins, max_cuts or max_leaf_nodes."
+            )
         self.shape = Shared(
             Shape,
             outputs=outputs,
