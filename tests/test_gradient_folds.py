@@ -224,3 +224,12 @@ def test_histograms_too_large_for_memory_are_refused():
     every_cut = TEXTBOOK | {"max_bins": None, "max_leaf_nodes": 10_000}
     with pytest.raises(ValueError, match=r"limit is 8 GB\. Lower max_bins"):
         pt.gradient_boost(dataset(20_000), rounds=1, **every_cut)
+
+
+@pytest.mark.parametrize(("patience", "rounds"), [(None, 151), (5, 300)])
+def test_slight_gains_keep_the_search_going_only_with_a_patience_of_ones_own(patience, rounds):
+    # Steep for 120 rounds after the first, so the default waits 30 more.
+    curve = iter(np.r_[np.arange(220, 99, -1), 100 - np.arange(1, 180) / 1e3])
+    metric = pt.metrics.Metric(lambda y, p: next(curve), needs="values", higher_is_better=False)
+    fit = partial(pt.gradient_boost, dataset(20), validation=dataset(20), metric=metric)
+    assert len(fit(rounds=300, patience=patience)) == rounds

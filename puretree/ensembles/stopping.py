@@ -9,6 +9,7 @@ from typing import TypeVar
 from puretree import checks
 
 S = TypeVar("S")
+_SLIGHT = 0.003  # of the loss that is left, or of all the gains so far if those are less
 
 
 def last_or_best(
@@ -22,8 +23,9 @@ def last_or_best(
     """The last of the states, or of the first ``rounds`` of them.
 
     With a ``held_loss``, which sees each state in turn, it is the first state with the least. The
-    search ends ``patience`` rounds after that one: by default 30, or a quarter further if that is
-    more. ``start`` is the state before the first round, if that is a candidate too.
+    search ends after ``patience`` rounds with no gain. By default it waits 20 rounds, or a quarter
+    as many as it has had, and ignores gains that are slight. ``start`` is the state before the
+    first round, if that is a candidate too.
     """
     patience = None if patience is None else checks.whole("patience", patience, 1)
     steps = count() if rounds is None else range(checks.whole("rounds", rounds, 1))
@@ -31,13 +33,16 @@ def last_or_best(
     if held_loss is None:
         return deque(made, maxlen=1).pop()
     candidates = made if start is None else chain([start], made)
-    best, best_round = next(candidates), 0
-    least = _a_number(held_loss(best))
+    best, last_gain = next(candidates), 0
+    first = least = at_last_gain = _a_number(held_loss(best))
     for number, state in enumerate(candidates, 1):
         loss = _a_number(held_loss(state))
         if loss < least:
-            best, best_round, least = state, number, loss
-        elif number - best_round >= (patience or max(30, best_round // 4)):
+            best, least = state, loss
+        slight = 0 if patience else _SLIGHT * min(abs(at_last_gain), first - at_last_gain)
+        if loss < at_last_gain - slight:
+            last_gain, at_last_gain = number, loss
+        elif number - last_gain >= (patience or max(20, last_gain // 4)):
             break
     return best
 

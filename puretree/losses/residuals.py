@@ -24,7 +24,7 @@ def _residual(y: Array, f: Array) -> Array:
 
 
 def _one(y: Array, f: Array) -> Array:
-    return np.ones_like(f)
+    return np.ones(f.shape)
 
 
 squared = Loss(_squared, _residual, _one, mean, name="squared")
