@@ -115,7 +115,13 @@ def judge_of(model: Model, data: Dataset, metric: MetricLike) -> Metric:
 
 def check_task(model: Model, data: Dataset) -> Dataset:
     """``data``, if it has the kind of target that the model predicts."""
-    if (as_model(model).classes is None) != (as_dataset(data).classes is None):
+    check_targets(as_model(model), as_dataset(data))
+    return data
+
+
+def check_targets(model: Model, data: Dataset) -> None:
+    """``check_task`` with no look at the rows, which may be in partitions."""
+    if (model.classes is None) != (data.classes is None):
         wanted = "regression" if model.classes is None else "classification"
         raise ValueError(f"{model!r} can't be judged on {data!r}. Make the data with pt.{wanted}.")
     if model.target_names and data.target_names and model.target_names != data.target_names:
@@ -123,7 +129,6 @@ def check_task(model: Model, data: Dataset) -> Dataset:
             f"The model predicts {list(model.target_names)}, but the data's targets are "
             f"{list(data.target_names)}. Make the data with the same targets, in the same order."
         )
-    return data
 
 
 def check_default_metric(model: Member, metric: MetricLike) -> None:

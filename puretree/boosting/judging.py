@@ -10,7 +10,7 @@ import numpy as np
 from puretree import checks
 from puretree.boosting.parts import Parts
 from puretree.boosting.rows import Judge, Rows, Some, rows_of
-from puretree.boosting.setting import FOLDS, Setting, check_same_task, is_partitioned, parts_of
+from puretree.boosting.setting import FOLDS, Setting, is_partitioned, parts_of
 from puretree.data.dataset import Dataset
 from puretree.data.folds import Folds, folds_of
 from puretree.data.groups import group_codes
@@ -18,7 +18,7 @@ from puretree.losses.loss import Loss, answer, checked
 from puretree.metrics import Metric
 from puretree.prediction.outputs import INVERSE_LINKS
 from puretree.records.ensemble import Ensemble
-from puretree.scoring import MetricLike, as_metric, score_outputs
+from puretree.scoring import MetricLike, as_metric, check_targets, score_outputs
 from puretree.values import Array
 
 
@@ -96,7 +96,7 @@ class Stopping:
 
 def _validation_rows(setting: Setting, validation: Dataset) -> Parts[Rows]:
     parts = parts_of(validation, "validation")
-    check_same_task(setting.start, validation, "validation")
+    check_targets(setting.start, validation)
     encoder = attrs.evolve(setting.encoder, model=setting.start, grid=None, folds=1, offsets={})
     return parts.derive(rows_of, encoder)
 

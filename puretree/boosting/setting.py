@@ -5,7 +5,6 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from puretree import checks
 from puretree.boosting.bins import Bins, Coarsening
 from puretree.boosting.parts import Local, Parts
 from puretree.boosting.recipe import Recipe, loss_for
@@ -20,6 +19,7 @@ from puretree.records.features import gathered, only_used
 from puretree.records.schema import Feature
 from puretree.records.table import NodeTable
 from puretree.records.tree import NO_FINGERPRINT, Directions, Tree, as_directions
+from puretree.scoring import check_targets
 from puretree.splitting.monotone import directions_on
 from puretree.splitting.options import Options
 from puretree.splitting.sums import Grid
@@ -128,18 +128,6 @@ def set_up(
     return setting, rows
 
 
-def check_same_task(model: Ensemble, data: Dataset, name: str) -> None:
-    checks.instance(name, data, Dataset, "Make one with pt.classification or pt.regression.")
-    if (model.classes is None) != (data.classes is None):
-        wanted = "regression" if model.classes is None else "classification"
-        raise ValueError(f"{name} is {data!r}, for {model!r}. Make the data with pt.{wanted}.")
-    if model.target_names and data.target_names and model.target_names != data.target_names:
-        raise ValueError(
-            f"The model predicts {list(model.target_names)}, but the targets of {name} are "
-            f"{list(data.target_names)}. Make the data with the same targets, in the same order."
-        )
-
-
 def _first_model(
     data: Dataset,
     survey: Survey,
@@ -161,7 +149,7 @@ def _first_model(
     if start is None:
         names = data.target_names if loss.outputs is None else ()
         start = Ensemble(bare, classes, (), (), "sum", [0] * outputs, loss.link, target_names=names)
-    check_same_task(start, data, "data")
+    check_targets(start, data)
     if len(start.baseline) != outputs:
         raise ValueError(
             f"{start!r} has {len(start.baseline)} outputs, but the data has {outputs}. "
