@@ -233,3 +233,9 @@ def test_slight_gains_keep_the_search_going_only_with_a_patience_of_ones_own(pat
     metric = pt.metrics.Metric(lambda y, p: next(curve), needs="values", higher_is_better=False)
     fit = partial(pt.gradient_boost, dataset(20), validation=dataset(20), metric=metric)
     assert len(fit(rounds=300, patience=patience)) == rounds
+
+
+def test_one_very_heavy_row_does_not_stop_the_others_from_being_learnt():
+    X, y, _ = table(600)
+    model = pt.gradient_boost(pt.regression(X, y, weights=np.r_[1e9, np.ones(599)]), rounds=100)
+    assert pt.score(model, dataset(seed=1)) > 0.8

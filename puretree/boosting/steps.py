@@ -116,8 +116,9 @@ def steps_for(
     sums = rows.total(_moments, loss, baseline, survey.heaviest, np.abs(survey.greatest).max() or 1)
     hessian, squared_gradient, amount, squared_amount = to_bits(sums, 24)
     total_hessian = hessian * survey.heaviest
-    l2, pull = total_hessian / survey.rows, recipe.shrink * survey.mean_weight
-    least_hessian = 0.0 if loss.link == "identity" else _LEAST_HESSIAN * survey.mean_weight
+    one_row = survey.usual_weight
+    l2, pull = total_hessian / survey.rows * (one_row / survey.mean_weight), recipe.shrink * one_row
+    least_hessian = 0.0 if loss.link == "identity" else _LEAST_HESSIAN * one_row
     if loss.link == "log":
         # Kish's effective number of events, which is the count if each is a row's only one.
         events = np.where(amount > 0, amount**2 / np.maximum(squared_amount, 1e-300), 1)

@@ -21,6 +21,7 @@ class Survey:
     rows: int
     originals: dict[int, Array]  # by a part's first index, its rows in each class, copies apart
     weight: float
+    log_weight: float  # the sum of the logarithms
     heaviest: float
     are_whole: bool  # the weights
     least: Array  # of each target
@@ -34,6 +35,7 @@ class Survey:
             rows=self.rows + other.rows,
             originals=self.originals | other.originals,
             weight=self.weight + other.weight,
+            log_weight=self.log_weight + other.log_weight,
             heaviest=max(self.heaviest, other.heaviest),
             are_whole=self.are_whole and other.are_whole,
             least=np.minimum(self.least, other.least),
@@ -46,6 +48,11 @@ class Survey:
     @property
     def mean_weight(self) -> float:
         return float(to_bits(self.weight / self.rows, 24))
+
+    @property
+    def usual_weight(self) -> float:
+        """The geometric mean, which a few very heavy rows can't carry away."""
+        return float(to_bits(np.exp(self.log_weight / self.rows), 24))
 
     def grid(self) -> Grid:
         """The grid of the weights, as ``sums.grid_for`` has it, with no statistics yet."""
@@ -87,6 +94,7 @@ def surveyed(data: Dataset, max_bins: int | None) -> Survey:
         rows=len(data),
         originals={int(data.index[0]): np.bincount(strata[first], minlength=n_strata)},
         weight=float(data.weights.sum()),
+        log_weight=float(np.log(data.weights).sum()),
         heaviest=float(data.weights.max()),
         are_whole=bool((data.weights == np.rint(data.weights)).all()),
         least=data.targets.min(axis=0),
