@@ -214,4 +214,4 @@ if __name__ == "__main__":
             f"{size:.2f}",
         )
     if sys.argv[1:] == ["chosen"]:
-        draw(ratios, Path(__file__).parents[1] / "docs" / "figures" / "untuned.png")
+        draw(ratios, Path(__file__).parents[1] / "docs" / "untuned.png")

@@ -61,7 +61,7 @@ class Recipe(Options):
         checks.real("subsample", self.subsample, 0, 1, ends="(]")
         checks.real("shrink", self.shrink, 0)
         checks.whole("seed", self.seed, 0)
-        self.growth(usual_leaf_rows=1, rows=1)
+        self.growth(usual_leaf_rows=1, rows=1, columns=1)
         for name in ("max_bins", "max_cuts"):
             if getattr(self, name) is not None:
                 checks.whole(name, getattr(self, name), 2, MOST_BINS)
@@ -69,11 +69,13 @@ class Recipe(Options):
             if getattr(self, name) is not None:
                 checks.real(name, getattr(self, name), 0)
 
-    def growth(self, usual_leaf_rows: int, rows: int) -> Options:
+    def growth(self, usual_leaf_rows: int, rows: int, columns: int) -> Options:
         """The options of a tree on the rows drawn from so many, with no fractions among them."""
         given = {name: getattr(self, name) for name in attrs.fields_dict(Options)}
         if self.min_samples_leaf is None:
             given["min_samples_leaf"] = math.ceil(self.subsample * usual_leaf_rows)
+        if isinstance(self.max_features, float) and self.columns(columns) == 1 < columns:
+            given["max_features"] = 2  # a split that drew one column could not choose a column
         rows = math.ceil(self.subsample * rows)
         options = Options(**given)
         leaf_rows, split_rows = options.leaf_rows(rows), options.split_rows(rows)

@@ -111,7 +111,7 @@ def set_up(
     encoder = Encoder(bins, model, grid, targets, recipe.seed, keeps_data, folds, offsets)
     rows = parts.derive(rows_of, encoder)
     baseline = baseline_of(loss, rows, survey, len(model.baseline))
-    growth = recipe.growth(usual_leaf_rows(loss, survey.rows), survey.rows)
+    growth = recipe.growth(usual_leaf_rows(loss, survey.rows), survey.rows, len(data.features))
     names = {feature.name for feature in data.features}
     own_monotone = tuple(pair for pair in monotone if pair[0] in names)
     setting = Setting(
