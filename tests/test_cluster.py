@@ -1,6 +1,5 @@
 """Partitions on a cluster on loopback: equal models, lost workers, and nothing left behind."""
 
-import logging
 import time
 
 import dask.dataframe as dd
@@ -8,24 +7,11 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from distributed import Client, LocalCluster
 
 import puretree as pt
 from puretree._engine.loading import is_compiled
 
 PATIENCE = 120  # seconds that only a hang would use up
-
-
-@pytest.fixture(scope="module")
-def started():
-    options = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": logging.CRITICAL}
-    local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
-    http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(**options, **local, scheduler_kwargs=http) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 @pytest.fixture

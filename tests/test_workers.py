@@ -1,7 +1,6 @@
 """``workers=``: the same model from threads, processes, executors and a Dask cluster."""
 
 import gc
-import logging
 import multiprocessing
 import os
 import signal
@@ -20,7 +19,7 @@ import dask.dataframe as dd
 import numpy as np
 import psutil
 import pytest
-from distributed import Client, LocalCluster, get_worker
+from distributed import get_worker
 
 import puretree as pt
 from puretree.interrupts import stop_if_called_off
@@ -32,17 +31,9 @@ DATA = dataset(60, classes=3)
 PATIENCE = 120  # seconds that only a hang would use up
 
 
-@pytest.fixture(scope="module")
-def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": logging.CRITICAL}
-    local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
-    # Even with no dashboard the scheduler serves HTTP, by default on a port that may be taken.
-    http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(**options, **local, scheduler_kwargs=http) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
+@pytest.fixture
+def client(started):
+    return started
 
 
 @pytest.fixture(scope="module")

@@ -9,17 +9,11 @@ from typing import Any, Unpack
 from puretree import checks
 from puretree._engine.loading import is_compiled
 from puretree.boosting.judging import Plan, Stopping, judge_of, one_run
-from puretree.boosting.parts import Local
+from puretree.boosting.parts import Local, is_partitioned
 from puretree.boosting.recipe import Recipe, RecipeOptions, recipe_of
 from puretree.boosting.rows import Judge
 from puretree.boosting.runs import Run, runs_of
-from puretree.boosting.setting import (
-    FOLDS,
-    Setting,
-    is_partitioned,
-    seconds_in_numpy,
-    set_up,
-)
+from puretree.boosting.setting import FOLDS, Setting, seconds_in_numpy, set_up
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.data.folds import Folds
 from puretree.data.tally import to_bits

@@ -8,9 +8,9 @@ import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.boosting.parts import Parts
+from puretree.boosting.parts import Parts, is_partitioned, parts_of
 from puretree.boosting.rows import Judge, Rows, Some, rows_of
-from puretree.boosting.setting import FOLDS, Setting, is_partitioned, parts_of
+from puretree.boosting.setting import FOLDS, Setting
 from puretree.data.dataset import Dataset
 from puretree.data.folds import Folds, folds_of
 from puretree.data.groups import group_codes

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, Generic, Protocol, TypeVar
 
+from puretree.data.dataset import Dataset, as_dataset
 from puretree.threads import ONE_THREAD, Threads
 
 T_co = TypeVar("T_co", covariant=True)
@@ -42,3 +43,12 @@ class Local(Generic[T_co]):
 
     def derive(self, function: Callable[..., R], *arguments: Any) -> Parts[R]:
         return Local(self.ask(function, *arguments), self.threads)
+
+
+def is_partitioned(data: Dataset | None) -> bool:
+    return hasattr(data, "parts")
+
+
+def parts_of(data: Dataset, name: str = "data") -> Parts[Dataset]:
+    """A partitioned data set's own parts, or any other as one part."""
+    return getattr(data, "parts", None) or Local([as_dataset(data, name)])

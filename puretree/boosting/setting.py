@@ -6,12 +6,12 @@ import attrs
 import numpy as np
 
 from puretree.boosting.bins import Bins, Coarsening
-from puretree.boosting.parts import Local, Parts
+from puretree.boosting.parts import Parts, is_partitioned, parts_of
 from puretree.boosting.recipe import Recipe, loss_for
 from puretree.boosting.rows import Encoder, Rows, offsets_of, rows_of
 from puretree.boosting.steps import Steps, baseline_of, steps_for
 from puretree.boosting.survey import Survey, surveyed
-from puretree.data.dataset import Dataset, as_dataset
+from puretree.data.dataset import Dataset
 from puretree.losses.built_in import name_to_keep
 from puretree.losses.loss import Loss, usual_leaf_rows
 from puretree.records.ensemble import Ensemble
@@ -78,15 +78,6 @@ def seconds_in_numpy(data: Dataset, trees: int) -> float:
     """Roughly how long the definition takes: a cost for each node, and one for each cell."""
     nodes, columns = min(len(data), 40), len(data.features)
     return trees * (nodes * (2e-3 + 1e-4 * columns) + 1e-6 * len(data) * columns)
-
-
-def is_partitioned(data: Dataset | None) -> bool:
-    return hasattr(data, "parts")
-
-
-def parts_of(data: Dataset, name: str = "data") -> Parts[Dataset]:
-    """A partitioned data set's own parts, or any other as one part."""
-    return getattr(data, "parts", None) or Local([as_dataset(data, name)])
 
 
 def set_up(

@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 
+from puretree.boosting.parts import is_partitioned
 from puretree.data.binning import bin_ends, edges_between, tallies, weight_of_one_row
 from puretree.data.dataset import Dataset, rows_at
 from puretree.data.fingerprints import fingerprint_of
@@ -74,7 +75,7 @@ class Survey:
     def edges(self, data: Dataset, max_bins: int | None) -> list[Array]:
         """The thresholds between the bins of each column of numbers; of a category, none."""
         one_row = weight_of_one_row(self.weight, self.rows, self.are_whole)
-        bins = None if hasattr(data, "parts") else data.bins
+        bins = None if is_partitioned(data) else data.bins
 
         def of_column(j: int, feature: Feature) -> Array:
             if feature.kind == "category":
