@@ -51,15 +51,21 @@ def test_a_pickled_model_predicts_the_same(release, name, expected):
     assert pt.from_data(pt.to_data(model)) == model
 
 
-@pytest.mark.parametrize(("release", "version"), [("0.1.0", 1), ("0.2.0", 2)])
+@pytest.mark.parametrize("name", recorded("0.3.0", "answers"))
+def test_a_file_holds_the_model_that_was_pickled_beside_it(name):
+    assert pt.load(HERE / "0.3.0" / f"{name}.json") == unpickled("0.3.0", name)
+
+
+@pytest.mark.parametrize(("release", "version"), [("0.1.0", 1), ("0.2.0", 2), ("0.3.0", 2)])
 def test_pickled_records_equal_those_in_the_file(release, version):
     in_file = pt.load(HERE / f"v{version}-hand-written-tree.json").root
     assert unpickled(release, "records") == in_file
 
 
+@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
 @pytest.mark.parametrize("name", ["binned", "part"])
-def test_a_pickled_data_set_gives_the_same_tree_as_a_new_one(name):
-    old, new = unpickled("0.2.0", "data-sets")[name], stored.data_sets()[name]
+def test_a_pickled_data_set_gives_the_same_tree_as_a_new_one(release, name):
+    old, new = unpickled(release, "data-sets")[name], stored.data_sets()[name]
     assert pt.grow(old, max_depth=3).root == pt.grow(new, max_depth=3).root
 
 

@@ -1,21 +1,22 @@
 """What users of a release may have stored: pickles, and files of bags with their scores.
 
-With each release installed, ``python -m tests.stored.release 0.2.0`` wrote its folder.
+With each release installed, ``python -m tests.stored.release 0.3.0`` wrote its folder.
 A file that exists is never written again: it shows that stored models keep opening.
 """
 
 import json
 import pickle
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 import puretree as pt
 from puretree import sklearn as estimators
-from tests.stored.models import HERE, answers, models, table, version_2
+from tests.stored.models import HERE, answers, models, table, version_2, version_3
 
-RELEASES = ("0.1.0", "0.2.0")
+RELEASES = ("0.1.0", "0.2.0", "0.3.0")
 ROWS = np.arange(60)
 X = pd.DataFrame(
     {
@@ -102,6 +103,15 @@ def constrained():
     }
 
 
+def on_defaults():
+    """Boosted models that chose their own rounds, by the folds of the release that fitted them."""
+    i, columns = np.arange(24), table(range(24))
+    one = pt.regression(columns, i * 37 % 23, categorical=["code"])
+    three = pt.classification(columns, i * 37 % 23 // 8, categorical=["code"])
+    boost = partial(pt.gradient_boost, learning_rate=0.9, max_depth=2)
+    return {"default-sum": boost(one), "default-softmax-sum": boost(three)}
+
+
 def data_sets():
     three = pt.classification(X, THREE, weights=WEIGHTS)
     return {"binned": pt.binned(three, max_bins=4), "part": pt.take(three, ROWS * ROWS % 60)}
@@ -142,9 +152,11 @@ def main(release):
             text = json.dumps(made) + "\n" if name.endswith(".json") else None
             (folder / name).write_bytes(text.encode() if text else pickle.dumps(made))
 
-    every = models() | version_2() | constrained()
+    every = models() | version_2() | version_3() | constrained() | on_defaults()
     for name, model in every.items():
         write(f"{name}.pickle", model)
+        if not (folder / f"{name}.json").exists():
+            pt.save(model, folder / f"{name}.json")
     write("answers.json", {name: answers(model) for name, model in every.items()})
     write("records.pickle", every["hand-written-tree"].root)
     write("data-sets.pickle", data_sets())
