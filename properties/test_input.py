@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import puretree as pt
 from puretree import strategies
-from puretree._engine.encoding import rank_columns
+from puretree.data.ranking import rank_columns
 
 FEWER = settings(max_examples=settings().max_examples // 2)
 DATES = st.datetimes(dt.datetime(1900, 1, 1), dt.datetime(2200, 1, 1))

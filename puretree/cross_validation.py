@@ -60,7 +60,8 @@ def cross_validate(
     The folds are pairs ``(train, held)``, by default those of ``pt.folds``. If one is too small to
     be scored by itself, there is one score, of all the held-out rows together.
     """
-    parts, judge = folds_of(data, folds, k, seed, groups), with_needs(metric, data.classes, data)
+    parts = folds_of(data, folds, k, seed, groups)
+    judge = with_needs(metric, data.classes, data)
     learner = as_learner(learner)
 
     def held_outputs(i: int) -> Array:
@@ -71,7 +72,8 @@ def cross_validate(
     values = run_members(held_outputs, range(len(parts)), workers, progress, "fold")
     held = [fold.held for fold in parts]
     if judge not in _MEANS and any(_is_too_small(data.targets[rows]) for rows in held):
-        held, values = [np.concatenate(held)], [np.concatenate(values)]
+        held = [np.concatenate(held)]
+        values = [np.concatenate(values)]
     scores = [
         score_outputs(data.classes, own, rows_at(data, rows), judge)
         for own, rows in zip(values, held, strict=True)

@@ -108,7 +108,8 @@ class Grower:
         given["monotone"] = directions_of(given.get("monotone"), data, self._criterion)
         self._options = Options(**given)
         self._seconds = _seconds_in_numpy(data, self._options)
-        self._trees, self._deciding = trees, Lock()
+        self._trees = trees
+        self._deciding = Lock()
         self._confine = Confiner(data)
         self._like = assembled(  # every tree but for its nodes
             Tree,
@@ -126,7 +127,8 @@ class Grower:
 
     def __call__(self, weights: Array, seed: int) -> Tree:
         if not self._uses_engine():
-            data, options = with_weights(self._data, weights), attrs.asdict(self._options)
+            data = with_weights(self._data, weights)
+            options = attrs.asdict(self._options)
             tree = reference.grow(data, criterion=self._criterion, seed=seed, **options)
             return self._confine(changed(tree, fingerprint=NO_FINGERPRINT))
         engine = self._engine()
@@ -137,7 +139,8 @@ class Grower:
     def _uses_engine(self) -> bool:
         """The first call decides for all the trees to come, and other threads wait for it."""
         with self._deciding:
-            trees, self._trees = self._trees, 1
+            trees = self._trees
+            self._trees = 1
             return self._plan is not None or is_compiled("growing", trees * self._seconds)
 
     def _engine(self) -> "Engine":
@@ -153,7 +156,8 @@ class Grower:
 
 def _seconds_in_numpy(data: Dataset, options: Options) -> float:
     """Roughly how long ``reference.grow`` takes: a cost for each node, cell and subset."""
-    rows, classes = int(np.count_nonzero(data.weights)), len(data.classes or "1")
+    rows = int(np.count_nonzero(data.weights))
+    classes = len(data.classes or "1")
     columns = options.columns(len(data.features)) or len(data.features)
     impure = 1 if data.classes is None else min(classes / 32, 1)  # classes make leaves pure early
     natural = int(impure * rows / (options.split_rows(rows) - 1))

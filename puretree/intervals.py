@@ -121,7 +121,8 @@ def predict_quantiles(model: Model, train: Dataset, X: Any, levels: Any) -> Arra
     spare = _effective_rows(train.weights) - 2 * _ENOUGH_NEIGHBOURS  # a tiny table has none
     enough = min(_ENOUGH_NEIGHBOURS, spare / 4) - _ROUNDING
 
-    matrix, finder = query_for(model, X).matrix, _finder
+    matrix = query_for(model, X).matrix
+    finder = _finder
     if is_compiled("quantiles", len(matrix) * _SECONDS_A_ROW):
         from puretree._engine.routing import quantiles
 
@@ -160,8 +161,10 @@ def _finder(
     # A branch for each tree but one, put in front, makes the forest into one tree.
     joins = len(shares) - 1
     ends = subtree_ends(np.append(np.full(joins, THRESHOLD), np.where(is_leaf, LEAF, THRESHOLD)))
-    ends, branches = ends[joins:] - joins, np.flatnonzero(~is_leaf)
-    sizes, parents = in_leaf.cumsum()[ends - 1] - starts, np.zeros_like(ends)
+    ends = ends[joins:] - joins
+    branches = np.flatnonzero(~is_leaf)
+    sizes = in_leaf.cumsum()[ends - 1] - starts
+    parents = np.zeros_like(ends)
     parents[branches + 1] = parents[ends[branches + 1]] = branches
 
     def rows_at_levels(nodes: Array, least: int = 0) -> Array:

@@ -90,7 +90,8 @@ def _columns(values: ArrayLike, name: str) -> Array:
 
 def _paired(y: ArrayLike, predicted: ArrayLike) -> tuple[Array, Array]:
     """Targets and predictions of one shape."""
-    targets, values = _columns(y, "y"), _columns(predicted, "predicted")
+    targets = _columns(y, "y")
+    values = _columns(predicted, "predicted")
     if targets.shape != values.shape:
         raise ValueError(
             f"The model predicts {values.shape[1]} numbers a row for {len(values)} rows, but there "
@@ -102,7 +103,8 @@ def _paired(y: ArrayLike, predicted: ArrayLike) -> tuple[Array, Array]:
 
 def _by_class(y: ArrayLike, probabilities: ArrayLike, labels: MaybeArray) -> tuple[Array, Array]:
     """Whether each row is of each class, and its probability of being so."""
-    y, p = np.asarray(y), _columns(probabilities, "probabilities")
+    y = np.asarray(y)
+    p = _columns(probabilities, "probabilities")
     classes = np.unique(y) if labels is None else np.asarray(labels)
     if p.shape[1] == 1 and len(classes) > 1:
         p = np.column_stack([1 - p, p])
@@ -197,7 +199,9 @@ def _r2(y: ArrayLike, predicted: ArrayLike, sample_weight: MaybeArray = None) ->
     y, f = _paired(y, predicted)
     weights = _weights(sample_weight, len(y))
     if not weights.all():
-        y, f, weights = y[weights > 0], f[weights > 0], weights[weights > 0]
+        y = y[weights > 0]
+        f = f[weights > 0]
+        weights = weights[weights > 0]
     reach = np.ptp(y, axis=0)
     unit = np.where(reach > 0, reach, 1)  # in which squares neither overflow nor vanish
     shifted = (y - y[0]) / unit

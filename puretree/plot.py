@@ -56,7 +56,8 @@ def pruning_path(tree: Tree, held: Dataset | None = None, *, metric: MetricLike 
     else:
         metric = judge_of(tree, held, metric)
         tried = _some(len(alphas)) - 1
-        alphas, leaves = alphas[tried], leaves[tried]
+        alphas = alphas[tried]
+        leaves = leaves[tried]
         scores = [score(complexity.prune_at(tree, a), held, metric=metric) for a in alphas]
         best = np.argmax(scores) if metric.higher_is_better else np.argmin(scores)
         alpha = alphas[best] * 1.0005  # never shown rounded down, which would give a larger tree
@@ -88,7 +89,8 @@ def score_by_size(model: Ensemble, held: Dataset, *, metric: MetricLike = None) 
 def variance_curve(measured: BiasVariance) -> "Figure":
     """The variance of a mean against its size: the formula, its floor, and what was observed."""
     checks.instance("measured", measured, BiasVariance, "Pass what pt.bias_variance returns.")
-    s2, rho = measured.variance, measured.correlation
+    s2 = measured.variance
+    rho = measured.correlation
     sizes = range(1, max(measured.sizes, default=1) + 1)
     figure, axes = _chart("members", "variance of the mean")
     axes.plot(sizes, [variance_of_mean(s2, rho, m) for m in sizes], color=_BLUE, label="formula")
@@ -121,7 +123,8 @@ def partial_dependence(found: PartialDependence, *, label: Label | None = None) 
     found = _chosen(found, label)
     series = found.values.reshape(len(found.points), -1).T
     names = _output_names(found.classes, len(series))
-    column, measure = _literal(shortened(plain(found.column.name))), f"mean {found.quantity}"
+    column = _literal(shortened(plain(found.column.name)))
+    measure = f"mean {found.quantity}"
     if found.column.kind in ("number", "datetime", "instant"):
         figure, axes = _chart(column, _literal(measure))
         _curves(axes, found.grid, series, names)
@@ -159,7 +162,8 @@ def shap_row(
     checks.instance("found", found, ShapValues, "Pass what pt.shap_values returns.")
     reasons = found.ranked(row, label=label)
     count = checks.whole("top", top, 1)
-    facts, parts = list(reasons.facts[:count]), list(reasons.parts[:count])
+    facts = list(reasons.facts[:count])
+    parts = list(reasons.parts[:count])
     if rest := reasons.parts[count:]:
         facts.append(counted(len(rest), "other column"))
         parts.append(sum(rest))

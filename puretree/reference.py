@@ -43,11 +43,13 @@ def grow(
     data: Dataset, *, criterion: Scoring = None, seed: int = 0, **given: Unpack[GrowthOptions]
 ) -> Tree:
     """The tree that ``puretree.grow`` returns for the same arguments, found one node at a time."""
-    options, scoring = Options(**given), for_whole_tree(data, criterion)
+    options = Options(**given)
+    scoring = for_whole_tree(data, criterion)
     criterion = scoring.criterion if isinstance(scoring, RoundedOnce) else scoring
     monotone = directions_of(options.monotone, data, criterion)
     everything = leaf(data, scoring)
-    leaf_rows, split_rows = options.leaf_rows(everything.rows), options.split_rows(everything.rows)
+    leaf_rows = options.leaf_rows(everything.rows)
+    split_rows = options.split_rows(everything.rows)
     options = attrs.evolve(options, min_samples_leaf=leaf_rows, monotone=monotone)
     drawn = options.drawn(len(data.features), checks.whole("seed", seed, 0))
 
@@ -67,7 +69,8 @@ def grow(
         least = options.min_impurity_decrease
         if least and decrease < least * (1 - CLOSE):
             return None
-        parts, bounds = partition(at.data, split), (at.bounds, at.bounds)
+        parts = partition(at.data, split)
+        bounds = (at.bounds, at.bounds)
         if direction := direction_of(split, monotone):
             bounds = at.bounds.divide(direction, *(leaf(part, scoring) for part in parts))
         left, right = map(_Place, parts, [at.depth + 1] * 2, child_keys(at.key), bounds)
@@ -81,7 +84,8 @@ def grow(
         right = yield build(division.right)
         return at.bounds.clip(branch(at.data, division.split, left, right, scoring))
 
-    root, leaves = _Place(data, 0, root_key(seed), UNBOUNDED), options.leaves()
+    root = _Place(data, 0, root_key(seed), UNBOUNDED)
+    leaves = options.leaves()
     chosen = divide if leaves is None else _best_first(root, divide, leaves).get
     tree = from_root(trampoline.run(build(root)), data, criterion=criterion)
     return attrs.evolve(tree, monotone=monotone)

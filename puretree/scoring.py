@@ -51,8 +51,10 @@ def staged_scores(model: Ensemble, data: Dataset, metric: MetricLike = None) -> 
     if not isinstance(model, Ensemble) or (flat := flatten(model)).side_by_side:
         raise ValueError(f"{model!r} is not a sum, a mean or a vote of members. Use pt.score.")
     check_default_metric(model, metric)
-    metric, query = with_needs(metric, model.classes, data), query_for(model, data)
-    total, scores = np.zeros((len(data), 1)), []
+    metric = with_needs(metric, model.classes, data)
+    query = query_for(model, data)
+    total = np.zeros((len(data), 1))
+    scores = []
     for size, (member, weight) in enumerate(zip(model, model.weights, strict=True), 1):
         total = total + weight * contribution(model, member, query)
         if flat.divisor is not None:
@@ -69,7 +71,8 @@ def score_outputs(
 ) -> float:
     """``score`` for outputs that are already at hand: a column for each class or target."""
     if not data.weights.all():
-        values, data = values[data.weights > 0], _weighted_rows(data)
+        values = values[data.weights > 0]
+        data = _weighted_rows(data)
     metric = with_needs(metric, classes, data)
     options = {"sample_weight": data.weights} if np.ptp(data.weights) else {}
     if classes is None:
@@ -191,7 +194,8 @@ def _probabilities_for(
     Of two classes they are the second's, unless the function has the first as its ``pos_label``.
     """
     defaults = {name: p.default for name, p in _parameters(metric.function).items()}
-    ordered, naming = in_order(classes), dict[str, Any]()
+    ordered = in_order(classes)
+    naming = dict[str, Any]()
     if defaults.get("labels", ()) is None:
         naming["labels"] = label_array(ordered)
     if len(classes) != 2:
@@ -291,10 +295,12 @@ def _tells_probabilities_apart(metric: Metric, data: Dataset) -> bool:
 def _rises_with_quality(metric: Metric, classes: Classes, data: Dataset) -> bool:
     """Whether nearly perfect predictions score higher than the same given to the wrong rows."""
     if classes is None:
-        perfect, order = data.targets, data.targets[:, 0].argsort()
+        perfect = data.targets
+        order = data.targets[:, 0].argsort()
     else:
         positions = class_positions(classes, data)
-        perfect, order = np.eye(len(classes) + 1, len(classes))[positions], positions.argsort()
+        perfect = np.eye(len(classes) + 1, len(classes))[positions]
+        order = positions.argsort()
     good = 0.9 * perfect + 0.1 * perfect.mean(axis=0)  # a rate or probability of 0 may be refused
     bad = np.empty_like(good)
     bad[order] = good[np.roll(order, len(order) // 2)]

@@ -27,7 +27,8 @@ _WEIGHTS = {
     "extreme": (1.0, 0.0, 1e-9, 1e9, 1e-100, 1e100),
 }
 COUNTS = (*[0] * 32, *sorted([1, 2, 3, 4] * 12), *range(5, 50), 100, 300, 1000)
-_FEW, _MANY = st.integers(0, 3), st.integers(-100, 100).map(lambda n: n / 10)
+_FEW = st.integers(0, 3)
+_MANY = st.integers(-100, 100).map(lambda n: n / 10)
 _HUGE = sys.float_info.max
 _EXTREME_CELLS = (
     *(0.0, 1.0, math.nextafter(1, 2), 2.0**53),
@@ -52,7 +53,8 @@ def arrays(values: Sequence[Any], *shape: int) -> st.SearchStrategy[Array]:
 
     The whole array is one draw, which is many times faster than a draw for each cell.
     """
-    table, size = floats(values), math.prod(checks.whole("shape", n, 1) for n in shape)
+    table = floats(values)
+    size = math.prod(checks.whole("shape", n, 1) for n in shape)
     spread = table[np.arange(256) * checks.whole("len(values)", len(table), 1, 256) // 256]
     drawn = st.binary(min_size=size, max_size=size)
     return drawn.map(lambda b: floats(spread[np.frombuffer(b, np.uint8).reshape(shape)]))
@@ -135,14 +137,18 @@ def datasets(
 
     @st.composite
     def tables(draw: st.DrawFn) -> pt.Dataset:
-        k, size, weights, kinds = draw(classes), draw(sizes), draw(weighting), draw(columns)
+        k = draw(classes)
+        size = draw(sizes)
+        weights = draw(weighting)
+        kinds = draw(columns)
         row = st.builds(
             _Row,
             st.integers(0, k - 1) if k else draw(target),
             st.sampled_from(weights),
             st.tuples(*(st.sampled_from(kind.cells) for kind in kinds)),
         )
-        fewest, most = min(size, _MOST_ROWS_DRAWN), min(max_rows, _MOST_ROWS_DRAWN)
+        fewest = min(size, _MOST_ROWS_DRAWN)
+        most = min(max_rows, _MOST_ROWS_DRAWN)
         rows = draw(st.lists(row, min_size=fewest, max_size=most))
         if size > len(rows):
             rows += _further_rows(rows, kinds, size - len(rows), draw(st.integers(0, 999)))
@@ -212,7 +218,8 @@ def _dataset(rows: list[_Row], kinds: dict[int, _Column], n_classes: int | None)
 @st.composite
 def _with_copies(draw: st.DrawFn, data: pt.Dataset) -> pt.Dataset:
     """``data`` with some of its rows replaced by copies of others."""
-    positions, row = np.arange(len(data)), st.integers(0, len(data) - 1)
+    positions = np.arange(len(data))
+    row = st.integers(0, len(data) - 1)
     for replaced, copied in draw(st.lists(st.tuples(row, row), max_size=len(data))):
         positions[replaced] = copied
     return pt.take(data, positions) if data.weights[positions].any() else data
@@ -240,14 +247,17 @@ def ensembles(
 
     @st.composite
     def models(draw: st.DrawFn) -> pt.Ensemble:
-        data, size, seed = draw(source), draw(st.integers(1, 3)), draw(st.integers(0, 9))
+        data = draw(source)
+        size = draw(st.integers(1, 3))
+        seed = draw(st.integers(0, 9))
         how = draw(st.sampled_from(["forest", "sum", "mean", "vote"]))
         if how == "sum":
             return pt.gradient_boost(data, rounds=size, max_leaf_nodes=4, min_samples_leaf=1)
         forest = pt.random_forest(data, size=size, max_depth=3, seed=seed)
         if how == "forest":
             return forest
-        members, shares = (draw(trees(data)), forest), draw(weights(2)).tolist()
+        members = (draw(trees(data)), forest)
+        shares = draw(weights(2)).tolist()
         votes = how == "vote" and data.classes is not None
         return pt.combine(members, weights=shares, how="vote" if votes else "mean")
 

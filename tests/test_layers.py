@@ -11,7 +11,7 @@ import puretree as pt
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"values", "checks", "trampoline", "interrupts", "threads"},
-    {"seeds", "records", "metrics", "encoding"},
+    {"seeds", "records", "metrics"},
     {"data", "criteria"},
     {"splitting", "losses"},
     {"reference", "_engine"},
@@ -43,8 +43,7 @@ def imports():
 
 
 def room_of(module):
-    """The engine's part that reads tables is plain NumPy, and lies under the data sets."""
-    return [*module.replace("_engine.encoding", "encoding").split("."), "__init__"][1]
+    return [*module.split("."), "__init__"][1]
 
 
 def test_imports_run_one_way():

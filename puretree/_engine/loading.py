@@ -28,7 +28,8 @@ _TASKS = {
 _WORTH_LOADING = 0.5  # seconds of NumPy, over all jobs so far
 _WORTH_COMPILING = 10.0  # the same, where nothing is cached
 _LARGE_JOB = 2.0  # a job that takes this long by itself is a sign of more to come
-_LOADED, _NEVER = math.inf, -math.inf
+_LOADED = math.inf
+_NEVER = -math.inf
 
 _spent = dict.fromkeys(_TASKS, 0.0)  # seconds in NumPy, until that is one of the two above
 _loading = threading.Lock()

@@ -104,7 +104,8 @@ def _rint(_: Any, quad: Any) -> Any:
 
 def _power_of_two(_: Any, quad: Any) -> Any:
     def emit(builder: Any, x: Any) -> Any:
-        words, least = ir.VectorType(ir.IntType(64), 4), _VECTOR([2.0**-960] * 4)
+        words = ir.VectorType(ir.IntType(64), 4)
+        least = _VECTOR([2.0**-960] * 4)
         bits = builder.bitcast(builder.select(builder.fcmp_ordered(">", x, least), x, least), words)
         rounded_up = builder.add(bits, words([2**52 - 1] * 4))
         return builder.bitcast(builder.and_(rounded_up, words([-(2**52)] * 4)), _VECTOR)

@@ -43,7 +43,8 @@ class StructType(types.Type):  # type: ignore[misc]
     """The address of a struct. ``fields`` has the type of each field."""
 
     def __init__(self, cls: type[ctypes.Structure], fields: dict[str, Any]) -> None:
-        self.fields, self.size = fields, ctypes.sizeof(cls)
+        self.fields = fields
+        self.size = ctypes.sizeof(cls)
         self.offsets = {name: getattr(cls, name).offset for name in fields}
         super().__init__(f"{cls.__module__}.{cls.__name__}")
 
@@ -72,7 +73,8 @@ _STRUCT_TYPES: dict[type, StructType] = {}
 
 def struct(cls: type[S]) -> type[S]:
     """Lay out a ctypes structure from its annotations: numbers, pointers, and structs in place."""
-    fields, layout = {}, []
+    fields = {}
+    layout = []
     for name, hint in get_type_hints(cls, include_extras=True).items():
         fields[name] = numba_type(hint)
         word = ctypes.c_double if hint is float else ctypes.c_int64
@@ -134,7 +136,8 @@ def _read(context: Any, builder: Any, owner: StructType, address: Any, name: str
 
 
 def _write(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
-    (owner, given), (address, value) = signature.args, arguments
+    (owner, given) = signature.args
+    (address, value) = arguments
     value = context.cast(builder, value, given, owner.fields[name])
     builder.store(value, _field(context, builder, owner, address, name))
 

@@ -93,7 +93,8 @@ def in_fixed_layout(sums: Array) -> Array:
 
 def finite(criterion: Criterion, part: str, *sums: Array, ndim: int = 1) -> Array:
     """``answer``, with an error for NaN or infinity. A gain may be ``-inf``."""
-    rows, result = len(sums[0]), answer(criterion, part, *sums, ndim=ndim)
+    rows = len(sums[0])
+    result = answer(criterion, part, *sums, ndim=ndim)
     allowed = result < np.inf if part == "gain" else np.isfinite(result)
     if not allowed.all():
         row = int(np.argmin(allowed.reshape(rows, -1).all(axis=1)))

@@ -100,7 +100,8 @@ def _accuracy(left: Array, right: Array) -> Array:
 
 def _log_likelihood(left: Array, right: Array) -> Array:
     def of(child: Array) -> Array:
-        counts, per_weight = totals(child), 1 / weight(child)[..., None]
+        counts = totals(child)
+        per_weight = 1 / weight(child)[..., None]
         return (counts * np.log(np.maximum(counts * per_weight, TINY))).sum(axis=-1)
 
     return (of(left) + of(right)) / ((weight(left) + weight(right)) * np.log(2))
@@ -113,7 +114,8 @@ def _gini_by_gaps(left: Array, right: Array) -> Array:
     """
     if left.shape[-1] == 3:
         return 2 * explained_squares(left, right)[..., 1]
-    per_left, per_right = 1 / weight(left)[..., None], -1 / weight(right)[..., None]
+    per_left = 1 / weight(left)[..., None]
+    per_right = -1 / weight(right)[..., None]
     gaps = totals(left) * per_left + totals(right) * per_right
     per_total = 1 / (weight(left) + weight(right))
     return (gaps**2).sum(axis=-1) * (weight(left) * per_total) * (weight(right) * per_total)
@@ -142,7 +144,8 @@ def split_gain(
             f"{criterion!r} doesn't score class counts, which are all that split_gain is given. "
             "Pass an impurity such as pt.gini, or use pt.gain(data, split, criterion)."
         )
-    left, right = np.asarray(left_counts, dtype=float), np.asarray(right_counts, dtype=float)
+    left = np.asarray(left_counts, dtype=float)
+    right = np.asarray(right_counts, dtype=float)
     alike = left.ndim and left.shape == right.shape
     if not (alike and np.isfinite([left, right]).all() and np.min([left, right]) >= 0):
         raise ValueError(
@@ -160,4 +163,5 @@ def _with_weight(counts: Array) -> Array:
     return np.column_stack([counts.sum(axis=-1), counts])
 
 
-_Decrease, _Remaining = unpickles_as(_decrease), unpickles_as(_minus_remaining)
+_Decrease = unpickles_as(_decrease)
+_Remaining = unpickles_as(_minus_remaining)

@@ -81,14 +81,16 @@ def _gain(l2: float, min_hessian: float, left: Array, right: Array) -> Array:
     if not l2:
         return contrast
     total = left + right
-    gradient, curvature = _gradient(total), _curvature(total, l2)
+    gradient = _gradient(total)
+    curvature = _curvature(total, l2)
     second_leaf = (gradient / curvature) * (gradient / (curvature + l2)) * l2
     return contrast - second_leaf / (2 * weight(total))
 
 
 def _contrast(l2: float, min_hessian: float, left: Array, right: Array) -> Array:
     """``(step_left - step_right)**2 a b / (a + b) / 2W``, for the curvatures ``a`` and ``b``."""
-    a, b = _curvature(left, l2), _curvature(right, l2)
+    a = _curvature(left, l2)
+    b = _curvature(right, l2)
     gap = _gradient(left) / a - _gradient(right) / b
     contrast = gap * (gap * (a / _twice_the_weight(left, right)) * (b / (a + b)))
     return _if_curved(l2, min_hessian, np.minimum(a, b), contrast)
@@ -96,7 +98,8 @@ def _contrast(l2: float, min_hessian: float, left: Array, right: Array) -> Array
 
 def _removed_by_children(l2: float, min_hessian: float, left: Array, right: Array) -> Array:
     """The gain without the parent's term, which is the same for every split."""
-    a, b = _curvature(left, l2), _curvature(right, l2)
+    a = _curvature(left, l2)
+    b = _curvature(right, l2)
     removed = _gradient(left) * (_gradient(left) / a) + _gradient(right) * (_gradient(right) / b)
     return _if_curved(l2, min_hessian, np.minimum(a, b), removed / _twice_the_weight(left, right))
 
@@ -123,5 +126,7 @@ def _two_columns(y: Array) -> Array:
     return y
 
 
-_Gain, _Contrast = unpickles_as(_gain, 0.0), unpickles_as(_contrast, 0.0)
-_Step, _gradient_over_hessian = unpickles_as(_step), gradient_over_hessian
+_Gain = unpickles_as(_gain, 0.0)
+_Contrast = unpickles_as(_contrast, 0.0)
+_Step = unpickles_as(_step)
+_gradient_over_hessian = gradient_over_hessian

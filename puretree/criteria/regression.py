@@ -26,7 +26,8 @@ def _variance_between(left: Array, right: Array) -> Array:
     ``p`` and ``q`` are the children's shares of the weight.
     """
     total = weight(left) + weight(right)
-    p, q = weight(left) / total, weight(right) / total
+    p = weight(left) / total
+    q = weight(right) / total
     return p * q * _average((means(left) - means(right)) ** 2)
 
 
@@ -68,7 +69,8 @@ def _deviance_removed(left: Array, right: Array) -> Array:
     there would have an infinite deviance.
     """
     total = left + right
-    p, q = weight(left) / weight(total), weight(right) / weight(total)
+    p = weight(left) / weight(total)
+    q = weight(right) / weight(total)
     left_part = p * _average(_half_deviance(means(left), means(total)))
     right_part = q * _average(_half_deviance(means(right), means(total)))
     fewest_events = np.where(total > 0, np.minimum(left, right), 1).min(axis=-1)

@@ -68,11 +68,14 @@ def read_argument(role: str, values: Any, rows: int) -> Argument:
         keys = map(repr, table.columns) if table.named else range(len(table.columns))
         titles = [f"{role} (column {key})" for key in keys]
         cells = dict(zip(titles, map(read_cells, table.columns.values(), titles), strict=True))
-        names, index = tuple(table.columns) if table.named else (), table.pandas_index
+        names = tuple(table.columns) if table.named else ()
+        index = table.pandas_index
         length = table.rows
     else:
-        cells, name = {role: read_cells(values, role)}, getattr(values, "name", None)
-        names, index = () if name is None else (unpadded(str(name)),), pandas_index(values)
+        cells = {role: read_cells(values, role)}
+        name = getattr(values, "name", None)
+        names = () if name is None else (unpadded(str(name)),)
+        index = pandas_index(values)
         length = len(values)
     if length != rows:
         raise ValueError(f"{role} has {length} values for {rows} rows. Give one for each row.")

@@ -23,10 +23,12 @@ def binned(data: Dataset, *, max_bins: int = 255) -> Dataset:
     and none spans a wide gap. Thresholds stay in the user's units. Categories, and columns with
     few values, lose nothing.
     """
-    data, max_bins = as_dataset(data), checks.whole("max_bins", max_bins, 2, MOST_BINS)
+    data = as_dataset(data)
+    max_bins = checks.whole("max_bins", max_bins, 2, MOST_BINS)
     weights = np.sort(data.weights[data.weights > 0])
     one_row = weight_of_one_row(weights.sum(), len(weights), (weights % 1 == 0).all())
-    encoded, greatest = [], []
+    encoded = []
+    greatest = []
     for feature, codes, (values, tally) in zip(
         data.features, data.columns.codes, tallies(data, max_bins), strict=True
     ):
@@ -34,7 +36,8 @@ def binned(data: Dataset, *, max_bins: int = 255) -> Dataset:
         if feature.kind != "category" and len(values) > max_bins + 1 and len(tally.least):
             least, most = bin_ends(tally, max_bins, one_row)
             codes = bin_of_each(values, edges_between(least, most, feature)).take(codes)
-            low, high = np.append(np.nan, least), np.append(np.nan, most)
+            low = np.append(np.nan, least)
+            high = np.append(np.nan, most)
         encoded.append((codes, low))
         greatest.append(high)
     return attrs.evolve(data, bins=attrs.evolve(pack(encoded), greatest=np.concatenate(greatest)))
@@ -57,7 +60,8 @@ def tallies(data: Dataset, max_bins: int | None) -> Iterator[tuple[Array, Tally]
         mass = np.bincount(data.columns.codes[j], weights, len(values))[1:]
         seen = values[1:]
         if not mass.all():
-            seen, mass = seen[mass > 0], mass[mass > 0]
+            seen = seen[mass > 0]
+            mass = mass[mass > 0]
         keeps_all = max_bins is None or feature.kind == "category"
         tally = Tally(seen, seen, mass, np.inf if keeps_all else buckets)
         yield values, tally if len(seen) <= tally.most else merged(tally)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from puretree._engine.encoding import distinct_in_array, distinct_in_list
+from puretree.data.ranking import distinct_in_array, distinct_in_list
 from puretree.records.schema import Kind, as_label, kind_of, microseconds, nanoseconds, to_number
 from puretree.values import Array
 
@@ -58,7 +58,8 @@ def read_cells(column: Any, name: str) -> Cells:
 def _from_array(array: Array, name: str) -> Cells:
     if array.ndim != 1:
         raise ValueError(f"{name} has shape {array.shape}. Pass one value for each row.")
-    kind, missing = array.dtype.kind, None
+    kind = array.dtype.kind
+    missing = None
     if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
         if kind not in "biufMm":
             return _from_list(array.tolist(), name)
@@ -142,7 +143,8 @@ def _from_series(column: Any, name: str) -> Cells:
     if not isinstance(series, nw.Series):
         return _from_array(np.asarray(column), name)
     dtype = series.dtype
-    boolean, wide = isinstance(dtype, nw.Boolean), isinstance(dtype, nw.Int128 | nw.UInt128)
+    boolean = isinstance(dtype, nw.Boolean)
+    wide = isinstance(dtype, nw.Int128 | nw.UInt128)
     if dtype.is_float() or boolean or (dtype.is_integer() and not wide):
         if not series.null_count():
             return Measurements("number", series.to_numpy())
@@ -220,7 +222,8 @@ def as_numbers(cells: Cells, name: str) -> Array:
     if isinstance(cells, Labels):
         numbers = [np.nan if level is None else to_number(level) for level in cells.levels]
         return _floats(numbers, name)[cells.index]
-    values, missing = cells.values, cells.missing
+    values = cells.values
+    missing = cells.missing
     if values.dtype.kind in "Mm":
         if missing is not None:
             values = np.where(missing, values.dtype.type("NaT", "D"), values)
@@ -258,7 +261,8 @@ def same_cells(a: Cells, b: Cells) -> bool:
     """Whether two columns hold the same value in every row."""
     if isinstance(a, Measurements) and isinstance(b, Measurements):
         return a.kind == b.kind and np.array_equal(a.values, b.values)
-    a, b = as_labels(a, "a column"), as_labels(b, "a column")
+    a = as_labels(a, "a column")
+    b = as_labels(b, "a column")
     place = {level: i for i, level in enumerate(a.levels)}
     if place.keys() != set(b.levels):
         return False

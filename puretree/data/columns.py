@@ -74,10 +74,15 @@ def pack(encoded: Iterable[tuple[Array, Array]], cells: int = 0) -> Columns:
 
     The number of ``cells``, if it is given, saves the codes from being moved as they grow.
     """
-    codes, distinct, offsets, narrow = io.BytesIO(bytes(4 * cells)), io.BytesIO(), [0], True
+    codes = io.BytesIO(bytes(4 * cells))
+    distinct = io.BytesIO()
+    offsets = [0]
+    narrow = True
     for own_codes, values in encoded:
         if narrow and not (len(own_codes) >= _LONG and _fits_float32(values)):
-            narrow, so_far, distinct = False, distinct.getvalue(), io.BytesIO()
+            narrow = False
+            so_far = distinct.getvalue()
+            distinct = io.BytesIO()
             distinct.write(np.frombuffer(so_far, np.float32).astype(float).data)
         codes.write(own_codes.data)
         distinct.write((values.astype(np.float32) if narrow else values).data)

@@ -66,7 +66,8 @@ class Confiner:
         offered = {feature.name: feature for feature in self._features}
 
         def renewed(own: Feature) -> Feature:
-            given, needed = offered.get(own.name), named.get(own.name, set())
+            given = offered.get(own.name)
+            needed = named.get(own.name, set())
             if given is None or own.bare != given.bare or not needed <= given.positions.keys():
                 return own
             trained = self._trained[own.name]

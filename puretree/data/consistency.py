@@ -27,7 +27,9 @@ def check_features(features: tuple[Feature, ...]) -> None:
 def check_columns(name: str, columns: Columns, features: tuple[Feature, ...]) -> int:
     """The number of rows, if every code stands for a value that its feature can have."""
     checks.instance(name, columns, Columns, _REMEDY)
-    codes, offsets, values = columns.codes, columns.offsets, columns.distinct
+    codes = columns.codes
+    offsets = columns.offsets
+    values = columns.distinct
     if codes.ndim != 2 or len(codes) != len(features) or offsets.shape != (len(features) + 1,):
         _refuse(f"{name} has codes of shape {codes.shape} for {len(features)} features")
     sizes = np.diff(offsets)

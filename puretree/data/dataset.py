@@ -223,7 +223,8 @@ def columns_at(data: Dataset, positions: Sequence[int]) -> Dataset:
 
 def cells_of(data: Dataset, j: int) -> Cells:
     """Column ``j`` as the values that it was encoded from."""
-    feature, numbers = data.features[j], data.columns.decode(j)
+    feature = data.features[j]
+    numbers = data.columns.decode(j)
     if feature.kind == "number":
         return Measurements("number", numbers)
 
@@ -320,11 +321,14 @@ def _dataset(
     rows = repeated_rows(roles.counts, len(roles.features)) if roles.counts else None
     encoded = encode_features(table, roles, rows)
     if rows is not None:
-        targets, weights = targets[rows], weights[rows]
+        targets = targets[rows]
+        weights = weights[rows]
         if classes is not None:  # a class may be only in rows that are counted no times
             present, positions = np.unique(targets, return_inverse=True)
-            classes, targets = tuple(classes[k] for k in present), integers(positions)
-    columns, origin = as_columns(encoded), read_only(np.arange(len(weights)))
+            classes = tuple(classes[k] for k in present)
+            targets = integers(positions)
+    columns = as_columns(encoded)
+    origin = read_only(np.arange(len(weights)))
     gaps = (columns.codes.min(axis=1) == 0).tolist()
     return assembled(
         Dataset,

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from puretree._engine.encoding import Ranked, rank_columns
 from puretree.data.cells import (
     Cells,
     Labels,
@@ -18,6 +17,7 @@ from puretree.data.cells import (
 )
 from puretree.data.columns import Columns, pack
 from puretree.data.lookup import place_of
+from puretree.data.ranking import Ranked, rank_columns
 from puretree.data.text import as_dates, refuse_disguised, without_padding
 from puretree.records.schema import KINDS, Feature, Label, as_label, in_order
 from puretree.values import Array
@@ -35,7 +35,8 @@ def encode(name: str, cells: Cells, categorical: bool, order: Any = None) -> Enc
     """
     title = f"Column {name!r}"
     if isinstance(cells, Labels) and order is None and not categorical:
-        order, categorical = cells.order, cells.declared
+        order = cells.order
+        categorical = cells.declared
     if order is not None:
         return _ordered_category(name, as_labels(cells, title), order)
     if isinstance(cells, Measurements) and not categorical and fits_float64(cells):

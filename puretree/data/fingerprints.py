@@ -35,7 +35,8 @@ def shares_rows(fingerprint: Fingerprint, names: Iterable[str], data: Dataset) -
     _, distinct = np.unique(data.origin[data.weights > 0], return_index=True)
     hashes, times = np.unique(_row_hashes(data, names)[distinct], return_counts=True)
     twin = (times[times > 1].sum() + 2) / (len(distinct) + 2)  # as if there were one more pair
-    size, found = len(fingerprint.hashes), np.isin(fingerprint.hashes, hashes).sum()
+    size = len(fingerprint.hashes)
+    found = np.isin(fingerprint.hashes, hashes).sum()
     as_many = (
         math.comb(size, k) * twin**k * (1 - twin) ** (size - k) for k in range(found, size + 1)
     )

@@ -119,7 +119,8 @@ def _deal_groups(data: Dataset, group: Array, shares: Array, seed: int) -> Array
     # A group goes where it would leave the least full, for its share, the classes that it brings.
     brings = counts / class_sizes
     halfway = (counts * brings).sum(axis=1) / 2
-    filled, part = np.zeros((len(shares), len(class_sizes))), np.empty(len(counts), np.intp)
+    filled = np.zeros((len(shares), len(class_sizes)))
+    part = np.empty(len(counts), np.intp)
     empty = set(range(len(shares)))
     for dealt, g in enumerate(order.tolist()):
         none_to_spare = len(order) - dealt == len(empty)
@@ -146,7 +147,8 @@ def forward_folds(
     """
     live = np.flatnonzero(as_dataset(data).weights)
     times, kind = times_of(data, by)
-    times, gap = times[live], _as_gap(gap, kind)
+    times = times[live]
+    gap = _as_gap(gap, kind)
     starts = _period_starts(times, checks.whole("k", k, 1))
     if not (times + gap < starts[0]).any():
         raise ValueError("gap leaves the first fold no rows to train on. Shorten it, or lower k.")

@@ -64,7 +64,8 @@ def times_of(data: Dataset, by: Any) -> tuple[Array, Kind]:
         return np.unique(data.index, return_inverse=True)[1], "number"
     if isinstance(by, str | int):
         j = _column(data, by, "by")
-        feature, times = data.features[j], data.columns.decode(j)
+        feature = data.features[j]
+        times = data.columns.decode(j)
     else:
         given = by(data) if callable(by) else by
         feature, values = encode("by", read_cells(given, "by"), categorical=False)
@@ -86,8 +87,10 @@ def _column(data: Dataset, key: Any, option: str) -> int:
 
 def _lined_up(labels: GroupLabels, data: Dataset, option: str, follow_data: bool) -> Array:
     """Labels for the rows of the original table or of ``data``, where only one can be meant."""
-    codes, table = labels.codes, data.source
-    fits_table, fits_data = len(codes) == table.rows and not follow_data, len(codes) == len(data)
+    codes = labels.codes
+    table = data.source
+    fits_table = len(codes) == table.rows and not follow_data
+    fits_data = len(codes) == len(data)
     if follow_data and not fits_data:
         raise ValueError(
             f"{option} returned {len(codes)} labels for {len(data)} rows. "

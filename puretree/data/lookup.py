@@ -61,7 +61,8 @@ def _other_kind(label: Label, feature: Feature) -> str:
 
 
 def _position(label: Label, feature: Feature) -> int:
-    known, kinds = feature.positions, feature.level_kinds
+    known = feature.positions
+    kinds = feature.level_kinds
     if label in known:
         return known[label]
     if not known and not feature.ordered:  # the model doesn't use the column, or only its gaps

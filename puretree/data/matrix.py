@@ -51,7 +51,8 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
     columns = np.zeros((len(features), table.rows))
 
     def fill(name: str) -> None:
-        j, needed = place[name], used is None or name in used
+        j = place[name]
+        needed = used is None or name in used
         column = _needed_column(table, name) if needed else table.columns.get(name)
         if isinstance(X, Dataset) and column is not None:
             columns[j] = _recoded(X, column, features[j])
@@ -140,7 +141,8 @@ def _under_our_names(table: Table, names: Sequence[str]) -> Table:
 
 def _goes_by_position(table: Table, names: list[str]) -> bool:
     """Whether the model was trained on an array, and the table's names are no help."""
-    theirs, width = table.columns.keys(), len(names)
+    theirs = table.columns.keys()
+    width = len(names)
     if names != default_names(width) or theirs >= {*names}:
         return False
     counts_from_1 = "x0" not in theirs and f"x{width}" in theirs

@@ -99,9 +99,11 @@ def named_row(row: Any) -> Mapping[Any, Any] | None:
 def first_row(frame: Any) -> dict[str, Any]:
     """A data frame's first row by name, which is far quicker to get than its columns."""
     if pandas_index(frame) is not None:
-        names, values = frame.columns.tolist(), frame.to_numpy(object)[0].tolist()
+        names = frame.columns.tolist()
+        values = frame.to_numpy(object)[0].tolist()
     elif hasattr(frame, "to_pylist"):
-        names, values = frame.column_names, [column[0].as_py() for column in frame.columns]
+        names = frame.column_names
+        values = [column[0].as_py() for column in frame.columns]
     else:
         names, values = (frame.columns, frame.row(0)) if hasattr(type(frame), "row") else ((), ())
     return dict(zip(_names(names, "X"), values, strict=True))
@@ -221,7 +223,8 @@ def column_names(names: Collection[str], keys: Any, option: str) -> list[str]:
     """The columns that an option lists, by name or by position. One key needs no list."""
     if isinstance(keys, str) or not isinstance(keys, Iterable):
         keys = [] if keys is None else [keys]
-    listed, found = list(names), []
+    listed = list(names)
+    found = []
     for key in keys:
         if not isinstance(key, str) and str(key) not in names:
             key = listed[checks.whole(option, key, 0, len(listed) - 1)]

@@ -49,7 +49,9 @@ _MONTH = (
     r"|oct(ober)?|nov(ember)?|dec(ember)?)\.?"
 )
 _DAY = r"\d\d?(st|nd|rd|th|er|\.)?"
-_D, _M, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])", r"(1[5-9]|2[01])\d\d"
+_D = r"(0?[1-9]|[12]\d|3[01])"
+_M = r"(0?[1-9]|1[0-2])"
+_YEAR = r"(1[5-9]|2[01])\d\d"
 _BY = r"[-/.][ ]?"
 _DATE = re.compile(
     rf"""
@@ -107,7 +109,8 @@ def as_dates(labels: list[Any]) -> tuple[list[Any], int] | None:
 
     With them comes the number that were lost for being less than a microsecond from another.
     """
-    dates, exact = [], set()
+    dates = []
+    exact = set()
     for label in labels:
         is_iso = type(label) is str and _ISO_DATE.fullmatch(unpadded(label))
         date = from_iso(label) if is_iso else None

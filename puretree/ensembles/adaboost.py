@@ -86,7 +86,8 @@ def _votes(member: Member, data: Dataset, query: Query) -> Array:
         if member.table.kind[node] == LEAF:
             below.append(vote_of_node[node])
         else:
-            left, right = below.pop(), below.pop()
+            left = below.pop()
+            right = below.pop()
             is_left = goes_left(split_at(member, node), data)
             below.append(right + is_left * (left - right))  # which is quicker than np.where
     return below.pop()
@@ -104,7 +105,8 @@ def _stepping(
     checks.whole("seed", seed, 0)
     checks.instance("rule", rule, BoostRule, "Pass pt.samme, or a pt.BoostRule(say, update).")
     rate = checks.real("learning_rate", learning_rate, 0, 1e6, ends="(]")
-    fit, query = Fit(learner, data, rounds), Query(data, data.features)
+    fit = Fit(learner, data, rounds)
+    query = Query(data, data.features)
     classes_present = int(np.count_nonzero(np.bincount(data.targets, data.weights)))
     starting_weights = np.where(data.weights > 0, BoostState(data).weights, 1)
 
@@ -118,14 +120,17 @@ def _stepping(
         wrong = _votes(member, data, query) != data.targets
         error = weighted_error(state.weights, wrong)
         if error == 0:
-            say, weights = _say_of_a_perfect_member(state, query), state.weights
+            say = _say_of_a_perfect_member(state, query)
+            weights = state.weights
         else:
             full_say = checked_say(rule, error, classes_present)
             if full_say <= _NO_SAY:
                 return None
             say = rate * full_say
             weights = _normalised(checked_update(rule, state.weights, wrong, say), data)
-        members, says, errors = (*state.members, member), (*state.says, say), (*state.errors, error)
+        members = (*state.members, member)
+        says = (*state.says, say)
+        errors = (*state.errors, error)
         return BoostState(data, weights, members, says, errors)
 
     return step

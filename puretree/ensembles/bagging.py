@@ -44,15 +44,19 @@ def bag(
     Member ``i`` depends only on ``seed`` and ``i``, and members are numbered from ``first``, so
     ``bag(data, size=3) + bag(data, size=2, first=3) == bag(data, size=5)``.
     """
-    data, size = as_dataset(data), checks.whole("size", size, 1)
-    seed, first = checks.whole("seed", seed, 0), checks.whole("first", first, 0)
-    samples, fit = Samples(sampler, data), Fit(learner, data, size)
+    data = as_dataset(data)
+    size = checks.whole("size", size, 1)
+    seed = checks.whole("seed", seed, 0)
+    first = checks.whole("first", first, 0)
+    samples = Samples(sampler, data)
+    fit = Fit(learner, data, size)
     numbers = range(first, first + size)
 
     def sample(i: int) -> tuple[Array, int, int, str]:
         own_seed = seeds.derive(seed, i)
         counts = samples.counts(own_seed)
-        weights, digest = samples.weights(counts, own_seed), _digest_of_sample(data, counts)
+        weights = samples.weights(counts, own_seed)
+        digest = _digest_of_sample(data, counts)
         return weights, seeds.derive(own_seed, 1), own_seed, digest
 
     # A small forest takes a tenth less time if drawing and growing don't take turns in the caches.
@@ -134,7 +138,8 @@ class OutOfBag(Value):
         return None if self.classes is None else self.outputs
 
     def __repr__(self) -> str:
-        rows, missing = len(self.outputs), self.missing.sum()
+        rows = len(self.outputs)
+        missing = self.missing.sum()
         return f"OutOfBag(score {self.score:.4g}, {rows} rows, {missing} missing)"
 
 
@@ -147,9 +152,11 @@ def out_of_bag(
     progress: checks.Progress = None,
 ) -> OutOfBag:
     """Predictions and a score for the training rows, with no need of a validation set."""
-    left_out_of, query = rows_left_out(model, data, sampler), Query(data, model.features)
+    left_out_of = rows_left_out(model, data, sampler)
+    query = Query(data, model.features)
     check_default_metric(model, metric)
-    total, weight = np.zeros((len(data), 1)), np.zeros(len(data))
+    total = np.zeros((len(data), 1))
+    weight = np.zeros(len(data))
     for i in checks.watched(range(len(model)), progress):
         share = model.weights[i] * left_out_of(i)
         total = total + share[:, None] * contribution(model, model[i], query)
@@ -179,7 +186,8 @@ def rows_left_out(model: Ensemble, data: Dataset, sampler: Sampler) -> Callable[
             f"{data!r} is not the data that the model was grown on: its rows, their order or "
             "their weights differ. Pass that data set, or use pt.score for new rows."
         )
-    samples, drawn = Samples(sampler, data), model.sampling
+    samples = Samples(sampler, data)
+    drawn = model.sampling
 
     def left_out_of(i: int) -> Array:
         counts = samples.counts(drawn.seeds[i])

@@ -35,7 +35,8 @@ def _samme_say(error: float, n_classes: int) -> float:
 def _samme_update(weights: Array, wrong: Array, say: float) -> Array:
     """Wrong rows grow by ``exp(say)``. Where that could overflow, all are scaled down alike."""
     excess = max(say - _LARGEST_EXPONENT, 0)
-    if_right, if_wrong = math.exp(-excess), math.exp(min(say, _LARGEST_EXPONENT))
+    if_right = math.exp(-excess)
+    if_wrong = math.exp(min(say, _LARGEST_EXPONENT))
     return floats(np.asarray(weights) * np.where(wrong, if_wrong, if_right))
 
 
@@ -48,7 +49,8 @@ def weighted_error(weights: Any, wrong: Any) -> float:
     >>> weighted_error([1, 1, 2], [True, False, False])
     0.25
     """
-    weights, wrong = np.asarray(weights, dtype=float), np.asarray(wrong, dtype=bool)
+    weights = np.asarray(weights, dtype=float)
+    wrong = np.asarray(wrong, dtype=bool)
     if weights.shape != wrong.shape or not (weights.sum() > 0 and weights.min() >= 0):
         raise ValueError(
             f"weights {weights!r:.80} don't go with {wrong.size} rows. "

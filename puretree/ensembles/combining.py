@@ -43,7 +43,8 @@ def combine(
     members = [as_member(model, "models holds") for model in listed("models", models)]
     how = checks.one_of("how", how, ("mean", "vote"))
     weights = [1.0] * len(members) if weights is None else listed("weights", weights)
-    features, classes = gathered(own_members(members)), _shared_classes(members)
+    features = gathered(own_members(members))
+    classes = _shared_classes(members)
     monotone = _shared_constraints(members, classes)
     return Ensemble(features, classes, members, weights, how, monotone=monotone)
 
@@ -86,12 +87,15 @@ def stack(
     parts = folds_of(data, folds, k, seed, groups)
     learners = [as_learner(learner, "learners") for learner in listed("learners", learners)]
     final = None if final is None else as_learner(final, "final")
-    size, rows = len(learners), np.concatenate([fold.held for fold in parts])
+    size = len(learners)
+    rows = np.concatenate([fold.held for fold in parts])
     in_order = rows.argsort(kind="stable")
 
     def member(i: int) -> tuple[Member, Array]:
         """Learner ``i``'s model of all the data, and its outputs for each row when held out."""
-        learner, own_seed, by_fold = learners[i], seeds.derive(seed, i), []
+        learner = learners[i]
+        own_seed = seeds.derive(seed, i)
+        by_fold = []
         for train, held in parts:
             model = learn(learner, rows_at(data, train), own_seed)
             by_fold.append(aligned(model, data.classes, Query(rows_at(data, held), data.features)))

@@ -78,7 +78,9 @@ class Fit:
     """
 
     def __init__(self, learner: Learner, data: Dataset, calls: int) -> None:
-        self.learner, self.data, self.calls = as_learner(learner), data, calls
+        self.learner = as_learner(learner)
+        self.data = data
+        self.calls = calls
         self._confine = Confiner(data)
         self._grow: Grower | None = None
         # grow skips rows of no weight by itself, so it needs no copies and is set up only once.

@@ -26,7 +26,8 @@ def _bootstrap(chances: Array, uniform: Array, size: int) -> Array:
     A row counts for the times that it was drawn over its chance, so that its weight has its effect
     only once. The counts add up to ``size``, on average.
     """
-    rows, draws = len(chances), len(uniform)
+    rows = len(chances)
+    draws = len(uniform)
     drawn = chances.cumsum()[:-1].searchsorted(np.sort(rows * uniform))
     return np.bincount(drawn, minlength=rows) * (size / draws / chances)
 
@@ -67,11 +68,14 @@ class _Bootstrap(_BuiltIn):
         if self.by_class and data.classes is None:
             raise ValueError(f"{data!r} has no classes to sample within. Use pt.bootstrap.")
         labels = data.targets[rows] if self.by_class else np.zeros(len(rows), np.intp)
-        order, sizes = labels.argsort(kind="stable"), np.unique(labels, return_counts=True)[1]
+        order = labels.argsort(kind="stable")
+        sizes = np.unique(labels, return_counts=True)[1]
         wanted = np.full_like(sizes, sizes.min()) if self.balanced else sizes
-        expected, ends = _expected_draws(data.weights[rows[order]]), sizes.cumsum()
+        expected = _expected_draws(data.weights[rows[order]])
+        ends = sizes.cumsum()
         if (expected == 1).all():
-            start, size = (ends - sizes).repeat(wanted), sizes.repeat(wanted)
+            start = (ends - sizes).repeat(wanted)
+            size = sizes.repeat(wanted)
             return lambda seed: np.bincount(
                 order[start + seeds.below(seed, len(size), size)], minlength=len(rows)
             )
@@ -81,7 +85,8 @@ class _Bootstrap(_BuiltIn):
         strata = list(zip(_slices(ends), _slices(draws.cumsum()), wanted, strict=True))
 
         def draw(seed: int) -> Array:
-            uniform, counts = seeds.uniform(seed, int(draws.sum())), np.empty(len(rows))
+            uniform = seeds.uniform(seed, int(draws.sum()))
+            counts = np.empty(len(rows))
             for own_rows, own_draws, size in strata:
                 counts[order[own_rows]] = _bootstrap(chances[own_rows], uniform[own_draws], size)
             return counts
@@ -176,15 +181,18 @@ class Samples:
 
     def __init__(self, sampler: Sampler, data: Dataset) -> None:
         as_sampler(sampler)
-        self._weights, self._live = data.weights, data.weights > 0
+        self._weights = data.weights
+        self._live = data.weights > 0
         live = np.flatnonzero(self._live)
         rows, self._place = live, np.zeros(len(data), np.intp)  # of each row's stand-in, in rows
         self._place[live] = np.arange(len(live))
         if (np.diff(data.origin[live]) <= 0).any():
             _, first, copy_of = np.unique(data.origin[live], return_index=True, return_inverse=True)
-            rows, self._place[live] = np.sort(live[first]), first.argsort().argsort()[copy_of]
+            rows = np.sort(live[first])
+            self._place[live] = first.argsort().argsort()[copy_of]
             data = with_weights(data, np.bincount(rows[self._place], data.weights, len(data)))
-        self._kept, self.is_built_in = None, isinstance(sampler, _BuiltIn)
+        self._kept = None
+        self.is_built_in = isinstance(sampler, _BuiltIn)
         if isinstance(sampler, _BuiltIn):
             self._draw = sampler.among(data, rows)
             if sampler.draws_evenly and data.classes is not None:

@@ -33,15 +33,18 @@ def last_or_best(
     if held_loss is None:
         return deque(made, maxlen=1).pop()
     candidates = made if start is None else chain([start], made)
-    best, last_gain = next(candidates), 0
+    best = next(candidates)
+    last_gain = 0
     first = least = at_last_gain = _a_number(held_loss(best))
     for number, state in enumerate(candidates, 1):
         loss = _a_number(held_loss(state))
         if loss < least:
-            best, least = state, loss
+            best = state
+            least = loss
         slight = 0 if patience else _SLIGHT * min(abs(at_last_gain), first - at_last_gain)
         if loss < at_last_gain - slight:
-            last_gain, at_last_gain = number, loss
+            last_gain = number
+            at_last_gain = loss
         elif number - last_gain >= (patience or max(20, last_gain // 4)):
             break
     return best

@@ -22,7 +22,8 @@ def variance_of_mean(variance: float, correlation: float, size: int) -> float:
     >>> variance_of_mean(4.0, 0.25, 3)
     2.0
     """
-    size, s2 = checks.whole("size", size, 1), checks.real("variance", variance, 0)
+    size = checks.whole("size", size, 1)
+    s2 = checks.real("variance", variance, 0)
     rho = checks.real("correlation", correlation, -1 / max(size - 1, 1), 1, ends="[]")
     return max(rho * s2 + (1 - rho) * s2 / size, 0.0)
 
@@ -62,10 +63,13 @@ def bias_variance(
     correlation is between members at a fixed input, across training sets.
     """
     checks.function("training_set", training_set, "from a seed to a data set")
-    truth, sets = as_dataset(truth, "truth"), checks.whole("sets", sets, 2)
+    truth = as_dataset(truth, "truth")
+    sets = checks.whole("sets", sets, 2)
     sizes = tuple(checks.whole("sizes", size, 1) for size in listed("sizes", sizes))
-    sampler, seed = None if sampler is None else as_sampler(sampler), checks.whole("seed", seed, 0)
-    learner, members = as_learner(learner), 2 * max(2, *sizes)
+    sampler = None if sampler is None else as_sampler(sampler)
+    seed = checks.whole("seed", seed, 0)
+    learner = as_learner(learner)
+    members = 2 * max(2, *sizes)
 
     def outputs_for_set(i: int) -> Array:
         data = as_dataset(training_set(seeds.derive(seed, i)), "What training_set returns")
@@ -74,8 +78,10 @@ def bias_variance(
                 f"training_set returned {data!r}, which doesn't go with truth, {truth!r}. "
                 "Make both for one task, with every class among the labels of truth."
             )
-        query, fit = Query(truth, data.features), Fit(learner, data, members)
-        samples, found = None if sampler is None else Samples(sampler, data), []
+        query = Query(truth, data.features)
+        fit = Fit(learner, data, members)
+        samples = None if sampler is None else Samples(sampler, data)
+        found = []
         for own in (seeds.derive(seed, i, member) for member in range(members)):
             weights = samples.weights(samples.counts(own), own) if samples else data.weights
             found.append(aligned(fit(weights, seeds.derive(own, 1)), truth.classes, query))
@@ -88,8 +94,10 @@ def bias_variance(
 def _decomposed(outputs: Array, truth: Dataset, sizes: tuple[int, ...]) -> BiasVariance:
     """From ``outputs[set, member, row, output]``. Half of the members estimate, half observe."""
     y = wanted_outputs(truth, outputs)
-    sets, m = len(outputs), outputs.shape[1] // 2
-    sample, others = outputs[:, :m], outputs[:, m:]
+    sets = len(outputs)
+    m = outputs.shape[1] // 2
+    sample = outputs[:, :m]
+    others = outputs[:, m:]
 
     def over_inputs(values: Array) -> float:
         return float(np.average(values.sum(axis=-1), weights=truth.weights))

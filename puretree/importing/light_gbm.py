@@ -16,7 +16,8 @@ from puretree.records.nodes import Leaf, Node
 _Fields = Mapping[str, str]
 _ZERO = float(np.float32(1e-35))  # LightGBM reads anything as small as this as zero
 _ZEROS = (-_ZERO, math.nextafter(_ZERO, math.inf))
-_NOTHING_IS_MISSING, _ZERO_IS_MISSING = 0, 1
+_NOTHING_IS_MISSING = 0
+_ZERO_IS_MISSING = 1
 _OBJECTIVES: Mapping[str, tuple[Link, str]] = {
     "regression": ("identity", "squared"),
     "regression_l1": ("identity", "absolute"),
@@ -56,7 +57,8 @@ def from_lightgbm(model: Any, X: Any = None) -> Ensemble:
         Column(attrs.evolve(feature, has_missing=j in with_gaps), levels)
         for j, (feature, levels) in enumerate(_columns(head, options, booster, X))
     ]
-    roots, outputs = [_root(tree, columns) for tree in trees], int(head["num_tree_per_iteration"])
+    roots = [_root(tree, columns) for tree in trees]
+    outputs = int(head["num_tree_per_iteration"])
     rounds = [roots[first : first + outputs] for first in range(0, len(roots), outputs)]
     rate = float(details[0].removeprefix("sigmoid:")) if objective == "binary" else 1.0
     if "average_output" in head:
@@ -79,7 +81,8 @@ def _numbers(tree: _Fields, *names: str) -> list[tuple[float, ...]]:
 def _columns(head: _Fields, options: _Fields, booster: Any, X: Any) -> Iterator[Column]:
     """A booster has the levels of each of pandas' categoricals, but doesn't say whose they are."""
     levels = booster.pandas_categorical or []
-    names, seen = head["feature_names"].split(" "), head["feature_infos"].split()
+    names = head["feature_names"].split(" ")
+    seen = head["feature_infos"].split()
     declared = options.get("categorical_feature", "").split(",")
     # What it saw in a column is "[least:most]", or "none", or a list of codes.
     by_subsets = [j for j, own in enumerate(seen) if own[0] not in "[n" or str(j) in declared]

@@ -89,9 +89,13 @@ class Fork(NamedTuple):
             raise refusal("a number that stands for missing, in deep trees", "Refit it with NaN.")
         half = self._replace(left=_halved(self.left), right=_halved(self.right), gain=self.gain / 2)
         if self.missing_left:
-            lower, upper, between = half.below(threshold), half.below(gap[1]), gap[0]
+            lower = half.below(threshold)
+            upper = half.below(gap[1])
+            between = gap[0]
         else:
-            lower, upper, between = half.below(gap[0]), half.below(threshold), gap[1]
+            lower = half.below(gap[0])
+            upper = half.below(threshold)
+            between = gap[1]
         return Branch(Threshold(name, between), lower, upper, rows=plain.rows, gain=0)
 
 
@@ -115,7 +119,8 @@ def boosted(
     rate: float = 1.0,
 ) -> Ensemble:
     """The sum of ``rounds``, each of which has the root of one tree, or of one for each output."""
-    features, classes = tuple(each.feature for each in columns), classes_of(source)
+    features = tuple(each.feature for each in columns)
+    classes = classes_of(source)
     link, loss = objective
     has_classes = link not in ("identity", "log")
     if hasattr(source, "fit") and has_classes != (classes is not None):

@@ -67,7 +67,8 @@ def _directions(estimator: Any) -> Iterable[int]:
 def _tree_or_forest(estimator: Any, columns: list[Column]) -> Model:
     if estimator.n_outputs_ > 1 and hasattr(estimator, "classes_"):
         raise refusal(f"classes in {estimator.n_outputs_} outputs", "Fit a model for each.")
-    features, classes = tuple(each.feature for each in columns), classes_of(estimator)
+    features = tuple(each.feature for each in columns)
+    classes = classes_of(estimator)
     monotone = {f.name: sign for f, sign in zip(features, _directions(estimator), strict=False)}
     if not hasattr(estimator, "estimators_"):
         return _tree(estimator, features, classes, monotone)
@@ -107,7 +108,8 @@ def _histogram_boosting(estimator: Any, columns: list[Column]) -> Ensemble:
             if node["is_leaf"]:
                 nodes[i] = Leaf(node["value"], int(node["count"]), node["count"])
                 continue
-            left, right = nodes[node["left"]], nodes[node["right"]]
+            left = nodes[node["left"]]
+            right = nodes[node["right"]]
             missing_left = bool(node["missing_go_to_left"])
             fork = Fork(inner[node["feature_idx"]], left, right, missing_left, node["gain"])
             if node["is_categorical"]:
@@ -132,7 +134,8 @@ _FAMILIES = {
 
 
 def _preorder(left: list[int], right: list[int]) -> list[int]:
-    order, waiting = [], [0]
+    order = []
+    waiting = [0]
     while waiting:
         node = waiting.pop()
         order.append(node)
@@ -145,7 +148,8 @@ def _tree(estimator: Any, features: tuple[Feature, ...], classes: Any, monotone:
     """From their columns to ours, since a forest has too many nodes to make records of."""
     theirs = estimator.tree_
     order = _preorder(theirs.children_left.tolist(), theirs.children_right.tolist())
-    left, right = theirs.children_left[order], theirs.children_right[order]
+    left = theirs.children_left[order]
+    right = theirs.children_right[order]
     is_branch = left >= 0
     weight = theirs.weighted_n_node_samples[order]
     loss = theirs.impurity * theirs.weighted_n_node_samples

@@ -42,8 +42,10 @@ def from_xgboost(model: Any, X: Any = None) -> Ensemble:
         raise TypeError(f"model is a {type(model).__name__}. Pass an XGBoost estimator or Booster.")
     saved = json.loads(booster.save_raw("json"))
     learner = saved["learner"]
-    outer, shape = learner["gradient_booster"], learner["learner_model_param"]
-    objective, forest = learner["objective"]["name"], outer.get("gbtree", outer)["model"]
+    outer = learner["gradient_booster"]
+    shape = learner["learner_model_param"]
+    objective = learner["objective"]["name"]
+    forest = outer.get("gbtree", outer)["model"]
     if outer["name"] == "gblinear":
         raise refusal("the linear booster")
     if objective not in _OBJECTIVES:
@@ -79,7 +81,8 @@ def _float32(numbers: Any) -> Array:
 
 def _columns(learner: Any, forest: Any, X: Any, version: list[int]) -> Iterator[Column]:
     count = int(learner["learner_model_param"]["num_feature"])
-    kinds, stored = learner["feature_types"], forest.get("cats", {}).get("enc")
+    kinds = learner["feature_types"]
+    stored = forest.get("cats", {}).get("enc")
     for j, name in enumerate(learner["feature_names"] or default_names(count)):
         if not kinds or kinds[j] != "c":
             yield column(name)
@@ -120,7 +123,8 @@ def _subsets(tree: Any) -> dict[int, set[int]]:
 
 def _root(tree: Any, columns: list[Column], rate: float, missing: np.float32) -> Node:
     """Nodes come before their children. A leaf's value stands in place of a threshold."""
-    numbers, subsets = _float32(tree["split_conditions"]), _subsets(tree)
+    numbers = _float32(tree["split_conditions"])
+    subsets = _subsets(tree)
     thresholds = past_float32(np.nextafter(numbers.astype(np.float32), -np.inf))
     edges = past_float32(np.array([np.nextafter(missing, -np.inf), missing]))
     gap = None if np.isnan(missing) else (edges[0], edges[1])
@@ -130,12 +134,14 @@ def _root(tree: Any, columns: list[Column], rate: float, missing: np.float32) ->
     vectors = _float32(tree["leaf_weights"]).reshape(-1, width) if width > 1 else None
     nodes: dict[int, Node] = {}
     for i in reversed(range(len(numbers))):
-        left, right = tree["left_children"][i], tree["right_children"][i]
+        left = tree["left_children"][i]
+        right = tree["right_children"][i]
         if left < 0:
             value = numbers[i] if vectors is None else vectors[right]
             nodes[i] = Leaf(rate * value, 0, tree["sum_hessian"][i])
             continue
-        own, missing_left = columns[tree["split_indices"][i]], bool(tree["default_left"][i])
+        own = columns[tree["split_indices"][i]]
+        missing_left = bool(tree["default_left"][i])
         fork = Fork(own, nodes[left], nodes[right], missing_left, tree["loss_changes"][i])
         if i in subsets:
             goes_left = {code: code not in subsets[i] for code in own.levels}

@@ -44,7 +44,8 @@ class Probe:
     def __init__(
         self, model: Model, member: Member, X: Any, features: tuple[Feature, ...], needed: Set[str]
     ) -> None:
-        self._member, self._classes = member, model.classes
+        self._member = member
+        self._classes = model.classes
         self._query = Query(X, features, used=needed)
         self.matrix = self._query.matrix = self._query.matrix.copy()
         # Trees read the matrix, but another library's model reads the table for itself.
@@ -68,14 +69,16 @@ class Probe:
         return self._changed(column, number, cells.repeat(len(self.matrix)))
 
     def _changed(self, column: int, numbers: Array | float, cells: Array | None) -> Array:
-        own_numbers, own_table = self.matrix[:, column].copy(), self._query.X
+        own_numbers = self.matrix[:, column].copy()
+        own_table = self._query.X
         self.matrix[:, column] = numbers
         if self._table is not None:
             name = self._query.features[column].name
             columns: dict[str, Any] = {**self._table.columns, name: cells}
             self._query.X = columns if self._table.named else np.column_stack([*columns.values()])
         outputs = self.unchanged()
-        self.matrix[:, column], self._query.X = own_numbers, own_table
+        self.matrix[:, column] = own_numbers
+        self._query.X = own_table
         return outputs
 
 
@@ -171,7 +174,8 @@ def partial_dependence(
     else:
         numbers = _chosen_values(feature, chosen)
     if flatten(model).baseline and sums_of(model):  # a sum of trees
-        flat, means = flatten(model), np.zeros((len(numbers), model.outputs or 0))
+        flat = flatten(model)
+        means = np.zeros((len(numbers), model.outputs or 0))
         for i, rows, total in _swept(model, probe.matrix, j, numbers, progress):
             means[i] += (weights[rows, None] * finished(flat, total)).sum(axis=0)
         means /= weights.sum()
@@ -278,10 +282,13 @@ def _swept(
 
     From one number to the next few splits turn the other way, and only the rows below those move.
     """
-    routes, sums = routes_of(model), sums_of(model)
+    routes = routes_of(model)
+    sums = sums_of(model)
     assert sums is not None
-    turning, step = _turning(model, j, numbers), 1 + _LEAVES_HELD // len(routes.roots)
-    walk, starts = router(routes, len(matrix)).walk, range(0, len(matrix), step)
+    turning = _turning(model, j, numbers)
+    step = 1 + _LEAVES_HELD // len(routes.roots)
+    walk = router(routes, len(matrix)).walk
+    starts = range(0, len(matrix), step)
     for task in checks.watched(range(len(starts) * len(numbers)), progress):
         part, i = divmod(task, len(numbers))
         rows = slice(starts[part], starts[part] + step)

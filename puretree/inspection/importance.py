@@ -108,7 +108,8 @@ def _gains(model: Model) -> Mapping[str, float]:
         measured = np.where(np.isnan(table.gain), 0, table.gain)  # but for a split written by hand
         by_column = np.bincount(table.feature, measured * (table.weight / (table.weight[0] or 1)))
         return {model.features[j].name: gain for j, gain in enumerate(by_column.tolist()) if gain}
-    flat, total = flatten(model), defaultdict[str, float](float)
+    flat = flatten(model)
+    total = defaultdict[str, float](float)
     for term in flat.terms:
         if flat.final is not None or not isinstance(term.part, Tree | Ensemble):
             raise ValueError(
@@ -140,7 +141,8 @@ def permutation_importance(
     judge = judge_of(model, data, metric)
     if not model.features:
         raise ValueError(f"{model!r} names no columns to shuffle. Combine it with a tree.")
-    sampler, seed = as_sampler(sampler), checks.whole("seed", seed, 0)
+    sampler = as_sampler(sampler)
+    seed = checks.whole("seed", seed, 0)
     checks.one_of("out_of_bag", out_of_bag, (False, True))
     repeats = (1 if out_of_bag else 5) if repeats is None else checks.whole("repeats", repeats, 1)
     live = data.weights > 0
@@ -152,7 +154,8 @@ def permutation_importance(
 
     model = cast(Ensemble, model)
     left_out_of = rows_left_out(model, data, sampler)
-    trials, weights = [], []
+    trials = []
+    weights = []
     for i in checks.watched(range(len(model)), progress):
         rows = left_out_of(i) & live
         if rows.sum() > 1 and model.weights[i]:
@@ -184,7 +187,8 @@ def _harms(
     probe = Probe(model, member, data, model.features, model.columns_used)
     read = member.columns_used if isinstance(member, Tree | Ensemble) else model.columns_used
     used = [j for j, feature in enumerate(model.features) if feature.name in read]
-    before, trials = goodness(probe.unchanged()), []
+    before = goodness(probe.unchanged())
+    trials = []
     for seed in shuffles:
         order = seeds.permutation(seed, len(data))
         harms = np.zeros(len(model.features))

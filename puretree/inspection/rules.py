@@ -54,14 +54,19 @@ class Condition:
         lows = [c.low for c in (self, other) if c.low is not None]
         highs = [c.high for c in (self, other) if c.high is not None]
         lists = [c.among for c in (self, other) if c.among is not None]
-        low, high = max(lows, key=to_number, default=None), min(highs, key=to_number, default=None)
-        among, outside = None, self.outside | other.outside
+        low = max(lows, key=to_number, default=None)
+        high = min(highs, key=to_number, default=None)
+        among = None
+        outside = self.outside | other.outside
         if low is not None and high is not None and to_number(low) >= to_number(high):
             lists = [frozenset()]
         if lists:
             among = frozenset.intersection(*lists) - outside
-            low, high, outside = None, None, frozenset()
-        missing, has_missing = self.missing and other.missing, self.has_missing or other.has_missing
+            low = None
+            high = None
+            outside = frozenset()
+        missing = self.missing and other.missing
+        has_missing = self.has_missing or other.has_missing
         return Condition(self.feature, low, high, among, outside, missing, self.order, has_missing)
 
     @property
@@ -76,7 +81,8 @@ class Condition:
         if not (self.order and self.among):
             return None
         places = [i for i, level in enumerate(self.order) if level in self.among]
-        first, last = min(places), max(places)
+        first = min(places)
+        last = max(places)
         if last - first + 1 != len(places):
             return None
         return (
@@ -211,7 +217,8 @@ def explain(tree: Tree, row: Any, *, label: Label | None = None) -> Rule:
             f"row is a table of {len(matrix)} rows. Pass one, or match pt.apply(tree, X) "
             "with the .leaf of each of pt.rules(tree)."
         )
-    [leaf], table = leaves_reached(tree, matrix).tolist(), tree.table
+    [leaf] = leaves_reached(tree, matrix).tolist()
+    table = tree.table
     known: Known = {}
     for node, left in _telling_turns(tree, leaf):
         j = table.feature.item(node)
@@ -230,10 +237,13 @@ def _telling_turns(tree: Tree, leaf: int) -> Iterable[tuple[int, bool]]:
 
     They are read from the table, since a large tree's records take long to build.
     """
-    table, right, node = tree.table, routes_of(tree).right, 0
+    table = tree.table
+    right = routes_of(tree).right
+    node = 0
     tightest: dict[object, tuple[float, int, bool]] = {}
     while node != leaf:
-        left, at = leaf < right.item(node), table.threshold.item(node)
+        left = leaf < right.item(node)
+        at = table.threshold.item(node)
         alike = table.feature.item(node), table.missing_left.item(node), left
         key = alike if table.kind.item(node) == THRESHOLD else node
         turn = (at if left else -at, node, left)

@@ -86,7 +86,8 @@ class ShapValues(Value):
         if isinstance(self.baseline, tuple):
             k = output_position(self.classes, len(self.baseline), label)
             label = k if self.classes is None else self.classes[k]
-            values, baseline = self.values[:, :, k], self.baseline[k]
+            values = self.values[:, :, k]
+            baseline = self.baseline[k]
             return attrs.evolve(self, values=values, baseline=baseline, label=label)
         if label == self.label:
             return self
@@ -173,7 +174,8 @@ def shap_values(
     if label is not None:
         output_position(model.classes, len(constant), label)
     matrix = query_for(model, as_rows(X)).matrix
-    parts, baseline = np.zeros((len(constant), *matrix.T.shape)), constant.copy()
+    parts = np.zeros((len(constant), *matrix.T.shape))
+    baseline = constant.copy()
     for i in checks.watched(range(len(groups)), progress):
         outputs, paths = groups[i]
         parts[outputs] += tree_shap(paths, matrix)
@@ -202,7 +204,8 @@ def shap_values(
 @once_a_model
 def _as_sum_of_trees(model: Model) -> tuple[Array, list[tuple[list[int], Paths]]]:
     """A constant, and groups of trees, each with the positions of the scores that it adds to."""
-    constant, alike = np.zeros(flatten(model).width), defaultdict(list)
+    constant = np.zeros(flatten(model).width)
+    alike = defaultdict(list)
     for tree, values in _summands(model, np.eye(len(constant))):
         if tree is None or tree.n_nodes == 1:
             constant += values[0]
@@ -227,7 +230,8 @@ def _summands(model: Model, into: Array) -> Iterator[tuple[Tree | None, Array]]:
     for term in flat.terms:
         if not term.width:
             raise _not_additive(term.part)
-        part, own = term.part, into[term.first : term.first + term.width] / (flat.divisor or 1)
+        part = term.part
+        own = into[term.first : term.first + term.width] / (flat.divisor or 1)
         if isinstance(part, Tree):
             yield part, term.adds(part.table.value) @ own
         elif isinstance(part, Ensemble) and part.link == "identity" and not term.votes:

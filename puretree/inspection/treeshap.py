@@ -45,15 +45,19 @@ class Paths(NamedTuple):
 def paths_of(trees: Sequence[Tree], values: Array, features: tuple[Feature, ...]) -> Paths:
     """The paths of trees whose nodes, one tree after another, hold ``values``."""
     routes = lay_out(trees, features)
-    nodes, levels = np.arange(len(routes.right)), []
-    is_branch, parent, generation = routes.right != nodes, nodes.copy(), routes.roots
+    nodes = np.arange(len(routes.right))
+    levels = []
+    is_branch = routes.right != nodes
+    parent = nodes.copy()
+    generation = routes.roots
     while len(branches := generation[is_branch[generation]]):
         generation = np.concatenate([branches + 1, routes.right[branches]])
         parent[generation] = np.tile(branches, 2)
         levels.append(generation)
     previous = _previous(parent, routes.column[parent])
 
-    weight, share = np.concatenate([tree.table.weight for tree in trees]), np.ones(len(nodes))
+    weight = np.concatenate([tree.table.weight for tree in trees])
+    share = np.ones(len(nodes))
     children = np.stack([nodes + 1, routes.right])[:, is_branch]
     weights = weight[children] + ~weight[children].any(axis=0)  # with none, they take half each
     share[children] = weights / weights.sum(axis=0)
@@ -68,7 +72,8 @@ def paths_of(trees: Sequence[Tree], values: Array, features: tuple[Feature, ...]
     for level in levels:
         distinct[level] = distinct[parent[level]] + (parent[previous[level]] == previous[level])
     points, weights = np.polynomial.legendre.leggauss(max((distinct.max() + 1) // 2, 1))
-    z, centred = _products(share, previous, levels), np.ascontiguousarray(centred)
+    z = _products(share, previous, levels)
+    centred = np.ascontiguousarray(centred)
     rule = np.column_stack([points + 1, weights]) / 2  # from [-1, 1] to [0, 1]
     return Paths(
         routes, levels, parent, previous, share, z, centred, means.sum(axis=0), rule, max(sizes)
@@ -96,7 +101,8 @@ def _products(factors: Array, above: Array, levels: list[Array]) -> Array:
 
 def tree_shap(paths: Paths, matrix: Array) -> Array:
     """The Shapley values of the sum of the trees: outputs by columns by rows."""
-    passes, seconds = _passes, paths.values.size * len(matrix) * len(paths.rule) * _SECONDS_A_CELL
+    passes = _passes
+    seconds = paths.values.size * len(matrix) * len(paths.rule) * _SECONDS_A_CELL
     if is_compiled("explaining", seconds):
         from puretree._engine.routing.shapley import passes
     step = max(_CELLS // paths.values.size, 8)
@@ -106,7 +112,9 @@ def tree_shap(paths: Paths, matrix: Array) -> Array:
 
 def _passes(paths: Any, matrix: Array) -> Array:
     """Down the trees and up again for each point. Arrays are nodes by rows."""
-    routes, (rows, columns), nodes = paths.routes, matrix.shape, len(paths.parent)
+    routes = paths.routes
+    (rows, columns) = matrix.shape
+    nodes = len(paths.parent)
     entry = _states(paths, matrix) * nodes + np.arange(nodes)[:, None]
     integrals = np.zeros((len(paths.values), nodes, rows))
     for t, weight in paths.rule:
@@ -126,9 +134,11 @@ def _passes(paths: Any, matrix: Array) -> Array:
 def _terms(paths: Paths, t: float, weight: float) -> tuple[list[Array], list[Array]]:
     """For each state: ``F`` at a node over ``F`` at its parent; and its weighted credit."""
     z = paths.z
-    f_passing, f_failing = z + t * (1 - z), z * (1 - t)
+    f_passing = z + t * (1 - z)
+    f_failing = z * (1 - t)
     ratio_passing, ratio_failing = (1 - z) / f_passing, -1 / (1 - t)  # (o - z) / f
-    f_before, ratio_before = f_passing[paths.previous], ratio_passing[paths.previous]
+    f_before = f_passing[paths.previous]
+    ratio_before = ratio_passing[paths.previous]
     factors = [paths.share, f_failing / f_before, f_passing / f_before]
     changes = [np.zeros(len(z)), ratio_failing - ratio_before, ratio_passing - ratio_before]
     return factors, [change * weight for change in changes]
@@ -138,12 +148,14 @@ def _states(paths: Paths, matrix: Array) -> Array:
     """Of the splits on the column that leads to a node, a row 0: failed earlier; 1: fails there;
     or 2: passes them all.
     """
-    routes, nodes = paths.routes, np.arange(len(paths.parent))
+    routes = paths.routes
+    nodes = np.arange(len(paths.parent))
     branches = nodes[routes.right != nodes]
     branch, row = pairs(branches, len(matrix))
     left = goes_left(routes, *cells_of(routes, matrix), branch, row * routes.columns)
     left = left.reshape(len(branches), len(matrix))
     goes_there = np.ones((len(nodes), len(matrix)), bool)
-    goes_there[branches + 1], goes_there[routes.right[branches]] = left, ~left
+    goes_there[branches + 1] = left
+    goes_there[routes.right[branches]] = ~left
     passes = _products(goes_there, paths.previous, paths.levels)
     return np.add(passes.take(paths.previous, axis=0), passes, dtype=np.intp)

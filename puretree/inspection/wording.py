@@ -131,7 +131,8 @@ def answer(
         sureness = percent(most) if are_proportions(value) else rounded(most)
         return plain(classes[numbers.index(most)]), sureness
     position = class_position(classes, label)
-    name, number = plain(classes[position]), numbers[position]
+    name = plain(classes[position])
+    number = numbers[position]
     if are_proportions(value):
         return f"P({name}) = {probability(number)}", None
     return f"{name} = {rounded(number)}", None

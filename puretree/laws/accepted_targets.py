@@ -61,7 +61,8 @@ def _takes_classes(criterion: Criterion, k: int) -> bool:
 
 
 def _reads_the_last_class(criterion: Criterion, k: int) -> bool:
-    plain, raised = np.eye(k), np.eye(k)
+    plain = np.eye(k)
+    raised = np.eye(k)
     raised[-1, -1] = 1.5
     return _gains(criterion, plain) != _gains(criterion, raised)
 
@@ -96,5 +97,6 @@ def _gains(criterion: Criterion, y: Array) -> list[float] | None:
 def _splits(criterion: Criterion, y: Array) -> tuple[Array, Array]:
     """A split that tells the first row from the last, and an even and an uneven one that don't."""
     rows = 64 * row_sums(criterion, y)
-    half, tilt = rows.sum(axis=0) + rows[0] + rows[-1], rows[0] - rows[-1]
+    half = rows.sum(axis=0) + rows[0] + rows[-1]
+    tilt = rows[0] - rows[-1]
     return np.array([half + tilt, half, half / 32]), np.array([half - tilt, half, half * 63 / 32])

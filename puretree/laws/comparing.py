@@ -67,5 +67,6 @@ def require_unchanged(name: str, function: Callable[..., Any], *arguments: Any) 
 
 
 def require_repeatable(name: str, function: Callable[..., Any], *arguments: Any) -> None:
-    first, second = call(function, *arguments), call(function, *arguments)
+    first = call(function, *arguments)
+    second = call(function, *arguments)
     require(close(first, second, 0), name + " gave {a} and then {b}", a=first, b=second)

@@ -62,7 +62,8 @@ def weights_stay_valid(rule: BoostRule, weights: Array, wrong: Array, n_classes:
 def mistakes_gain_weight(rule: BoostRule, weights: Array, wrong: Array, n_classes: int) -> None:
     """Otherwise the next member has no reason to mend them, and repeats this one."""
     if (new := _round(rule, weights, wrong, n_classes)) is not None:
-        before, after = weighted_error(weights, wrong), weighted_error(new, wrong)
+        before = weighted_error(weights, wrong)
+        after = weighted_error(new, wrong)
         complaint = f"the wrong rows' share of the weight goes from {before} to {after}"
         require(after > before * (1 + 1e-13), complaint)
 

@@ -66,7 +66,8 @@ def _calls(
     criterion: CriterionLike, levels: Array, y: Array
 ) -> Iterator[tuple[str, Callable[..., Any], tuple[Array, ...]]]:
     """Each function of a criterion, with arguments that growth could give it."""
-    criterion, children = as_record(criterion), _divisions(levels)
+    criterion = as_record(criterion)
+    children = _divisions(levels)
     if isinstance(criterion, Impurity):
         yield "loss", criterion.loss, (means(np.concatenate(children)),)
     parts = {"statistics": (y,), "gain": children, "proxy": children}
@@ -97,7 +98,8 @@ def statistics_are_valid(criterion: CriterionLike, y: Array) -> None:
 def rows_are_independent(criterion: CriterionLike, levels: Array, y: Array) -> None:
     """Growth scores many splits in one batch, and none may sway another: reduce with axis=-1."""
     for name, function, batches in _calls(criterion, levels, y):
-        together, rows = call(function, *batches), len(batches[0])
+        together = call(function, *batches)
+        rows = len(batches[0])
         shape = together.shape[:1] if name in ("statistics", "value") else together.shape
         require(shape == (rows,), f"{name} gave shape {together.shape} for a batch of {rows}")
         ends = [0, -1]
@@ -126,15 +128,18 @@ def repeatable(criterion: CriterionLike, levels: Array, y: Array) -> None:
 def finite(criterion: CriterionLike, levels: Array, y: Array) -> None:
     """Children are often pure or lack a class, and growth stops at a NaN: mind log(0) and 0/0."""
     for name, function, batches in _calls(criterion, levels, y):
-        found, row = call(function, *batches), _side_by_side(batches)
+        found = call(function, *batches)
+        row = _side_by_side(batches)
         usable = found < np.inf if name in ("gain", "proxy") else np.isfinite(found)
         require(usable, name + " is {a} for {row}", a=found, row=row)
 
 
 def symmetric(criterion: CriterionLike, levels: Array) -> None:
     """Growth scores each split one way round only, and may then swap the children."""
-    gain, (left, right) = as_record(criterion).gain, _divisions(levels)
-    a, b = call(gain, left, right), call(gain, right, left)
+    gain = as_record(criterion).gain
+    (left, right) = _divisions(levels)
+    a = call(gain, left, right)
+    b = call(gain, right, left)
     complaint = "the gain of {left} and {right} is {a}, but {b} the other way round"
     require(close(a, b, rounding(gain, left, right)), complaint, left=left, right=right, a=a, b=b)
 
@@ -147,7 +152,8 @@ def order_finds_the_best(criterion: CriterionLike, levels: Array) -> None:
     rank = np.argsort(np.argsort(key, kind="stable"))
     cuts = rank < np.arange(1, len(levels))[:, None]
     gains = call(criterion.gain, *_divisions(levels))
-    best, cut = gains.max(), call(criterion.gain, *_divisions(levels, cuts)).max()
+    best = gains.max()
+    cut = call(criterion.gain, *_divisions(levels, cuts)).max()
     slack = rounding(criterion.gain, *_divisions(levels))
     side = np.flatnonzero(_subsets(len(levels))[gains.argmax()]).tolist()
     complaint = f"levels {side} against the rest gain {best}, but the best cut only {cut}"
@@ -156,10 +162,13 @@ def order_finds_the_best(criterion: CriterionLike, levels: Array) -> None:
 
 def shift_invariant(criterion: CriterionLike, levels: Array, shift: float) -> None:
     """Under this claim growth centres the statistics, so the gain never sees their true level."""
-    gain, added = as_record(criterion).gain, shift * np.abs(means(levels)).max(axis=0)
+    gain = as_record(criterion).gain
+    added = shift * np.abs(means(levels)).max(axis=0)
     shifted = levels + np.outer(weight(levels), [0, *added])
-    here, there = _divisions(levels), _divisions(shifted)
-    a, b = call(gain, *here), call(gain, *there)
+    here = _divisions(levels)
+    there = _divisions(shifted)
+    a = call(gain, *here)
+    b = call(gain, *there)
     complaint = f"adding {added.tolist()} to each row's statistics turns a gain of "
     slack = rounding(gain, *here) + rounding(gain, *there)
     require(close(a, b, slack), complaint + "{a} into {b}", a=a, b=b)
@@ -167,9 +176,11 @@ def shift_invariant(criterion: CriterionLike, levels: Array, shift: float) -> No
 
 def proxy_agrees(criterion: CriterionLike, levels: Array) -> None:
     """Growth ranks splits by the proxy, so one that the proxy underrates is never taken."""
-    criterion, children = as_record(criterion), _divisions(levels)
+    criterion = as_record(criterion)
+    children = _divisions(levels)
     cheap = criterion.proxy or criterion.gain
-    gain, proxy = call(criterion.gain, *children), call(cheap, *children)
+    gain = call(criterion.gain, *children)
+    proxy = call(cheap, *children)
     best = gain.argmax()
     offset = gain[best] - proxy[best] if np.isfinite([gain[best], proxy[best]]).all() else 0
     slack = rounding(criterion.gain, *children) + rounding(cheap, *children)
@@ -179,7 +190,8 @@ def proxy_agrees(criterion: CriterionLike, levels: Array) -> None:
 
 def _every_split(data: Dataset) -> Array:
     """Which rows go left, for each split of the rows of positive weight."""
-    live, sides = data.weights > 0, []
+    live = data.weights > 0
+    sides = []
     for feature in data.features:
         x = data.X[feature.name][live]
         if feature.kind == "category":
@@ -192,11 +204,13 @@ def _every_split(data: Dataset) -> Array:
 
 def grow_finds_the_best(criterion: CriterionLike, data: Dataset) -> None:
     """With all its shortcuts, growth must take the split that trying every one would."""
-    criterion, live = as_record(criterion), data.weights > 0
+    criterion = as_record(criterion)
+    live = data.weights > 0
     # The value plays no part in the choice, and these rows may be too few to have one.
     stump = grow(data, criterion=attrs.evolve(criterion, value=None), max_depth=1)
     y = data.targets if data.classes is None else np.eye(len(data.classes))[data.targets]
-    rows, sides = row_sums(criterion, y[live]), _every_split(data)
+    rows = row_sums(criterion, y[live])
+    sides = _every_split(data)
     if not len(sides) or (rows == rows[0]).all():
         return require(stump.n_leaves == 1, "grow split a region that has no split to take")
     rows = rows * data.weights[live, None]
@@ -212,9 +226,12 @@ def per_unit_weight(criterion: CriterionLike, levels: Array) -> None:
 
     A penalty, a prior or a least weight may hold back light regions, so heavy ones are compared.
     """
-    gain, heavy = as_record(criterion).gain, 2.0**80 * levels
-    here, there = _divisions(heavy), _divisions(4 * heavy)
-    a, b = call(gain, *here).clip(min=0), call(gain, *there).clip(min=0)
+    gain = as_record(criterion).gain
+    heavy = 2.0**80 * levels
+    here = _divisions(heavy)
+    there = _divisions(4 * heavy)
+    a = call(gain, *here).clip(min=0)
+    b = call(gain, *there).clip(min=0)
     slack = rounding(gain, *here) + rounding(gain, *there)
     complaint = "in a heavy region, four times the weight turns a gain of {a} into {b}"
     require(close(a, b, slack), complaint, a=a, b=b)
@@ -230,11 +247,15 @@ def _loss(criterion: CriterionLike) -> OfSums:
 
 def concave(criterion: CriterionLike, p: Array, q: Array) -> None:
     """Otherwise a split can seem to add loss, and growth stops though the children differ."""
-    loss, t = _loss(criterion), np.linspace(0, 1, _STEPS + 1)[:, None]
+    loss = _loss(criterion)
+    t = np.linspace(0, 1, _STEPS + 1)[:, None]
     line = (1 - t) * p + t * q
-    losses, slack = call(loss, line), rounding(loss, line)
+    losses = call(loss, line)
+    slack = rounding(loss, line)
     for step in (_STEPS // 2, _STEPS // 16, 1):  # a wide, shallow dent shows only at a wide step
-        left, middle, right = slice(-2 * step), slice(step, -step), slice(2 * step, None)
+        left = slice(-2 * step)
+        middle = slice(step, -step)
+        right = slice(2 * step, None)
         gain = losses[middle] - (losses[left] + losses[right]) / 2
         complaint = "splitting a region into equal parts of {a} and {b} gains {gain}"
         require(~(gain < -slack), complaint, a=line[left], b=line[right], gain=gain)
@@ -242,9 +263,11 @@ def concave(criterion: CriterionLike, p: Array, q: Array) -> None:
 
 def strictly_concave(criterion: CriterionLike, p: Array, q: Array) -> None:
     """Otherwise some splits that make the children purer gain nothing, and tie with any other."""
-    loss, points = _loss(criterion), np.array([p, q, (p + q) / 2])
+    loss = _loss(criterion)
+    points = np.array([p, q, (p + q) / 2])
     left, right, parent = call(loss, points)
-    gain, differ = parent - (left + right) / 2, np.abs(p - q).max() > 0.01
+    gain = parent - (left + right) / 2
+    differ = np.abs(p - q).max() > 0.01
     require(gain > rounding(loss, points) or not differ, f"equal parts of p and q gain {gain}")
 
 
@@ -260,6 +283,8 @@ def symmetric_in_classes(criterion: CriterionLike, p: Array) -> None:
 
 def zero_when_pure(criterion: CriterionLike, p: Array) -> None:
     """Then the gains of a full tree, each times its weight, add up to the root's loss."""
-    loss, pure = _loss(criterion), np.eye(len(p))
-    losses, slack = call(loss, pure), rounding(loss, np.vstack([pure, pure.mean(axis=0)]))
+    loss = _loss(criterion)
+    pure = np.eye(len(p))
+    losses = call(loss, pure)
+    slack = rounding(loss, np.vstack([pure, pure.mean(axis=0)]))
     require(np.abs(losses) <= slack, "the loss of {pure} is {loss}", pure=pure, loss=losses)

@@ -37,7 +37,8 @@ def loss_is_pure(loss: Loss, y: Array, scores: Array, weights: Array) -> None:
 def loss_is_pointwise(loss: Loss, y: Array, scores: Array) -> None:
     """Rows are scored in blocks, folds and partitions. If others matter, say pointwise=False."""
     for part in _parts(loss):
-        alone, together = _at(loss, part, y[:1], scores[:1]), _at(loss, part, y, scores)[:1]
+        alone = _at(loss, part, y[:1], scores[:1])
+        together = _at(loss, part, y, scores)[:1]
         complaint = part + " is {a} for y={y} alone, but {b} beside other rows"
         require(np.isclose(alone, together, rtol=1e-9, atol=0), complaint, a=alone, b=together, y=y)
 
@@ -62,7 +63,8 @@ def _require_derivative(loss: Loss, part: str, of: str, y: Array, scores: Array)
         slack = 1e-5 * np.abs(slopes[[0, -1]]).max(axis=0) + 1e-9 * np.abs(curve).max(axis=0)
         if not loss.pointwise:  # a row that changes nothing still has the others' rounding
             slack += 1e-9 * (1 + np.abs(claimed).max())
-        low, high = slopes[1:-1].min(axis=0), slopes[1:-1].max(axis=0)
+        low = slopes[1:-1].min(axis=0)
+        high = slopes[1:-1].max(axis=0)
         require(
             (low - slack <= claimed[:, k]) & (claimed[:, k] <= high + slack),
             f"{part} {k} is {{a}} for y={{y}} at {{scores}}, but the {of} has slope {{b:.4g}}",

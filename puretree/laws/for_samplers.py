@@ -30,7 +30,8 @@ def same_seed_same_sample(sampler: Sampler, data: Dataset, seed: int) -> None:
 
 def counts_are_not_positions(sampler: Sampler, data: Dataset, seed: int) -> None:
     """Row numbers would be taken for counts, and leave few rows out. Use np.bincount on them."""
-    counts, rows = call(sampler, data, seed), len(data)
+    counts = call(sampler, data, seed)
+    rows = len(data)
     positions = (counts % 1 == 0).all() and rows / 4 < counts.mean() and counts.max() < rows
     require(rows < 100 or not positions, f"it drew each of {rows} rows {counts.mean():.0f} times")
 
@@ -49,5 +50,6 @@ def seed_matters(sampler: Sampler, data: Dataset, seed: int) -> None:
 
 def reaches_every_row(sampler: Sampler, data: Dataset, seed: int) -> None:
     """A row that is never drawn teaches the ensemble nothing."""
-    drawn, rows = _bags(sampler, data, seed, 200).any(axis=0), np.flatnonzero(data.weights)
+    drawn = _bags(sampler, data, seed, 200).any(axis=0)
+    rows = np.flatnonzero(data.weights)
     require(drawn, "none of 200 members drew row {row}", row=rows)

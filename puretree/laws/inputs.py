@@ -162,7 +162,8 @@ def of_sampler(data: Dataset | None) -> list[Case]:
         code = f"pt.classification({{'x0': range(120)}}, {labels} * 20, weights={weights} * 24)"
         return Case({"data": st.just(table), "seed": seed}, note, code)
 
-    even, uneven = [0, 1, 0, 1, 0, 1], [0, 1, 0, 2, 0, 1]
+    even = [0, 1, 0, 1, 0, 1]
+    uneven = [0, 1, 0, 2, 0, 1]
     return [case(even, [1] * 5), case(uneven, [1] * 5), case(uneven, [1, 2, 1, 0.5, 0])]
 
 

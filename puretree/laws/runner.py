@@ -123,7 +123,8 @@ class _Broken(Exception):
 def _verdict(
     law: Law, part: object, cases: Sequence[Case], settings: hypothesis.settings, seed: int
 ) -> Verdict:
-    names, failures = _argument_names(law, cases), []
+    names = _argument_names(law, cases)
+    failures = []
 
     def examples_of(case: Case) -> st.SearchStrategy[tuple[Case, tuple[Any, ...]]]:
         return st.tuples(*(case.arguments[name] for name in names)).map(lambda xs: (case, xs))
@@ -167,7 +168,8 @@ def _argument_names(law: Law, cases: Sequence[Case]) -> list[str]:
 
 
 def _explained(law: Law, case: Case, arguments: Mapping[str, Any], error: Exception) -> Verdict:
-    name, part = checks.name_of(law), next(iter(inspect.signature(law).parameters))
+    name = checks.name_of(law)
+    part = next(iter(inspect.signature(law).parameters))
     prefix = "laws." if str(getattr(law, "__module__", "")).startswith("puretree.laws") else ""
     lines = [
         "import numpy as np\nimport puretree as pt\nfrom puretree import laws\n",

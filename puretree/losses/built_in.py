@@ -30,19 +30,28 @@ def name_to_keep(loss: Loss) -> str:
 
 
 # Pickles of release 0.1 look for a loss's functions here, as attributes of these names.
-_mean, _log_mean, _log_odds = mean, log_mean, log_odds
-_Squared, _Poisson, _Exponential = squared, poisson, exponential
-_Logistic, _Softmax = logistic, softmax
+_mean = mean
+_log_mean = log_mean
+_log_odds = log_odds
+_Squared = squared
+_Poisson = poisson
+_Exponential = exponential
+_Logistic = logistic
+_Softmax = softmax
 
 
 class _Pinball(SimpleNamespace):
     def __setstate__(self, fields: dict[str, float]) -> None:
         loss = pinball(fields["under"], fields["over"], "quantile")
-        self.value, self.gradient, self.hessian = loss.value, loss.gradient, loss.hessian
+        self.value = loss.value
+        self.gradient = loss.gradient
+        self.hessian = loss.hessian
         self.baseline = loss.baseline
 
 
 class _Huber(SimpleNamespace):
     def __setstate__(self, fields: dict[str, float]) -> None:
         loss = huber(fields["delta"])
-        self.value, self.gradient, self.hessian = loss.value, loss.gradient, loss.hessian
+        self.value = loss.value
+        self.gradient = loss.gradient
+        self.hessian = loss.hessian

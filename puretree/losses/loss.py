@@ -95,7 +95,8 @@ def answer(loss: Loss, part: str, y: Array, scores: Array) -> Array:
 
 
 def checked(loss: Loss, part: str, result: Array) -> Array:
-    least, most = result.min(), result.max()
+    least = result.min()
+    most = result.max()
     if not (np.isfinite(least) and np.isfinite(most)) or (part == "hessian" and least < 0):
         raise ValueError(
             f"The {part} of loss {loss.name!r} runs from {least} to {most}. It must be finite, "

@@ -102,16 +102,20 @@ def _huber_centre(delta: float, y: Array, weights: Array) -> Array:
     """
     median = quantile_of(y, weights, 0.5)
     offsets = y - median[..., None]
-    centre, low, high = 0 * median, 0 * median - delta, 0 * median + delta
+    centre = 0 * median
+    low = 0 * median - delta
+    high = 0 * median + delta
     for _ in range(_MOST_STEPS):
         errors = centre[..., None] - offsets
         clipped = errors.clip(-delta, delta)
         terms = weights * clipped
-        gradient, curvature = terms.sum(axis=-1), (weights * (errors == clipped)).sum(axis=-1)
+        gradient = terms.sum(axis=-1)
+        curvature = (weights * (errors == clipped)).sum(axis=-1)
         is_level = np.abs(gradient) <= 1e-13 * np.abs(terms).sum(axis=-1)
         if is_level.all():
             break
-        low, high = np.where(gradient < 0, centre, low), np.where(gradient > 0, centre, high)
+        low = np.where(gradient < 0, centre, low)
+        high = np.where(gradient > 0, centre, high)
         newton = centre - gradient / curvature
         guarded = np.where((low < newton) & (newton < high), newton, low / 2 + high / 2)
         centre = np.where(is_level, centre, guarded)

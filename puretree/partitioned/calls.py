@@ -44,7 +44,8 @@ def _diverted(function: F, name: str, test: Callable[[Any], bool], other: Callab
 
 def _predicted(function: Any, model: Any, X: Any, *, workers: int = 1) -> Any:
     """A Dask array, with a chunk for each partition."""
-    array, answer = library("dask.array"), partial(function, model, workers=workers)
+    array = library("dask.array")
+    answer = partial(function, model, workers=workers)
     if isinstance(X, PartitionedDataset):
         none = answer({feature.name: [] for feature in X.features})
         parts = mapped(X.partitions.schema.dataset, X.partitions.frames)

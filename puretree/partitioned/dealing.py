@@ -52,12 +52,14 @@ def holdout(
     rows = data.partitions.weighted()
     if (deck := sum(rows.sizes)) < 2:
         raise ValueError("data has 1 row of positive weight, too few to hold some out. Pass more.")
-    size, count = min(max(round(fraction * deck), 1), deck - 1), math.ceil(deck / RUN_ROWS)
+    size = min(max(round(fraction * deck), 1), deck - 1)
+    count = math.ceil(deck / RUN_ROWS)
     runs = regrouped(partial(_cards, rows.schema, seed, count), count, rows.frames, rows.starts())
     counts = lazy(np.column_stack, mapped(partial(_class_sizes, len(data.classes or ())), runs))
     marks = [lazy(partial(_marked, deck, size, i), run, counts) for i, run in enumerate(runs)]
     found = computed([*mapped(_checksum, rows.frames), *marks])
-    checksums, bits = found[:-count], list(zip(*found[-count:], strict=True))
+    checksums = found[:-count]
+    bits = list(zip(*found[-count:], strict=True))
     held = [sum(int(np.bitwise_count(run).sum()) for run in own) for own in bits]
 
     def side(is_held: bool, sizes: list[int]) -> PartitionedDataset:
@@ -121,7 +123,8 @@ def bagged(learn: Callable[..., Ensemble], data: PartitionedDataset, **options: 
     checks.known_options(learn.__name__, options, own)
     size = checks.whole("size", options.pop("size", own["size"]), 1)
     first = checks.whole("first", options.pop("first", own["first"]), 0)
-    seed, progress = seeds.derive(options.get("seed", own["seed"])), options.pop("progress", None)
+    seed = seeds.derive(options.get("seed", own["seed"]))
+    progress = options.pop("progress", None)
     rows = data.partitions.weighted()
     count = math.ceil(sum(rows.sizes) / max(PILE_CELLS // len(data.features), *rows.sizes))
     pieces = regrouped(partial(_pieces, seed, count), count, rows.frames, rows.starts())

@@ -78,7 +78,8 @@ class Stored(Unread):
     def shares(self) -> dict[str, list[int]]:
         """The parts for each worker: those that it holds, up to its threads' share of the rows."""
         self.client.wait_for_workers(1)
-        threads, holders = self.client.nthreads(), self.client.who_has(self.futures)
+        threads = self.client.nthreads()
+        holders = self.client.who_has(self.futures)
         room = {
             worker: sum(self.sizes) * n / sum(threads.values()) for worker, n in threads.items()
         }
@@ -147,7 +148,9 @@ class Shards:
 
     def close(self) -> None:
         self.rows.client.cancel(self.futures)  # to release them won't do, as actors hold copies
-        self.futures, self.keepers, self.heard = [], [], 0
+        self.futures = []
+        self.keepers = []
+        self.heard = 0
 
     def _has_grown(self) -> bool:
         """Whether enough workers have joined, or come back, to be worth sharing the rows again."""

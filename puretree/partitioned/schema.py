@@ -43,7 +43,8 @@ class Schema:
     target_names: tuple[str, ...] = ()
 
     def roles(self, frame: Any, categorical: Any = (), ordered: Any = None) -> Roles:
-        table, several = read_table(frame), not self.has_classes
+        table = read_table(frame)
+        several = not self.has_classes
         return assign_roles(table, self.y, self.weights, None, categorical, ordered, several)
 
     def weights_of(self, frame: Any) -> Array:
@@ -112,7 +113,8 @@ class _Tally:
 
 
 def _listed(cells: Cells, title: str) -> _Tally:
-    labels, counts = as_labels(cells, title), Counter[Any]()
+    labels = as_labels(cells, title)
+    counts = Counter[Any]()
     for label, rows in zip(labels.levels, np.bincount(labels.index).tolist(), strict=True):
         counts[label] += rows
     return _Tally(counts, set(counts) != {None}, False, labels.declared, labels.order)
@@ -145,7 +147,8 @@ class _Survey:
 def _surveyed(schema: Schema, in_full: Collection[str], frame: Any) -> _Survey:
     if not len(frame):
         return _Survey([0], [0], {})
-    roles, columns = schema.roles(frame), read_table(frame).columns
+    roles = schema.roles(frame)
+    columns = read_table(frame).columns
     try:
         as_classes(roles.y, None) if schema.has_classes else as_targets(roles.y)
         live = np.count_nonzero(schema.weights_of(frame))
@@ -157,7 +160,10 @@ def _surveyed(schema: Schema, in_full: Collection[str], frame: Any) -> _Survey:
 
 
 def _joined(surveys: list[_Survey]) -> _Survey:
-    sizes, live, tallies, fault = list[int](), list[int](), dict[str, _Tally](), None
+    sizes = list[int]()
+    live = list[int]()
+    tallies = dict[str, _Tally]()
+    fault = None
     for survey in surveys:
         if survey.fault and not fault:
             fault = sum(sizes) + survey.fault[0], survey.fault[1]
@@ -186,7 +192,8 @@ def find_schema(
     zeros = {name: [0] for name in names}  # on which the arguments are checked before any work
     roles = schema.roles(zeros, categorical, ordered)
     schema = attrs.evolve(schema, y=roles.y.names if len(roles.y.names) > 1 else roles.y.names[0])
-    declared, order = roles.categorical, roles.orders
+    declared = roles.categorical
+    order = roles.orders
     survey = _survey(schema, frames, {*declared, *order, *roles.y.names})
     if not any(survey.sizes):
         schema.roles({name: [] for name in names})  # which is refused, as is the next
@@ -204,7 +211,8 @@ def find_schema(
 
     classes = None
     if schema.has_classes:
-        [title], [name] = roles.y.cells, roles.y.names
+        [title] = roles.y.cells
+        [name] = roles.y.names
         y = attrs.evolve(roles.y, cells={title: survey.tallies[name].labels()})
         classes, _ = as_classes(y, roles.class_order)
     schema = attrs.evolve(

@@ -36,7 +36,8 @@ def regrouped(split: Callable[..., Sequence[Any]], count: int, *lists: Iterable[
 
     The pieces are one layer of the graph, since Dask's time grows with the square of the layers.
     """
-    cuts, name = mapped(split, *lists), f"regrouped-{uuid.uuid4().hex}"
+    cuts = mapped(split, *lists)
+    name = f"regrouped-{uuid.uuid4().hex}"
     layer: dict[Any, Any] = {}
     for j in range(count):
         pieces = {(name, j, i): (operator.getitem, cut.key, j) for i, cut in enumerate(cuts)}

@@ -80,7 +80,9 @@ def contribution(model: Ensemble, member: Member, query: Query) -> Array:
 
 
 def _sum_of_terms(model: Ensemble, query: Query) -> Array:
-    query, flat, sums = query.narrowed(model.features), flatten(model), sums_of(model)
+    query = query.narrowed(model.features)
+    flat = flatten(model)
+    sums = sums_of(model)
     if sums is not None:
         matrix = query.matrix_for(model.features)
         return sum_over_trees(routes_of(model), sums, matrix, query.threads)

@@ -58,7 +58,8 @@ class Query:
         if not features or features is self.features or features == self.features:
             return self
         query = copy.copy(self)
-        query.features, query.matrix = features, self.matrix_for(features)
+        query.features = features
+        query.matrix = self.matrix_for(features)
         if not isinstance(self.X, Dataset) and not (table := read_rows(self.X)).named:
             columns = matching_columns(table, [feature.name for feature in self.features])
             query.X = np.column_stack([columns[feature.name] for feature in features])
@@ -70,7 +71,8 @@ def _renumbered(column: Array, old: Feature, new: Feature) -> Array:
 
     Only the levels that occur are looked up, so that a few rows cost little among many levels.
     """
-    missing, unseen = len(old.levels) + 1, len(new.levels)
+    missing = len(old.levels) + 1
+    unseen = len(new.levels)
     positions = np.where(np.isnan(column), missing, column).astype(np.intp)
     translation = np.full(missing + 1, float(unseen))
     translation[missing] = np.nan
@@ -81,7 +83,8 @@ def _renumbered(column: Array, old: Feature, new: Feature) -> Array:
 
 def foreign_outputs(model: Any, query: Query) -> Array:
     """A column of probabilities for each of the model's classes, or its predicted values."""
-    classes, rows = classes_of(model), len(query.matrix)
+    classes = classes_of(model)
+    rows = len(query.matrix)
     if not rows:  # which scikit-learn would refuse
         return np.empty((0, len(classes) if classes else 1))
     answer = _ask(model, _as_trained(model, query.X, query.features), classes)
@@ -112,7 +115,8 @@ def _as_trained(model: Any, X: Any, features: tuple[Feature, ...]) -> Any:
 
     ``features`` are the ensemble's: the order of a bare array's columns, coming in or going out.
     """
-    table, ours = read_rows(X.X if isinstance(X, Dataset) else X), [f.name for f in features]
+    table = read_rows(X.X if isinstance(X, Dataset) else X)
+    ours = [f.name for f in features]
     if not isinstance(X, Dataset):
         _refuse_padded(table, features)
     if names := _names_of(model):

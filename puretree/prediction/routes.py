@@ -41,7 +41,8 @@ def thresholds_of(model: Model, name: str) -> Array:
     """The finite thresholds at which the model's trees cut a column, in order."""
     if name not in model.columns_used:
         return np.empty(0)
-    routes, j = routes_of(model), [feature.name for feature in model.features].index(name)
+    routes = routes_of(model)
+    j = [feature.name for feature in model.features].index(name)
     return np.unique(routes.threshold[(routes.column == j) & np.isfinite(routes.threshold)])
 
 
@@ -58,8 +59,10 @@ def router(routes: Routes, rows: int) -> ModuleType:
 
 def leaves_in_each_tree(model: Model, matrix: Array) -> Array:
     """The preorder position of each row's leaf in each of a model's trees: shape (trees, rows)."""
-    routes, rows = routes_of(model), len(matrix)
-    walk, leaves = router(routes, rows).walk, np.empty((len(routes.roots), rows), np.intp)
+    routes = routes_of(model)
+    rows = len(matrix)
+    walk = router(routes, rows).walk
+    leaves = np.empty((len(routes.roots), rows), np.intp)
     together = 1 + _PAIRS_HELD // (1 + rows)
     for start in range(0, len(leaves), together):
         roots = routes.roots[start : start + together]
@@ -70,7 +73,8 @@ def leaves_in_each_tree(model: Model, matrix: Array) -> Array:
 
 def leaves_reached(tree: Tree, matrix: Array) -> Array:
     """The preorder position of each row's leaf."""
-    routes, rows = routes_of(tree), len(matrix)
+    routes = routes_of(tree)
+    rows = len(matrix)
     walk = router(routes, rows).walk
     leaves: Array = walk(routes, matrix, np.zeros(rows, np.intp), np.arange(rows))
     return leaves

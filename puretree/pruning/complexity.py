@@ -90,7 +90,8 @@ def best_alpha(
     middles = np.sqrt(steps[:-1]) * np.sqrt(steps[1:])  # geometric, as in CART
     alphas = np.append(middles if loss else _thinned(middles), math.inf)
 
-    curves, weights = [], []
+    curves = []
+    weights = []
     for i in checks.watched(range(len(pairs)), progress):
         train, held = (rows_at(data, rows) for rows in pairs[i])
         tree = as_tree(learner(train, seed=seed))

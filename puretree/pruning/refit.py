@@ -59,7 +59,8 @@ def _unless_forbidden(node: Branch, left: Node, right: Node) -> Node:
 def _renewed(tree: Tree, data: Dataset, criterion: Criterion) -> NodeTable:
     """The nodes with their new numbers. A forbidden split has a gain of NaN."""
     order, starts, ends = send_down(tree, data)
-    right, branches = right_children(tree.table.kind), np.flatnonzero(tree.table.kind != LEAF)
+    right = right_children(tree.table.kind)
+    branches = np.flatnonzero(tree.table.kind != LEAF)
     is_reached = starts < ends
     stretches = np.column_stack([starts, starts[right], ends])[is_reached]
     routed = rows_at(columns_at(data, [0]), order)  # their columns are of no more use
@@ -88,10 +89,12 @@ def _measured(data: Dataset, criterion: Criterion, stretches: Array) -> tuple[Ar
 
         table = Engine(plan_for(data, criterion, Options())).measure(stretches)
         return table.value, table.weight, table.gain
-    scoring, found = for_whole_tree(data, criterion), []
+    scoring = for_whole_tree(data, criterion)
+    found = []
     for start, middle, end in stretches.tolist():
         region = region_of(rows_at(data, np.arange(start, end)), scoring)
-        own, gain = region.leaf, region.gain_of(np.arange(start, end) < middle)
+        own = region.leaf
+        gain = region.gain_of(np.arange(start, end) < middle)
         found.append((np.atleast_1d(own.value), own.weight, gain))
     values, weights, gains = map(np.array, zip(*found, strict=True))
     return values, weights, gains
@@ -101,7 +104,8 @@ def _directions(
     tree: Tree, data: Dataset, criterion: Criterion, monotone: Monotone
 ) -> dict[str, int]:
     """The tree's own constraints, and those that are added on its columns."""
-    own, added = dict(tree.monotone), directions_on([*data.features, *tree.features], monotone)
+    own = dict(tree.monotone)
+    added = directions_on([*data.features, *tree.features], monotone)
     if any(own.get(name, way) != way for name, way in Options(monotone=monotone).monotone):
         raise ValueError(
             f"monotone={monotone!r} goes against the tree's own constraints, {own}. Leave those "

@@ -109,15 +109,18 @@ def by_node(tree: Tree, values: Iterable[T]) -> Callable[[Node], T]:
 
 def losses_as_leaves(tree: Tree, held: Dataset, loss: RowLoss) -> Array:
     """For each node, the weighted loss of its value on the rows that reach it."""
-    y, weights = held.targets, held.weights / held.weights.max()
+    y = held.targets
+    weights = held.weights / held.weights.max()
     if tree.classes is not None:  # a label that the tree lacks is a row of zeros
         one_hot = np.eye(len(tree.classes) + 1, len(tree.classes))
         y = one_hot[class_positions(tree.classes, held)]
     order, starts, ends = send_down(tree, held)
-    values, sizes = tree.table.value, ends - starts
+    values = tree.table.value
+    sizes = ends - starts
     totals = np.zeros(tree.n_nodes)
     for batch in _batches(sizes * y.shape[1]):
-        rows, owners = order[spans(starts[batch], sizes[batch])], batch.repeat(sizes[batch])
+        rows = order[spans(starts[batch], sizes[batch])]
+        owners = batch.repeat(sizes[batch])
         weighted = weights[rows] * _checked(loss, y[rows], values[owners])
         totals[batch] = np.add.reduceat(weighted, sizes[batch].cumsum() - sizes[batch])
     return totals
@@ -173,7 +176,8 @@ def prune(
         return Pruned(node, loss_as_leaf(node))
 
     def branch(node: Branch, left: Pruned, right: Pruned) -> Pruned:
-        collapsed, split = loss_as_leaf(node), left.cost + right.cost
+        collapsed = loss_as_leaf(node)
+        split = left.cost + right.cost
         if collapsed <= split + TIE * abs(split):
             return Pruned(as_leaf(node), min(collapsed, split))
         return Pruned(with_children(node, left.node, right.node), split)

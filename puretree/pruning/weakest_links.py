@@ -123,10 +123,12 @@ def loss_curve(tree: Tree, held: Dataset, loss: RowLoss, alphas: Array) -> Array
 
 def metric_curve(tree: Tree, held: Dataset, metric: Metric, alphas: Array) -> Array:
     """The metric at each alpha, in rising order, and negated if higher is better."""
-    reaching, links = send_down(tree, held), weakest_links(tree)
+    reaching = send_down(tree, held)
+    links = weakest_links(tree)
     position_of = by_node(tree, range(tree.n_nodes))
     predicted = tree.table.value[apply(tree, held)]
-    scores, done = [], 0
+    scores = []
+    done = 0
     for alpha in alphas.tolist():
         cut = links_cut(links, alpha)
         for link in links[done:cut]:

@@ -118,13 +118,16 @@ def _weighed(node: Node, rows: int, weight: float) -> Node:
 def _shared_out(node: Node) -> trampoline.Recursion[Node]:
     if isinstance(node, Leaf):
         return node
-    left, right = node.left, node.right
-    rows, weight = node.rows - left.rows - right.rows, node.weight - left.weight - right.weight
+    left = node.left
+    right = node.right
+    rows = node.rows - left.rows - right.rows
+    weight = node.weight - left.weight - right.weight
     if _is_blank(left) and _is_blank(right):
         left = _weighed(left, rows - rows // 2, weight / 2)
         right = _weighed(right, rows // 2, weight / 2)
     elif rows > 0 and weight > 0:
-        left, right = _weighed(left, rows, weight), _weighed(right, rows, weight)
+        left = _weighed(left, rows, weight)
+        right = _weighed(right, rows, weight)
     return with_children(node, (yield _shared_out(left)), (yield _shared_out(right)))
 
 
@@ -134,8 +137,10 @@ def tabulate(
     """The records as columns. Each value has ``outputs`` numbers, perhaps class ``proportions``."""
     nodes = list(preorder(root))
     place = {feature.name: j for j, feature in enumerate(features)}
-    kind, column = [LEAF] * len(nodes), [0] * len(nodes)
-    threshold, gain = np.zeros(len(nodes)), np.zeros(len(nodes))
+    kind = [LEAF] * len(nodes)
+    column = [0] * len(nodes)
+    threshold = np.zeros(len(nodes))
+    gain = np.zeros(len(nodes))
     missing_left = [False] * len(nodes)
     subsets: dict[int, list[int]] = {}
     for i, node in enumerate(nodes):
@@ -146,17 +151,21 @@ def tabulate(
             raise ValueError(
                 f"{node.split!r} names no column of this tree. Use one of {list(place)[:20]}."
             )
-        column[i], gain[i] = place[node.split.feature], node.gain
+        column[i] = place[node.split.feature]
+        gain[i] = node.gain
         feature = features[column[i]]
         match node.split:
             case Threshold() as split if kind_of(split.threshold) == feature.kind:
-                kind[i], missing_left[i] = THRESHOLD, split.missing_left
+                kind[i] = THRESHOLD
+                missing_left[i] = split.missing_left
                 threshold[i] = to_number(split.threshold)
             case Subset() as split if feature.kind == "category":
-                kind[i], missing_left[i] = SUBSET, split.missing_left
+                kind[i] = SUBSET
+                missing_left[i] = split.missing_left
                 subsets[i] = _levels_of(feature, split)
             case IsMissing():
-                kind[i], missing_left[i] = IS_MISSING, True
+                kind[i] = IS_MISSING
+                missing_left[i] = True
             case split:
                 categorical = feature.kind == "category"
                 remedy = "a Subset of its levels" if categorical else "a Threshold at such a value"

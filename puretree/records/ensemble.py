@@ -130,7 +130,8 @@ class Ensemble(Value):
         if self.how != "sum":
             raise ValueError(f"{self!r} is not a sum. Add a member with pt.combine, or with +.")
         features = gathered([self, *own_members([member])])
-        members, weights = (*self.members, member), (*self.weights, weight)
+        members = (*self.members, member)
+        weights = (*self.weights, weight)
         return attrs.evolve(self, features=features, members=members, weights=weights)
 
     def __len__(self) -> int:
@@ -198,7 +199,9 @@ class Ensemble(Value):
                 "from another fit. Join consecutive slices of one model, as in model[:5] + "
                 "model[5:]; average whole models with pt.combine, or go on from one with start=."
             )
-        a, b, sampling = self.sampling, other.sampling, None
+        a = self.sampling
+        b = other.sampling
+        sampling = None
         if a and b and a.data == b.data:
             by_seed = dict(zip(a.seeds, self, strict=True))
             if any(by_seed.get(seed) == each for seed, each in zip(b.seeds, other, strict=True)):
@@ -277,7 +280,8 @@ def _check_pieces(a: Ensemble, b: Ensemble) -> None:
 def _check_fields(model: Ensemble) -> None:
     checks.one_of("how", model.how, get_args(How))
     checks.one_of("link", model.link, get_args(Link))
-    classes, drawn = model.classes, model.sampling
+    classes = model.classes
+    drawn = model.sampling
     if classes is not None and not 0 < len(classes) == len(set(classes)):
         raise ValueError(f"classes is {classes!r:.80}. List each once, or pass None for numbers.")
     if model.how == ("vote" if classes is None else "join"):
@@ -302,7 +306,8 @@ def _check_fields(model: Ensemble) -> None:
 
 
 def _check_weights(model: Ensemble) -> None:
-    weights, total = model.weights, sum(model.weights)
+    weights = model.weights
+    total = sum(model.weights)
     if len(weights) != len(model):
         raise ValueError(
             f"weights has {len(weights)} weights for {len(model)} members. Give one for each."
@@ -319,7 +324,8 @@ def _check_weights(model: Ensemble) -> None:
 
 def _check_link(model: Ensemble) -> None:
     """Only a sum has a baseline and a link, which turns its scores into classes or numbers."""
-    scores, classes = len(model.baseline), len(model.classes or ())
+    scores = len(model.baseline)
+    classes = len(model.classes or ())
     if model.how != "sum":
         if scores or model.link != "identity" or model.loss is not None or model.first_round != 0:
             raise ValueError(
@@ -331,11 +337,14 @@ def _check_link(model: Ensemble) -> None:
         raise ValueError(f"baseline is {model.baseline!r:.80}. Pass finite numbers.")
     match model.link:
         case "identity" | "log":
-            fits, needs = scores > 0 and not classes, "no classes, and a baseline for each output"
+            fits = scores > 0 and not classes
+            needs = "no classes, and a baseline for each output"
         case "softmax":
-            fits, needs = 0 < scores == classes, "classes, and a baseline for each"
+            fits = 0 < scores == classes
+            needs = "classes, and a baseline for each"
         case _:
-            fits, needs = (scores, classes) == (1, 2), "two classes, and a baseline of one number"
+            fits = (scores, classes) == (1, 2)
+            needs = "two classes, and a baseline of one number"
     if not fits:
         raise ValueError(
             f"link={model.link!r} doesn't go with {classes} classes and a baseline of {scores} "

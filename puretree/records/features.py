@@ -58,7 +58,8 @@ def _merged(versions: list[Feature], models: Sequence[HasColumns]) -> Feature:
     fullest = max(versions, key=lambda feature: len(feature.levels))
     if all(feature is fullest or feature is fullest.bare for feature in versions):
         return fullest
-    name, kinds = fullest.name, {feature.kind for feature in versions}
+    name = fullest.name
+    kinds = {feature.kind for feature in versions}
     # A column that was blank in some table counts as numbers there, but nothing splits on it.
     splitting = (model for model in models if name in model.columns_used)
     if len(kinds) > 1 and not any(Feature(name) in model.features for model in splitting):
@@ -85,7 +86,8 @@ def union(each: Sequence[tuple[Label, ...]], title: str) -> tuple[Label, ...]:
 
     Two spellings of one are refused, unless some member tells them apart.
     """
-    known, fullest = set(map(frozenset, each)), max(each, key=len)
+    known = set(map(frozenset, each))
+    fullest = max(each, key=len)
     if all(map(frozenset(fullest).issuperset, known)):
         return fullest
     labels = in_order(label for own in each for label in own)
@@ -107,7 +109,8 @@ def without_levels_of(
     """An ensemble's columns, less the levels that only its ``dropped`` members hold."""
     if not any(feature.levels for feature in features):
         return features
-    theirs, ours = _versions(dropped), _versions(kept)
+    theirs = _versions(dropped)
+    ours = _versions(kept)
 
     def narrowed(feature: Feature) -> Feature:
         remaining = ours.get(feature.name, [])

@@ -97,7 +97,10 @@ class Leaf:
 
 
 def _pooled_value(branch: "Branch") -> Any:
-    a, b, u, v = branch.left.value, branch.right.value, branch.left.weight, branch.right.weight
+    a = branch.left.value
+    b = branch.right.value
+    u = branch.left.weight
+    v = branch.right.weight
     u, v = (u, v) if u + v else (1, 1)
     if isinstance(a, float) and isinstance(b, float):
         return (u * a + v * b) / (u + v)
@@ -200,6 +203,7 @@ def from_preorder(flat: list[Flat]) -> Node:
             built.append(item)
         else:
             split, value, rows, weight, gain = item
-            left, right = built.pop(), built.pop()
+            left = built.pop()
+            right = built.pop()
             built.append(Branch(split, left, right, value, rows, weight, gain))
     return built.pop()

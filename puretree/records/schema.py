@@ -223,7 +223,8 @@ def as_label(cell: Any, name: str) -> Label | None:
 
 def microseconds(times: Array, name: str) -> Array:
     """NumPy's dates or durations in the unit that models count in."""
-    char, present = times.dtype.char, times[~np.isnat(times)]
+    char = times.dtype.char
+    present = times[~np.isnat(times)]
     if len(present):  # through days, since a conversion to microseconds could overflow unseen
         extremes = np.array([present.min(), present.max()])
         if np.datetime_data(times.dtype)[0] == "ns":

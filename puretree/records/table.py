@@ -66,7 +66,8 @@ def pack_subsets(subsets: Mapping[int, Iterable[int]]) -> list[int]:
 
 def subset_at(table: NodeTable, node: int) -> list[int]:
     """The positions of the levels that go left at a node."""
-    keys, first = table.subsets, node << LEVEL_BITS
+    keys = table.subsets
+    first = node << LEVEL_BITS
     own = keys[keys.searchsorted(first) : keys.searchsorted(first + (1 << LEVEL_BITS))]
     return [key - first for key in own.tolist()]
 
@@ -120,7 +121,8 @@ def subtree_ends(kind: Array) -> Array:
 
 def depths(kind: Array) -> Array:
     """Each node's depth: the number of branches whose subtrees have begun and not yet ended."""
-    branches, size = np.flatnonzero(kind != LEAF), len(kind) + 1
+    branches = np.flatnonzero(kind != LEAF)
+    size = len(kind) + 1
     begun = np.bincount(branches + 1, minlength=size)
     ended = np.bincount(subtree_ends(kind)[branches], minlength=size)
     return (begun - ended).cumsum()[:-1]

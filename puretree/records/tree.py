@@ -188,7 +188,8 @@ def keeps_to(tree: Tree, monotone: Directions) -> bool:
         if split is None:
             ranges.append((height, height))
             continue
-        left, right = ranges.pop(), ranges.pop()
+        left = ranges.pop()
+        right = ranges.pop()
         ranges.append((min(left[0], right[0]), max(left[1], right[1])))
         if isinstance(split, IsMissing) or split.feature not in directions:
             continue
@@ -202,7 +203,8 @@ def keeps_to(tree: Tree, monotone: Directions) -> bool:
 def split_at(tree: Tree, node: int) -> Split:
     """The split of the branch at a position, without building all of the records."""
     table = tree.table
-    feature, missing_left = tree.features[table.feature.item(node)], table.missing_left.item(node)
+    feature = tree.features[table.feature.item(node)]
+    missing_left = table.missing_left.item(node)
     if (kind := table.kind.item(node)) == THRESHOLD:
         threshold = from_number(table.threshold.item(node), feature.kind)
         return Threshold(feature.name, threshold, missing_left)

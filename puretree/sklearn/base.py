@@ -124,7 +124,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
                 f"y has labels that differ from {y[twins][0]!r} only in padding. Strip them."
             )
         # The model's classes go in the order of ``classes_``, which scikit-learn needs sorted.
-        order, classes = labels.argsort(), data.classes or ()
+        order = labels.argsort()
+        classes = data.classes or ()
         targets = integers(order.argsort()[data.targets])
         data = changed(data, classes=tuple(classes[k] for k in order), targets=targets)
         if training:

@@ -35,7 +35,8 @@ from puretree.sklearn.base import Classifier, ClassWeight, Estimator, Regressor,
 from puretree.splitting.options import Options
 from puretree.values import Array, changed
 
-_GROWTH, _ROUND = Options(), Recipe()
+_GROWTH = Options()
+_ROUND = Recipe()
 _MANY_ROWS = 10_000  # past which early_stopping="auto" stops early, as in scikit-learn
 
 
@@ -171,7 +172,8 @@ class _GradientBoost(_Growing):
         sample_weight_val: Any = None,
     ) -> Self:
         """Learn from a table. With ``X_val`` and ``y_val``, those rows decide when to stop."""
-        rows, held = Rows(X, y, sample_weight), Rows(X_val, y_val, sample_weight_val)
+        rows = Rows(X, y, sample_weight)
+        held = Rows(X_val, y_val, sample_weight_val)
         if all(part is None for part in held):
             return self._fit(rows)
         if X_val is None or y_val is None:

@@ -53,7 +53,8 @@ def groups_of(region: Region, column: int) -> Groups:
         codes, of_row = np.unique(cells, return_inverse=True)
     else:  # the same, with no sort
         occurs = np.bincount(cells) > 0
-        codes, of_row = np.flatnonzero(occurs), (occurs.cumsum() - 1).take(cells)
+        codes = np.flatnonzero(occurs)
+        of_row = (occurs.cumsum() - 1).take(cells)
     sums = np.array([np.bincount(of_row, terms) for terms in region.terms.T]).T
     return Groups(column, codes, np.bincount(of_row), sums, of_row)
 
@@ -129,7 +130,8 @@ def _cuts_in_orders(groups: Groups, orders: list[Array]) -> Candidates:
 
 def _likely_keys(groups: Groups) -> list[Array]:
     """The means of each statistic; of many, those that stray most between the groups."""
-    by_group, overall = means(groups.sums), means(groups.sums.sum(axis=0))
+    by_group = means(groups.sums)
+    overall = means(groups.sums.sum(axis=0))
     if len(overall) <= MOST_ORDERS:
         return list(by_group.T)
     distances = np.abs(by_group - overall) * weight(groups.sums)[:, None]

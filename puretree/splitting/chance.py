@@ -15,7 +15,8 @@ def child_keys(key: int) -> tuple[int, int]:
 
 def column_samples(key: int, columns: int, size: int | None) -> Iterator[list[int]]:
     """The columns in random order, ``size`` at a time; or with no size, all of them in order."""
-    order, draws = list(range(columns)), _draws(key)
+    order = list(range(columns))
+    draws = _draws(key)
     if size is None:
         yield order
         return

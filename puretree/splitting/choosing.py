@@ -41,7 +41,8 @@ def choose(region: Region, columns: list[int], options: Options, bounds: Bounds)
 
 def _offers(region: Region, groups: Groups, options: Options, bounds: Bounds) -> list[_Offer]:
     """The splits of one column that could be the best."""
-    feature, rows = region.data.features[groups.column], len(region.rows)
+    feature = region.data.features[groups.column]
+    rows = len(region.rows)
     if len(groups) < 2:
         return []
     if is_unordered(feature):
@@ -69,7 +70,8 @@ def _allowed_gains(
     region: Region, groups: Groups, candidates: Candidates, options: Options, bounds: Bounds
 ) -> Array:
     """Each candidate's gain, or ``-inf`` if a limit or a constraint rules it out."""
-    rows, monotone = len(region.rows), dict(options.monotone)
+    rows = len(region.rows)
+    monotone = dict(options.monotone)
     smaller_child = np.minimum(candidates.left_rows, rows - candidates.left_rows)
     allowed = smaller_child >= options.leaf_rows(rows)
     if allowed.all() and not any(monotone.values()):

@@ -50,7 +50,8 @@ def gain_if_new(region: Region, groups: Groups, left: Array) -> float:
 
     sent = region.terms[goes_light].sum(axis=0)
     sides = np.array([total - sent, sent])
-    found, parent = along(sides) / weight(sides), weight(light) / weight(total)
+    found = along(sides) / weight(sides)
+    parent = weight(light) / weight(total)
     error_of_children = _dot(weight(sides), (found - [0, 1]) ** 2)
     error_of_parent = _dot(weight(sides), (found - parent) ** 2)
     if not error_of_children < error_of_parent * (1 - _MARGIN):

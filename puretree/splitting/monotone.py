@@ -45,7 +45,8 @@ class Bounds:
             return self, self
         middle = height_of(self.clip(left).value) / 2 + height_of(self.clip(right).value) / 2
         middle = min(max(middle, self.low), self.high)
-        lower, upper = attrs.evolve(self, high=middle), attrs.evolve(self, low=middle)
+        lower = attrs.evolve(self, high=middle)
+        upper = attrs.evolve(self, low=middle)
         return (lower, upper) if direction > 0 else (upper, lower)
 
 
@@ -96,7 +97,8 @@ def heights(criterion: Criterion, sums: Array) -> Array:
 
 def directions_on(features: Iterable[Feature], monotone: Monotone) -> dict[str, int]:
     """The constrained columns and their directions, if they are columns that have an order."""
-    by_name, directions = {feature.name: feature for feature in features}, {}
+    by_name = {feature.name: feature for feature in features}
+    directions = {}
     for given, direction in Options(monotone=monotone).monotone:
         if (name := unpadded(given) if given not in by_name else given) not in by_name:
             raise ValueError(

@@ -33,7 +33,8 @@ def from_root(
     >>> predict(from_root(rule, classes=["child", "adult"]), {"age": [7, 40]}).tolist()
     ['child', 'adult']
     """
-    root, labels = as_node(root), None if classes is None else _as_classes(classes)
+    root = as_node(root)
+    labels = None if classes is None else _as_classes(classes)
     if data is not None and labels not in (None, as_dataset(data).classes):
         raise ValueError(
             f"classes={labels!r:.80} differs from the data's, {data.classes!r:.80}. "

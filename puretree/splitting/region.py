@@ -71,7 +71,8 @@ class Region:
 
     @property
     def leaf(self) -> Leaf:
-        data, criterion = self.data, self.criterion
+        data = self.data
+        criterion = self.criterion
         if criterion.value is None:
             own_weight, value = weight_and_mean(targets_of(data)[self.rows], self.weights)
         else:
@@ -99,9 +100,11 @@ class Region:
 def region_of(data: Dataset, scoring: Scoring) -> Region:
     data = as_dataset(data)
     if isinstance(scoring, RoundedOnce):
-        criterion, root = scoring.criterion, scoring
+        criterion = scoring.criterion
+        root = scoring
     else:
-        criterion, root = as_criterion(scoring, data.classes is not None), None
+        criterion = as_criterion(scoring, data.classes is not None)
+        root = None
     rows = np.flatnonzero(data.weights)
     statistics = statistics_of(data, criterion)[rows]
     return Region(data, criterion, rows, statistics, data.weights[rows], root)

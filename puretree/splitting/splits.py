@@ -26,7 +26,8 @@ from puretree.values import Array, read_only
 
 def split_of(data: Dataset, groups: Groups, sends_left: Array) -> Split:
     """The split that sends these groups left. What the region lacks follows the heavier child."""
-    feature, columns = data.features[groups.column], data.bins or data.columns
+    feature = data.features[groups.column]
+    columns = data.bins or data.columns
     excess = weight(groups.sums[sends_left]).sum() - weight(groups.sums[~sends_left]).sum()
     if is_unordered(feature) and (excess > 0 or (excess == 0 and not sends_left[0])):
         sends_left, excess = ~sends_left, -excess  # since an unseen level goes right

@@ -44,7 +44,8 @@ def branch(
 ) -> Branch:
     """The branch with these children, and with the value, rows, weight and gain of these rows."""
     region = region_of(data, criterion)
-    own, gained = region.leaf, region.gain_of(goes_left(split, data)[region.rows])
+    own = region.leaf
+    gained = region.gain_of(goes_left(split, data)[region.rows])
     if gained == -np.inf:
         raise ValueError(
             f"The criterion forbids {split!r} on these rows: its gain is -inf. "

@@ -42,7 +42,8 @@ def grid_for(statistics: Array, weights: Array, centred: bool) -> Grid:
     """The finest grid for these rows. It depends only on their number and their extremes."""
     repeats = are_repeats(weights)
     most_weight = weights.sum() if repeats else weights.max() * len(weights)
-    low, high = statistics.min(axis=0), statistics.max(axis=0)
+    low = statistics.min(axis=0)
+    high = statistics.max(axis=0)
     centre = low / 2 + high / 2 if centred else np.zeros_like(low)
     scale = power_of_two(np.maximum(centre - low, high - centre))
     return Grid(repeats, float(power_of_two(most_weight)) * 2.0**-52, centre, scale)
@@ -85,5 +86,6 @@ def weight_and_mean(values: Array, weights: Array) -> tuple[float, Array]:
 
 def _times_and_weight(grid: Grid, weights: Array) -> tuple[Array, Array]:
     """How many times each row counts, and its weight each time, as columns."""
-    column, ones = weights[:, None], np.ones((len(weights), 1))
+    column = weights[:, None]
+    ones = np.ones((len(weights), 1))
     return (column, ones) if grid.repeats else (ones, column)

@@ -22,12 +22,15 @@ from puretree.storage.writing import document
 MAX_BYTES = 2**31
 # A compressed file may expand to this much, or to this many times its size if that is more.
 # Up to level 3 deflate shrinks nothing by more than 230 times, so ``save`` stays within it.
-_ALWAYS_EXPANDED, _MAX_EXPANSION, _LEVEL = 2**24, 250, 3
+_ALWAYS_EXPANDED = 2**24
+_MAX_EXPANSION = 250
+_LEVEL = 3
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the model as JSON. Whatever happens, ``path`` holds the earlier file or all of this."""
-    text, path = _text(document(model, may_pack=True)), _as_path(path)
+    text = _text(document(model, may_pack=True))
+    path = _as_path(path)
     with _replacing(path) as file, contextlib.ExitStack() as stack:
         sink: Any = file
         if path.suffix == ".gz":  # with no name or time in it, equal models give equal files
@@ -127,7 +130,8 @@ def _contents(path: Path, limit: int | None) -> bytes:
 
 def _bytes(path: Path, limit: int) -> bytes:
     _check_size(size := path.stat().st_size, limit)
-    blocks, total = [], 0
+    blocks = []
+    total = 0
     with path.open("rb") as file:
         while block := file.read(2**20 if total else size + 1):  # a pipe has no size beforehand
             blocks.append(block)

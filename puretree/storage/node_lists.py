@@ -156,7 +156,8 @@ def read_table(
     nodes: NodeLists, features: tuple[Feature, ...], positions: Mapping[str, int]
 ) -> NodeTable:
     """The table for these nodes. ``positions`` finds a feature by its name."""
-    kind, fields = nodes.kind, nodes.fields
+    kind = nodes.kind
+    fields = nodes.fields
 
     def spread(field: str, values: Any) -> Array:
         column = np.zeros(len(kind))
@@ -217,7 +218,8 @@ def _read_thresholds(thresholds: Part, features: list[Feature]) -> list[float]:
 def _read_subset(categories: Part, feature: Feature) -> list[int]:
     if feature.kind != "category":
         raise _misfit(categories, feature)
-    labels, known = read_labels(categories), feature.positions
+    labels = read_labels(categories)
+    known = feature.positions
     if unknown := [label for label in labels if label not in known]:
         raise Part(unknown, categories.place).is_not(f"levels of {feature.name!r}")
     return [known[label] for label in labels]

@@ -70,9 +70,12 @@ def read_packed(nodes: Part, features: tuple[Feature, ...], trees: int) -> list[
 
     nodes.check_fields(_TYPES)
     columns = {field: _decoded(nodes.field(field), types) for field, types in _TYPES.items()}
-    dense, kept = {field: columns[field] for field in _DENSE}, columns["kept"]
-    node, level = columns["subset_nodes"].astype(np.int64), columns["subset_levels"]
-    size, nonzero = len(columns["kind"]), np.flatnonzero(kept != 0)
+    dense = {field: columns[field] for field in _DENSE}
+    kept = columns["kept"]
+    node = columns["subset_nodes"].astype(np.int64)
+    level = columns["subset_levels"]
+    size = len(columns["kind"])
+    nonzero = np.flatnonzero(kept != 0)
     require({len(column) for column in dense.values()} == {size}, "has columns of unequal length")
     require(0 < 3 * size <= len(kept) and not len(kept) % size, "has too few or too many in kept")
     require(len(nonzero) == len(columns["numbers"]), "hasn't the numbers that kept calls for")
@@ -113,7 +116,8 @@ def _are_numbers(table: NodeTable) -> Array:
 def _are_splits(table: NodeTable, features: tuple[Feature, ...]) -> Array:
     """Each split suits its column, and the fields that a node doesn't use are zero."""
     kinds = [feature.kind for feature in features] + ["number"]  # which a lone leaf may lack
-    column, x = table.feature.clip(0, len(features)), table.threshold
+    column = table.feature.clip(0, len(features))
+    x = table.threshold
     low, high = np.array([_THRESHOLDS[kind] for kind in kinds], float).T
     is_number, is_category = (np.array(kinds) == kind for kind in ("number", "category"))
     fits = (low[column] <= x) & (x <= high[column]) & (is_number[column] | (x == x.round()))

@@ -16,7 +16,8 @@ from puretree.values import Array
 
 T = TypeVar("T")
 
-FORMAT, VERSION = "puretree", 3
+FORMAT = "puretree"
+VERSION = 3
 LARGEST = sys.float_info.max
 _TICK = dt.timedelta(microseconds=1)
 _WORDS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}

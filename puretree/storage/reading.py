@@ -100,7 +100,8 @@ def _schema(part: Part, earlier: Sequence[_Schema], classes: tuple[Label, ...] |
 
 
 def _feature(part: Part) -> Feature:
-    name, kind = part.field("name").of_type(str), part.field("kind").one_of(KINDS)
+    name = part.field("name").of_type(str)
+    kind = part.field("kind").one_of(KINDS)
     has_missing = part.optional("has_missing", True).of_type(bool)
     if kind != "category":
         part.check_fields(("name", "kind", "has_missing"))
@@ -132,11 +133,14 @@ def _tree(part: Part, schema: _Schema, table: NodeTable) -> Tree:
     part.check_fields(_OF_TREE)
     criterion = part.field("criterion").of_type(str)
     custom_value = part.field("custom_value").of_type(bool)
-    width, classes, place = table.value.shape[1], len(schema.classes or ()), f"{part.place}.nodes"
+    width = table.value.shape[1]
+    classes = len(schema.classes or ())
+    place = f"{part.place}.nodes"
     if classes not in (0, width):
         raise fault(place, f"has values of {width} numbers for {classes} classes")
     if classes and not custom_value and (bad := not_proportions(table.value)).any():
-        node, lone = int(bad.argmax()), type(part.value.get("nodes")) is list
+        node = int(bad.argmax())
+        lone = type(part.value.get("nodes")) is list
         place = f"{place}[{node}].value" if lone else f"{place}.value[:][{node}]"
         raise Part(table.value[node].tolist(), place).is_not("proportions that add up to 1")
     features = schema.used_by(table) if part.value.get("features") == "used" else schema.features
@@ -188,7 +192,8 @@ def _members(parts: list[Part], ensemble: _Schema, depth: int, seen: set[int]) -
     with_nodes = [n for n, i in enumerate(trees) if "nodes" in parts[i].value]
     tables: dict[int, NodeTable] = {}
     for start, end in pairwise([*with_nodes, len(trees)]):
-        nodes, features = parts[trees[start]].field("nodes"), schemas[trees[start]].features
+        nodes = parts[trees[start]].field("nodes")
+        features = schemas[trees[start]].features
         if "kept" in nodes.of_type(dict):
             run = [i for i in trees[start:end] if schemas[i].features is features]
             tables |= zip(run, read_packed(nodes, features, len(run)), strict=True)

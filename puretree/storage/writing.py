@@ -82,7 +82,8 @@ def _ensemble(model: Ensemble, may_pack: bool) -> Record:
         record["follows"] = model.follows
     record["weights"] = list(model.weights)
     if drawn := model.sampling:
-        seeds, samples = list(drawn.seeds), list(drawn.samples)
+        seeds = list(drawn.seeds)
+        samples = list(drawn.samples)
         record["sampling"] = {"data": drawn.data, "seeds": seeds, "samples": samples}
     record["members"] = _members(model, may_pack)
     if isinstance(model.final, Tree | Ensemble):
@@ -92,7 +93,8 @@ def _ensemble(model: Ensemble, may_pack: bool) -> Record:
 
 def _members(model: Ensemble, may_pack: bool) -> Iterator[Record]:
     """A member repeats nothing of its ensemble's schema, nor of an earlier member's features."""
-    members, features = own_members(model.members), list(_features_of_members(model))
+    members = own_members(model.members)
+    features = list(_features_of_members(model))
     runs = _runs(members, features) if may_pack else {}
     for i, member in enumerate(members):
         record = _model(member, may_pack, None if runs else write_columns)
@@ -108,7 +110,8 @@ def _members(model: Ensemble, may_pack: bool) -> Iterator[Record]:
 
 def _features_of_members(model: Ensemble) -> Iterator[object]:
     """What each member's ``features`` is in a file, or ``None`` if it is left out."""
-    whole, used_by = _exactly(model.features), narrowing(model.features)
+    whole = _exactly(model.features)
+    used_by = narrowing(model.features)
     first_with: dict[object, int] = {}  # the first member with some columns, or with one in a place
     for i, member in enumerate(own_members(model.members)):
         if (own := _exactly(member.features)) == whole:

@@ -16,8 +16,11 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from puretree._engine.criteria.tracing import Step
 
-_DOUBLE, _LONG, _INT = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
-_QUAD, _WORDS = ir.VectorType(_DOUBLE, 4), ir.VectorType(_LONG, 4)
+_DOUBLE = ir.DoubleType()
+_LONG = ir.IntType(64)
+_INT = ir.IntType(32)
+_QUAD = ir.VectorType(_DOUBLE, 4)
+_WORDS = ir.VectorType(_LONG, 4)
 _ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
 _COMPARISONS = {"less": "<", "less_equal": "<=", "equal": "=="}
 _HALF_ROOT_TWO = 0x3FE6A09E667F3BCD  # as bits
@@ -59,7 +62,8 @@ def _logarithm(module: Any) -> Any:
         return module.globals["quad_log"]
     function = ir.Function(module, ir.FunctionType(_QUAD, [_QUAD]), "quad_log")
     function.linkage = "internal"
-    b, (x,) = ir.IRBuilder(function.append_basic_block()), function.args
+    b = ir.IRBuilder(function.append_basic_block())
+    (x,) = function.args
     is_small = b.fcmp_ordered("<", x, _quad(1e-300))
     bits = b.bitcast(b.fmul(x, b.select(is_small, _quad(2.0**100), _quad(1))), _WORDS)
     shifted = b.add(bits, _WORDS([(1024 << 52) - _HALF_ROOT_TWO] * 4))
@@ -69,7 +73,8 @@ def _logarithm(module: Any) -> Any:
     exponent = b.fsub(biased, b.select(is_small, _quad(2.0**52 + 1124), _quad(2.0**52 + 1024)))
     # log(m) = 2 (s + s**3 / 3 + s**5 / 5 + ...), where s = (m - 1) / (m + 1)
     s = b.fdiv(b.fsub(mantissa, _quad(1)), b.fadd(mantissa, _quad(1)))
-    square, series = b.fmul(s, s), _quad(2 / 17)
+    square = b.fmul(s, s)
+    series = _quad(2 / 17)
     for power in range(15, 0, -2):
         series = b.fadd(
             b.fmul(series, square, flags=["contract"]), _quad(2 / power), flags=["contract"]
@@ -98,12 +103,14 @@ def _emit(b: Any, operation: str, *x: Any) -> Any:
 
 
 def _module(steps: tuple[Step, ...], lanes: int) -> Any:
-    module, numbers = ir.Module(), _DOUBLE.as_pointer()
+    module = ir.Module()
+    numbers = _DOUBLE.as_pointer()
     shape = ir.FunctionType(_DOUBLE, [numbers, numbers, _LONG, numbers, numbers])
     function = ir.Function(module, shape, "criterion")
     sums, total, count, answers, constants = function.args
     before, b, after = (ir.IRBuilder(function.append_basic_block()) for _ in range(3))
-    at, top = b.phi(_LONG), b.phi(_QUAD)
+    at = b.phi(_LONG)
+    top = b.phi(_QUAD)
     four = b.gep(sums, [b.mul(at, _LONG(lanes))])
     lanes_from = functools.cache(lambda first: _transposed(b, four, first, lanes))
     values: list[Any] = []
@@ -121,7 +128,8 @@ def _module(steps: tuple[Step, ...], lanes: int) -> Any:
     answer = b.select(b.fcmp_ordered("<", values[-1], _quad(math.inf)), values[-1], _quad(math.inf))
     is_asked = b.icmp_signed("<", _WORDS([0, 1, 2, 3]), _repeated(b, b.sub(count, at)))
     answer = b.select(is_asked, answer, _quad(-math.inf))
-    higher, following = b.select(b.fcmp_ordered(">", answer, top), answer, top), b.add(at, _LONG(4))
+    higher = b.select(b.fcmp_ordered(">", answer, top), answer, top)
+    following = b.add(at, _LONG(4))
     for phi, first, later in (at, _LONG(0), following), (top, _quad(-math.inf), higher):
         phi.add_incoming(first, before.block)
         phi.add_incoming(later, b.block)

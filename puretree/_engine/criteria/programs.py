@@ -90,7 +90,8 @@ def _programs(
 
     with np.errstate(all="ignore"):
         claimed = criterion.order and criterion.order(np.ones((2, 1 + width)))
-    has_order, gain = claimed is not None, part_of(criterion.gain, 2, width, trials)
+    has_order = claimed is not None
+    gain = part_of(criterion.gain, 2, width, trials)
     score = part_of(criterion.proxy, 2, width, trials) if criterion.proxy else gain
     order = if_exact(criterion.order, has_order and needs_order)
     large_gain = large_gain_of_classes(criterion, width) if sums_classes else 0.0
@@ -120,7 +121,8 @@ def part_of(
             own, again = (np.asarray(function(*map(in_fixed_layout, sums)), float) for _ in "12")
     except Exception:  # if that is a fault, calling it back will report it
         return Part()
-    found, scale = part.answers(left, total), np.abs(own[np.isfinite(own)]).max(initial=0)
+    found = part.answers(left, total)
+    scale = np.abs(own[np.isfinite(own)]).max(initial=0)
     if own.shape != found.shape or not np.array_equal(own, again, equal_nan=True):
         return Part()
     if np.array_equal(found, own, equal_nan=True):

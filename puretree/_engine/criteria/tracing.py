@@ -28,7 +28,8 @@ class _Term:
     """An input, with no operands, or an operation on terms and floats."""
 
     def __init__(self, operation: str, *operands: Any, lane: int = 0) -> None:
-        self.operation, self.lane = operation, lane
+        self.operation = operation
+        self.lane = lane
         self.operands = [x if isinstance(x, _Term) else float(x) for x in operands]
         self.rounds_like_numpy = operation not in ("log", "exp", "pow")
         self.ends_long_sum = False
@@ -49,7 +50,8 @@ class _Term:
             raise TypeError("NumPy adds the products of booleans by logical or.")
         return _rewritten(_Term("multiply", self, other))
 
-    __radd__, __rmul__ = __add__, __mul__
+    __radd__ = __add__
+    __rmul__ = __mul__
 
 
 def _rewritten(term: _Term) -> _Term:
@@ -132,7 +134,8 @@ class _Symbols(np.ndarray[Any, Any]):
     """An array of terms. NumPy does the indexing and broadcasting; arithmetic is recorded."""
 
     def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **options: Any) -> Any:
-        out, where = options.pop("out", None), options.pop("where", True)
+        out = options.pop("out", None)
+        where = options.pop("where", True)
         options.pop("casting", None)
         if options.pop("dtype", None) not in (None, float, object):
             raise TypeError("Only float64 arithmetic is traced.")

@@ -71,14 +71,17 @@ def offer(node: Node, contest: Contest, rank: float, gap: float, place: int) -> 
         return False
     if contest.place >= 0 and (gap > contest.gap or (gap == contest.gap and place > contest.place)):
         return False
-    contest.rank, contest.gap, contest.place = rank, gap, place
+    contest.rank = rank
+    contest.gap = gap
+    contest.place = place
     return True
 
 
 @inlined
 def true_gains(job: Job, node: Node, sums: Doubles, count: int) -> Doubles:
     """These replace the first scores. Python reports one that is NaN or infinite."""
-    total, gains = sums_of(job, node, TOTAL), job.cuts.scores
+    total = sums_of(job, node, TOTAL)
+    gains = job.cuts.scores
     if job.cuts.careful or run(job, job.criterion.gain, sums, total, count, gains) == np.inf:
         call_back(job, CHECKED_GAIN, sums, total, count, gains)
     return gains
@@ -87,11 +90,14 @@ def true_gains(job: Job, node: Node, sums: Doubles, count: int) -> Doubles:
 @routine
 def _judge(job: Job, node: Node, contest: Contest, is_doubtful: bool) -> None:
     """Offer everything on the shortlist."""
-    cuts, lanes, weight = job.cuts, job.shape.lanes, sums_of(job, node, TOTAL)[WEIGHT]
+    cuts = job.cuts
+    lanes = job.shape.lanes
+    weight = sums_of(job, node, TOTAL)[WEIGHT]
     if cuts.uses_proxy or cuts.careful or is_doubtful:
         true_gains(job, node, cuts.sums, cuts.shortlisted)
     for i in range(cuts.shortlisted):
-        gain, sums = cuts.scores[i], cuts.sums + i * lanes
+        gain = cuts.scores[i]
+        sums = cuts.sums + i * lanes
         if offer(node, contest, gain, abs(weight - 2 * sums[WEIGHT]), cuts.places[i]):
             contest.gain = gain
             copy(sums, contest.left, lanes)
@@ -101,15 +107,20 @@ def _judge(job: Job, node: Node, contest: Contest, is_doubtful: bool) -> None:
 @routine
 def _forbid_wrong_ways(job: Job, node: Node, floor: float) -> None:
     """Strike out the new cuts that a monotone constraint forbids, if they could matter."""
-    cuts, lanes, found = job.cuts, job.shape.lanes, 0
-    total, centre = sums_of(job, node, TOTAL), sums_of(job, node, CENTRE)
+    cuts = job.cuts
+    lanes = job.shape.lanes
+    found = 0
+    total = sums_of(job, node, TOTAL)
+    centre = sums_of(job, node, CENTRE)
     for i in range(cuts.shortlisted, cuts.count):
         if cuts.scores[i] < floor:
             continue
-        sums, children = cuts.sums + i * lanes, cuts.children + found * lanes
+        sums = cuts.sums + i * lanes
+        children = cuts.children + found * lanes
         weights = repeat(sums[WEIGHT]), repeat(total[WEIGHT] - sums[WEIGHT])
         for first in range(0, lanes, 4):
-            own, shift = load(sums + first), load(centre + first)
+            own = load(sums + first)
+            shift = load(centre + first)
             store(children + first, own + weights[0] * shift)
             store(children + lanes + first, load(total + first) - own + weights[1] * shift)
         found += 2
@@ -119,7 +130,9 @@ def _forbid_wrong_ways(job: Job, node: Node, floor: float) -> None:
     for i in range(cuts.shortlisted, cuts.count):
         if cuts.scores[i] < floor:
             continue
-        left, right, heights = heights[0], heights[1], heights + 2
+        left = heights[0]
+        right = heights[1]
+        heights = heights + 2
         direction = column_in(job, cuts.places[i] >> SLOT).direction
         parts_missing = cuts.places[i] & CUT < 2  # which has no direction
         if (not parts_missing and direction * (right - left) < 0) or (
@@ -131,8 +144,13 @@ def _forbid_wrong_ways(job: Job, node: Node, floor: float) -> None:
 @routine
 def _top_allowed(job: Job, node: Node, floor: float) -> float:
     """Strike out the new cuts that a limit or a constraint forbids. Return the top score."""
-    cuts, lanes, fewest = job.cuts, job.shape.lanes, float(job.limits.leaf_rows)
-    sums, scores, most, top = cuts.sums, cuts.scores, node.end - node.start - fewest, -np.inf
+    cuts = job.cuts
+    lanes = job.shape.lanes
+    fewest = float(job.limits.leaf_rows)
+    sums = cuts.sums
+    scores = cuts.scores
+    most = node.end - node.start - fewest
+    top = -np.inf
     for i in range(cuts.shortlisted, cuts.count):
         rows = sums[i * lanes + ROWS]
         scores[i] = scores[i] if (fewest <= rows) & (rows <= most) else -np.inf
@@ -157,14 +175,19 @@ def _are_alike(job: Job, total: Doubles, one: Doubles, other: Doubles) -> bool:
 @routine
 def sift(job: Job, node: Node, contest: Contest, is_last: bool) -> None:
     """Score the new cuts, and keep those near the top. After the last, the contest has a leader."""
-    cuts, lanes, total = job.cuts, job.shape.lanes, sums_of(job, node, TOTAL)
+    cuts = job.cuts
+    lanes = job.shape.lanes
+    total = sums_of(job, node, TOTAL)
     first = kept = cuts.shortlisted
-    program, top = job.criterion.score if cuts.uses_proxy else job.criterion.gain, -np.inf
+    program = job.criterion.score if cuts.uses_proxy else job.criterion.gain
+    top = -np.inf
     if cuts.count > first:
         top = run(
             job, program, cuts.sums + first * lanes, total, cuts.count - first, cuts.scores + first
         )
-    floor, scores, places = floor_of(contest.top_score, node), cuts.scores, cuts.places
+    floor = floor_of(contest.top_score, node)
+    scores = cuts.scores
+    places = cuts.places
     if top >= floor and (job.limits.monotone or job.limits.leaf_rows > 1):
         top = _top_allowed(job, node, floor)
     if top == np.inf:  # no guide to the others, so they all go to be judged at once
@@ -173,7 +196,8 @@ def sift(job: Job, node: Node, contest: Contest, is_last: bool) -> None:
         floor = floor_of(top, node)
         kept = 0 if contest.top_score < floor else kept
         contest.top_score = top
-    near, found = cuts.near, 0
+    near = cuts.near
+    found = 0
     for i in range(first, cuts.count if top >= floor else first):
         near[found] = i
         found += not scores[i] < floor
@@ -185,7 +209,8 @@ def sift(job: Job, node: Node, contest: Contest, is_last: bool) -> None:
                 continue
             kept -= 1
         copy(sums, cuts.sums + kept * lanes, lanes)
-        scores[kept], places[kept] = scores[i], places[i]
+        scores[kept] = scores[i]
+        places[kept] = places[i]
         kept += 1
     cuts.shortlisted = cuts.count = kept
     if kept and (is_last or kept > cuts.block // 2 or top == np.inf):

@@ -17,10 +17,15 @@ def column_in(job: Job, slot: int) -> Column:
 @routine
 def count(job: Job, node: Node, a: Ints, b: Ints, c: Ints, d: Ints, columns: int) -> None:
     """Count the codes of up to four columns in one pass: adds to one bin wait for each other."""
-    rows, stride, lanes = job.rows.order, job.shape.stride, job.shape.lanes
-    size, has_labels = job.search.bins_size, job.shape.has_labels
+    rows = job.rows.order
+    stride = job.shape.stride
+    lanes = job.shape.lanes
+    size = job.search.bins_size
+    has_labels = job.shape.has_labels
     for i in range(node.start, node.end if has_labels else node.start):
-        row, labelled, bins = rows[i], job.rows.terms + 4 * i, job.search.bins
+        row = rows[i]
+        labelled = job.rows.terms + 4 * i
+        bins = job.search.bins
         add_labelled(bins + lanes * a[row], labelled)
         if columns > 1:
             add_labelled(bins + size + lanes * b[row], labelled)
@@ -29,9 +34,11 @@ def count(job: Job, node: Node, a: Ints, b: Ints, c: Ints, d: Ints, columns: int
         if columns > 3:
             add_labelled(bins + 3 * size + lanes * d[row], labelled)
     for first in range(0, 0 if has_labels else lanes, 4):
-        bins, terms = job.search.bins + first, job.rows.terms + first
+        bins = job.search.bins + first
+        terms = job.rows.terms + first
         for i in range(node.start, node.end):
-            row, term = rows[i], load(terms + i * stride)
+            row = rows[i]
+            term = load(terms + i * stride)
             add(bins + lanes * a[row], term)
             if columns > 1:
                 add(bins + size + lanes * b[row], term)
@@ -51,7 +58,8 @@ def drain(
     """
     found = 0
     for first in range(lanes - 4, -1, -4):  # the number of rows is emptied last
-        running, found = repeat(0.0), 0
+        running = repeat(0.0)
+        found = 0
         for code in range(size):
             own = bins + code * lanes
             occurs = as_bits(own[ROWS]) != 0
@@ -65,18 +73,27 @@ def drain(
 
 @inlined
 def _merge(job: Job, keys: Longs, size: int, lanes: int, stride: int) -> None:
-    groups, codes, last, code, has_labels = job.groups, job.groups.codes, -1, -1, stride < lanes
+    groups = job.groups
+    codes = job.groups.codes
+    last = -1
+    code = -1
+    has_labels = stride < lanes
     for i in range(size if has_labels else 0):
         if keys[i] >> 32 != code:
-            code, last = keys[i] >> 32, last + 1
+            code = keys[i] >> 32
+            last = last + 1
             codes[last] = code
             clear(groups.sums + last * lanes, lanes)
         add_labelled(groups.sums + last * lanes, job.rows.terms + 4 * (keys[i] & ITEM))
     for first in range(0, 0 if has_labels else lanes, 4):
-        terms, sums = job.rows.terms + first, groups.sums + first
-        running, last, code = repeat(0.0), -1, -1
+        terms = job.rows.terms + first
+        sums = groups.sums + first
+        running = repeat(0.0)
+        last = -1
+        code = -1
         for i in range(size):  # with no branch: a new code multiplies the old sum by zero
-            is_same, code = keys[i] >> 32 == code, keys[i] >> 32
+            is_same = keys[i] >> 32 == code
+            code = keys[i] >> 32
             last += 1 - is_same
             running = running * repeat(1.0 * is_same) + load(terms + (keys[i] & ITEM) * stride)
             store(sums + last * lanes, running)
@@ -95,10 +112,13 @@ def merge_rows(job: Job, keys: Longs, size: int) -> None:
 
 @routine
 def find_groups(job: Job, node: Node, column: Column) -> None:
-    groups, size, codes = job.groups, node.end - node.start, column.codes
+    groups = job.groups
+    size = node.end - node.start
+    codes = column.codes
     if size >= column.counted_from:
         count(job, node, codes, codes, codes, codes, 1)
-        bins, lanes = job.search.bins, job.shape.lanes
+        bins = job.search.bins
+        lanes = job.shape.lanes
         groups.count = drain(bins, column.size, lanes, groups.sums, groups.codes, 0, False)
     else:
         merge_rows(job, sorted_keys(job, node, column), size)

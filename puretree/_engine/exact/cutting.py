@@ -32,7 +32,8 @@ from puretree._engine.quads import load, repeat, store
 from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Doubles, Longs
 
-MOST_LEVELS, MOST_ORDERS = 12, 8
+MOST_LEVELS = 12
+MOST_ORDERS = 8
 EVERY_SUBSET, CLAIMED_ORDER, LIKELY_ORDERS = range(3)
 _FAR = 2**12  # the terms of this many rows no longer fit the nearest caches
 
@@ -67,12 +68,17 @@ def _sweep(
     goes_on: bool,
 ) -> None:
     """Cut after each of some items whose code differs from the next one's."""
-    places, at = cuts.places, 0
+    places = cuts.places
+    at = 0
     for first in range(0, lanes, 4):
         sums = load(cuts.running + first) if goes_on else repeat(0.0)
-        items, left, at, key = table + first, cuts.sums + first, cuts.count, keys[0]
+        items = table + first
+        left = cuts.sums + first
+        at = cuts.count
+        key = keys[0]
         for i in range(1, count + 1):
-            sums, following = sums + load(items + (key & ITEM) * stride), keys[i]
+            sums = sums + load(items + (key & ITEM) * stride)
+            following = keys[i]
             store(left + at * lanes, sums)
             places[at] = place + (key >> 31)
             at += key ^ following > ITEM  # no branch: a cut that isn't one is written over
@@ -94,13 +100,15 @@ def _sweep_labelled(job: Job, keys: Longs, count: int, place: int, goes_on: bool
 @routine
 def _send_missing_right(job: Job, start: int) -> None:
     """Missing has code 0, so it is on the left of every cut from ``start`` on. Add the others."""
-    cuts, lanes = job.cuts, job.shape.lanes
+    cuts = job.cuts
+    lanes = job.shape.lanes
     if start < cuts.count and cuts.places[start] & CUT == 1:
         copy(cuts.sums + start * lanes, cuts.missing, lanes)
         start += 1
     added = cuts.count - start
     for first in range(0, lanes, 4):
-        sums, missing = cuts.sums + first, load(cuts.missing + first)
+        sums = cuts.sums + first
+        missing = load(cuts.missing + first)
         for i in range(start, cuts.count):
             store(sums + (i + added) * lanes, load(sums + i * lanes) - missing)
             cuts.places[i + added] = cuts.places[i] - 1
@@ -109,10 +117,15 @@ def _send_missing_right(job: Job, start: int) -> None:
 
 @routine
 def _cut_rows_in_blocks(job: Job, node: Node, keys: Longs, place: int) -> None:
-    cuts, terms, lanes, stride = job.cuts, job.rows.terms, job.shape.lanes, job.shape.stride
-    done, last = 0, node.end - node.start - 1
+    cuts = job.cuts
+    terms = job.rows.terms
+    lanes = job.shape.lanes
+    stride = job.shape.stride
+    done = 0
+    last = node.end - node.start - 1
     while done < last:
-        start, count = cuts.count, min(last - done, cuts.block)
+        start = cuts.count
+        count = min(last - done, cuts.block)
         for i in range(done, done + count if last > _FAR else done):
             prefetch(terms, (keys[i] & ITEM) * stride)
         if job.shape.has_labels:
@@ -128,7 +141,8 @@ def _cut_rows_in_blocks(job: Job, node: Node, keys: Longs, place: int) -> None:
 @inlined
 def cut_rows(job: Job, node: Node, keys: Longs, slot: int) -> None:
     """The thresholds of a column, from a sorted key for each row. Most need one short sweep."""
-    count, place = node.end - node.start - 1, slot << SLOT | 1
+    count = node.end - node.start - 1
+    place = slot << SLOT | 1
     if job.shape.room == 4 and count <= job.cuts.block and keys[0] > ITEM:
         _sweep(job.cuts, keys, job.rows.terms, 4, 4, count, place, False)
         sift_if_full(job, node, job.contest)
@@ -139,8 +153,12 @@ def cut_rows(job: Job, node: Node, keys: Longs, slot: int) -> None:
 @inlined
 def cut_histogram(job: Job, node: Node, bins: Doubles, column: Column, slot: int) -> bool:
     """The same from a histogram, which is left empty. Say whether there are any."""
-    cuts, lanes, start, has_missing = job.cuts, job.shape.lanes, job.cuts.count, bins[ROWS] > 0
-    sums, places = cuts.sums + start * lanes, cuts.places + start
+    cuts = job.cuts
+    lanes = job.shape.lanes
+    start = job.cuts.count
+    has_missing = bins[ROWS] > 0
+    sums = cuts.sums + start * lanes
+    places = cuts.places + start
     found = drain(bins, column.size, lanes, sums, places, slot << SLOT | 1, True) - 1
     cuts.count += found
     if has_missing:
@@ -151,7 +169,9 @@ def cut_histogram(job: Job, node: Node, bins: Doubles, column: Column, slot: int
 
 @inlined
 def way_to_search(job: Job) -> int:
-    groups, has_order, fewest = job.groups, job.criterion.has_order, job.limits.leaf_rows
+    groups = job.groups
+    has_order = job.criterion.has_order
+    fewest = job.limits.leaf_rows
     if groups.count > MOST_LEVELS:
         return CLAIMED_ORDER if has_order else LIKELY_ORDERS
     if groups.count <= 2 or not has_order:
@@ -165,11 +185,14 @@ def way_to_search(job: Job) -> int:
 @routine
 def _likely_statistic(job: Job, node: Node, which: int) -> int:
     """The statistic whose mean gives order number ``which``."""
-    total, strays, width = sums_of(job, node, TOTAL), job.spare, job.shape.width
+    total = sums_of(job, node, TOTAL)
+    strays = job.spare
+    width = job.shape.width
     if width <= MOST_ORDERS:
         return which
     for k in range(width):
-        strays[k], mean = 0.0, total[FIRST + k] / total[WEIGHT]
+        strays[k] = 0.0
+        mean = total[FIRST + k] / total[WEIGHT]
         for group in range(job.groups.count):
             sums = job.groups.sums + group * job.shape.lanes
             strays[k] += abs(sums[FIRST + k] / sums[WEIGHT] - mean) * sums[WEIGHT]
@@ -185,8 +208,12 @@ def _likely_statistic(job: Job, node: Node, which: int) -> int:
 @routine
 def order_groups(job: Job, node: Node, way: int, which: int) -> None:
     """Fill ``job.groups.keys``."""
-    groups, lanes, finite = job.groups, job.shape.lanes, True
-    values, sums, count = groups.values, groups.sums, groups.count
+    groups = job.groups
+    lanes = job.shape.lanes
+    finite = True
+    values = groups.values
+    sums = groups.sums
+    count = groups.count
     if way == LIKELY_ORDERS:
         at = FIRST + _likely_statistic(job, node, which)
         for group in range(count):
@@ -204,10 +231,15 @@ def order_groups(job: Job, node: Node, way: int, which: int) -> None:
 @inlined
 def cut_every_subset(job: Job, place: int) -> None:
     """Follow a Gray code: each subset adds one group to the last, or takes one away."""
-    cuts, lanes, subsets = job.cuts, job.shape.lanes, 1 << job.groups.count - 1
+    cuts = job.cuts
+    lanes = job.shape.lanes
+    subsets = 1 << job.groups.count - 1
     for first in range(0, lanes, 4):
-        sums, groups, left = repeat(0.0), job.groups.sums + first, cuts.sums + first
-        places, at = cuts.places, cuts.count
+        sums = repeat(0.0)
+        groups = job.groups.sums + first
+        left = cuts.sums + first
+        places = cuts.places
+        at = cuts.count
         for number in range(1, subsets):
             group = lowest_bit(number)
             sums = sums + repeat(1.0 - (number >> group & 2)) * load(groups + group * lanes)
@@ -220,7 +252,9 @@ def cut_every_subset(job: Job, place: int) -> None:
 @routine
 def cut_subsets(job: Job, node: Node, contest: Contest, slot: int) -> None:
     """The subsets of two or more groups."""
-    groups, lanes, way = job.groups, job.shape.lanes, way_to_search(job)
+    groups = job.groups
+    lanes = job.shape.lanes
+    way = way_to_search(job)
     if way == EVERY_SUBSET:
         cut_every_subset(job, slot << SLOT)
         spend(job.requests, lanes << groups.count >> 3)

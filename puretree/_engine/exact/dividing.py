@@ -34,7 +34,8 @@ DECIMALS = 22
 
 @inlined
 def _threshold_between(table: Table, below: float, above: float, timed: bool) -> float:
-    middle, size = below / 2 + above / 2, max(abs(below), abs(above))
+    middle = below / 2 + above / 2
+    size = max(abs(below), abs(above))
     if timed:
         middle = np.ceil(middle)
     else:
@@ -61,8 +62,14 @@ def _reserve_levels(job: Job, count: int) -> bool:
 def _choose_levels(job: Job, node: Node, column: Column) -> None:
     """Mark the codes that the winning subset sends left, with the heavier child on the right."""
     find_groups(job, node, column)
-    groups, nodes, lanes, number = job.groups, job.nodes, job.shape.lanes, node.place >> 1
-    way, count, codes, goes_left = way_to_search(job), groups.count, groups.codes, groups.of_code
+    groups = job.groups
+    nodes = job.nodes
+    lanes = job.shape.lanes
+    number = node.place >> 1
+    way = way_to_search(job)
+    count = groups.count
+    codes = groups.codes
+    goes_left = groups.of_code
     if way == EVERY_SUBSET:
         for group in range(count):
             goes_left[codes[group]] = (number ^ number >> 1) >> group & 1
@@ -94,18 +101,26 @@ def _choose_levels(job: Job, node: Node, column: Column) -> None:
 @inlined
 def _move_rows(job: Job, node: Node, column: Column, by_level: bool) -> tuple[bool, int]:
     """Put the left child's rows first. Say if any is missing, and the least code on the right."""
-    rows, moved, moved_to, codes = job.rows.order, job.rows.spare, job.rows.moved_to, column.codes
+    rows = job.rows.order
+    moved = job.rows.spare
+    moved_to = job.rows.moved_to
+    codes = column.codes
     first, last = 1 - (node.place & 1), node.place >> 1  # the codes that a threshold sends left
-    left, right = node.start, node.start + int(sums_of(job, node, LEFT)[ROWS])
-    goes_left, lowest, distance = job.groups.of_code, ITEM, ITEM
+    left = node.start
+    right = node.start + int(sums_of(job, node, LEFT)[ROWS])
+    goes_left = job.groups.of_code
+    lowest = ITEM
+    distance = ITEM
     for i in range(node.start, node.end):
         row = rows[i]
         code = wide(codes[row])
         is_left = goes_left[code] != 0 if by_level else u(code - first) <= u(last - first)
-        lowest, distance = min(lowest, code), min(distance, (code - last - 1) & ITEM)
+        lowest = min(lowest, code)
+        distance = min(distance, (code - last - 1) & ITEM)
         position = moved_to[i] = choose(is_left, left, right)
         moved[position] = row
-        left, right = left + is_left, right + 1 - is_left
+        left = left + is_left
+        right = right + 1 - is_left
     for i in range(node.start, node.end):
         rows[i] = moved[i]
     return lowest == 0, last + 1 + distance
@@ -113,20 +128,24 @@ def _move_rows(job: Job, node: Node, column: Column, by_level: bool) -> tuple[bo
 
 @inlined
 def _divide_by_threshold(job: Job, node: Node, column: Column) -> None:
-    (has_missing, following), last = _move_rows(job, node, column, False), node.place >> 1
+    (has_missing, following) = _move_rows(job, node, column, False)
+    last = node.place >> 1
     heavier_left = 2 * sums_of(job, node, LEFT)[WEIGHT] > sums_of(job, node, TOTAL)[WEIGHT]
     node.missing_left = node.place & 1 == 1 if has_missing else heavier_left
     if column.is_single:
-        below, above = 1.0 * column.singles[last], 1.0 * column.singles[following]
+        below = 1.0 * column.singles[last]
+        above = 1.0 * column.singles[following]
     else:
-        below, above = column.greatest[last], column.least[following]
+        below = column.greatest[last]
+        above = column.least[following]
     if last == 0:
         node.kind = IS_MISSING
     elif column.kind != ORDERED:
         node.kind = THRESHOLD
         node.threshold = _threshold_between(job.table, below, above, column.kind == TIME)
     else:
-        node.kind, count = SUBSET, int(below + above + 1) // 2
+        node.kind = SUBSET
+        count = int(below + above + 1) // 2
         for level in range(count if _reserve_levels(job, count) else 0):
             job.nodes.levels[job.nodes.n_levels] = level
             job.nodes.n_levels += 1

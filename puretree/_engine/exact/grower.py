@@ -24,25 +24,31 @@ class Engine:
     """Grows one tree at a time, in memory that it reuses. After an error it can't go on."""
 
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._space = plan, Workspace(plan)
+        self._plan = plan
+        self._space = Workspace(plan)
         self._limited_for: tuple[int, bool] | None = None
         self._errors: list[BaseException] = []
         answering = _answering(self._space, self._errors)
         next(answering)
         self._callback = _Callback(answering.send)
-        job, options = self._space.job, plan.options
+        job = self._space.job
+        options = plan.options
         job.requests.callback = ctypes.c_void_p.from_buffer(self._callback).value or 0
-        job.limits.depth, job.limits.leaves = options.depth(), options.leaves() or 0
+        job.limits.depth = options.depth()
+        job.limits.leaves = options.leaves() or 0
         job.limits.level_rows = options.level_rows()
         job.limits.decrease = options.min_impurity_decrease
 
     def grow(self, weights: Array, seed: int) -> NodeTable:
-        limits, options, rows = self._space.job.limits, self._plan.options, len(weights)
+        limits = self._space.job.limits
+        options = self._plan.options
+        rows = len(weights)
         if any(isinstance(x, float) for x in (options.min_samples_leaf, options.min_samples_split)):
             rows = int(np.count_nonzero(weights))  # of which those are fractions
         if (rows, seed == 0) != self._limited_for:
             self._limited_for = rows, seed == 0
-            limits.leaf_rows, limits.split_rows = options.leaf_rows(rows), options.split_rows(rows)
+            limits.leaf_rows = options.leaf_rows(rows)
+            limits.split_rows = options.split_rows(rows)
             limits.drawn = options.drawn(len(self._plan.data.features), seed) or 0
         return self._run(grow_tree, weights, (seed + 2**63) % 2**64 - 2**63)  # as 64 signed bits
 
@@ -63,7 +69,9 @@ class Engine:
 
     def _table(self) -> NodeTable:
         """What the kernel can't round as NumPy does is worked out here, for all nodes at once."""
-        plan, space, job = self._plan, self._space, self._space.job
+        plan = self._plan
+        space = self._space
+        job = self._space.job
         count = job.output.count
         out = {name: column[:count] for name, column in space.columns.items()}
         if job.output.has_sums:
@@ -73,7 +81,8 @@ class Engine:
                 out["value"] = custom_values(plan.data, plan.criterion, sums[:, PRECISE]) + 0.0
             branches = np.flatnonzero(out["kind"] != LEAF)
             if len(branches) and not job.criterion.gain.exact:
-                left, total = sums[branches, LEFT], sums[branches, TOTAL]
+                left = sums[branches, LEFT]
+                total = sums[branches, TOTAL]
                 gains = checked(plan.criterion, "gain", left, total - left)
                 large_gains = space.view("output", "large_gain")[branches]
                 out["gain"][branches] = without_noise(gains, large_gains)
@@ -98,7 +107,8 @@ def _answering(space: Workspace, errors: list[BaseException]) -> Generator[bool,
 
 
 def _answer(request: int, space: Workspace) -> None:
-    job, count = space.job, space.job.requests.count
+    job = space.job
+    count = space.job.requests.count
     stop_if_called_off()
     if request == state.MORE_NODES:
         space.make_room_for_nodes(min(2 * job.nodes.room, space.most_nodes))
@@ -109,10 +119,12 @@ def _answer(request: int, space: Workspace) -> None:
 
 
 def _run_criterion(request: int, space: Workspace) -> Array:
-    criterion, job = space.plan.criterion, space.job
+    criterion = space.plan.criterion
+    job = space.job
     sums = space.view("requests", "sums").reshape(-1, job.shape.lanes)
     sums = sums[: 1 + job.requests.count, WEIGHT : FIRST + job.shape.width]
-    total, left = sums[0], in_fixed_layout(sums[1:])
+    total = sums[0]
+    left = in_fixed_layout(sums[1:])
     if request == state.ORDER:
         return checked(criterion, "order", left)
     if request == state.HEIGHT:

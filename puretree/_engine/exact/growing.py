@@ -45,11 +45,20 @@ _LEAST = 5e-324  # ranks a decrease of zero above an empty place
 @inlined
 def _new_node(nodes: Nodes, start: int, end: int, depth: int, key: int) -> Node:
     node = nodes.each[nodes.free_slot]
-    node.slot, node.start, node.end, node.depth, node.key = nodes.free_slot, start, end, depth, key
-    node.kind, node.column, node.place = LEAF, 0, -1
-    node.missing_left, node.threshold, node.gain = False, 0.0, 0.0
+    node.slot = nodes.free_slot
+    node.start = start
+    node.end = end
+    node.depth = depth
+    node.key = key
+    node.kind = LEAF
+    node.column = 0
+    node.place = -1
+    node.missing_left = False
+    node.threshold = 0.0
+    node.gain = 0.0
     node.first_level = node.last_level = 0
-    node.low, node.high = -np.inf, np.inf
+    node.low = -np.inf
+    node.high = np.inf
     nodes.count += 1
     nodes.free_slot += 1
     return node
@@ -68,10 +77,15 @@ def _summarise_afresh(job: Job, node: Node) -> None:
 @inlined
 def _start(job: Job, weights: Array, key: int) -> None:
     """Make the root, of the rows that have weight."""
-    table, nodes, rows, live = job.table, job.nodes, job.rows.order, 0
-    inputs, stride = table.inputs, job.shape.stride
+    table = job.table
+    nodes = job.nodes
+    rows = job.rows.order
+    live = 0
+    inputs = table.inputs
+    stride = job.shape.stride
     for row in range(table.size):
-        rows[live], inputs[row * stride] = row, weights[row]
+        rows[live] = row
+        inputs[row * stride] = weights[row]
         live += as_bits(weights[row]) > 0
     nodes.count = nodes.free_slot = nodes.n_levels = job.output.count = job.output.n_subsets = 0
     root = _new_node(nodes, 0, live, 0, key)
@@ -91,7 +105,8 @@ def _start(job: Job, weights: Array, key: int) -> None:
 
 @routine
 def _height(job: Job, node: Node) -> float:
-    precise, answer = sums_of(job, node, PRECISE), job.spare
+    precise = sums_of(job, node, PRECISE)
+    answer = job.spare
     if job.shape.n_means:
         return precise[job.shape.first_mean + job.shape.n_means - 1]
     if not abs(run(job, job.criterion.height, precise, precise, 1, answer)) < np.inf:
@@ -149,8 +164,10 @@ def _has_split(job: Job, node: Node) -> bool:
 @routine
 def _rank(nodes: Nodes, node: Node, decrease: float) -> None:
     """Enter a leaf in the tournament, or with a decrease of 0 take it out."""
-    ranking, at = nodes.ranking, nodes.ranking_size + node.start
-    ranking[at], nodes.slot_at[node.start] = decrease, node.slot
+    ranking = nodes.ranking
+    at = nodes.ranking_size + node.start
+    ranking[at] = decrease
+    nodes.slot_at[node.start] = node.slot
     while at > 1:
         at >>= 1
         ranking[at] = max(ranking[2 * at], ranking[2 * at + 1])
@@ -158,7 +175,8 @@ def _rank(nodes: Nodes, node: Node, decrease: float) -> None:
 
 @inlined
 def _leftmost_of_the_best(nodes: Nodes) -> Node:
-    ranking, at = nodes.ranking, 1
+    ranking = nodes.ranking
+    at = 1
     least = ranking[1] * (1 - _CLOSE)
     while at < nodes.ranking_size:
         at = 2 * at + (ranking[2 * at] < least)
@@ -168,17 +186,24 @@ def _leftmost_of_the_best(nodes: Nodes) -> Node:
 @routine
 def _write(job: Job, node: Node) -> None:
     """Add a node to the finished tree. Adding 0.0 turns -0.0 into it, as a table needs."""
-    out, shape, precise = job.output, job.shape, sums_of(job, node, PRECISE)
-    at, is_leaf = out.count, node.kind == LEAF
+    out = job.output
+    shape = job.shape
+    precise = sums_of(job, node, PRECISE)
+    at = out.count
+    is_leaf = node.kind == LEAF
     out.count += 1
-    out.kind[at], out.feature[at] = node.kind, 0 if is_leaf else node.column
+    out.kind[at] = node.kind
+    out.feature[at] = 0 if is_leaf else node.column
     out.gain[at] = 0.0 if is_leaf else node.gain
-    out.threshold[at], out.missing_left[at] = node.threshold + 0.0, node.missing_left
-    out.rows[at], out.weight[at] = node.end - node.start, precise[WEIGHT]
+    out.threshold[at] = node.threshold + 0.0
+    out.missing_left[at] = node.missing_left
+    out.rows[at] = node.end - node.start
+    out.weight[at] = precise[WEIGHT]
     for k in range(shape.n_means):
         out.value[at * shape.n_means + k] = precise[shape.first_mean + k] + 0.0
     if job.limits.monotone:
-        last, own = out.value + ((at + 1) * max(shape.n_means, 1) - 1), _height(job, node)
+        last = out.value + ((at + 1) * max(shape.n_means, 1) - 1)
+        own = _height(job, node)
         last[0] = min(max(own, node.low), node.high) + 0.0
         if last[0] != own and shape.n_means == 2:
             last[-1] = 1 - last[0]
@@ -199,7 +224,9 @@ def _make_room(job: Job) -> None:
 
 @routine
 def _grow_best_first(job: Job) -> None:
-    nodes, most_nodes, searched = job.nodes, 2 * job.limits.leaves - 1, 0
+    nodes = job.nodes
+    most_nodes = 2 * job.limits.leaves - 1
+    searched = 0
     while nodes.count < most_nodes:
         _make_room(job)
         for slot in range(searched, nodes.count):
@@ -219,7 +246,8 @@ def _grow_best_first(job: Job) -> None:
 @routine
 def _visit_in_preorder(job: Job) -> None:
     """Write each node out. Depth-first growth splits it just before."""
-    nodes, waiting = job.nodes, 1
+    nodes = job.nodes
+    waiting = 1
     nodes.waiting[0] = 0
     while waiting and not job.requests.stopped:
         waiting -= 1
@@ -234,7 +262,8 @@ def _visit_in_preorder(job: Job) -> None:
         node = nodes.each[slot]
         _write(job, node)
         if node.kind != LEAF:
-            nodes.waiting[waiting], nodes.waiting[waiting + 1] = node.left - 1, node.left
+            nodes.waiting[waiting] = node.left - 1
+            nodes.waiting[waiting + 1] = node.left
             waiting += 2
 
 
@@ -257,12 +286,15 @@ def measure_tree(address: int, weights: Array, stretches: Array) -> None:
     job = _job_at(address)
     _start(job, weights, 0)
     for at in range(len(stretches)):
-        start, middle, end = stretches[at, 0], stretches[at, 1], stretches[at, 2]
+        start = stretches[at, 0]
+        middle = stretches[at, 1]
+        end = stretches[at, 2]
         job.nodes.free_slot = 1
         node = _new_node(job.nodes, start, end, 1, 0)
         _summarise_afresh(job, node)
         if start < middle < end and not node.pure:
-            left, terms = sums_of(job, node, LEFT), job.rows.terms + start * job.shape.stride
+            left = sums_of(job, node, LEFT)
+            terms = job.rows.terms + start * job.shape.stride
             add_up(job.shape, terms, middle - start, left)
             node.kind, node.gain = THRESHOLD, without_noise(true_gains(job, node, left, 1)[0], node)
         _write(job, node)

@@ -16,11 +16,14 @@ _MARGIN = 2.0**-20
 @inlined
 def _draw_line(job: Job, total: Doubles, left: Doubles, line: Doubles) -> float:
     """Fill in the line's statistics, and return how far along it the heavy child lies."""
-    gaps, heavy = job.spare + job.shape.room, job.spare + 2 * job.shape.room
-    left_is_light, end = 2 * left[WEIGHT] <= total[WEIGHT], FIRST + job.shape.width
+    gaps = job.spare + job.shape.room
+    heavy = job.spare + 2 * job.shape.room
+    left_is_light = 2 * left[WEIGHT] <= total[WEIGHT]
+    end = FIRST + job.shape.width
     largest = length = start = 0.0
     for k in range(FIRST, end):
-        one, other = left[k] / left[WEIGHT], (total[k] - left[k]) / (total[WEIGHT] - left[WEIGHT])
+        one = left[k] / left[WEIGHT]
+        other = (total[k] - left[k]) / (total[WEIGHT] - left[WEIGHT])
         gaps[k], heavy[k] = (one - other, other) if left_is_light else (other - one, one)
         largest = max(largest, abs(gaps[k]))
     for k in range(FIRST, end):
@@ -52,17 +55,28 @@ def _list_light_rows(
     job: Job, node: Node, column: Column, line: Doubles, start: float, width: int
 ) -> int:
     """Put the positions that go to the light child in ``job.rows.spare``, and count them."""
-    groups, shape, rows, light, found = job.groups, job.shape, job.rows.order, job.rows.spare, 0
+    groups = job.groups
+    shape = job.shape
+    rows = job.rows.order
+    light = job.rows.spare
+    found = 0
     for group in range(groups.count):
         groups.of_code[groups.codes[group]] = group
         groups.values[group] = _along(groups.sums + group * shape.lanes, line, start, width)
     _add_copies(job, node, 1.0)
-    terms, stride, codes, of_code = job.rows.terms, shape.stride, column.codes, groups.of_code
-    weights, alongs, lanes = groups.sums + WEIGHT, groups.values, shape.lanes
-    has_labels, has_copies = shape.has_labels, job.table.has_copies
+    terms = job.rows.terms
+    stride = shape.stride
+    codes = column.codes
+    of_code = groups.of_code
+    weights = groups.sums + WEIGHT
+    alongs = groups.values
+    lanes = shape.lanes
+    has_labels = shape.has_labels
+    has_copies = job.table.has_copies
     for i in range(node.start, node.end):
         prefetch(codes, rows[i + 12])
-        term, group = terms + i * stride, of_code[codes[rows[i]]]
+        term = terms + i * stride
+        group = of_code[codes[rows[i]]]
         own_weight = term[WEIGHT]
         if has_labels:
             own_along = own_weight * line[FIRST + int(term[LABEL])] - own_weight * start
@@ -71,7 +85,8 @@ def _list_light_rows(
         if has_copies:
             own_weight = groups.copied_weights[job.table.originals[rows[i]]]
             own_along *= own_weight / term[WEIGHT]
-        rest_weight, rest_along = weights[group * lanes] - own_weight, alongs[group] - own_along
+        rest_weight = weights[group * lanes] - own_weight
+        rest_along = alongs[group] - own_along
         light[found] = i
         found += (rest_weight > 0) & (rest_along > (0.5 + _MARGIN) * rest_weight)
     _add_copies(job, node, -1.0)
@@ -81,7 +96,10 @@ def _list_light_rows(
 @routine
 def gain_if_new(job: Job, node: Node, column: Column, left: Doubles) -> float:
     """For the subset of ``job.groups`` that has these sums."""
-    total, shape, line, terms = sums_of(job, node, TOTAL), job.shape, job.spare, job.rows.terms
+    total = sums_of(job, node, TOTAL)
+    shape = job.shape
+    line = job.spare
+    terms = job.rows.terms
     start = _draw_line(job, total, left, line)
     if shape.width == 1:  # which as a constant makes much shorter code
         found = _list_light_rows(job, node, column, line, start, 1)
@@ -89,7 +107,9 @@ def gain_if_new(job: Job, node: Node, column: Column, left: Doubles) -> float:
         found = _list_light_rows(job, node, column, line, start, shape.width)
     if not 0 < found < total[ROWS]:
         return -np.inf
-    sent, stayed, light = job.spare + shape.room, job.spare + 2 * shape.room, job.rows.spare
+    sent = job.spare + shape.room
+    stayed = job.spare + 2 * shape.room
+    light = job.rows.spare
     clear(sent, shape.lanes)
     for i in range(found if shape.has_labels else 0):
         add_labelled(sent, terms + 4 * light[i])

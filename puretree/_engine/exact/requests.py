@@ -55,7 +55,9 @@ def call_back(
     job: Job, request: int, sums: Doubles, total: Doubles, count: int, answers: Doubles
 ) -> float:
     """``run``, in Python."""
-    requests, lanes, top = job.requests, job.shape.lanes, -np.inf
+    requests = job.requests
+    lanes = job.shape.lanes
+    top = -np.inf
     copy(total, requests.sums, lanes)
     for first in range(0, count, 2 * job.cuts.block):
         requests.count = min(2 * job.cuts.block, count - first)

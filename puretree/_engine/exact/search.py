@@ -36,30 +36,36 @@ from puretree._engine.structs import Ints
 
 @inlined
 def _mark_spent(node: Node, column: Column) -> None:
-    column.spent_start, column.spent_end = node.start, node.end
+    column.spent_start = node.start
+    column.spent_end = node.end
 
 
 @inlined
 def _draw(job: Job, last: int) -> None:
     """Go on with the shuffle of the columns as far as this slot."""
-    search, order, columns = job.search, job.search.order, job.table.n_columns
+    search = job.search
+    order = job.search.order
+    columns = job.table.n_columns
     state = search.state
     for slot in range(search.n_drawn, last):
         state = following(state)
         pick = slot + below(state, columns - slot)
         order[slot], order[pick] = order[pick], order[slot]
-    search.state, search.n_drawn = state, max(search.n_drawn, last)
+    search.state = state
+    search.n_drawn = max(search.n_drawn, last)
 
 
 @routine
 def _offer_as_if_new(job: Job, node: Node, column: Column, slot: int) -> None:
     """Offer the best subset of many levels, at no more than it would gain on new rows."""
-    contest, inner = job.contest, job.inner_contest
+    contest = job.contest
+    inner = job.inner_contest
     sift(job, node, contest, True)
     begin(inner)
     inner.top_score, inner.must_repeat = contest.top_score, True  # a lower score can't lead
     while inner.must_repeat:
-        inner.must_repeat, inner.place = False, -1
+        inner.must_repeat = False
+        inner.place = -1
         cut_subsets(job, node, inner, slot)
         sift(job, node, inner, True)
     if inner.place < 0 or inner.gain < floor_of(contest.best, node):
@@ -73,7 +79,8 @@ def _offer_as_if_new(job: Job, node: Node, column: Column, slot: int) -> None:
 
 @inlined
 def _cut_groups(job: Job, node: Node, column: Column, slot: int) -> None:
-    levels, size = job.groups.count, node.end - node.start
+    levels = job.groups.count
+    size = node.end - node.start
     is_judged = column.kind == MANY_LEVELS and size < job.limits.level_rows * levels
     if levels < 2 or (is_judged and levels == size):  # then no row has another of its level
         _mark_spent(node, column)
@@ -87,14 +94,19 @@ def _cut_groups(job: Job, node: Node, column: Column, slot: int) -> None:
 
 @inlined
 def _cut_counted(job: Job, node: Node, slots: Ints, columns: int) -> None:
-    groups, lanes = job.groups, job.shape.lanes
+    groups = job.groups
+    lanes = job.shape.lanes
     for first in range(0, columns, 4):
-        some, last = slots + first, min(3, columns - first - 1)
-        a, b = column_in(job, some[0]).codes, column_in(job, some[min(1, last)]).codes
-        c, d = column_in(job, some[min(2, last)]).codes, column_in(job, some[last]).codes
+        some = slots + first
+        last = min(3, columns - first - 1)
+        a = column_in(job, some[0]).codes
+        b = column_in(job, some[min(1, last)]).codes
+        c = column_in(job, some[min(2, last)]).codes
+        d = column_in(job, some[last]).codes
         count(job, node, a, b, c, d, last + 1)
         for k in range(last + 1):
-            column, bins = column_in(job, some[k]), job.search.bins + k * job.search.bins_size
+            column = column_in(job, some[k])
+            bins = job.search.bins + k * job.search.bins_size
             if column.kind >= LEVELS:
                 groups.count = drain(bins, column.size, lanes, groups.sums, groups.codes, 0, False)
                 _cut_groups(job, node, column, some[k])
@@ -122,15 +134,19 @@ def _cut_sorted(job: Job, node: Node, slots: Ints, columns: int, are_levels: boo
 @routine
 def _cut_columns(job: Job, node: Node, first: int, last: int) -> None:
     """List the columns in these slots by the way that each is searched, and then search them."""
-    size, each, counted = node.end - node.start, job.table.n_columns, job.search.slots
-    ordered, levels = counted + each, counted + 2 * each
+    size = node.end - node.start
+    each = job.table.n_columns
+    counted = job.search.slots
+    ordered = counted + each
+    levels = counted + 2 * each
     n_counted = n_ordered = n_levels = 0
     _draw(job, last)
     for slot in range(first, last):  # with no branch, since the columns come in random order
         column = column_in(job, slot)
         is_live = (node.start < column.spent_start) | (column.spent_end < node.end)
         is_live &= not (size > job.search.few_rows and is_known_constant(node, column))
-        has_levels, is_counted = column.kind >= LEVELS, size >= column.counted_from
+        has_levels = column.kind >= LEVELS
+        is_counted = size >= column.counted_from
         counted[n_counted] = ordered[n_ordered] = levels[n_levels] = slot
         n_counted += is_live & is_counted
         n_ordered += is_live & (not is_counted) & (not has_levels)
@@ -147,18 +163,26 @@ def _best_partition(job: Job, node: Node) -> tuple[int, float]:
 
     The sums of that side and of the other are left in ``job.search.sides``.
     """
-    cuts, shape, size, total = job.cuts, job.shape, node.end - node.start, sums_of(job, node, TOTAL)
+    cuts = job.cuts
+    shape = job.shape
+    size = node.end - node.start
+    total = sums_of(job, node, TOTAL)
     for i in range(size):
         term = job.rows.terms + (node.start + i) * shape.stride
         add_up(shape, term, 1, job.groups.sums + i * shape.lanes)
     job.groups.count = size
     cut_every_subset(job, 0)
-    count, cuts.count, floor, best = cuts.count, 0, -np.inf, 0
+    count = cuts.count
+    cuts.count = 0
+    floor = -np.inf
+    best = 0
     if count > 1:
-        top, near = run(job, job.criterion.gain, cuts.sums, total, count, cuts.scores), 0
+        top = run(job, job.criterion.gain, cuts.sums, total, count, cuts.scores)
+        near = 0
         floor = floor_of(top, node)
         for i in range(count):
-            near, best = near + (cuts.scores[i] >= floor), best + i * (cuts.scores[i] >= floor)
+            near = near + (cuts.scores[i] >= floor)
+            best = best + i * (cuts.scores[i] >= floor)
         if near != 1 or top == np.inf:
             return 0, floor
     for first in range(0, shape.lanes, 4):
@@ -171,14 +195,26 @@ def _best_partition(job: Job, node: Node) -> tuple[int, float]:
 @inlined
 def _cut_if_parted(job: Job, node: Node, slot: int, side: int) -> None:
     """Search a column, unless a glance shows that no split of it makes this partition."""
-    column, rows = column_in(job, slot), job.rows.order + node.start
-    low, other_low, lowest, high, other_high, seen, other_seen = ITEM, ITEM, ITEM, 0, 0, 0, 0
+    column = column_in(job, slot)
+    rows = job.rows.order + node.start
+    low = ITEM
+    other_low = ITEM
+    lowest = ITEM
+    high = 0
+    other_high = 0
+    seen = 0
+    other_seen = 0
     for i in range(node.end - node.start):
-        code, is_own = wide(column.codes[rows[i]]), side >> i & 1 == 1
+        code = wide(column.codes[rows[i]])
+        is_own = side >> i & 1 == 1
         own, other = choose(is_own, code, 0), choose(is_own, 0, code)  # 0 is also missing
-        low, other_low = min(low, (own - 1) & ITEM), min(other_low, (other - 1) & ITEM)
-        high, other_high, lowest = max(high, own), max(other_high, other), min(lowest, code)
-        seen, other_seen = seen | is_own << (code & 63), other_seen | (not is_own) << (code & 63)
+        low = min(low, (own - 1) & ITEM)
+        other_low = min(other_low, (other - 1) & ITEM)
+        high = max(high, own)
+        other_high = max(other_high, other)
+        lowest = min(lowest, code)
+        seen = seen | is_own << (code & 63)
+        other_seen = other_seen | (not is_own) << (code & 63)
     if column.kind >= LEVELS:
         if not seen & other_seen or column.size > 64:
             _cut_columns(job, node, slot, slot + 1)
@@ -209,7 +245,8 @@ def _cut_few_rows(job: Job, node: Node, first: int, last: int) -> bool:
 @inlined
 def _search_sample(job: Job, node: Node, first: int, last: int) -> bool:
     """Whether the columns in these slots have a split. The contest's leader is then the best."""
-    contest, cuts = job.contest, job.cuts
+    contest = job.contest
+    cuts = job.cuts
     begin(contest)
     while True:
         if node.end - node.start > job.search.few_rows or not _cut_few_rows(job, node, first, last):
@@ -220,7 +257,8 @@ def _search_sample(job: Job, node: Node, first: int, last: int) -> bool:
             cuts.careful = True
             begin(contest)
         elif contest.must_repeat:
-            contest.must_repeat, contest.place = False, -1
+            contest.must_repeat = False
+            contest.place = -1
         else:
             cuts.careful = False
             return contest.place >= 0 and contest.best >= -allowed
@@ -229,8 +267,11 @@ def _search_sample(job: Job, node: Node, first: int, last: int) -> bool:
 @routine
 def search(job: Job, node: Node) -> None:
     """Give the node its best split, if it has one."""
-    order, columns, drawn = job.search.order, job.table.n_columns, job.limits.drawn
-    size, sample = node.end - node.start, drawn or columns
+    order = job.search.order
+    columns = job.table.n_columns
+    drawn = job.limits.drawn
+    size = node.end - node.start
+    sample = drawn or columns
     if job.grid.counts_classes:
         fetch_counts(job, node)
     # With few cuts, a proxy saves less than judging its shortlist costs.
@@ -239,13 +280,15 @@ def search(job: Job, node: Node) -> None:
         and size > job.search.few_rows
         and size * sample > job.cuts.block // 4
     )
-    job.search.state, job.search.n_drawn = node.key, choose(drawn > 0, 0, columns)
+    job.search.state = node.key
+    job.search.n_drawn = choose(drawn > 0, 0, columns)
     for slot in range(columns):
         order[slot] = slot
     for first in range(0, columns, sample):
         if _search_sample(job, node, first, min(first + sample, columns)):
             contest = job.contest
-            node.column, node.place = order[contest.place >> SLOT], contest.place & CUT
+            node.column = order[contest.place >> SLOT]
+            node.place = contest.place & CUT
             node.gain = without_noise(contest.gain, node)
             copy(contest.left, sums_of(job, node, LEFT), job.shape.lanes)
             return

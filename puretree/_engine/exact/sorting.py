@@ -18,7 +18,8 @@ _RUN = 8  # values that an insertion sort orders before merging starts
 def _count_lower(values: Doubles, count: int, lower: Doubles) -> None:
     """For each of a few values, how many are less."""
     for first in range(0, count, 4):
-        own, below = load(values + first), repeat(0.0)
+        own = load(values + first)
+        below = repeat(0.0)
         for i in range(count):
             below = below + if_less(repeat(values[i]), own, repeat(1.0), repeat(0.0))
         store(lower + first, below)
@@ -38,7 +39,10 @@ def _radix_sort(sorter: Sorter, keys: Longs, count: int, codes: int) -> None:
     bits = _bit_length(codes - 1)
     passes = -(-bits // min(_bit_length(count), MOST_DIGIT_BITS))
     digit = -(-bits // passes)
-    places, mask, source, target = sorter.digits, (1 << digit) - 1, sorter.unsorted, keys
+    places = sorter.digits
+    mask = (1 << digit) - 1
+    source = sorter.unsorted
+    target = keys
     for shift in range(32, 32 + passes * digit, digit):
         for k in range(mask + 1):
             places[k] = 0
@@ -50,7 +54,8 @@ def _radix_sort(sorter: Sorter, keys: Longs, count: int, codes: int) -> None:
         for i in range(count):
             key = source[i]
             place = places[key >> shift & mask]
-            target[place], places[key >> shift & mask] = key, place + 1
+            target[place] = key
+            places[key >> shift & mask] = place + 1
         source, target = target, source
     for i in range(0 if passes & 1 else count):
         keys[i] = source[i]
@@ -58,15 +63,19 @@ def _radix_sort(sorter: Sorter, keys: Longs, count: int, codes: int) -> None:
 
 @routine
 def _sort_rows(job: Job, node: Node, column: Column, keys: Longs) -> None:
-    start, count, codes = node.start, node.end - node.start, column.codes
-    rows, unsorted = job.rows.order + start, job.sorter.unsorted
+    start = node.start
+    count = node.end - node.start
+    codes = column.codes
+    rows = job.rows.order + start
+    unsorted = job.sorter.unsorted
     for i in range(count):
         prefetch(codes, rows[i + 12])
         unsorted[i] = wide(codes[rows[i]]) << 32 | start + i
     if count > FEW:
         _radix_sort(job.sorter, keys, count, column.size)
         return
-    values, ranks = job.sorter.few, job.sorter.few + FEW
+    values = job.sorter.few
+    ranks = job.sorter.few + FEW
     for i in range(count):
         values[i] = (unsorted[i] >> 32) * FEW + i  # no two are equal
     _count_lower(values, count, ranks)
@@ -86,7 +95,9 @@ def sorted_keys(job: Job, node: Node, column: Column) -> Longs:
     if job.rows.carries and node.end - node.start > job.search.few_rows:
         if _is_sorted(node, column):
             return column.keys + (node.start - column.sorted_start)
-        keys, column.sorted_start, column.sorted_end = column.keys, node.start, node.end
+        keys = column.keys
+        column.sorted_start = node.start
+        column.sorted_end = node.end
     _sort_rows(job, node, column, keys)
     return keys
 
@@ -95,26 +106,34 @@ def sorted_keys(job: Job, node: Node, column: Column) -> Longs:
 def is_known_constant(node: Node, column: Column) -> bool:
     """Whether carried keys show one code. With none it reads any key, and takes no branch."""
     known = _is_sorted(node, column)
-    first, last = known * (node.start - column.sorted_start), known * (node.end - node.start - 1)
+    first = known * (node.start - column.sorted_start)
+    last = known * (node.end - node.start - 1)
     return known & (column.keys[first] ^ column.keys[first + last] <= ITEM)
 
 
 @routine
 def carry(job: Job, node: Node, middle: int) -> None:
     """Divide the keys of the columns that are sorted, which keeps each child's sorted."""
-    moved_to, spare, size = job.rows.moved_to, job.sorter.unsorted, node.end - node.start
-    job.rows.is_undivided, carried, count = False, job.search.slots, 0
+    moved_to = job.rows.moved_to
+    spare = job.sorter.unsorted
+    size = node.end - node.start
+    job.rows.is_undivided = False
+    carried = job.search.slots
+    count = 0
     for j in range(job.table.n_columns):  # nothing reads the items of a column that has one code
-        column, carried[count] = job.table.columns[j], j
+        column = job.table.columns[j]
+        carried[count] = j
         count += _is_sorted(node, column) & (not is_known_constant(node, column))
     for k in range(count):
         column = job.table.columns[carried[k]]
         keys = column.keys + (node.start - column.sorted_start)
-        left, right = 0, middle - node.start
+        left = 0
+        right = middle - node.start
         for i in range(size):
             position = wide(moved_to[keys[i] & ITEM])
             spare[choose(position < middle, left, right)] = keys[i] & ~ITEM | position
-            left, right = left + (position < middle), right + (position >= middle)
+            left = left + (position < middle)
+            right = right + (position >= middle)
         for i in range(size):
             keys[i] = spare[i]
     spend(job.requests, size * count)
@@ -124,7 +143,8 @@ def carry(job: Job, node: Node, middle: int) -> None:
 def _merge_sort(values: Doubles, items: Longs, count: int, spare: Longs) -> None:
     """Replace keys by their items, in the stable order of their values."""
     for i in range(count):
-        at, item = i, items[i] & ITEM
+        at = i
+        item = items[i] & ITEM
         while at % _RUN and values[items[at - 1]] > values[item]:
             items[at] = items[at - 1]
             at -= 1
@@ -132,12 +152,17 @@ def _merge_sort(values: Doubles, items: Longs, count: int, spare: Longs) -> None
     length = _RUN
     while length < count:
         for start in range(0, count, 2 * length):
-            middle, end = min(start + length, count), min(start + 2 * length, count)
-            a, b, at = start, middle, start
+            middle = min(start + length, count)
+            end = min(start + 2 * length, count)
+            a = start
+            b = middle
+            at = start
             while a < middle and b < end:
                 from_second = values[items[b]] < values[items[a]]
                 spare[at] = choose(from_second, items[b], items[a])
-                a, b, at = a + 1 - from_second, b + from_second, at + 1
+                a = a + 1 - from_second
+                b = b + from_second
+                at = at + 1
             rest = a if a < middle else b
             for k in range(end - at):
                 spare[at + k] = items[rest + k]
@@ -149,9 +174,12 @@ def _merge_sort(values: Doubles, items: Longs, count: int, spare: Longs) -> None
 @routine
 def _sort_many_values(sorter: Sorter, values: Doubles, count: int, keys: Longs) -> None:
     """They are first sorted by where they lie in their range, which leaves little to merge."""
-    low, high, codes = np.inf, -np.inf, min(count * count, 2 ** (2 * MOST_DIGIT_BITS))
+    low = np.inf
+    high = -np.inf
+    codes = min(count * count, 2 ** (2 * MOST_DIGIT_BITS))
     for i in range(count):
-        low, high = min(low, values[i]), max(high, values[i])
+        low = min(low, values[i])
+        high = max(high, values[i])
     scale = (codes - 1) / (high - low)
     for i in range(count):
         code = int((values[i] - low) * scale) if 0 < scale < np.inf else 0
@@ -160,7 +188,9 @@ def _sort_many_values(sorter: Sorter, values: Doubles, count: int, keys: Longs) 
     i = 1
     while i < count:
         if values[keys[i] & ITEM] < values[keys[i - 1] & ITEM]:
-            code, start, end = keys[i] >> 32, i, i
+            code = keys[i] >> 32
+            start = i
+            end = i
             while start and keys[start - 1] >> 32 == code:
                 start -= 1
             while end < count and keys[end] >> 32 == code:
@@ -178,11 +208,13 @@ def sort_values(sorter: Sorter, values: Doubles, count: int, keys: Longs) -> Non
     if count > FEW:
         _sort_many_values(sorter, values, count, keys)
         return
-    lower, equals = sorter.few, sorter.digits
+    lower = sorter.few
+    equals = sorter.digits
     _count_lower(values, count, lower)
     for i in range(count):
         equals[i] = 0
     for i in range(count):
         least = int(lower[i])
         rank = least + equals[least]
-        keys[rank], equals[least] = rank << 32 | i, equals[least] + 1
+        keys[rank] = rank << 32 | i
+        equals[least] = equals[least] + 1

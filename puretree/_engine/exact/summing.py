@@ -81,11 +81,15 @@ def add_up(shape: Shape, terms: Doubles, count: int, total: Doubles) -> None:
 @routine
 def fetch_counts(job: Job, node: Node) -> None:
     """The terms of rows whose weights are whole counts of classes, and so need no rounding."""
-    rows, inputs, terms, stride = job.rows.order, job.table.inputs, job.rows.terms, job.shape.stride
+    rows = job.rows.order
+    inputs = job.table.inputs
+    terms = job.rows.terms
+    stride = job.shape.stride
     has_labels = job.shape.has_labels
     for i in range(node.start, node.end):
         prefetch(inputs, rows[i + 12] * stride)
-        row, term = inputs + rows[i] * stride, terms + i * stride
+        row = inputs + rows[i] * stride
+        term = terms + i * stride
         weight = repeat(row[0])
         times = with_lane(weight, LABEL, 1.0) if has_labels else weight
         store(term, with_lane(load(row) * times, ROWS, 1.0))
@@ -101,15 +105,21 @@ def _larger(a: Quad, b: Quad) -> Quad:
 @inlined
 def _fetch_inputs(job: Job, node: Node, stride: int) -> float:
     """Put the inputs where their terms will be, find their extremes, and return their weight."""
-    rows, weight = job.rows.order, 0.0
+    rows = job.rows.order
+    weight = 0.0
     for first in range(stride - 4, -1, -4):  # the weight's lane comes last
-        inputs, terms = job.table.inputs + first, job.rows.terms + first
-        low, high, total = repeat(np.inf), repeat(-np.inf), repeat(0.0)
+        inputs = job.table.inputs + first
+        terms = job.rows.terms + first
+        low = repeat(np.inf)
+        high = repeat(-np.inf)
+        total = repeat(0.0)
         for i in range(node.start, node.end):
             prefetch(inputs, rows[i + 12] * stride)
             x = load(inputs + rows[i] * stride)
             store(terms + i * stride, x)
-            low, high, total = if_less(x, low, x, low), _larger(x, high), total + x
+            low = if_less(x, low, x, low)
+            high = _larger(x, high)
+            total = total + x
         store(job.grid.low + first, low)
         store(job.grid.high + first, high)
         weight = lane(total, 0)
@@ -118,7 +128,10 @@ def _fetch_inputs(job: Job, node: Node, stride: int) -> float:
 
 @routine
 def are_repeats(job: Job, node: Node) -> bool:
-    rows, inputs, stride, total = job.rows.order, job.table.inputs, job.shape.stride, 0.0
+    rows = job.rows.order
+    inputs = job.table.inputs
+    stride = job.shape.stride
+    total = 0.0
     for i in range(node.start, node.end):
         weight = inputs[rows[i] * stride]
         total += weight
@@ -131,15 +144,21 @@ def are_repeats(job: Job, node: Node) -> bool:
 def _add_precisely(
     job: Job, node: Node, stride: int, repeats: bool, step: float, finer: float
 ) -> None:
-    precise, inputs = sums_of(job, node, PRECISE), job.rows.terms
-    per_step, weight = repeat(1 / step), repeat(1.0)
+    precise = sums_of(job, node, PRECISE)
+    inputs = job.rows.terms
+    per_step = repeat(1 / step)
+    weight = repeat(1.0)
     for first in range(0, stride, 4):
-        low, high = load(job.grid.low + first), load(job.grid.high + first)
+        low = load(job.grid.low + first)
+        high = load(job.grid.high + first)
         scale = power_of_two(_larger(repeat(0.0) - low, high))
-        per_scale, coarse_sum, fine_sum = repeat(1.0) / scale, repeat(0.0), repeat(0.0)
+        per_scale = repeat(1.0) / scale
+        coarse_sum = repeat(0.0)
+        fine_sum = repeat(0.0)
         for i in range(node.start, node.end):
             row = inputs + i * stride
-            times, unit = repeat(row[0]), per_step
+            times = repeat(row[0])
+            unit = per_step
             if not repeats:
                 times, unit = repeat(1.0), times * per_step
             steps = load(row + first) * per_scale * unit
@@ -158,12 +177,15 @@ def _add_precisely(
 
 @routine
 def _add_labels_precisely(job: Job, node: Node, repeats: bool, step: float, finer: float) -> None:
-    precise, shape = sums_of(job, node, PRECISE), job.shape
-    coarse_sums, fine_sums = precise + FIRST, job.spare
+    precise = sums_of(job, node, PRECISE)
+    shape = job.shape
+    coarse_sums = precise + FIRST
+    fine_sums = job.spare
     for k in range(shape.width):
         coarse_sums[k] = fine_sums[k] = 0.0
     for i in range(node.start, node.end):
-        weight, label = job.rows.terms[4 * i], int(job.rows.terms[4 * i + LABEL])
+        weight = job.rows.terms[4 * i]
+        label = int(job.rows.terms[4 * i + LABEL])
         times, steps = (weight, 1 / step) if repeats else (1.0, weight / step)
         coarse_sums[label] += np.rint(steps) * times
         fine_sums[label] += np.rint((steps - np.rint(steps)) * finer) * times
@@ -174,10 +196,13 @@ def _add_labels_precisely(job: Job, node: Node, repeats: bool, step: float, fine
 
 @inlined
 def _choose_grid(job: Job, lanes: int, repeats: bool, step: float) -> None:
-    grid, half = job.grid, repeat(0.5)
-    grid.repeats, grid.step = repeats, step
+    grid = job.grid
+    half = repeat(0.5)
+    grid.repeats = repeats
+    grid.step = step
     for first in range(0, lanes, 4):
-        low, high = load(grid.low + first), load(grid.high + first)
+        low = load(grid.low + first)
+        high = load(grid.high + first)
         centre = low * half + high * half if job.criterion.centred else repeat(0.0)
         if not first:
             centre = with_lane(with_lane(centre, ROWS, 0.0), WEIGHT, 0.0)
@@ -188,14 +213,24 @@ def _choose_grid(job: Job, lanes: int, repeats: bool, step: float) -> None:
 @inlined
 def _round(job: Job, node: Node, lanes: int, stride: int) -> None:
     """Turn the node's inputs into terms, and add them up."""
-    grid, shape, terms, total = job.grid, job.shape, job.rows.terms, sums_of(job, node, TOTAL)
-    per_step, one, repeats = repeat(1 / grid.step), repeat(1.0), grid.repeats
+    grid = job.grid
+    shape = job.shape
+    terms = job.rows.terms
+    total = sums_of(job, node, TOTAL)
+    per_step = repeat(1 / grid.step)
+    one = repeat(1.0)
+    repeats = grid.repeats
     for first in range(min(lanes, stride) - 4, -1, -4):  # the weight is written over last
-        centre, scale = load(grid.centre + first), load(grid.scale + first)
-        per_scale, unit, sums = one / scale, repeat(grid.step) * scale, repeat(0.0)
+        centre = load(grid.centre + first)
+        scale = load(grid.scale + first)
+        per_scale = one / scale
+        unit = repeat(grid.step) * scale
+        sums = repeat(0.0)
         for i in range(node.start, node.end):
             row = terms + i * stride
-            times, steps, x = repeat(row[0]), per_step, load(row + first)
+            times = repeat(row[0])
+            steps = per_step
+            x = load(row + first)
             if not repeats:
                 times, steps = one, _larger(rint(times * per_step), one)
             term = rint((x - centre) * per_scale * steps) * times * unit
@@ -217,10 +252,15 @@ def _large_gain(job: Job, node: Node, lanes: int) -> float:
         return job.criterion.large_gain_of_classes
     if node.depth and not job.criterion.rescale:
         return job.nodes.each[0].large_gain
-    grid, total = job.grid, sums_of(job, node, TOTAL)
-    left, both, answer = job.spare, job.spare + job.shape.room, job.spare + 2 * job.shape.room
+    grid = job.grid
+    total = sums_of(job, node, TOTAL)
+    left = job.spare
+    both = job.spare + job.shape.room
+    answer = job.spare + 2 * job.shape.room
     for first in range(0, lanes, 4):
-        sums, centre, weight = load(total + first), load(grid.centre + first), repeat(total[WEIGHT])
+        sums = load(total + first)
+        centre = load(grid.centre + first)
+        weight = repeat(total[WEIGHT])
         to_least = sums + weight * (load(grid.low + first) - centre)
         store(left + first, to_least)
         store(both + first, to_least + (sums + weight * (load(grid.high + first) - centre)))
@@ -230,7 +270,8 @@ def _large_gain(job: Job, node: Node, lanes: int) -> float:
 
 @inlined
 def _value_from_total(job: Job, node: Node) -> None:
-    total, precise = sums_of(job, node, TOTAL), sums_of(job, node, PRECISE)
+    total = sums_of(job, node, TOTAL)
+    precise = sums_of(job, node, PRECISE)
     divisor = repeat(total[WEIGHT] if job.shape.n_means else 1.0)
     for first in range(0, job.shape.lanes, 4):
         store(precise + first, load(total + first) / divisor)
@@ -239,24 +280,31 @@ def _value_from_total(job: Job, node: Node) -> None:
 
 @inlined
 def _summarise_counts(job: Job, node: Node) -> None:
-    total, most = sums_of(job, node, TOTAL), 0.0
+    total = sums_of(job, node, TOTAL)
+    most = 0.0
     for k in range(FIRST, FIRST + job.shape.width):
         most = max(most, total[k])
-    node.pure, node.large_gain = most == total[WEIGHT], job.criterion.large_gain_of_classes
+    node.pure = most == total[WEIGHT]
+    node.large_gain = job.criterion.large_gain_of_classes
     clear(sums_of(job, node, CENTRE), job.shape.lanes)
     _value_from_total(job, node)
 
 
 @inlined
 def _summarise_rows(job: Job, node: Node, lanes: int, stride: int) -> None:
-    grid, shape, size, rescale = job.grid, job.shape, node.end - node.start, job.criterion.rescale
-    weight, pure = _fetch_inputs(job, node, stride), True
+    grid = job.grid
+    shape = job.shape
+    size = node.end - node.start
+    rescale = job.criterion.rescale
+    weight = _fetch_inputs(job, node, stride)
+    pure = True
     for k in range(FIRST, FIRST + (1 if shape.has_labels else shape.width)):
         pure &= grid.low[k] == grid.high[k]
     node.pure, repeats = pure, bool(grid.all_repeats or are_repeats(job, node))
     most_weight, count = (weight, weight) if repeats else (grid.high[0] * size, float(size))
     powers = power_of_two(with_lane(repeat(most_weight), 1, count))
-    step, finer = lane(powers, 0) * 2.0**-52, 2.0**52 / lane(powers, 1)
+    step = lane(powers, 0) * 2.0**-52
+    finer = 2.0**52 / lane(powers, 1)
     _add_precisely(job, node, stride, repeats, step, finer)
     if shape.has_labels:
         _add_labels_precisely(job, node, repeats, step, finer)
@@ -275,14 +323,16 @@ def _summarise_rows(job: Job, node: Node, lanes: int, stride: int) -> None:
 @routine
 def summarise(job: Job, node: Node) -> None:
     """Find the node's sums and its value. A total of whole counts of classes is known already."""
-    shape, precise = job.shape, sums_of(job, node, PRECISE)
+    shape = job.shape
+    precise = sums_of(job, node, PRECISE)
     is_own_mean = job.criterion.rescale and shape.n_means and not shape.has_labels
     if job.grid.counts_classes:
         _summarise_counts(job, node)
     elif node.end - node.start == 1 and is_own_mean:
         row = job.table.inputs + job.rows.order[node.start] * shape.stride
         copy(row, precise, shape.stride)  # half of a full regression tree's nodes need no sum
-        node.pure, precise[WEIGHT] = True, row[0]
+        node.pure = True
+        precise[WEIGHT] = row[0]
     elif shape.room == 4:
         _summarise_rows(job, node, 4, 4)
     else:

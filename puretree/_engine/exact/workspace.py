@@ -56,7 +56,8 @@ def plan_for(data: Dataset, criterion: Criterion, options: Options) -> Plan:
     """``options.monotone`` must name constrained columns of the data, and only those."""
     statistics = None if sums_classes(data, criterion) else statistics_of(data, criterion)
     kinds = {_kind(feature, options) for feature in data.features}
-    needs_order, needs_height = max(kinds) >= state.LEVELS, bool(options.monotone)
+    needs_order = max(kinds) >= state.LEVELS
+    needs_height = bool(options.monotone)
     programs = programs_for(criterion, data, statistics, needs_order, needs_height)
     originals = None
     if state.MANY_LEVELS in kinds and not (np.diff(data.origin) > 0).all():
@@ -91,13 +92,15 @@ class Workspace:
     """Each of the job's pointers leads to a buffer, which ``view`` finds by the field's path."""
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.job = plan, Job()
+        self.plan = plan
+        self.job = Job()
         self._buffers: dict[tuple[str, str], tuple[Array, int, int]] = {}  # block, start and size
         self._describe_criterion()
         self._fill_inputs()
         self._describe_columns()
         self._allocate_scratch()
-        options, size = plan.options, len(plan.data)
+        options = plan.options
+        size = len(plan.data)
         self.most_nodes = 2 * min(size, options.leaves() or size, 2 ** min(options.depth(), 31)) + 1
         node_bytes = ctypes.sizeof(Node) + 72 * self.job.shape.room
         self.make_room_for_nodes(min(self.most_nodes, 3 + FIRST_NODE_BYTES // node_bytes))
@@ -140,16 +143,17 @@ class Workspace:
             start += span
 
     def _describe_criterion(self) -> None:
-        plan, own, programs = self.plan, self.job.criterion, self.plan.programs
+        plan = self.plan
+        own = self.job.criterion
+        programs = self.plan.programs
         own.score, own.gain, own.order, own.height = (
             Program(part.address, _address(part.constants), part.exact, request)
             for request, part in enumerate(programs.parts)
         )
-        own.has_proxy, own.has_order = plan.criterion.proxy is not None, programs.has_order
-        own.sums_classes, own.centred = (
-            plan.statistics is None,
-            is_centred(plan.data, plan.criterion),
-        )
+        own.has_proxy = plan.criterion.proxy is not None
+        own.has_order = programs.has_order
+        own.sums_classes = plan.statistics is None
+        own.centred = is_centred(plan.data, plan.criterion)
         own.rescale = bool(plan.criterion.rescale)
         own.large_gain_of_classes = programs.large_gain_of_classes
         self.job.limits.monotone = bool(plan.options.monotone)
@@ -157,18 +161,24 @@ class Workspace:
         self.job.output.has_sums = not (has_value and own.gain.exact)
 
     def _fill_inputs(self) -> None:
-        data, criterion, statistics = self.plan.data, self.plan.criterion, self.plan.statistics
-        shape, table = self.job.shape, self.job.table
+        data = self.plan.data
+        criterion = self.plan.criterion
+        statistics = self.plan.statistics
+        shape = self.job.shape
+        table = self.job.table
         shape.width = len(data.classes or ()) if statistics is None else statistics.shape[1]
         shape.lanes = _padded(FIRST + shape.width)
         shape.has_labels = statistics is None and shape.lanes > MOST_LANES_OF_CLASSES
         shape.stride = 4 if shape.has_labels else shape.lanes
-        shape.first_mean, shape.n_means = FIRST, shape.width if criterion.value is None else 0
+        shape.first_mean = FIRST
+        shape.n_means = shape.width if criterion.value is None else 0
         targets = targets_of(data) if criterion.value is None and criterion.statistics else None
         if targets is not None:
-            shape.first_mean, shape.n_means = shape.lanes, targets.shape[1]
+            shape.first_mean = shape.lanes
+            shape.n_means = targets.shape[1]
             shape.stride += _padded(shape.n_means)
-        shape.room, table.size = max(shape.lanes, shape.stride), len(data)
+        shape.room = max(shape.lanes, shape.stride)
+        table.size = len(data)
         self._allocate("table", zeroed=True, inputs=8 * shape.stride * table.size)
         inputs = self.view("table", "inputs").reshape(table.size, shape.stride)
         inputs[:, WEIGHT] = 1
@@ -181,12 +191,17 @@ class Workspace:
         if targets is not None:
             inputs[:, shape.first_mean : shape.first_mean + shape.n_means] = targets
         if self.plan.originals is not None:
-            table.has_copies, table.originals = True, _address(self.plan.originals)
+            table.has_copies = True
+            table.originals = _address(self.plan.originals)
         table.decimal_limits, table.decimal_scales = map(_address, (DECIMAL_LIMITS, DECIMAL_SCALES))
 
     def _describe_columns(self) -> None:
-        job, data, options = self.job, self.plan.data, self.plan.options
-        columns, directions, rows = data.bins or data.columns, dict(options.monotone), len(data)
+        job = self.job
+        data = self.plan.data
+        options = self.plan.options
+        columns = data.bins or data.columns
+        directions = dict(options.monotone)
+        rows = len(data)
         sizes = np.diff(columns.offsets).tolist()
         searched = (options.columns(len(sizes)) or len(sizes)) / len(sizes)
         job.rows.carries = carries = searched * CARRIED_PER_SEARCHED >= 1
@@ -202,21 +217,27 @@ class Workspace:
         codes, lows, highs, keys = map(_address, (columns.codes, least, greatest, self._keys))
         self._columns = (Column * len(sizes))()
         for j, (own, feature) in enumerate(zip(self._columns, data.features, strict=True)):
-            own.size, own.kind, own.counted_from = (
-                sizes[j],
-                _kind(feature, options),
-                counted_from[j],
-            )
+            own.size = sizes[j]
+            own.kind = _kind(feature, options)
+            own.counted_from = counted_from[j]
             own.direction = directions.get(feature.name, 0)
-            own.codes, own.keys, own.is_single = codes + 4 * rows * j, keys, is_single
-            own.least, own.greatest, own.singles = lows, highs, lows
-            lows, highs = lows + least.itemsize * sizes[j], highs + 8 * sizes[j]
+            own.codes = codes + 4 * rows * j
+            own.keys = keys
+            own.is_single = is_single
+            own.least = lows
+            own.greatest = highs
+            own.singles = lows
+            lows = lows + least.itemsize * sizes[j]
+            highs = highs + 8 * sizes[j]
             keys += 8 * lengths[j]
         job.table.n_columns, job.table.columns = len(sizes), ctypes.addressof(self._columns)  # type: ignore[assignment]
 
     def _allocate_scratch(self) -> None:
-        job, lanes, room = self.job, self.job.shape.lanes, self.job.shape.room
-        rows, columns = job.table.size + _PAST_THE_END, job.table.n_columns
+        job = self.job
+        lanes = self.job.shape.lanes
+        room = self.job.shape.room
+        rows = job.table.size + _PAST_THE_END
+        columns = job.table.n_columns
         codes = max((c.size for c in self._columns if c.counted_from <= rows), default=0)
         levels = max((c.size for c in self._columns if c.kind >= state.LEVELS), default=0)
         groups = min(levels, rows) + _PAST_THE_END
@@ -283,7 +304,5 @@ class Workspace:
             heights=8 * constrained,
         )
         self._allocate("", zeroed=True, spare=8 * room * 8)
-        job.contest.left, job.inner_contest.left = (
-            job.spare + 8 * room * 6,
-            job.spare + 8 * room * 7,
-        )
+        job.contest.left = job.spare + 8 * room * 6
+        job.inner_contest.left = job.spare + 8 * room * 7

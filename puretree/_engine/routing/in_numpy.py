@@ -42,10 +42,12 @@ def walk(routes: Routes, matrix: Array, nodes: Array, rows: Array) -> Array:
     """The leaf that is reached from each of the ``nodes`` by the row that is paired with it."""
     if len(matrix) == 1:
         return _walk_alone(routes, matrix, nodes)
-    (cells, bits), leaves = cells_of(routes, matrix), np.empty_like(nodes)
+    (cells, bits) = cells_of(routes, matrix)
+    leaves = np.empty_like(nodes)
     for start in range(0, len(nodes), _WALKERS):
         block = slice(start, start + _WALKERS)
-        node, first = nodes[block], rows[block] * routes.columns
+        node = nodes[block]
+        first = rows[block] * routes.columns
         walker = np.arange(start, start + len(node))
         while True:
             for _ in range(routes.stride):
@@ -54,7 +56,9 @@ def walk(routes: Routes, matrix: Array, nodes: Array, rows: Array) -> Array:
             [moving] = (routes.right[node] != node).nonzero()
             if not len(moving):
                 break
-            walker, node, first = walker[moving], node[moving], first[moving]
+            walker = walker[moving]
+            node = node[moving]
+            first = first[moving]
     return leaves
 
 
@@ -83,9 +87,11 @@ def accumulate(routes: Routes, sums: Sums, matrix: Array) -> Array:
     if len(matrix) == 1:
         values = sums.values.take(_walk_alone(routes, matrix, routes.roots), axis=0)
         return np.bincount(sums.slots.ravel(), values.ravel(), sums.width)[None]
-    scores, step = np.zeros((len(matrix), sums.width)), 1 + _VALUES_HELD // sums.slots.size
+    scores = np.zeros((len(matrix), sums.width))
+    step = 1 + _VALUES_HELD // sums.slots.size
     for start in range(0, len(matrix), step):
-        block, own = matrix[start : start + step], scores[start : start + step].ravel()
+        block = matrix[start : start + step]
+        own = scores[start : start + step].ravel()
         leaves = walk(routes, block, *pairs(routes.roots, len(block)))
         places = sums.slots[:, None] + np.arange(0, len(own), sums.width)[:, None]
         np.add.at(own, places.ravel(), sums.values.take(leaves, axis=0).ravel())

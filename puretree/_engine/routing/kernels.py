@@ -44,8 +44,11 @@ class Job(NamedTuple):
     plain: bool
 
 
-_FLOAT, _LONG = types.float64, types.int64
-_FLOATS, _LONGS, _NODES = read(_FLOAT), read(_LONG), read(numba.from_dtype(NODE))
+_FLOAT = types.float64
+_LONG = types.int64
+_FLOATS = read(_FLOAT)
+_LONGS = read(_LONG)
+_NODES = read(numba.from_dtype(NODE))
 JOB = types.Tuple((_NODES, _FLOATS, _FLOAT, _FLOATS, _LONG, _LONG, types.boolean))
 
 
@@ -53,23 +56,27 @@ def job_for(routes: Routes, matrix: Array) -> tuple[Any, ...]:
     """The fields of a ``Job``. numba converts the arrays only of a plain tuple."""
     if matrix.shape[1] != routes.columns:  # the kernels check no bounds
         raise ValueError(f"These rows have {matrix.shape[1]} columns, not {routes.columns}.")
-    cells, plain = matrix.ravel(), routes.are_plain(matrix)
+    cells = matrix.ravel()
+    plain = routes.are_plain(matrix)
     return routes.packed, routes.members, routes.levels, cells, routes.columns, routes.stride, plain
 
 
 def walk(routes: Routes, matrix: Array, nodes: Array, rows: Array) -> Array:
     """The leaf that is reached from each of the ``nodes`` by the row that is paired with it."""
-    leaves, scratch = np.empty_like(nodes), np.empty((4, _WALKERS), np.int64)
+    leaves = np.empty_like(nodes)
+    scratch = np.empty((4, _WALKERS), np.int64)
     _walk_pairs.run(job_for(routes, matrix), nodes, rows, scratch, leaves)
     return leaves
 
 
 def accumulate(routes: Routes, sums: Sums, matrix: Array) -> Array:
     """Each row's sum of the values of its leaves, added in the order of the trees."""
-    scores, scratch = np.zeros((len(matrix), sums.width)), np.empty((4, _WALKERS), np.int64)
+    scores = np.zeros((len(matrix), sums.width))
+    scratch = np.empty((4, _WALKERS), np.int64)
     stay = _WALKERS if len(routes.right) <= _SMALL * len(routes.roots) else _STAY
     for start in range(0, len(matrix), _STAY):  # Python sees Ctrl-C between the calls
-        job, block = job_for(routes, matrix[start : start + _STAY]), scores[start : start + _STAY]
+        job = job_for(routes, matrix[start : start + _STAY])
+        block = scores[start : start + _STAY]
         _accumulate.run(job, routes.roots, sums.values, sums.slots, stay, scratch, block)
     return scores
 
@@ -77,8 +84,10 @@ def accumulate(routes: Routes, sums: Sums, matrix: Array) -> Array:
 @helper
 def goes_left(job: Job, at: int, first: int, plain: bool) -> Any:
     """Whether the row that starts at cell ``first`` goes left at a node. Only a search branches."""
-    node, members = job.nodes[u(at)], job.members
-    threshold, test = node["threshold"], node["test"]
+    node = job.nodes[u(at)]
+    members = job.members
+    threshold = node["threshold"]
+    test = node["test"]
     x = job.cells[u(first + (test >> FLAG_BITS))]
     if plain:
         return x < threshold
@@ -86,7 +95,9 @@ def goes_left(job: Job, at: int, first: int, plain: bool) -> Any:
     level = int(x if abs(x) < LATER else LATER) & 63
     left = choose(test & MASK != 0, bits >> level & 1, x < threshold)
     if test & SEARCH:
-        key, low, size = at * job.levels + x, bits & 0xFFFFFFFF, bits >> 32
+        key = at * job.levels + x
+        low = bits & 0xFFFFFFFF
+        size = bits >> 32
         while size > 1:
             half = size >> 1
             low = choose(members[u(low + half)] <= key, low + half, low)
@@ -107,7 +118,9 @@ def _step(job: Job, at: Array, first: Array, plain: bool) -> None:
 @helper
 def _walk(job: Job, scratch: Array, moving: int, leaves: Array) -> None:
     """Put in ``leaves`` the leaf that each of the first walkers reaches."""
-    at, first, walker = scratch[_AT], scratch[_FIRST], scratch[_WALKER]
+    at = scratch[_AT]
+    first = scratch[_FIRST]
+    walker = scratch[_WALKER]
     for k in range(u(moving)):
         walker[k] = k
     while moving:
@@ -120,8 +133,12 @@ def _walk(job: Job, scratch: Array, moving: int, leaves: Array) -> None:
         # it has arrived. A leaf written too early is overwritten later.
         still = 0
         for k in range(u(moving)):
-            node, cell, number = at[k], first[k], walker[k]
-            at[u(still)], first[u(still)], walker[u(still)] = node, cell, number
+            node = at[k]
+            cell = first[k]
+            number = walker[k]
+            at[u(still)] = node
+            first[u(still)] = cell
+            walker[u(still)] = number
             leaves[u(number)] = node
             still += job.nodes[u(node)]["right"] != node
         moving = still
@@ -133,10 +150,8 @@ def _walk_pairs(fields: Any, nodes: Array, rows: Array, scratch: Array, leaves: 
     for start in range(0, len(nodes), _WALKERS):
         count = min(_WALKERS, len(nodes) - start)
         for k in range(u(count)):
-            scratch[_AT, k], scratch[_FIRST, k] = (
-                nodes[u(start) + k],
-                rows[u(start) + k] * job.columns,
-            )
+            scratch[_AT, k] = nodes[u(start) + k]
+            scratch[_FIRST, k] = rows[u(start) + k] * job.columns
         _walk(job, scratch, count, leaves[start:])
 
 
@@ -165,7 +180,8 @@ def _accumulate(
     together = max(_WALKERS // len(scores), 1)  # trees, where there are few rows
     for block in range(0, len(scores), stay):
         for tree in range(0, len(roots), together):
-            some, own = roots[tree : tree + together], slots[tree : tree + together]
+            some = roots[tree : tree + together]
+            own = slots[tree : tree + together]
             for start in range(block, min(block + stay, len(scores)), _WALKERS):
                 _add_trees(job, some, values, own, start, scratch, scores[start : start + _WALKERS])
 

@@ -13,13 +13,17 @@ from puretree.values import Array
 
 # A mask has a bit for each of the first levels, one that stays clear for all later ones, and one
 # for missing values. A subset with any later level is searched for among the members instead.
-LATER, MISSING = 62, 63
+LATER = 62
+MISSING = 63
 
 # For the kernels a node takes 16 bytes, since a step mostly waits for memory. ``test`` is
 # ``column << FLAG_BITS | flags``. The bits of a subset's ``threshold`` hold its MASK, or for a
 # SEARCH ``how many << 32 | where the first is``.
 NODE = np.dtype([("threshold", np.float64), ("right", np.int32), ("test", np.int32)])
-MISSING_LEFT, MASK, SEARCH, FLAG_BITS = 1, 2, 4, 3
+MISSING_LEFT = 1
+MASK = 2
+SEARCH = 4
+FLAG_BITS = 3
 
 _SHALLOW = 8  # trees up to this depth are walked to the bottom in one stride
 _STRIDE = 4  # for deeper ones
@@ -49,9 +53,11 @@ class Routes:
         return not self.has_subsets and not np.isnan(matrix.min(initial=0))
 
     def _depth_up_to(self, most: int) -> int:
-        nodes, depth = self.roots, 0
+        nodes = self.roots
+        depth = 0
         while depth < most and len(branches := nodes[self.right[nodes] != nodes]):
-            nodes, depth = np.concatenate([branches + 1, self.right[branches]]), depth + 1
+            nodes = np.concatenate([branches + 1, self.right[branches]])
+            depth = depth + 1
         return depth
 
     @cached_property
@@ -79,7 +85,8 @@ class Routes:
         bits[searched] = count << 32 | first
         nodes = np.empty(len(self.right), NODE)
         nodes["threshold"] = np.where(bits != 0, bits.view(np.float64), self.threshold)
-        nodes["right"], nodes["test"] = self.right, self.column << FLAG_BITS | flags
+        nodes["right"] = self.right
+        nodes["test"] = self.column << FLAG_BITS | flags
         return nodes
 
 
@@ -96,7 +103,8 @@ def lay_out(trees: Sequence[Tree], features: tuple[Feature, ...]) -> Routes:
     """Routes for rows laid out for ``features``, which include each tree's columns and levels."""
     tables = [tree.table for tree in trees]
     sizes = np.array([len(table) for table in tables])
-    roots, kind = sizes.cumsum() - sizes, np.concatenate([table.kind for table in tables])
+    roots = sizes.cumsum() - sizes
+    kind = np.concatenate([table.kind for table in tables])
     # Under a chain of branches the trees are one, which spares some calls for each of thousands.
     chain = len(trees) - 1
     right = right_children(np.concatenate([np.full(chain, THRESHOLD, kind.dtype), kind]))
@@ -105,9 +113,11 @@ def lay_out(trees: Sequence[Tree], features: tuple[Feature, ...]) -> Routes:
     owner += roots.repeat([len(own) for own in subsets])
     thresholds = np.concatenate([table.threshold for table in tables])
     missing_left = np.concatenate([table.missing_left for table in tables]) & (kind != LEAF)
-    mask, is_searched = missing_left.astype(np.int64) << MISSING, np.zeros(len(kind), bool)
+    mask = missing_left.astype(np.int64) << MISSING
+    is_searched = np.zeros(len(kind), bool)
     is_searched[owner[level >= LATER]] = True
-    searched, levels = is_searched[owner], float(2**52 // len(kind))
+    searched = is_searched[owner]
+    levels = float(2**52 // len(kind))
     np.add.at(mask, owner[~searched], 1 << level[~searched])
     return Routes(
         columns=len(features),
@@ -130,7 +140,8 @@ def _translated(tree: Tree, features: tuple[Feature, ...]) -> tuple[Array, Array
         return table.feature, table.subsets
     place = {feature.name: j for j, feature in enumerate(features)}
     column = np.array([place[feature.name] for feature in tree.features])
-    own, theirs = tree.features, [features[j] for j in column]
+    own = tree.features
+    theirs = [features[j] for j in column]
     owner, level = np.divmod(table.subsets, 2**32)
     members = zip(table.feature[owner].tolist(), level.tolist(), strict=True)
     level = np.array([theirs[j].positions[own[j].levels[i]] for j, i in members], np.int64)

@@ -42,11 +42,14 @@ def _read(element: Any, dimensions: int = 1) -> Any:
 @kernel(_read(types.boolean), _read(types.int64, 2), types.int64[:, ::1], types.int32[::1])
 def _list_by_node(is_leaf: Array, leaves: Array, nodes: Array, mates: Array) -> None:
     """A counting sort by leaf, which in preorder also brings together the rows of each branch."""
-    rows, root = leaves.shape[1], 0
+    rows = leaves.shape[1]
+    root = 0
     for tree in range(len(leaves)):
         for leaf in leaves[tree]:
             nodes[u(leaf), _START] += 1
-        end, owed, placed = root, 1, tree * rows
+        end = root
+        owed = 1
+        placed = tree * rows
         while owed:
             placed += nodes[end, _START]
             nodes[end, _START] = nodes[end, _STOP] = placed
@@ -59,9 +62,11 @@ def _list_by_node(is_leaf: Array, leaves: Array, nodes: Array, mates: Array) -> 
         for node in range(end - 1, root - 1, -1):
             if not is_leaf[node]:
                 right = nodes[node + 1, _PARENT]
-                orphan, nodes[node, _STOP] = nodes[right, _PARENT], nodes[right, _STOP]
+                orphan = nodes[right, _PARENT]
+                nodes[node, _STOP] = nodes[right, _STOP]
                 nodes[node + 1, _PARENT] = nodes[right, _PARENT] = node
-            nodes[node, _PARENT], orphan = orphan, node
+            nodes[node, _PARENT] = orphan
+            orphan = node
         root = end
 
 
@@ -71,10 +76,12 @@ def _reached(weights: Array, wanted: float) -> tuple[int, float]:
 
     If rounding leaves the total short, it is the last place of some weight.
     """
-    place, lacking = 0, wanted
+    place = 0
+    lacking = wanted
     for i, weight in enumerate(weights):
         if weight > 0:
-            place, lacking = i, wanted
+            place = i
+            lacking = wanted
             if weight >= wanted:
                 break
             wanted -= weight
@@ -92,17 +99,22 @@ def _find(
 ) -> None:  # fmt: skip
     last = len(places) - 1
     for new in range(len(places)):
-        own, following, later = places[new], places[min(new + 1, last)], places[min(new + 2, last)]
+        own = places[new]
+        following = places[min(new + 1, last)]
+        later = places[min(new + 2, last)]
         for tree in range(len(own)):  # leaves lie all over memory, so the next are sent for now
             prefetch(nodes, 3 * later[tree])
             prefetch(mates, nodes[u(following[tree]), _START])
-        least, is_done = 0, False
+        least = 0
+        is_done = False
         while not is_done:
             count = 0
             for tree, node in enumerate(own):
                 while nodes[u(node), _STOP] - nodes[u(node), _START] < least:
                     node = nodes[u(node), _PARENT]
-                own[tree], start, stop = node, nodes[u(node), _START], nodes[u(node), _STOP]
+                own[tree] = node
+                start = nodes[u(node), _START]
+                stop = nodes[u(node), _STOP]
                 in_node = 0.0
                 for at in range(start, stop):
                     in_node += weights[u(mates[u(at)])]
@@ -114,13 +126,15 @@ def _find(
                     of_row[u(row)] += weight
             total = squares = 0.0
             for row in neighbours[:count]:
-                total, squares = total + of_row[u(row)], squares + of_row[u(row)] ** 2
+                total = total + of_row[u(row)]
+                squares = squares + of_row[u(row)] ** 2
                 of_bucket[u(row >> _BUCKET_BITS)] += of_row[u(row)]
             is_done = total**2 >= enough * squares or least == len(weights)
             for k in range(len(levels) if is_done and count else 0):
                 outwards = (levels[k] - 0.5) * squares / total**2 if least else 0.0
                 bucket, lacking = _reached(of_bucket, (levels[k] + outwards) * total)
-                first, end = bucket << _BUCKET_BITS, (bucket + 1) << _BUCKET_BITS
+                first = bucket << _BUCKET_BITS
+                end = (bucket + 1) << _BUCKET_BITS
                 found[new, k] = first + _reached(of_row[first:end], lacking)[0]
             for row in neighbours[:count]:
                 of_row[u(row)] = of_bucket[u(row >> _BUCKET_BITS)] = 0

@@ -27,7 +27,8 @@ from puretree.records.tree import Tree, fold
 SMALL, LARGE = 11, 13  # the sizes of type, in pixels
 _ROOM = 210  # the widest that a caption may be
 _ANSWER_ROOM = 130  # and a class or a value, which shares its line
-_MOST_LETTERS, _MOST_LEVELS = 80, 12
+_MOST_LETTERS = 80
+_MOST_LEVELS = 12
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -117,13 +118,17 @@ def cards(shown: Outline) -> dict[Region, Card]:
     known_above: dict[Region, Known] = {shown.root: {}}
     made = {}
     for region in shown.regions:
-        known, side = known_above.pop(region), region.condition
+        known = known_above.pop(region)
+        side = region.condition
         if side is None:
-            name, test, remark = counted(shown.tree.n_leaves, "leaf", "leaves"), "All rows", ""
+            name = counted(shown.tree.n_leaves, "leaf", "leaves")
+            test = "All rows"
+            remark = ""
         else:
             known = narrowed(known, side)
             possible = known[side.feature]
-            name, remark = shortened(plain(side.feature)), possible.remark
+            name = shortened(plain(side.feature))
+            remark = possible.remark
             test = _test(side, possible, features[side.feature], _ROOM - width(remark, SMALL))
         known_above |= dict.fromkeys(region.children, known)
         prediction, sureness = answer(shown.tree.classes, region.node.value, shown.label)
@@ -196,7 +201,8 @@ def width(text: str, size: float = 12) -> float:
 
 def shortened(text: str, room: float = _ROOM) -> str:
     """The text, without its middle if it is too wide: long names tend to differ at their ends."""
-    keep, short = min(len(text), _MOST_LETTERS), text
+    keep = min(len(text), _MOST_LETTERS)
+    short = text
     while keep > 1 and (len(short) > _MOST_LETTERS or width(short) > room):
         keep -= 1
         tail = keep // 3

@@ -91,7 +91,8 @@ def _by_number(shown: Outline) -> Colouring:
     """The number is the chosen class's probability, or the first output."""
     output = 0 if shown.label is None else class_position(shown.tree.classes, shown.label)
     numbers = [float(np.ravel(region.node.value)[output]) for region in shown.regions]
-    low, high = min(numbers), max(numbers)
+    low = min(numbers)
+    high = max(numbers)
     half_range = high / 2 - low / 2  # the whole range could overflow
     paints = {}
     for region, number in zip(shown.regions, numbers, strict=True):

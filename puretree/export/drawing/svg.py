@@ -69,7 +69,8 @@ def to_svg(
     if max_depth == "auto":
         max_depth = None if as_tree(tree).n_leaves <= _SMALL_TREE else _DEPTH
     shown = for_drawing(outline(tree, max_depth, label))
-    texts, colours = cards(shown), colouring(shown)
+    texts = cards(shown)
+    colours = colouring(shown)
 
     widths = _column_widths(texts)
     lefts = list(accumulate((w + _GAP for w in widths), initial=_MARGIN))
@@ -200,7 +201,8 @@ def _card(region: Region, card: Card, paint: Paint, frame: _Frame) -> str:
 
 def _note(text: str, left: float) -> str:
     """A tag that hangs from the right of a card."""
-    dashed, size = f' stroke="{GREY}" stroke-dasharray="3 3"', width(text, SMALL)
+    dashed = f' stroke="{GREY}" stroke-dasharray="3 3"'
+    size = width(text, SMALL)
     return (
         f'<path d="M{left} {_HEIGHT // 2}h14"{dashed} stroke-width="2"/>'
         + _box(left + 14, 27, size + 16, 22, _WHITE, f' rx="11"{dashed}')
@@ -211,12 +213,15 @@ def _note(text: str, left: float) -> str:
 def _legend(keys: Iterable[Key], room: float) -> _Legend:
     """The key to the colours, in as many lines as it needs to stay within ``room``."""
     parts: list[str] = []
-    x, y, right = float(_MARGIN + _PAD), _MARGIN, 0.0
+    x = float(_MARGIN + _PAD)
+    y = _MARGIN
+    right = 0.0
     for key in keys:
         meaning = shortened(key.meaning)
         length = width(meaning, SMALL) + 26
         if parts and x + length > room:
-            x, y = _MARGIN + _PAD, y + 20
+            x = _MARGIN + _PAD
+            y = y + 20
         parts += _box(x, y + 9, 10, 10, key.colour, ' rx="3"'), _small(x + 15, y + 18, meaning)
         x += length
         right = max(right, x)

@@ -53,7 +53,8 @@ def to_dot(tree: Tree, *, max_depth: int | None = None, label: Label | None = No
         '  edge [fontname="Helvetica", fontsize=11, color="#8b949e"];',
     ]
     for region, i in number.items():
-        text, colour = _dot_string(shown.outcome(region), region.note), paints[region].colour
+        text = _dot_string(shown.outcome(region), region.note)
+        colour = paints[region].colour
         fill = "#ffffff" if region.children else tint(colour)
         lines.append(f'  {i} [label={text}, color="{colour}", fillcolor="{fill}"];')
         for child in region.children:

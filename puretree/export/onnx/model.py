@@ -22,7 +22,8 @@ from puretree.values import Array
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-PREDICTION, PROBABILITIES = "prediction", "probabilities"
+PREDICTION = "prediction"
+PROBABILITIES = "probabilities"
 MAX_BYTES = 2_000_000_000  # a protocol buffer holds 2 GiB
 
 
@@ -107,7 +108,8 @@ def _rows(model: Model, graph: Graph) -> Rows:
     if used:
         columns = [onnx_columns.numbers(graph, feature) for feature in used]
     else:
-        used, shape = (Feature("zeros"),), graph.apply("Shape", model.features[0].name)
+        used = (Feature("zeros"),)
+        shape = graph.apply("Shape", model.features[0].name)
         columns = [graph.cast(graph.apply("ConstantOfShape", shape), np.float64)]
     second_axis = graph.index([1])
     upright = [graph.apply("Unsqueeze", column, second_axis) for column in columns]
@@ -153,7 +155,8 @@ def _class_type(classes: tuple[Label, ...]) -> type:
 
 def _outputs(model: Model, rows: Rows) -> str:
     """Class probabilities, or predicted values."""
-    flat, graph = flatten(model), rows.graph
+    flat = flatten(model)
+    graph = rows.graph
     scores = _sum_of_terms(flat, rows)
     if flat.final is not None:
         return _term(flat.final, _rows_of(scores, stack_features(flat.width), graph))
@@ -197,7 +200,8 @@ def _summand(term: Term) -> Summand:
 
 def _term(term: Term, rows: Rows) -> str:
     """What a term adds. For an inner ensemble, the graph does the work of ``term.adds``."""
-    part, graph = term.part, rows.graph
+    part = term.part
+    graph = rows.graph
     if not isinstance(part, Ensemble):
         return sum_of_trees([_summand(term)], rows)
     values = _outputs(part, rows)

@@ -18,7 +18,8 @@ from puretree.records.nodes import Branch, IsMissing, Leaf, Node, Split, Subset,
 from puretree.records.schema import Feature, to_number
 from puretree.values import Array
 
-_BRANCH_LT, _BRANCH_MEMBER = 1, 6
+_BRANCH_LT = 1
+_BRANCH_MEMBER = 6
 _BLOCK = 32  # trees in one operator; the runtime holds a value for each of them and each row
 _PIECE_DEPTH = 256  # runtimes load a tree by recursion, which overflows a small stack
 # Older versions of onnxruntime take a root for a leaf if its children's positions are equal, even
@@ -65,7 +66,8 @@ class _Branch(NamedTuple):
 
 def sum_of_trees(terms: Sequence[Summand], rows: Rows) -> str:
     """The terms added up from first to last, with shape ``(rows, outputs)``."""
-    graph, total = rows.graph, None
+    graph = rows.graph
+    total = None
     for start in range(0, len(terms), _BLOCK):
         values = _leaf_values(terms[start : start + _BLOCK], rows)
         if total is not None:
@@ -82,10 +84,13 @@ def _leaf_values(terms: Sequence[Summand], rows: Rows) -> str:
     A deep tree is cut into pieces, each of which is a tree to the operator. A leaf's label is its
     row in the table of values. At a cut, the label is minus the number of the piece that goes on.
     """
-    pieces, cuts_above = list(terms), [0] * len(terms)
+    pieces = list(terms)
+    cuts_above = [0] * len(terms)
     branches: list[_Branch] = []
-    roots, tables = [], []
-    labels, piece_of_leaf = [0] * _SPARE_LEAVES, [0] * _SPARE_LEAVES
+    roots = []
+    tables = []
+    labels = [0] * _SPARE_LEAVES
+    piece_of_leaf = [0] * _SPARE_LEAVES
     for i, (root, adds) in enumerate(pieces):  # which grows at each cut
         if isinstance(root, Leaf):  # a root has to be a branch
             root = Branch(IsMissing(next(iter(rows.features))), root, root, root.value)
@@ -152,7 +157,9 @@ def _across_cuts(labels: str, trees: int, most_cuts: int, graph: Graph) -> str:
 
 def _branch_attributes(branches: Sequence[_Branch], rows: Rows) -> dict[str, object]:
     """The operator's description of the branches, in which "true" is left."""
-    modes, thresholds, members = [], [], []
+    modes = []
+    thresholds = []
+    members = []
     for split, _ in branches:
         match split:
             case Threshold(threshold=threshold):

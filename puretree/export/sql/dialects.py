@@ -271,7 +271,9 @@ def _mysql_text(text: str) -> str:
 
 def _mysql_let(alias: str, values: Sequence[Named], body: Body) -> str:
     """Through JSON, since in MariaDB no other table in FROM can see the row. Text goes as hex."""
-    items, columns, names = [], [], []
+    items = []
+    columns = []
+    names = []
     for k, (sql, is_text) in enumerate(values):
         items.append(f"HEX({sql})" if is_text else sql)
         columns.append(f"v{k} {'LONGTEXT' if is_text else 'DOUBLE'} PATH '$[{k}]'")

@@ -246,7 +246,8 @@ def _output(model: Member, k: int, scope: _Scope) -> str:
     if isinstance(model, Tree):
         return _term(Term(model), k, scope)
     assert isinstance(model, Ensemble)
-    flat, dialect = flatten(model), scope.dialect
+    flat = flatten(model)
+    dialect = scope.dialect
     if flat.final is not None:
         return _stacked(model, flat.final, k, scope)
     if flat.link == "identity":
@@ -267,7 +268,8 @@ def _output(model: Member, k: int, scope: _Scope) -> str:
 
 def _with_scores(model: Ensemble, body: Body, scope: _Scope) -> str:
     """``body`` of all of a sum's scores. With arrays, a tree is written once and not for each."""
-    flat, array = flatten(model), scope.dialect.array
+    flat = flatten(model)
+    array = scope.dialect.array
     if array is None or not flat.has_whole_leaves:
         return _named([_score(model, k, scope) for k in range(flat.width)], body, scope)
 
@@ -275,7 +277,8 @@ def _with_scores(model: Ensemble, body: Body, scope: _Scope) -> str:
         listed = ",".join(map(repr, values.ravel().tolist()))
         return f"({array.format(listed)})[{before} + _k]"
 
-    inner, terms = _inside(model, scope), []
+    inner = _inside(model, scope)
+    terms = []
     for term, tree in zip(flat.terms, flat.trees, strict=True):
         starts = [str(leaf * flat.width) for leaf in range(tree.n_leaves)]
         terms.append(entry(term.adds(_leaf_values(tree)), _tree(tree, starts, inner)))
@@ -292,7 +295,8 @@ def _leaf_values(tree: Tree) -> Array:
 
 def _score(model: Ensemble, k: int, scope: _Scope) -> str:
     """The sum of the terms that add to score ``k``, and of its baseline."""
-    flat, inner = flatten(model), _inside(model, scope)
+    flat = flatten(model)
+    inner = _inside(model, scope)
     own = [term for term in flat.terms if 0 <= k - term.first < term.width]
     terms = [_term(term, k - term.first, inner) for term in own]
     if flat.baseline:
@@ -302,7 +306,8 @@ def _score(model: Ensemble, k: int, scope: _Scope) -> str:
 
 def _term(term: Term, k: int, scope: _Scope) -> str:
     """What a term adds to its score ``k``. Classes are matched by label."""
-    part, number = term.part, scope.dialect.number
+    part = term.part
+    number = scope.dialect.number
     if isinstance(part, Tree):
         added = term.adds(_leaf_values(part))[:, k]
         return _tree(part, list(map(number, added.tolist())), scope)

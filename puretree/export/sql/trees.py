@@ -125,7 +125,8 @@ def _read_text(column: str, feature: Feature, dialect: Dialect) -> str:
                 f"Column {feature.name!r} mixes {level!r} with levels of another type, "
                 "and a column in SQL has only one. Convert them all to text, and refit."
             )
-    stripped, exact = dialect.read_stripped.format(column), dialect.read["text"].format(column)
+    stripped = dialect.read_stripped.format(column)
+    exact = dialect.read["text"].format(column)
     padded = ", ".join(literal(x, dialect) for x in cells_of(feature).values() if is_padded(x))
     return (
         f"CASE WHEN {exact} IN ({padded}) THEN {exact} ELSE {stripped} END" if padded else stripped

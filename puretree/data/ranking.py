@@ -92,7 +92,8 @@ def rank_columns(columns: Sequence[Array]) -> Iterator[Ranked]:
 def _rank_block(block: Array) -> list[Ranked]:
     if block.size <= _TOO_SMALL_TO_COUNT:
         return list(_by_sorting(block))
-    low, high = np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)
+    low = np.fmin.reduce(block, axis=1)
+    high = np.fmax.reduce(block, axis=1)
     with np.errstate(over="ignore", invalid="ignore"):
         countable = high - low <= _SLOTS_A_ROW * block.shape[1]
     countable &= ~(np.floor(block) < block).any(axis=1)
