@@ -11,7 +11,9 @@ from typing import Any, TypeAlias, TypeVar
 T = TypeVar("T")
 Progress: TypeAlias = Callable[[Any], Iterable[Any]] | None
 
-# What scikit-learn, LightGBM and XGBoost call our options, where no spelling would lead to them.
+FLOAT_BITS = 1023  # a longer integer may overflow float64
+
+# What scikit-learn, LightGBM and XGBoost call our options, where the names are not alike.
 _ALSO_CALLED = {
     "size": ("n_estimators", "rounds"),
     "rounds": ("n_estimators", "size", "max_iter", "num_boost_round"),
@@ -34,7 +36,8 @@ _ALSO_CALLED = {
     "metric": ("scoring",),
     "k": ("cv",),
 }
-_OF_THE_DATA = {
+# Options that other libraries give to a learner, and that belong to a data set here.
+_DATA_OPTIONS = {
     "weights=, with each row's class weight,": ("class_weight", "scale_pos_weight"),
     "weights=": ("weights", "sample_weight"),
     "counts=": ("counts",),
@@ -58,8 +61,10 @@ def real(name: str, value: Any, low: float, high: float = math.inf, *, ends: str
     wanted = f"Pass a number in {ends[0]}{low:g}, {high:g}{ends[1]}."
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name}={value!r} is not a number. {wanted}")
-    x = math.nan if isinstance(value, int) and value.bit_length() > 1023 else float(value)
-    if not (low < x < high or (x, ends[0]) == (low, "[") or (x, ends[1]) == (high, "]")):
+    overflows = isinstance(value, int) and value.bit_length() > FLOAT_BITS
+    x = math.nan if overflows else float(value)
+    at_closed_end = (x == low and ends[0] == "[") or (x == high and ends[1] == "]")
+    if not (low < x < high or at_closed_end):
         raise ValueError(f"{name}={value!r} is out of range. {wanted}")
     return x
 
@@ -78,10 +83,13 @@ def known_options(function: str, given: Iterable[str], known: Collection[str]) -
     for name in given:
         if name in known:
             continue
-        ours = [own for own, names in _ALSO_CALLED.items() if name in names and own in known]
-        if nearest := ours or difflib.get_close_matches(name, known, n=1, cutoff=0.7):
+        nearest = [own for own, names in _ALSO_CALLED.items() if name in names and own in known]
+        if not nearest:
+            nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+        of_data = [own for own, names in _DATA_OPTIONS.items() if name in names]
+        if nearest:
             advice = f"The nearest is {nearest[0]}=."
-        elif of_data := [own for own, names in _OF_THE_DATA.items() if name in names]:
+        elif of_data:
             advice = f"Pass {of_data[0]} to pt.classification or pt.regression."
         else:
             advice = f"Its options are {', '.join(sorted(known))}."
@@ -102,10 +110,10 @@ def function(name: str, value: T, shape: str) -> T:
     return value
 
 
-def name_of(part: object) -> str:
+def name_of(given: object) -> str:
     """What to call a user's function in a message or a model."""
-    part = getattr(part, "func", part)
-    return str(getattr(part, "__name__", type(part).__name__))
+    unwrapped = getattr(given, "func", given)  # a partial goes by the name of its function
+    return str(getattr(unwrapped, "__name__", type(unwrapped).__name__))
 
 
 def watched(steps: Iterable[int], progress: Progress) -> Iterable[int]:

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 V = TypeVar("V", bound="Value")
-_set = object.__setattr__  # which frozen records allow
+_set = object.__setattr__  # sets a field even of a frozen record
 
 
 def read_only(values: Any, dtype: DTypeLike | None = None) -> Array:
@@ -18,7 +18,9 @@ def read_only(values: Any, dtype: DTypeLike | None = None) -> Array:
     if array.dtype.hasobject or not array.size:
         array = array.copy()
         array.flags.writeable = False
-        return array.view()
+        return array.view()  # a view of a read-only array can't be made writeable
+
+    # An array that already lies on a ``bytes`` object needs no copy.
     owner: Any = array
     while isinstance(owner, np.ndarray):
         owner = owner.base
@@ -70,12 +72,12 @@ def spans(starts: Array, sizes: Array) -> Array:
     return shifts
 
 
-def _identity(field: object) -> Hashable:
-    """What makes a field the value that it is: an array's bytes, and a label's type too."""
+def _comparison_key(field: object) -> Hashable:
+    """The key that a field is compared by: an array's bytes, or a label with its type."""
     if isinstance(field, np.ndarray):
         return field.shape, field.tobytes()
     if isinstance(field, tuple):
-        return tuple(map(_identity, field))
+        return tuple(map(_comparison_key, field))
     return type(field), field
 
 
@@ -91,10 +93,10 @@ class Value:
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):
             return NotImplemented
-        return self is other or _identity(self._fields()) == _identity(other._fields())
+        return self is other or _comparison_key(self._fields()) == _comparison_key(other._fields())
 
     def __hash__(self) -> int:
-        return hash(_identity(self._fields()))
+        return hash(_comparison_key(self._fields()))
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         # Through the constructor, whose converters lock the arrays that pickle hands back.
@@ -115,7 +117,7 @@ def assembled(record: type[V], **fields: Any) -> V:
 
 
 def changed(record: V, **changes: Any) -> V:
-    """``attrs.evolve``, unchecked."""
+    """``attrs.evolve`` without the cost of converters and checks."""
     made = object.__new__(type(record))
     for name in record.__match_args__:
         _set(made, name, changes[name] if name in changes else getattr(record, name))

@@ -61,7 +61,7 @@ class Argument:
 
 
 def read_argument(role: str, values: Any, rows: int) -> Argument:
-    """One column or several, with a value for each row."""
+    """Read ``y``, ``weights`` or ``counts``: one column or several, with a value for each row."""
     nested = isinstance(values, list | tuple) and values and np.ndim(values[0]) > 0
     if nested or isinstance(values, Mapping) or len(getattr(values, "shape", ())) > 1:
         table = read_table(values, role)
@@ -116,13 +116,13 @@ def assign_roles(
     if not table.rows:
         raise ValueError("X has no rows, so there is nothing to learn from. Pass at least one.")
     refuse_reordered_series(table)
-    taken: list[str] = []
+    not_features: list[str] = []
 
     def read(role: str, values: Any, several: bool = False) -> Argument:
         keys = values if several and _are_names(values, table) else [values]
         if all(map(_is_name, keys)):
             names = [find_name(table.columns, str(key), f"{role} names") for key in keys]
-            taken.extend(names)
+            not_features.extend(names)
             values = {name: table.columns[name] for name in names}
         return read_argument(role, values, table.rows)
 
@@ -130,14 +130,17 @@ def assign_roles(
         y=read("y", y, several),
         weights=None if weights is None else read("weights", weights),
         counts=None if counts is None else read("counts", counts),
-        features=[name for name in table.columns if name not in taken],
+        features=[name for name in table.columns if name not in not_features],
         categorical=set(column_names(table.columns, categorical, "categorical")),
         orders=_orders(table, ordered),
     )
     if not roles.features:
         raise ValueError("X has no columns to split on. Pass at least one besides the target.")
-    given = [argument for argument in (roles.y, roles.weights, roles.counts) if argument]
-    refuse_reordered({"X": table.pandas_index} | {a.role: a.pandas_index for a in given})
+    indexes = {"X": table.pandas_index}
+    for argument in (roles.y, roles.weights, roles.counts):
+        if argument is not None:
+            indexes[argument.role] = argument.pandas_index
+    refuse_reordered(indexes)
     return roles
 
 
@@ -146,7 +149,7 @@ def _is_name(key: Any) -> bool:
 
 
 def _are_names(items: Any, table: Table) -> bool:
-    """Whether a list names columns. With one item for each row, only text can."""
+    """Whether a list names columns. If it has an item for each row, integers are values."""
     if not isinstance(items, list | tuple) or not items or not all(map(_is_name, items)):
         return False
     if len(items) == table.rows:
@@ -161,13 +164,15 @@ def encode_features(table: Table, roles: Roles, rows: Array | None) -> list[Enco
     def encoded(name: str) -> Encoded:
         cells = read_cells(table.columns[name], f"Column {name!r}")
         refuse_target(name, cells, roles.y, is_frame)
-        cells = cells if rows is None else cells_at(cells, rows)
+        if rows is not None:
+            cells = cells_at(cells, rows)
         return encode(name, cells, name in roles.categorical, roles.orders.get(name))
 
     return list(for_each_column(roles.features, encoded).values())
 
 
 def _orders(table: Table, ordered: Any) -> dict[str, Any]:
+    """The ``ordered=`` option, under the names that its columns have in the table."""
     if ordered is None:
         return {}
     if not isinstance(ordered, Mapping) or any(order is None for order in ordered.values()):
@@ -211,6 +216,7 @@ def as_classes(y: Argument, order: list[Label] | None) -> tuple[tuple[Label, ...
         row = int(np.array(list(map(bool, causes)))[labels.index].argmax())
         bad = labels.index[row]
         raise ValueError(f"{title} is {labels.levels[bad]!r} in row {row}, {causes[bad]}")
+
     seen = without_padding(labels.levels, title)
     classes = in_order(seen)
     if len(classes) > MAX_CLASSES:
@@ -220,7 +226,10 @@ def as_classes(y: Argument, order: list[Label] | None) -> tuple[tuple[Label, ...
         )
     if not labels.declared:
         refuse_twins(classes, title, "or give it a categorical dtype to keep them apart")
-    if order := order or labels.order:
+
+    if not order:
+        order = labels.order
+    if order:
         rank = {unpadded(as_label(label, title)): i for i, label in enumerate(order)}
         if unranked := [label for label in classes if label not in rank]:
             raise ValueError(
@@ -228,11 +237,13 @@ def as_classes(y: Argument, order: list[Label] | None) -> tuple[tuple[Label, ...
                 f"{order!r:.200}. Declare every class."
             )
         classes = tuple(sorted(classes, key=rank.__getitem__))
-    place = {label: i for i, label in enumerate(classes)}
-    return classes, np.array([place[label] for label in seen], np.int32).take(labels.index)
+
+    position = {label: i for i, label in enumerate(classes)}
+    return classes, np.array([position[label] for label in seen], np.int32).take(labels.index)
 
 
 def _not_a_class(label: Label | None) -> str:
+    """Why a label can't be a class, as the end of a message. It is empty if the label can."""
     if label is None or (isinstance(label, str) and not unpadded(label)):
         return "a missing label (None, NaN or blank). Drop or label that row."
     if isinstance(label, float) and not label.is_integer():
@@ -243,7 +254,7 @@ def _not_a_class(label: Label | None) -> str:
 def _numbers(columns: dict[str, Cells], least: float, most: float) -> Array:
     """The columns side by side, if every value is a number from ``least`` to ``most``."""
     for title, cells in columns.items():
-        _refuse_other_kinds(cells, title)
+        _refuse_non_numbers(cells, title)
     numbers: Array = np.stack(
         [as_numbers(cells, title) for title, cells in columns.items()], axis=1
     )
@@ -251,7 +262,12 @@ def _numbers(columns: dict[str, Cells], least: float, most: float) -> Array:
     if bad.any():
         row, column = np.argwhere(bad)[0]
         x = numbers[row, column]
-        cause = "missing" if np.isnan(x) else "negative" if x < least == 0 else "too large"
+        if np.isnan(x):
+            cause = "missing"
+        elif least == 0 and x < 0:
+            cause = "negative"
+        else:
+            cause = "too large"
         raise ValueError(
             f"{list(columns)[column]} is {x} in row {row}, which is {cause}. "
             f"Drop that row, or give it a finite value from {least:g} to {most:g}."
@@ -260,11 +276,11 @@ def _numbers(columns: dict[str, Cells], least: float, most: float) -> Array:
     return numbers
 
 
-def _refuse_other_kinds(cells: Cells, title: str) -> None:
+def _refuse_non_numbers(cells: Cells, title: str) -> None:
     if kinds(cells) - {"number"}:
         labels = as_labels(cells, title)
-        odd = np.array([x is not None and kind_of(x) != "number" for x in labels.levels])
-        row = int(odd[labels.index].argmax())
+        is_wrong = np.array([x is not None and kind_of(x) != "number" for x in labels.levels])
+        row = int(is_wrong[labels.index].argmax())
         other = ", or use pt.classification for labels" if title.startswith("y") else ""
         raise ValueError(
             f"{title} is {labels.levels[labels.index[row]]!r} in row {row}, which is not a number. "

@@ -13,6 +13,8 @@ from puretree.data.ranking import distinct_in_array, distinct_in_list
 from puretree.records.schema import Kind, as_label, kind_of, microseconds, nanoseconds, to_number
 from puretree.values import Array
 
+_EXACT_INTEGERS = 2**53  # float64 holds every integer up to this size
+
 
 @attrs.frozen(eq=False)
 class Measurements:
@@ -33,8 +35,8 @@ class Labels:
     levels: list[Any]
     index: Array
     declared: bool = False  # the column's own dtype says that it is categorical
-    order: list[Any] | None = None  # all that an ordered dtype declares, from the least
-    merged: int = 0  # how many times were lost for being less than a microsecond from another
+    order: list[Any] | None = None  # every level that an ordered dtype declares, least first
+    merged: int = 0  # how many distinct timestamps were lost in rounding to microseconds
 
 
 Cells: TypeAlias = Measurements | Labels
@@ -63,7 +65,8 @@ def _from_array(array: Array, name: str) -> Cells:
     if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
         if kind not in "biufMm":
             return _from_list(array.tolist(), name)
-        array, missing = array.data, np.ma.getmaskarray(array)
+        missing = np.ma.getmaskarray(array)
+        array = array.data
     if kind in "biuf":
         return Measurements("number", array, missing)
     if kind in "Mm":
@@ -74,11 +77,12 @@ def _from_array(array: Array, name: str) -> Cells:
 
 
 def _is_plain_number(cell: Any) -> bool:
+    """Whether a cell is a built-in number other than NaN."""
     return type(cell) in (float, int) and cell == cell
 
 
 def _from_list(cells: list[Any], name: str) -> Cells:
-    # The first cell rules most columns out of the short cut, which then costs them nothing.
+    # Plain numbers have a fast path. Testing the first cell spares other columns a pass for it.
     if cells and _is_plain_number(cells[0]):
         types = set(map(type, cells))
         with contextlib.suppress(OverflowError):
@@ -137,6 +141,7 @@ def _dictionary_order(chunked: Any, name: str) -> list[Any]:
 
 
 def _from_series(column: Any, name: str) -> Cells:
+    """A series of any library that narwhals knows, or else anything that NumPy can read."""
     import narwhals as nw
 
     series = nw.from_native(column, series_only=True, pass_through=True)
@@ -164,6 +169,7 @@ def _from_series(column: Any, name: str) -> Cells:
 
 
 def _labels(cells: list[Any], index: Array, name: str) -> Labels:
+    """Distinct cells as built-in values, with a count of the timestamps that this merges."""
     if set(map(type, cells)) <= {str, NoneType}:
         return Labels(cells, index)
     levels = [as_label(cell, name) for cell in cells]
@@ -205,7 +211,8 @@ def as_labels(cells: Cells, name: str) -> Labels:
     labels = _labels(listed, index, name)
     if cells.kind != "instant":
         return labels
-    return attrs.evolve(labels, levels=[x and x.replace(tzinfo=dt.UTC) for x in labels.levels])
+    in_utc = [None if x is None else x.replace(tzinfo=dt.UTC) for x in labels.levels]
+    return attrs.evolve(labels, levels=in_utc)
 
 
 def kinds(cells: Cells) -> set[Kind]:
@@ -227,8 +234,10 @@ def as_numbers(cells: Cells, name: str) -> Array:
     if values.dtype.kind in "Mm":
         if missing is not None:
             values = np.where(missing, values.dtype.type("NaT", "D"), values)
-        values, missing = microseconds(values, name).view(np.int64), np.isnat(values)
-    floats = _floats(values, name) if values.itemsize > 8 else values.astype(float, copy=False)
+        missing = np.isnat(values)
+        values = microseconds(values, name).view(np.int64)
+    may_overflow = values.itemsize > 8  # a long double
+    floats = _floats(values, name) if may_overflow else values.astype(float, copy=False)
     return floats if missing is None else np.where(missing, np.nan, floats)
 
 
@@ -253,7 +262,9 @@ def fits_float64(cells: Measurements) -> bool:
     """Whether the column is numbers that float64 is sure to hold exactly."""
     values = cells.values
     if values.dtype.kind in "iu" and values.itemsize == 8:
-        return int(values[values.argmin()]) >= -(2**53) and int(values[values.argmax()]) <= 2**53
+        least = int(values[values.argmin()])
+        greatest = int(values[values.argmax()])
+        return least >= -_EXACT_INTEGERS and greatest <= _EXACT_INTEGERS
     return values.dtype.kind in "biuf" and values.itemsize <= 8
 
 
@@ -263,8 +274,9 @@ def same_cells(a: Cells, b: Cells) -> bool:
         return a.kind == b.kind and np.array_equal(a.values, b.values)
     a = as_labels(a, "a column")
     b = as_labels(b, "a column")
-    place = {level: i for i, level in enumerate(a.levels)}
-    if place.keys() != set(b.levels):
+    position = {level: i for i, level in enumerate(a.levels)}
+    if position.keys() != set(b.levels):
         return False
-    ours, theirs = (np.array([place[x] for x in c.levels])[c.index] for c in (a, b))
-    return np.array_equal(ours, theirs)
+    codes_of_a = np.array([position[level] for level in a.levels])[a.index]
+    codes_of_b = np.array([position[level] for level in b.levels])[b.index]
+    return np.array_equal(codes_of_a, codes_of_b)

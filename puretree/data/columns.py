@@ -9,10 +9,11 @@ import numpy as np
 
 from puretree.values import Array, Value, floats, integers, longs, read_only
 
-_LONG = 2**16  # rows, from which it is worth seeing if the values fit in half the memory
+_ROWS_WORTH_FLOAT32 = 2**16  # from this many rows, it pays to see if the values fit in float32
+_ROUNDING_ERROR = 2.0**-51  # of a midpoint, relative to the larger of its two values
 
 
-def _either_width(values: Any) -> Array:
+def _float32_or_64(values: Any) -> Array:
     return read_only(values) if getattr(values, "dtype", None) == np.float32 else floats(values)
 
 
@@ -25,7 +26,7 @@ class Columns(Value):
 
     codes: Array = attrs.field(converter=integers)
     offsets: Array = attrs.field(converter=longs)
-    distinct: Array = attrs.field(converter=_either_width)  # float32 only where that is exact
+    distinct: Array = attrs.field(converter=_float32_or_64)  # float32 only where that is exact
     # Where codes are bins, ``distinct`` has the least value in each bin and this the greatest.
     greatest: Array | None = attrs.field(default=None, converter=attrs.converters.optional(floats))
 
@@ -34,11 +35,13 @@ class Columns(Value):
         return np.asarray(self.distinct[self.offsets[column] : self.offsets[column + 1]], float)
 
     def greatest_of(self, column: int) -> Array:
+        """The greatest value that has each code of a column."""
         if self.greatest is None:
             return self.least_of(column)
         return self.greatest[self.offsets[column] : self.offsets[column + 1]]
 
     def decode(self, column: int) -> Array:
+        """The value that each row's code stands for."""
         return np.asarray(self.distinct[self.offsets[column] :].take(self.codes[column]), float)
 
 
@@ -63,34 +66,35 @@ def threshold_between(below: Array, above: Array, timed: bool) -> Array:
         else:
             size = np.maximum(np.abs(below), np.abs(above))
             scale = DECIMAL_SCALES[DECIMAL_LIMITS.searchsorted(size, "right")]
-            short = np.rint(middle * scale) / scale
-            is_near = np.abs(short - middle) <= 2.0**-51 * size
-            middle = np.where(is_near & (below < short) & (short <= above), short, middle)
+            decimal = np.rint(middle * scale) / scale
+            is_near = np.abs(decimal - middle) <= _ROUNDING_ERROR * size
+            middle = np.where(is_near & (below < decimal) & (decimal <= above), decimal, middle)
     return np.where((below < middle) & (middle <= above), middle, above)
 
 
 def pack(encoded: Iterable[tuple[Array, Array]], cells: int = 0) -> Columns:
     """Join each column's int32 codes and its values as they come, so that none is held twice.
 
-    The number of ``cells``, if it is given, saves the codes from being moved as they grow.
+    The values are kept as float32 if that is exact for every column. The number of ``cells``, if
+    it is given, lets the codes' buffer be allocated once.
     """
     codes = io.BytesIO(bytes(4 * cells))
     distinct = io.BytesIO()
     offsets = [0]
-    narrow = True
+    as_float32 = True
     for own_codes, values in encoded:
-        if narrow and not (len(own_codes) >= _LONG and _fits_float32(values)):
-            narrow = False
+        if as_float32 and not (len(own_codes) >= _ROWS_WORTH_FLOAT32 and _fits_float32(values)):
+            as_float32 = False  # so the earlier columns are widened too
             so_far = distinct.getvalue()
             distinct = io.BytesIO()
             distinct.write(np.frombuffer(so_far, np.float32).astype(float).data)
         codes.write(own_codes.data)
-        distinct.write((values.astype(np.float32) if narrow else values).data)
+        distinct.write((values.astype(np.float32) if as_float32 else values).data)
         offsets.append(offsets[-1] + len(values))
     return Columns(
         codes=np.frombuffer(codes.getvalue(), np.int32).reshape(len(offsets) - 1, -1),
         offsets=offsets,
-        distinct=np.frombuffer(distinct.getvalue(), np.float32 if narrow else float),
+        distinct=np.frombuffer(distinct.getvalue(), np.float32 if as_float32 else float),
     )
 
 

@@ -1,4 +1,4 @@
-"""The rule that keeps text out of models. Every learner passes its models through it.
+"""Dropping the category levels that a model must not reveal. Every learner does this to its models.
 
 A model holds no level of a row that it wasn't trained on, and none of a column that it doesn't use.
 Levels whose order the user declared all stay.
@@ -23,13 +23,13 @@ M = TypeVar("M")
 
 def trained_features(data: Dataset) -> tuple[Feature, ...]:
     """The columns as the rows of positive weight show them: their levels, and if any is missing."""
-    live = slice(None) if data.weights.all() else data.weights > 0
+    weighted = slice(None) if data.weights.all() else data.weights > 0
 
     def trained(feature: Feature, codes: Array) -> Feature:
-        feature = with_gaps(feature, feature.has_missing and not codes[live].all())
+        feature = with_gaps(feature, feature.has_missing and not codes[weighted].all())
         if feature.ordered or not feature.levels:
             return feature
-        occurs = np.bincount(codes[live], minlength=len(feature.levels) + 1)[1:]
+        occurs = np.bincount(codes[weighted], minlength=len(feature.levels) + 1)[1:]
         if occurs.all():
             return feature
         return changed(feature, levels=tuple(compress(feature.levels, occurs.tolist())))
@@ -46,16 +46,21 @@ class Confiner:
     def __init__(self, data: Dataset) -> None:
         self._features = data.features
         self._trained = {feature.name: feature for feature in trained_features(data)}
-        self._usual = _Relabelling(data.features, tuple(self._trained.values()))
+        self._to_trained = _Relabelling(data.features, tuple(self._trained.values()))
 
     def __call__(self, model: M) -> M:
         if isinstance(model, Tree):
             return cast("M", self._tree(model))
-        return cast("M", self._ensemble(model)) if isinstance(model, Ensemble) else model
+        if isinstance(model, Ensemble):
+            return cast("M", self._ensemble(model))
+        return model
 
     def _tree(self, tree: Tree) -> Tree:
-        usual = self._usual.of(tree) if tree.features is self._features else None
-        return usual or self._with_named_levels(tree)
+        if tree.features is self._features:
+            confined = self._to_trained.of(tree)
+            if confined is not None:
+                return confined
+        return self._with_named_levels(tree)
 
     def _with_named_levels(self, tree: Tree) -> Tree:
         """For a tree with columns of its own, or whose splits name a level that no row has."""
@@ -63,10 +68,10 @@ class Confiner:
         for node, positions in unpack_subsets(tree.table).items():
             feature = tree.features[tree.table.feature[node]]
             named.setdefault(feature.name, set()).update(feature.levels[i] for i in positions)
-        offered = {feature.name: feature for feature in self._features}
+        in_data = {feature.name: feature for feature in self._features}
 
         def renewed(own: Feature) -> Feature:
-            given = offered.get(own.name)
+            given = in_data.get(own.name)
             needed = named.get(own.name, set())
             if given is None or own.bare != given.bare or not needed <= given.positions.keys():
                 return own
@@ -81,7 +86,7 @@ class Confiner:
         return confined
 
     def _ensemble(self, model: Ensemble) -> Ensemble:
-        """Its levels are its members'. A user's own model may need any that were trained on."""
+        """An ensemble holds its members' levels. A foreign member may need all trained ones."""
         members = own_members(model.members)
         first = [self._trained.get(feature.name, feature) for feature in model.features]
         if len(members) == len(model):
@@ -90,23 +95,26 @@ class Confiner:
 
 
 class _Relabelling:
-    """From one list of columns to another that differs only in its levels."""
+    """Moves trees from one list of columns to another that differs only in its levels."""
 
     def __init__(self, old: tuple[Feature, ...], new: tuple[Feature, ...]) -> None:
         self._features_of = narrowing(new)
-        self._places: Array | None = None  # of each old level among the new, column after column
+        # Each old level's position among the new, or -1, for one column after another.
+        self._new_positions: Array | None = None
         pairs = list(zip(old, new, strict=True))
         if any(a.levels is not b.levels for a, b in pairs):
-            self._places = np.array([b.positions.get(x, -1) for a, b in pairs for x in a.levels])
+            self._new_positions = np.array(
+                [b.positions.get(x, -1) for a, b in pairs for x in a.levels]
+            )
             self._starts = np.cumsum([0, *(len(feature.levels) for feature in old)])
 
     def of(self, tree: Tree) -> Tree | None:
         """The tree with the new columns, or ``None`` if those lack a level that it names."""
         table = tree.table
-        if self._places is not None and len(table.subsets):
+        if self._new_positions is not None and len(table.subsets):
             node, level = np.divmod(table.subsets, 1 << LEVEL_BITS)
-            places = self._places[self._starts[table.feature[node]] + level]
-            if places.min() < 0:
+            positions = self._new_positions[self._starts[table.feature[node]] + level]
+            if positions.min() < 0:
                 return None
-            table = changed(table, subsets=longs(np.sort(node << LEVEL_BITS | places)))
+            table = changed(table, subsets=longs(np.sort(node << LEVEL_BITS | positions)))
         return changed(tree, features=self._features_of(table), table=table)

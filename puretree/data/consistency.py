@@ -49,6 +49,7 @@ def check_columns(name: str, columns: Columns, features: tuple[Feature, ...]) ->
 
 
 def check_bins(bins: Columns, features: tuple[Feature, ...], rows: int) -> None:
+    """Bins are columns of the same rows, which also know each bin's greatest value."""
     binned_rows = check_columns("bins", bins, features)
     if binned_rows != rows:
         _refuse(f"bins has {binned_rows} rows, and columns has {rows}")
@@ -76,6 +77,7 @@ def check_targets(
 
 
 def check_positions(name: str, positions: Array, rows: int, bound: float = math.inf) -> None:
+    """Each row has an integer that is not negative, and is below ``bound``."""
     if positions.dtype.kind not in "iu":
         _refuse(f"{name} holds {positions.dtype}, where integers are needed")
     _check_values(name, positions, (rows,), 0, bound - 1)

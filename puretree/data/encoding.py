@@ -31,7 +31,7 @@ class Encoded(NamedTuple):
 def encode(name: str, cells: Cells, categorical: bool, order: Any = None) -> Encoded:
     """A column's feature and values. ``categorical`` and ``order`` are what the user declared.
 
-    A column of floats is not searched for gaps here, since its codes show them for less.
+    A column of floats is not searched for missing values here: its codes will show them cheaply.
     """
     title = f"Column {name!r}"
     if isinstance(cells, Labels) and order is None and not categorical:
@@ -42,19 +42,26 @@ def encode(name: str, cells: Cells, categorical: bool, order: Any = None) -> Enc
     if isinstance(cells, Measurements) and not categorical and fits_float64(cells):
         numbers = cells.values if cells.missing is None else as_numbers(cells, title)
         return Encoded(Feature(name, has_missing=numbers.dtype.kind == "f"), numbers)
-    if isinstance(cells, Labels) and not categorical and (dates := as_dates(cells.levels)):
-        cells = Labels(dates[0], cells.index, merged=cells.merged + dates[1])
+
+    if isinstance(cells, Labels) and not categorical:
+        parsed = as_dates(cells.levels)
+        if parsed is not None:
+            dates, merged = parsed
+            cells = Labels(dates, cells.index, merged=cells.merged + merged)
+
     found = kinds(cells)
     if categorical or "category" in found:
         return _category(name, as_labels(cells, title), categorical)
     if len(found) > 1:
         mixed = " and ".join(sorted(KINDS[kind] for kind in found))
         raise ValueError(f"{title} mixes {mixed}, which have no order. Convert it to one kind.")
+
     numbers = as_numbers(cells, title)
     _refuse_merged(count_merged(cells, numbers), title)
     if np.isnan(numbers).all():
         return Encoded(Feature(name), numbers)
-    return Encoded(Feature(name, found.pop(), has_missing=bool(np.isnan(numbers.min()))), numbers)
+    has_missing = bool(np.isnan(numbers.min()))  # NaN propagates through min
+    return Encoded(Feature(name, found.pop(), has_missing=has_missing), numbers)
 
 
 def as_columns(encoded: Iterable[Encoded]) -> Columns:
@@ -62,6 +69,7 @@ def as_columns(encoded: Iterable[Encoded]) -> Columns:
     encoded = list(encoded)
     numeric = [values for feature, values in encoded if feature.kind != "category"]
     ranked = rank_columns(numeric)
+    # A category's codes stand for NaN, and then for the positions of its levels.
     positions = np.arange(-1.0, max(len(feature.levels) for feature, _ in encoded))
     positions[0] = np.nan
     columns = (
@@ -94,12 +102,14 @@ def _category(name: str, labels: Labels, declared: bool) -> Encoded:
 
 def _ordered_category(name: str, labels: Labels, order: Any) -> Encoded:
     _refuse_merged(labels.merged, f"Column {name!r}")
-    feature = Feature(name, "category", declared_levels(name, order), True, None in labels.levels)
+    levels = declared_levels(name, order)
+    feature = Feature(name, "category", levels, ordered=True, has_missing=None in labels.levels)
     code = [0 if label is None else place_of(label, feature) + 1 for label in labels.levels]
     return Encoded(feature, np.array(code, np.int32).take(labels.index))
 
 
 def declared_levels(name: str, order: Any) -> list[Label]:
+    """The levels that ``ordered=`` lists for a column, if they are distinct and not missing."""
     title = f"ordered[{name!r}]"
     if isinstance(order, str | bytes | Set | Mapping) or not isinstance(order, Iterable):
         raise TypeError(f"{title} is {order!r:.80}. Pass a list of its levels, from the least.")

@@ -33,8 +33,9 @@ def read_groups(groups: Any) -> Groups:
         return as_given
     labels = as_labels(read_cells(groups, "groups"), "groups")
     seen = labels.levels if labels.declared else list(map(unpadded, labels.levels))
-    place = {x: i for i, x in enumerate(in_order(x for x in seen if x is not None))}
-    codes = np.array([place.get(x, np.nan) for x in seen])[labels.index]
+    distinct = in_order(label for label in seen if label is not None)
+    position = {label: i for i, label in enumerate(distinct)}
+    codes = np.array([position.get(label, np.nan) for label in seen])[labels.index]
     return GroupLabels(_all_present(codes, "groups").astype(np.intp), pandas_index(groups))
 
 
@@ -69,7 +70,8 @@ def times_of(data: Dataset, by: Any) -> tuple[Array, Kind]:
     else:
         given = by(data) if callable(by) else by
         feature, values = encode("by", read_cells(given, "by"), categorical=False)
-        values = np.where(values, values, np.nan) if feature.levels else values.astype(float)
+        # A category's values are codes, of which 0 is missing.
+        values = np.where(values == 0, np.nan, values) if feature.levels else values.astype(float)
         labels = GroupLabels(_all_present(values, "by"), pandas_index(given))
         times = _lined_up(labels, data, "by", callable(by))
     if feature.kind == "category" and not feature.ordered:
@@ -86,7 +88,11 @@ def _column(data: Dataset, key: Any, option: str) -> int:
 
 
 def _lined_up(labels: GroupLabels, data: Dataset, option: str, follow_data: bool) -> Array:
-    """Labels for the rows of the original table or of ``data``, where only one can be meant."""
+    """A label for each row of ``data``, from labels for its rows or for its original table's.
+
+    Their number tells which they are for, and if it could be either the two have to agree. With
+    ``follow_data`` they are known to be for the rows of ``data``.
+    """
     codes = labels.codes
     table = data.source
     fits_table = len(codes) == table.rows and not follow_data
@@ -106,8 +112,9 @@ def _lined_up(labels: GroupLabels, data: Dataset, option: str, follow_data: bool
         if table.pandas_index is not None:
             refuse_reordered({"data": table.pandas_index[data.index], option: labels.pandas_index})
         return codes
+
     by_table: Array = codes[data.index]
-    same_groups = option == "groups" and fits_data and _alike(codes, by_table)
+    same_groups = option == "groups" and fits_data and _same_grouping(codes, by_table)
     if fits_data and not (same_groups or np.array_equal(codes, by_table)):
         raise ValueError(
             f"{option} has {len(codes)} labels, which could follow the original table or the data "
@@ -120,6 +127,7 @@ def _lined_up(labels: GroupLabels, data: Dataset, option: str, follow_data: bool
 
 
 def _checked(labels: Array, data: Dataset, option: str) -> Array:
+    """The labels, if none is missing and the copies of a row have the same one."""
     if not _determines(data.origin, _all_present(labels, option)):
         raise ValueError(
             f"{option} has different labels for copies of one row. Give them the same."
@@ -127,7 +135,8 @@ def _checked(labels: Array, data: Dataset, option: str) -> Array:
     return labels
 
 
-def _alike(a: Array, b: Array) -> bool:
+def _same_grouping(a: Array, b: Array) -> bool:
+    """Whether two sets of labels put the rows in the same groups."""
     return _determines(a, b) and _determines(b, a)
 
 
@@ -138,6 +147,7 @@ def _determines(keys: Array, values: Array) -> bool:
 
 
 def _all_present(labels: Array, option: str) -> Array:
-    if (missing := np.isnan(labels)).any():
+    missing = np.isnan(labels)
+    if missing.any():
         raise ValueError(f"{option} is missing in row {missing.argmax()}. Give every row a value.")
     return labels

@@ -1,6 +1,6 @@
-"""Where one value of a row to predict stands in a model's column.
+"""Encoding one value of a row to predict as the number that a model's splits compare.
 
-The verdict depends on the value and the feature alone, never on the other rows.
+The result depends on the value and the feature alone, never on the other rows.
 """
 
 import datetime as dt
@@ -25,9 +25,9 @@ def place_of(label: Label | None, feature: Feature) -> float:
     if feature.kind == "category":
         return _position(label, feature)
     if isinstance(label, str) and feature.kind in _ISO_EXAMPLES:
-        label = from_iso(label, feature.kind == "time")
+        label = from_iso(label, time_of_day=feature.kind == "time")
     if kind_of(label) != feature.kind:
-        raise ValueError(_other_kind(label, feature))
+        raise ValueError(_wrong_kind_message(label, feature))
     try:
         return float(to_number(label))
     except OverflowError:
@@ -49,7 +49,7 @@ def place_among_some(label: Label | None, feature: Feature) -> float:
         return len(feature.levels)
 
 
-def _other_kind(label: Label, feature: Feature) -> str:
+def _wrong_kind_message(label: Label, feature: Feature) -> str:
     found = "text" if isinstance(label, str) else KINDS[kind_of(label)]
     blank = ", or on only missing values" if feature.kind == "number" else ""
     example = _ISO_EXAMPLES.get(feature.kind)
@@ -61,23 +61,31 @@ def _other_kind(label: Label, feature: Feature) -> str:
 
 
 def _position(label: Label, feature: Feature) -> int:
+    """The position of the level that a label stands for, or one past the last if it is unseen."""
     known = feature.positions
     kinds = feature.level_kinds
     if label in known:
         return known[label]
     if not known and not feature.ordered:  # the model doesn't use the column, or only its gaps
         return 0
+
+    # A date may be a known level in another form.
     if isinstance(label, str) and "category" not in kinds and "number" not in kinds:
-        label = from_iso(label, "time" in kinds)
+        label = from_iso(label, time_of_day="time" in kinds)
     if not isinstance(label, str):
         for form in (label, _same_day(label)):
             if form in known:
                 return known[form]
+
     alike = feature.spellings.get(spelling(label))
-    if alike and (level := _meant_level(label, alike, feature)) is not None:
-        return known[level]
+    if alike:
+        level = _meant_level(label, alike, feature)
+        if level is not None:
+            return known[level]
+
+    # The label is unseen, unless it looks like a mistake.
     if kinds and kind_of(label) not in kinds:
-        raise ValueError(_misspelt(label, feature.levels[0], feature))
+        raise ValueError(_misspelling_message(label, feature.levels[0], feature))
     refuse_hidden_value(label, f"Column {feature.name!r}")
     if feature.ordered:
         raise ValueError(
@@ -89,7 +97,7 @@ def _position(label: Label, feature: Feature) -> int:
 
 
 def _meant_level(label: Label, alike: tuple[Label, ...], feature: Feature) -> Label | None:
-    """The one level that ``label`` is but for padding. Any other near miss is refused as a slip.
+    """The one level that differs from ``label`` only in padding. Other near misses are refused.
 
     Where levels themselves differ only in spelling, as "Aa" and "AA" do, a new spelling is a new
     level.
@@ -100,11 +108,11 @@ def _meant_level(label: Label, alike: tuple[Label, ...], feature: Feature) -> La
     spelling_matters = len(feature.spellings) < len(feature.levels)
     for level in alike:
         if level in same or kind_of(level) != kind_of(label) or not spelling_matters:
-            raise ValueError(_misspelt(label, level, feature))
+            raise ValueError(_misspelling_message(label, level, feature))
     return None
 
 
-def _misspelt(label: Label, level: Label, feature: Feature) -> str:
+def _misspelling_message(label: Label, level: Label, feature: Feature) -> str:
     if kind_of(label) == kind_of(level):
         remedy = "Write it as it was in training"
     elif isinstance(level, str):

@@ -38,7 +38,8 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
         return np.ascontiguousarray(X, dtype=float)
     with contextlib.suppress(KeyError, OverflowError, TypeError, ValueError):
         if (row := _only_row(X)) is not None:
-            return _from_row(row, features, used)  # on a fault, the checks below say what it is
+            return _from_row(row, features, used)  # if this fails, the slow path below says why
+
     if isinstance(X, Dataset):
         table = Table({feature.name: j for j, feature in enumerate(X.features)}, len(X))
     else:
@@ -46,30 +47,36 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
         refuse_reordered_series(table)
     if not table.rows and not table.columns:
         return np.empty((0, len(features)))
-    place = {feature.name: j for j, feature in enumerate(features)}
-    table = _under_our_names(table, list(place))
+
+    position = {feature.name: j for j, feature in enumerate(features)}
+    table = _with_model_names(table, list(position))
     columns = np.zeros((len(features), table.rows))
 
     def fill(name: str) -> None:
-        j = place[name]
+        j = position[name]
         needed = used is None or name in used
         column = _needed_column(table, name) if needed else table.columns.get(name)
-        if isinstance(X, Dataset) and column is not None:
+        if column is None:
+            return
+        if isinstance(X, Dataset):
             columns[j] = _recoded(X, column, features[j])
-        elif column is not None:
+        else:
             columns[j] = _places(read_cells(column, f"Column {name!r}"), features[j])
 
-    for_each_column(place, fill)
+    for_each_column(position, fill)
     return np.ascontiguousarray(columns.T)
 
 
 def _recoded(data: Dataset, j: int, feature: Feature) -> Array:
-    """A data set's column. If it has all of the model's levels, its others are not misspellings."""
+    """A data set's column, encoded for a model's feature.
+
+    If the column has all of the model's levels, its other levels are unseen, not misspelt.
+    """
     own = data.features[j]
     if own is feature or own == feature:
         return data.columns.decode(j)
-    is_free = own.kind == feature.kind == "category" and not feature.ordered
-    if is_free and feature.positions.keys() <= own.positions.keys():
+    is_unordered = own.kind == feature.kind == "category" and not feature.ordered
+    if is_unordered and feature.positions.keys() <= own.positions.keys():
         places = np.full(len(own.levels) + 1, float(len(feature.levels)))
         places[0] = np.nan
         places[[own.positions[level] + 1 for level in feature.levels]] = range(len(feature.levels))
@@ -85,7 +92,7 @@ def column_for_split(X: Any, feature: Feature) -> Array:
 
 def matching_columns(table: Table, names: Sequence[str]) -> dict[str, Any]:
     """The table's column for each of a model's column names."""
-    table = _under_our_names(table, names)
+    table = _with_model_names(table, names)
     return for_each_column(names, lambda name: _needed_column(table, name))
 
 
@@ -109,15 +116,18 @@ def _from_row(
 ) -> Array:
     """One row, without the cost of making a column of each value."""
     places = []
-    all_needed = used is None or features[0].name == "x0"  # the names may then mean nothing
+    # A model that was trained on an array may have to match by position, as only the slow path can.
+    all_needed = used is None or features[0].name == "x0"
     for feature in features:
         cell = row.get(feature.name)
         place: float | None
         if type(cell) is str:
             place = feature.positions.get(cell)
+        elif type(cell) in _NUMBERS and feature.kind == "number":
+            place = cell
         else:
-            place = cell if type(cell) in _NUMBERS and feature.kind == "number" else None
-        if place is None:  # so far only known text and plain numbers have been placed
+            place = None
+        if place is None:  # it is neither a known level nor a plain number
             if feature.name not in row and (all_needed or feature.name in (used or ())):
                 raise KeyError(feature.name)
             place = place_of(as_label(cell, feature.name), feature)
@@ -125,7 +135,7 @@ def _from_row(
     return np.fromiter(places, float, len(places))[None]
 
 
-def _under_our_names(table: Table, names: Sequence[str]) -> Table:
+def _with_model_names(table: Table, names: Sequence[str]) -> Table:
     """The table, with the model's names given by position if either has none of its own."""
     if table.named and not _goes_by_position(table, list(names)):
         return table
@@ -134,16 +144,20 @@ def _under_our_names(table: Table, names: Sequence[str]) -> Table:
             f"X has {len(table.columns)} columns, but the model has {len(names)}. "
             f"Pass named columns, or exactly these in order: {list(names)[:20]}."
         )
-    ours = dict(zip(table.columns, names, strict=True))
-    columns = {ours[name]: column for name, column in table.columns.items()}
-    return Table(columns, table.rows, lacking={ours[name]: i for name, i in table.lacking.items()})
+    renamed = dict(zip(table.columns, names, strict=True))
+    columns = {renamed[name]: column for name, column in table.columns.items()}
+    lacking = {renamed[name]: row for name, row in table.lacking.items()}
+    return Table(columns, table.rows, lacking=lacking)
 
 
 def _goes_by_position(table: Table, names: list[str]) -> bool:
-    """Whether the model was trained on an array, and the table's names are no help."""
+    """Whether the model was trained on an array, and the table's names are no help.
+
+    Names that could be matched either way are refused.
+    """
     theirs = table.columns.keys()
     width = len(names)
-    if names != default_names(width) or theirs >= {*names}:
+    if names != default_names(width) or theirs >= set(names):
         return False
     counts_from_1 = "x0" not in theirs and f"x{width}" in theirs
     unrelated = len(theirs) == width and theirs.isdisjoint(names)
@@ -172,6 +186,7 @@ def _needed_column(table: Table, name: str, role: str = "the model needs") -> An
 def _places(
     cells: Cells, feature: Feature, place: Callable[[Label | None, Feature], float] = place_of
 ) -> Array:
+    """A column as the numbers that splits compare. ``place`` encodes each distinct label."""
     title = f"Column {feature.name!r}"
     if isinstance(cells, Measurements) and cells.kind == feature.kind:
         return as_numbers(cells, title)

@@ -26,7 +26,7 @@ class Table:
     has_order: bool = True  # the columns of dicts have none, so they never match by position
     is_frame: bool = False  # the columns belong to a data frame, and aren't the user's own arrays
     pandas_index: Any = None
-    lacking: Mapping[str, int] = attrs.Factory(dict)  # of dicts, the first that lacks each key
+    lacking: Mapping[str, int] = attrs.Factory(dict)  # for rows of dicts: the first without a key
 
 
 def read_table(X: Any, name: str = "X") -> Table:
@@ -68,7 +68,10 @@ def read_table(X: Any, name: str = "X") -> Table:
 
 def is_one_row(X: Any) -> bool:
     """Whether ``X`` is one row with names, where a table would be a dict of columns."""
-    if hasattr(type(X), "toarray") or (row := named_row(X)) is None:
+    if hasattr(type(X), "toarray"):  # a sparse matrix, which may be a dict too
+        return False
+    row = named_row(X)
+    if row is None:
         return False
     return not row or not all(map(_is_column, row.values()))
 
@@ -104,8 +107,11 @@ def first_row(frame: Any) -> dict[str, Any]:
     elif hasattr(frame, "to_pylist"):
         names = frame.column_names
         values = [column[0].as_py() for column in frame.columns]
+    elif hasattr(type(frame), "row"):  # Polars
+        names = frame.columns
+        values = frame.row(0)
     else:
-        names, values = (frame.columns, frame.row(0)) if hasattr(type(frame), "row") else ((), ())
+        return {}
     return dict(zip(_names(names, "X"), values, strict=True))
 
 
@@ -149,7 +155,8 @@ def _shared_index(columns: Iterable[Any]) -> Any:
 def _from_rows(rows: Sequence[Any], name: str) -> Table:
     named = [row for row in map(named_row, rows) if row is not None]
     if len(named) == len(rows):
-        return _from_dicts(named, name, not any(isinstance(row, Mapping) for row in rows))
+        has_order = not any(isinstance(row, Mapping) for row in rows)
+        return _from_dicts(named, name, has_order)
     for i, row in enumerate(rows):
         if not _is_column(row) or len(row) != len(rows[0]) or (named and named_row(row)):
             raise ValueError(
@@ -180,7 +187,9 @@ def _from_array(array: Any, name: str) -> Table:
             f"{name} has shape {array.shape}, but a table has rows of equal length. "
             "Pass a 2-D array: reshape(-1, 1) makes one column, and reshape(1, -1) one row."
         )
-    return _positional((np.asarray(array) if isinstance(array, np.matrix) else array).T, len(array))
+    if isinstance(array, np.matrix):  # whose columns would each have two dimensions
+        array = np.asarray(array)
+    return _positional(array.T, len(array))
 
 
 def _positional(columns: Any, rows: int) -> Table:
@@ -205,11 +214,13 @@ def find_name(names: Collection[str], name: str, role: str) -> str:
     spaced = [key for key in names if key.replace(" ", "_") == name]  # as LightGBM writes names
     if len(spaced) == 1:
         return spaced[0]
-    joined = [key for key in names if name in key and any(c in key for c in ";\t|,")]
+
+    unsplit = [key for key in names if name in key and any(c in key for c in ";\t|,")]
     close = [key for key in names if key.strip().casefold() == name.strip().casefold()]
-    close = close or difflib.get_close_matches(name, names, n=1)
-    if joined:
-        remedy = f"The header {joined[0]!r:.80} was not split: read the file with its separator."
+    if not close:
+        close = difflib.get_close_matches(name, names, n=1)
+    if unsplit:
+        remedy = f"The header {unsplit[0]!r:.80} was not split: read the file with its separator."
     elif close:
         remedy = f"There is a {close[0]!r}: rename it, or correct the name."
     elif "Unnamed: 1" in names:
@@ -268,7 +279,7 @@ def refuse_reordered_series(table: Table) -> None:
 
 
 def refuse_reordered(indexes: Mapping[str, Any]) -> None:
-    """Refuse two pandas indexes, each under its argument's name, that are one in two orders."""
+    """Refuse two pandas indexes with the same labels in different orders. Keys name arguments."""
     known = [(name, index) for name, index in indexes.items() if index is not None]
     for (first, ours), (second, theirs) in itertools.combinations(known, 2):
         if (len(ours), ours.nlevels) != (len(theirs), theirs.nlevels) or ours.equals(theirs):

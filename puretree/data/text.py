@@ -49,18 +49,18 @@ _MONTH = (
     r"|oct(ober)?|nov(ember)?|dec(ember)?)\.?"
 )
 _DAY = r"\d\d?(st|nd|rd|th|er|\.)?"
-_D = r"(0?[1-9]|[12]\d|3[01])"
-_M = r"(0?[1-9]|1[0-2])"
+_DD = r"(0?[1-9]|[12]\d|3[01])"
+_MM = r"(0?[1-9]|1[0-2])"
 _YEAR = r"(1[5-9]|2[01])\d\d"
-_BY = r"[-/.][ ]?"
+_SEP = r"[-/.][ ]?"
 _DATE = re.compile(
     rf"""
     ((mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?[ ])?
-    ( \d{{4}} {_BY} {_M} {_BY} {_D}                                         # 2024-01-31
-    | \d\d {_BY} {_M} {_BY} (?=\d\d) {_D}                                   # 24-01-31
-    | ({_D} {_BY} {_M} | {_M} {_BY} {_D}) {_BY} (\d\d){{1,2}}               # 1/31/24
-    | {_YEAR} [-/] ((?=\d\d) {_M} | w\d\d (-\d)?)                           # 2024-01, 2024-w05-3
-    | {_M} [-/] {_YEAR}                                                     # 01/2024
+    ( \d{{4}} {_SEP} {_MM} {_SEP} {_DD}                                     # 2024-01-31
+    | \d\d {_SEP} {_MM} {_SEP} (?=\d\d) {_DD}                               # 24-01-31
+    | ({_DD} {_SEP} {_MM} | {_MM} {_SEP} {_DD}) {_SEP} (\d\d){{1,2}}        # 1/31/24
+    | {_YEAR} [-/] ((?=\d\d) {_MM} | w\d\d (-\d)?)                          # 2024-01, 2024-w05-3
+    | {_MM} [-/] {_YEAR}                                                    # 01/2024
     | \d{{8}} (?=t\d)                                                       # 20240131t0930
     | {_DAY} [-/ ]? {_MONTH} ([-/, ]* \d{{2,4}})?                           # 31 jan 2024
     | {_MONTH} [-/ ] (\d{{4}} | {_DAY} ([-/]\d+)?)                          # jan 31
@@ -73,7 +73,7 @@ _DATE = re.compile(
     """,
     re.VERBOSE,
 )
-_VERSION = re.compile(r"(0|[1-9]\d*)(\.(0|[1-9]\d?)){2}")  # as a short date with dots is, too
+_VERSION = re.compile(r"(0|[1-9]\d*)(\.(0|[1-9]\d?)){2}")  # 1.2.10 looks like a date too
 
 
 def without_padding(labels: list[Any], title: str) -> list[Any]:
@@ -100,14 +100,18 @@ def from_iso(text: str, time_of_day: bool = False) -> Label:
     parse = dt.time.fromisoformat if time_of_day else dt.datetime.fromisoformat
     with contextlib.suppress(TypeError, ValueError):
         moment = parse(unpadded(text))
-        return moment if moment.tzinfo is None else as_label(moment, "text") or text
+        if moment.tzinfo is None:
+            return moment
+        in_utc = as_label(moment, "text")
+        if in_utc is not None:
+            return in_utc
     return text
 
 
 def as_dates(labels: list[Any]) -> tuple[list[Any], int] | None:
     """The dates, if every label is missing or is ISO 8601 text that can only be a date.
 
-    With them comes the number that were lost for being less than a microsecond from another.
+    With them comes the number of distinct timestamps that were lost in rounding to microseconds.
     """
     dates = []
     exact = set()
@@ -137,7 +141,8 @@ def refuse_twins(levels: Sequence[Label], title: str, keep: str) -> None:
     first: dict[str, Label] = {}
     for level in levels:
         text = unpadded(str(level))
-        twin = first.setdefault(folded(text) if len(text) > 2 else text, level)
+        is_short_code = len(text) <= 2
+        twin = first.setdefault(text if is_short_code else folded(text), level)
         if twin is not level:
             raise ValueError(
                 f"{title} holds both {twin!a:.60} and {level!a:.60}, which differ only in type, "
@@ -146,6 +151,7 @@ def refuse_twins(levels: Sequence[Label], title: str, keep: str) -> None:
 
 
 def _refuse_whole_lines(levels: Sequence[Label], texts: list[str], name: str) -> None:
+    """Refuse a column that is a whole file, read with the wrong separator."""
     for separator in ";\t|":
         if separator not in name:
             continue
@@ -182,7 +188,7 @@ def _refuse_numbers_and_dates(
 
 
 def _dates(texts: dict[int, str]) -> list[int]:
-    """The levels that are dates. Beside a version such as 1.2.3, so is 1.2.10 a version."""
+    """The levels that are dates. 1.2.10 is not one beside a version such as 1.2.3."""
     dates = {i for i, text in texts.items() if _DATE.fullmatch(text)}
     versions = {i for i, text in texts.items() if _VERSION.fullmatch(text)} if dates else set()
     return sorted(dates if versions <= dates else dates - versions)
@@ -199,11 +205,16 @@ def _quantities(texts: dict[int, str]) -> list[int]:
     """The levels that are numbers in some other unit. In identifiers the letters vary."""
     if len(texts) < _MANY_QUANTITIES:
         return []
-    units = {i: match["unit"] for i, text in texts.items() if (match := _QUANTITY.fullmatch(text))}
-    for commonest, count in Counter(units.values()).most_common(1):
-        if count >= _MANY_QUANTITIES:
-            return [i for i, unit in units.items() if unit == commonest]
-    return []
+    units = {}
+    for i, text in texts.items():
+        if match := _QUANTITY.fullmatch(text):
+            units[i] = match["unit"]
+    if not units:
+        return []
+    [(commonest, count)] = Counter(units.values()).most_common(1)
+    if count < _MANY_QUANTITIES:
+        return []
+    return [i for i, unit in units.items() if unit == commonest]
 
 
 def _examples(levels: Sequence[Label], alike: list[int]) -> str:

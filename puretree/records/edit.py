@@ -45,7 +45,7 @@ def replace_at(tree: Tree, path: Sequence[str], node: Node) -> Tree:
     A node with no rows and no weight takes those of the region that it replaces.
     """
     ancestors, replaced = _descend(as_tree(tree).root, path)
-    node = _weighed(as_node(node), replaced.rows, replaced.weight)
+    node = _filled_in(as_node(node), replaced.rows, replaced.weight)
     for parent, turn in zip(reversed(ancestors), reversed(path), strict=True):
         if turn == "left":
             node = with_children(parent, node, parent.right)
@@ -59,11 +59,11 @@ def _descend(node: Node, path: Sequence[str]) -> tuple[list[Branch], Node]:
     if isinstance(path, str) or not isinstance(path, Sequence):
         raise TypeError(f'path={path!r} is not a list of turns. Pass such as ["left", "right"].')
     ancestors: list[Branch] = []
-    for taken, turn in enumerate(path):
-        checks.one_of(f"path[{taken}]", turn, ("left", "right"))
+    for depth, turn in enumerate(path):
+        checks.one_of(f"path[{depth}]", turn, ("left", "right"))
         if isinstance(node, Leaf):
             raise ValueError(
-                f"The path has {len(path)} turns but meets a leaf after {taken}. "
+                f"The path has {len(path)} turns but meets a leaf after {depth}. "
                 "Take paths from pt.nodes(tree)."
             )
         ancestors.append(node)
@@ -78,8 +78,9 @@ def with_root(tree: Tree, node: Node) -> Tree:
     """
     proportions = as_tree(tree).classes is not None and not tree.custom_value
     if any(map(_is_blank, preorder(as_node(node)))):
-        node = trampoline.run(_shared_out(node))
-    table = tabulate(node, features := _for_splits(tree, node), tree.outputs, proportions)
+        node = trampoline.run(_fill_blanks(node))
+    features = _features_for(tree, node)
+    table = tabulate(node, features, tree.outputs, proportions)
     edited = attrs.evolve(tree, features=features, table=table)
     if not keeps_to(edited, tree.monotone):
         raise ValueError(
@@ -89,7 +90,7 @@ def with_root(tree: Tree, node: Node) -> Tree:
     return edited
 
 
-def _for_splits(tree: Tree, root: Node) -> tuple[Feature, ...]:
+def _features_for(tree: Tree, root: Node) -> tuple[Feature, ...]:
     """The tree's columns for new nodes. Those that fall out of use lose their levels.
 
     One that had no levels gets those that the splits name.
@@ -107,15 +108,17 @@ def _for_splits(tree: Tree, root: Node) -> tuple[Feature, ...]:
 
 
 def _is_blank(node: Node) -> bool:
+    """Whether a node has no rows and no weight, as when it was written by hand."""
     return not node.rows and not node.weight
 
 
-def _weighed(node: Node, rows: int, weight: float) -> Node:
+def _filled_in(node: Node, rows: int, weight: float) -> Node:
     """``node``, with these rows and this weight if it has none of its own."""
     return attrs.evolve(node, rows=rows, weight=weight) if _is_blank(node) else node
 
 
-def _shared_out(node: Node) -> trampoline.Recursion[Node]:
+def _fill_blanks(node: Node) -> trampoline.Recursion[Node]:
+    """The subtree, with blank children sharing the rows and weight that their parent has left."""
     if isinstance(node, Leaf):
         return node
     left = node.left
@@ -123,12 +126,14 @@ def _shared_out(node: Node) -> trampoline.Recursion[Node]:
     rows = node.rows - left.rows - right.rows
     weight = node.weight - left.weight - right.weight
     if _is_blank(left) and _is_blank(right):
-        left = _weighed(left, rows - rows // 2, weight / 2)
-        right = _weighed(right, rows // 2, weight / 2)
+        left = _filled_in(left, rows - rows // 2, weight / 2)
+        right = _filled_in(right, rows // 2, weight / 2)
     elif rows > 0 and weight > 0:
-        left = _weighed(left, rows, weight)
-        right = _weighed(right, rows, weight)
-    return with_children(node, (yield _shared_out(left)), (yield _shared_out(right)))
+        left = _filled_in(left, rows, weight)
+        right = _filled_in(right, rows, weight)
+    left = yield _fill_blanks(left)
+    right = yield _fill_blanks(right)
+    return with_children(node, left, right)
 
 
 def tabulate(
@@ -136,7 +141,7 @@ def tabulate(
 ) -> NodeTable:
     """The records as columns. Each value has ``outputs`` numbers, perhaps class ``proportions``."""
     nodes = list(preorder(root))
-    place = {feature.name: j for j, feature in enumerate(features)}
+    position = {feature.name: j for j, feature in enumerate(features)}
     kind = [LEAF] * len(nodes)
     column = [0] * len(nodes)
     threshold = np.zeros(len(nodes))
@@ -147,11 +152,11 @@ def tabulate(
         _check_numbers(node)
         if not isinstance(node, Branch):
             continue
-        if node.split.feature not in place:
+        if node.split.feature not in position:
             raise ValueError(
-                f"{node.split!r} names no column of this tree. Use one of {list(place)[:20]}."
+                f"{node.split!r} names no column of this tree. Use one of {list(position)[:20]}."
             )
-        column[i] = place[node.split.feature]
+        column[i] = position[node.split.feature]
         gain[i] = node.gain
         feature = features[column[i]]
         match node.split:
@@ -186,6 +191,7 @@ def tabulate(
 
 
 def _check_numbers(node: Node) -> None:
+    """Each slow check, which words the error, runs only if a quick test has failed."""
     if type(node.rows) is not int or not 0 <= node.rows <= MAX_ROWS:
         checks.whole("rows", node.rows, 0, MAX_ROWS)
     if not 0 <= node.weight < math.inf:
@@ -203,9 +209,9 @@ def _values(nodes: Sequence[Node], outputs: int, proportions: bool) -> Array:
                 f"Give each node {outputs or 1} finite numbers: one for each class or output."
             )
     matrix = np.array(values)
-    if proportions and (bad := not_proportions(matrix)).any():
+    if proportions and not_proportions(matrix).any():
         raise ValueError(
-            f"The value {values[bad.argmax()]} is not class proportions. "
+            f"The value {values[not_proportions(matrix).argmax()]} is not class proportions. "
             "Give each class a share from 0 to 1, and make the shares add up to 1."
         )
     return matrix

@@ -33,7 +33,12 @@ def narrowing(features: tuple[Feature, ...]) -> Callable[[NodeTable], tuple[Feat
         names = {features[j].name for j in used}
         return features if used == categories else only_used(features, names)
 
-    return lambda table: keeping(categories & columns_split(table)) if categories else features
+    def features_of(table: NodeTable) -> tuple[Feature, ...]:
+        if not categories:
+            return features
+        return keeping(categories & columns_split(table))
+
+    return features_of
 
 
 def gathered(models: Sequence[HasColumns], first: Sequence[Feature] = ()) -> tuple[Feature, ...]:
@@ -44,7 +49,10 @@ def gathered(models: Sequence[HasColumns], first: Sequence[Feature] = ()) -> tup
 def _versions(
     models: Iterable[HasColumns], first: Sequence[Feature] = ()
 ) -> dict[str, list[Feature]]:
-    """What the models know under each name. Thousands of members share a few of these objects."""
+    """The models' features, grouped by name.
+
+    Thousands of members share a few objects, so repeats are dropped by identity, which is quick.
+    """
     tables = {id(model.features): model.features for model in models}.values()
     distinct = {id(feature): feature for table in (first, *tables) for feature in table}
     versions: dict[str, list[Feature]] = {}
@@ -76,7 +84,8 @@ def _merged(versions: list[Feature], models: Sequence[HasColumns]) -> Feature:
             f"Column {name!r} has the order {orders[0].levels!r:.100} in one model, but other "
             "levels or another order in another. Declare the same ordered= for every table."
         )
-    levels = orders[0].levels if orders else levels
+    if orders:
+        levels = orders[0].levels
     has_missing = any(feature.has_missing for feature in versions)
     return Feature(name, kinds.pop(), levels, bool(orders), has_missing)
 
@@ -109,15 +118,18 @@ def without_levels_of(
     """An ensemble's columns, less the levels that only its ``dropped`` members hold."""
     if not any(feature.levels for feature in features):
         return features
-    theirs = _versions(dropped)
-    ours = _versions(kept)
+    of_dropped = _versions(dropped)
+    of_kept = _versions(kept)
 
     def narrowed(feature: Feature) -> Feature:
-        remaining = ours.get(feature.name, [])
+        remaining = of_kept.get(feature.name, [])
         if feature.ordered or any(own is feature for own in remaining):
             return feature
-        gone = set[Label]().union(*(own.levels for own in theirs.get(feature.name, [])))
-        gone.difference_update(*(own.levels for own in remaining))
+        gone: set[Label] = set()
+        for own in of_dropped.get(feature.name, []):
+            gone.update(own.levels)
+        for own in remaining:
+            gone.difference_update(own.levels)
         levels = [level for level in feature.levels if level not in gone]
         return attrs.evolve(feature, levels=levels) if levels else feature.bare
 
@@ -126,18 +138,24 @@ def without_levels_of(
 
 def check_columns(features: tuple[Feature, ...], members: Mapping[str, HasColumns]) -> None:
     """Refuse a member, by its place, that doesn't find its columns among its ensemble's."""
-    offered = {each.name: each for each in features if isinstance(each, Feature)}
-    if len(offered) < len(features):
+    by_name = {each.name: each for each in features if isinstance(each, Feature)}
+    if len(by_name) < len(features):
         raise ValueError(
             f"features is {features!r:.80}. Pass a Feature for each column, once: data.features."
         )
-    versions = chain.from_iterable(_versions(members.values()).values())
-    faults = {own: fault for own in versions if (fault := _misfit(own, offered.get(own.name)))}
-    for place, member in members.items() if faults else ():
+
+    faults = {}
+    for own in chain.from_iterable(_versions(members.values()).values()):
+        if fault := _misfit(own, by_name.get(own.name)):
+            faults[own] = fault
+    if not faults:
+        return
+
+    for place, member in members.items():
         for j, own in enumerate(member.features):
             # A column that was blank in a member's table counts as numbers, and has no splits.
             blank = own.kind == "number" and own.name not in member.columns_used
-            if own in faults and not (blank and own.name in offered):
+            if own in faults and not (blank and own.name in by_name):
                 raise ValueError(
                     f"{place}.features[{j}].{faults[own]}. "
                     "Use pt.combine, which gathers the members' columns."
@@ -145,6 +163,7 @@ def check_columns(features: tuple[Feature, ...], members: Mapping[str, HasColumn
 
 
 def _misfit(own: Feature, given: Feature | None) -> str | None:
+    """Why a member's column can't be read from the ensemble's, or ``None`` if it can."""
     if given is None:
         return f"name is {own.name!r}, a column that the ensemble doesn't pass on"
     if own is given or own == given:

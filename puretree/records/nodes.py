@@ -97,11 +97,13 @@ class Leaf:
 
 
 def _pooled_value(branch: "Branch") -> Any:
+    """The weighted mean of the children's values, or their plain mean if they have no weight."""
     a = branch.left.value
     b = branch.right.value
     u = branch.left.weight
     v = branch.right.weight
-    u, v = (u, v) if u + v else (1, 1)
+    if u + v == 0:
+        u = v = 1
     if isinstance(a, float) and isinstance(b, float):
         return (u * a + v * b) / (u + v)
     if isinstance(a, float) or isinstance(b, float) or len(a) != len(b):
@@ -135,14 +137,14 @@ class Branch:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Branch):
             return NotImplemented
-        pairs = zip(_flat(self), _flat(other), strict=False)
+        pairs = zip(_preorder_items(self), _preorder_items(other), strict=False)
         return self is other or all(a == b for a, b in pairs)
 
     def __hash__(self) -> int:
-        return hash(tuple(_flat(self)))
+        return hash(tuple(_preorder_items(self)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return from_preorder, (list(_flat(self)),)
+        return from_preorder, (list(_preorder_items(self)),)
 
     def __repr__(self) -> str:
         left, right = (
@@ -156,7 +158,8 @@ class Branch:
 
 
 Node: TypeAlias = Leaf | Branch
-Flat: TypeAlias = Leaf | tuple[Split, Prediction, int, float, float]  # or a childless branch
+# A leaf, or the fields of a branch without its children.
+PreorderItem: TypeAlias = Leaf | tuple[Split, Prediction, int, float, float]
 
 
 def as_leaf(node: Node) -> Leaf:
@@ -184,21 +187,26 @@ def preorder(root: Node) -> Iterator[Node]:
 def levels_named(root: Node) -> dict[str, set[Label]]:
     """For each column that a split tests, in order of appearance, the levels that subsets name."""
     named: dict[str, set[Label]] = {}
-    for split in (node.split for node in preorder(root) if isinstance(node, Branch)):
-        levels = named.setdefault(split.feature, set())
-        levels.update(split.categories if isinstance(split, Subset) else ())
+    for node in preorder(root):
+        if isinstance(node, Branch):
+            levels = named.setdefault(node.split.feature, set())
+            if isinstance(node.split, Subset):
+                levels.update(node.split.categories)
     return named
 
 
-def _flat(root: Node) -> Iterator[Flat]:
-    for n in preorder(root):
-        yield (n.split, n.value, n.rows, n.weight, n.gain) if isinstance(n, Branch) else n
+def _preorder_items(root: Node) -> Iterator[PreorderItem]:
+    for node in preorder(root):
+        if isinstance(node, Branch):
+            yield node.split, node.value, node.rows, node.weight, node.gain
+        else:
+            yield node
 
 
-def from_preorder(flat: list[Flat]) -> Node:
+def from_preorder(items: list[PreorderItem]) -> Node:
     """Give each branch of a preorder listing its children."""
     built: list[Node] = []
-    for item in reversed(flat):
+    for item in reversed(items):
         if isinstance(item, Leaf):
             built.append(item)
         else:

@@ -31,8 +31,11 @@ KINDS: Mapping[Kind, str] = MappingProxyType(
     }
 )
 _EPOCH = dt.datetime(1970, 1, 1)
-_TICK = dt.timedelta(microseconds=1)
-_DAY = 86_400 * 10**6  # ticks
+_MICROSECOND = dt.timedelta(microseconds=1)
+_DAY = 86_400 * 10**6  # microseconds
+_LEVELS_HASHED = 8  # of a feature: enough to tell most apart, and quick however many it has
+_LONG_TEXT = 200  # characters
+_FLOAT_LIMIT = 2**1023  # float64 overflows at twice this
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -65,7 +68,7 @@ class Feature(Value):
         return self._key == other._key if isinstance(other, Feature) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash((self.name, self.kind, self.levels[:8]))
+        return hash((self.name, self.kind, self.levels[:_LEVELS_HASHED]))
 
     @cached_property
     def _key(self) -> tuple[object, ...]:
@@ -73,7 +76,7 @@ class Feature(Value):
 
     @cached_property
     def bare(self) -> "Feature":
-        """The column as a model holds it that doesn't use it: with no levels but declared ones."""
+        """The column without its levels, unless they are ordered. Unused columns are kept so."""
         return attrs.evolve(self, levels=()) if self.levels and not self.ordered else self
 
     @cached_property
@@ -128,13 +131,14 @@ def to_number(value: Label) -> float:
     """A number or a time on the axis that trees compare on; time counts in microseconds."""
     match value:
         case dt.datetime():
-            return (value - _EPOCH.replace(tzinfo=value.tzinfo and dt.UTC)) // _TICK
+            epoch = _EPOCH if value.tzinfo is None else _EPOCH.replace(tzinfo=dt.UTC)
+            return (value - epoch) // _MICROSECOND
         case dt.date():
-            return (value - _EPOCH.date()) // _TICK
+            return (value - _EPOCH.date()) // _MICROSECOND
         case dt.timedelta():
-            return value // _TICK
+            return value // _MICROSECOND
         case dt.time():
-            return (dt.datetime.combine(_EPOCH, value, None) - _EPOCH) // _TICK
+            return (dt.datetime.combine(_EPOCH, value, None) - _EPOCH) // _MICROSECOND
         case str():
             raise TypeError(f"{value!r} is text, which has no place on an ordered axis.")
     return value
@@ -144,7 +148,7 @@ def from_number(number: float, kind: Kind) -> Point:
     """The inverse of ``to_number``."""
     if kind in ("number", "category"):
         return number
-    elapsed = int(number) * _TICK
+    elapsed = int(number) * _MICROSECOND
     if kind == "duration":
         return elapsed
     # Float64 rounds the last microseconds of the year 9999 up, past the end of the calendar.
@@ -162,13 +166,15 @@ def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
         return text, kind_of(label), str(label) if text else to_number(label)
 
     distinct = set(labels)
-    return tuple(sorted(distinct, key=None if set(map(type, distinct)) == {str} else key))
+    if set(map(type, distinct)) == {str}:
+        return tuple(sorted(distinct))  # the same order, found faster
+    return tuple(sorted(distinct, key=key))
 
 
 def label_array(labels: tuple[Label, ...]) -> Array:
     """Labels as an array that keeps each one's type."""
-    # In an array of text, each row is as wide as the longest.
-    long = any(isinstance(label, str) and len(label) > 200 for label in labels)
+    # In an array of text each entry is as wide as the longest, so long text is kept as objects.
+    long = any(isinstance(label, str) and len(label) > _LONG_TEXT for label in labels)
     array = np.array(labels, dtype=object if long else None)
     same = all(type(a) is type(b) and a == b for a, b in zip(labels, array.tolist(), strict=True))
     return read_only(array if same else np.array(labels, dtype=object))
@@ -196,16 +202,22 @@ def as_label(cell: Any, name: str) -> Label | None:
     if type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant"):
         return None
     if isinstance(cell, np.datetime64 | np.timedelta64):
-        return (
-            None if np.isnat(cell) else as_label(microseconds(np.array([cell]), name).item(), name)
-        )
+        if np.isnat(cell):
+            return None
+        return as_label(microseconds(np.array([cell]), name).item(), name)
     if isinstance(cell, np.integer | np.bool_):
         return cell.item()
-    if isinstance(cell, str) or type(cell).__name__ == "Interval":  # as pandas.cut makes
-        return str.__str__(cell) if isinstance(cell, str) else str(cell)
+    if isinstance(cell, str):
+        return str.__str__(cell)  # a subclass's text, whatever its own __str__ says
+    if type(cell).__name__ == "Interval":  # as pandas.cut makes
+        return str(cell)
     if isinstance(cell, Decimal) and cell.is_nan():
         return None
-    if isinstance(cell, int | Decimal) and -(2**1023) < cell < 2**1023 and cell == int(cell):
+    if (
+        isinstance(cell, int | Decimal)
+        and -_FLOAT_LIMIT < cell < _FLOAT_LIMIT
+        and cell == int(cell)
+    ):
         return int(cell)
     if isinstance(cell, Real | Decimal):
         return as_label(float(cell), name)
@@ -236,7 +248,8 @@ def microseconds(times: Array, name: str) -> Array:
 
 def _check_nanoseconds(count: int, name: str) -> None:
     """NumPy overflows when it rounds down a time in the first day that nanoseconds can hold."""
-    if count < -(2**63) + 1000 * _DAY:
+    end_of_first_day = -(2**63) + 1000 * _DAY
+    if count < end_of_first_day:
         raise ValueError(
             f"{name} holds the earliest time that nanoseconds can count, such as "
             "pd.Timestamp.min. If it stands for an unknown time, make it a missing value."
@@ -251,7 +264,7 @@ def _check_range(first: float, last: float, duration: bool, name: str) -> None:
 
 
 def nanoseconds(cell: Any) -> int:
-    """The part of a pandas or NumPy time that ``as_label`` drops."""
+    """The nanoseconds of a pandas or NumPy time that ``as_label`` drops."""
     if isinstance(cell, np.datetime64 | np.timedelta64):
         return int((cell - cell.astype(f"{cell.dtype.char}8[us]")).astype("m8[ns]").astype(int))
     return getattr(cell, "nanosecond", 0) or getattr(cell, "nanoseconds", 0)

@@ -10,7 +10,8 @@ from puretree.values import Array, Value, integers, longs, read_only, unchecked
 
 LEAF, THRESHOLD, SUBSET, IS_MISSING = range(4)
 MAX_ROWS = 2**31 - 1
-LEVEL_BITS = 32  # of a key in ``NodeTable.subsets``
+LEVEL_BITS = 32  # a key in ``NodeTable.subsets`` has a level in these low bits, and a node above
+_SUM_TOLERANCE = 1e-6  # how far from 1 class proportions may add up to
 _DAMAGED = "These columns are not the nodes of one tree. Edit tree.root and use pt.with_root."
 
 
@@ -53,7 +54,10 @@ class NodeTable(Value):
 
 
 def table_of_copies(*columns: Array) -> NodeTable:
-    """For the engine, whose columns have the right types and lengths, and no negative zero."""
+    """An unchecked table of read-only copies of the columns.
+
+    It is for the engine, whose columns have the right types and lengths, and no negative zero.
+    """
     return unchecked(NodeTable, [np.ndarray(c.shape, c.dtype, c.tobytes()) for c in columns])
 
 
@@ -85,26 +89,29 @@ def columns_split(table: NodeTable) -> frozenset[int]:
 
 def not_proportions(value: Array) -> Array:
     """Whether each node's value fails to be class proportions, beyond rounding."""
-    bad: Array = (value < 0).any(axis=1) | (np.abs(value.clip(0, 2).sum(axis=1) - 1) > 1e-6)
+    total = value.clip(0, 2).sum(axis=1)  # clipped so that the sum can't overflow
+    bad: Array = (value < 0).any(axis=1) | (np.abs(total - 1) > _SUM_TOLERANCE)
     return bad
 
 
-def _by_backlog(kind: Array) -> Array:
-    """Nodes grouped by how many subtrees are still owed when they are reached.
+def _by_stack_height(kind: Array) -> Array:
+    """The nodes, stably sorted by the height of a preorder walk's stack when it reaches them.
 
-    A branch leaves one more owed, so within a group each branch is followed by its right child.
+    A branch adds one to the stack, and its left subtree takes that off again. So among the nodes
+    of one height, each branch is followed by its right child.
     """
     step = np.where(kind == LEAF, -1, 1)
-    owed = 1 + step.cumsum()
-    if owed[-1] or not owed[:-1].all():  # the engine follows children with no check of its own
+    after = 1 + step.cumsum()
+    # The stack must empty at the last node and no sooner: the engine doesn't check children.
+    if after[-1] or not after[:-1].all():
         raise ValueError(_DAMAGED)
-    narrow = (owed - step).astype(np.min_scalar_type(owed.max() + 1))  # which sorts by counting
-    return np.argsort(narrow, kind="stable")
+    before = (after - step).astype(np.min_scalar_type(after.max() + 1))  # narrow, for a radix sort
+    return np.argsort(before, kind="stable")
 
 
 def right_children(kind: Array) -> Array:
     """The position of each branch's right child; a leaf has its own."""
-    order = _by_backlog(kind)
+    order = _by_stack_height(kind)
     right = np.empty_like(order)
     right[order] = np.where(kind[order] == LEAF, order, np.roll(order, -1))
     return right
@@ -112,7 +119,7 @@ def right_children(kind: Array) -> Array:
 
 def subtree_ends(kind: Array) -> Array:
     """The position just past each node's subtree."""
-    order = _by_backlog(kind)
+    order = _by_stack_height(kind)
     leaves = np.flatnonzero(kind[order] == LEAF)
     ends = np.empty_like(order)
     ends[order] = order[leaves].repeat(np.diff(leaves, prepend=-1)) + 1

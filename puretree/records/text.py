@@ -2,7 +2,7 @@
 
 Names, classes and levels lose their padding on the way in, but for the levels of a declared
 category. A cell then stands for the level that it equals, or else for the one level that it equals
-once both are stripped. Any other near miss is a slip.
+once both are stripped. Any other near miss is refused as a mistake.
 """
 
 import re
@@ -55,6 +55,6 @@ def spelling(label: object) -> object:
     if not _DECIMAL.fullmatch(digits):
         return text
     number = float(digits)
-    if abs(number) >= 2**53:
+    if abs(number) >= 2**53:  # float64 would merge neighbouring integers
         return text
     return number if number.is_integer() else struct.pack("f", number)

@@ -1,4 +1,4 @@
-"""``Tree``: columns inside, records outside, and two ways to walk those."""
+"""``Tree``, which stores nodes as columns and shows them as records, and two ways to walk it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
@@ -10,11 +10,11 @@ import numpy as np
 from puretree import checks
 from puretree.records.nodes import (
     Branch,
-    Flat,
     IsMissing,
     Leaf,
     Node,
     Path,
+    PreorderItem,
     Split,
     Subset,
     Threshold,
@@ -45,10 +45,11 @@ def as_directions(monotone: Mapping[str, int] | Iterable[tuple[str, int]]) -> Di
     if monotone == ():
         return ()
     signs = {name: checks.whole("monotone", x, -1, 1) for name, x in dict(monotone).items()}
-    return tuple(sorted(pair for pair in signs.items() if pair[1]))
+    return tuple(sorted((name, sign) for name, sign in signs.items() if sign != 0))
 
 
 def check_directions(monotone: Directions, features: tuple[Feature, ...]) -> None:
+    """Refuse a monotone constraint on anything but a column that has an order."""
     for name, _ in monotone:
         if not any(f.name == name and (f.ordered or f.kind != "category") for f in features):
             raise ValueError(
@@ -88,7 +89,7 @@ class Tree(Value):
     fingerprint: Fingerprint = NO_FINGERPRINT
 
     def __attrs_post_init__(self) -> None:
-        # The engine checks no bounds, and attrs.evolve can put any parts together.
+        # The engine checks no bounds, and attrs.evolve can put any fields together.
         columns = self.table.feature.view(np.uint32)  # so that a negative position is too large
         lacks_column = len(columns) > 1 and columns[columns.argmax()] >= len(self.features)
         if lacks_column or (self.classes is not None and len(self.classes) != self.outputs):
@@ -105,11 +106,11 @@ class Tree(Value):
         one_number = self.classes is None and self.outputs == 1
         values = table.value[:, 0] if one_number else table.value
         numbers = (column.tolist() for column in (values, table.rows, table.weight, table.gain))
-        flat: list[Flat] = [
+        items: list[PreorderItem] = [
             Leaf(value, rows, weight) if split is None else (split, value, rows, weight, gain)
             for split, value, rows, weight, gain in zip(_splits(self), *numbers, strict=True)
         ]
-        return from_preorder(flat)
+        return from_preorder(items)
 
     @cached_property
     def _right_children(self) -> Array:
@@ -122,8 +123,12 @@ class Tree(Value):
         node = 0
         while node != position:
             right = int(self._right_children[node])
-            turns.append("left" if position < right else "right")
-            node = node + 1 if position < right else right
+            if position < right:
+                turns.append("left")
+                node += 1
+            else:
+                turns.append("right")
+                node = right
         return tuple(turns)
 
     @cached_property
@@ -183,20 +188,26 @@ def keeps_to(tree: Tree, monotone: Directions) -> bool:
     if not directions:
         return True
     levels = {feature.name: feature.levels for feature in tree.features}
-    ranges: list[tuple[float, float]] = []  # of the heights of the leaves, for each subtree
-    for split, height in reversed(list(zip(_splits(tree), tree.table.value[:, -1], strict=True))):
+    outputs = tree.table.value[:, -1]
+    ranges: list[tuple[float, float]] = []  # the least and greatest output of each subtree
+    for split, output in reversed(list(zip(_splits(tree), outputs, strict=True))):
         if split is None:
-            ranges.append((height, height))
+            ranges.append((output, output))
             continue
-        left = ranges.pop()
-        right = ranges.pop()
-        ranges.append((min(left[0], right[0]), max(left[1], right[1])))
+        left_low, left_high = ranges.pop()
+        right_low, right_high = ranges.pop()
+        ranges.append((min(left_low, right_low), max(left_high, right_high)))
         if isinstance(split, IsMissing) or split.feature not in directions:
             continue
-        (_, top), (bottom, _) = (left, right) if directions[split.feature] > 0 else (right, left)
-        named = split.categories if isinstance(split, Subset) else frozenset()
-        if top > bottom or not named.issuperset(levels[split.feature][: len(named)]):
+
+        increasing = directions[split.feature] > 0
+        overlaps = left_high > right_low if increasing else right_high > left_low
+        if overlaps:
             return False
+        if isinstance(split, Subset):  # of ordered levels, so it has to send the lowest ones left
+            lowest = levels[split.feature][: len(split.categories)]
+            if not split.categories.issuperset(lowest):
+                return False
     return True
 
 
@@ -205,7 +216,8 @@ def split_at(tree: Tree, node: int) -> Split:
     table = tree.table
     feature = tree.features[table.feature.item(node)]
     missing_left = table.missing_left.item(node)
-    if (kind := table.kind.item(node)) == THRESHOLD:
+    kind = table.kind.item(node)
+    if kind == THRESHOLD:
         threshold = from_number(table.threshold.item(node), feature.kind)
         return Threshold(feature.name, threshold, missing_left)
     if kind == SUBSET:
@@ -239,7 +251,12 @@ def fold(tree: Tree | Node, leaf: Callable[[Leaf], T], branch: Callable[[Branch,
     """
     done: list[T] = []
     for node in reversed(list(preorder(_root(tree)))):
-        done.append(leaf(node) if isinstance(node, Leaf) else branch(node, done.pop(), done.pop()))
+        if isinstance(node, Leaf):
+            done.append(leaf(node))
+        else:
+            left = done.pop()
+            right = done.pop()
+            done.append(branch(node, left, right))
     return done.pop()
 
 
@@ -255,4 +272,5 @@ def nodes(tree: Tree | Node) -> Iterator[tuple[Path, Node]]:
         path, node = waiting.pop()
         yield path, node
         if isinstance(node, Branch):
-            waiting += ((*path, "right"), node.right), ((*path, "left"), node.left)
+            waiting.append(((*path, "right"), node.right))
+            waiting.append(((*path, "left"), node.left))

@@ -24,7 +24,9 @@ MAX_BYTES = 2**31
 # Up to level 3 deflate shrinks nothing by more than 230 times, so ``save`` stays within it.
 _ALWAYS_EXPANDED = 2**24
 _MAX_EXPANSION = 250
-_LEVEL = 3
+_GZIP_LEVEL = 3
+_BLOCK_BYTES = 2**20
+_WRITE_PERMISSIONS = 0o222  # for the owner, the group or others
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
@@ -34,7 +36,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     with _replacing(path) as file, contextlib.ExitStack() as stack:
         sink: Any = file
         if path.suffix == ".gz":  # with no name or time in it, equal models give equal files
-            sink = stack.enter_context(gzip.GzipFile("", "wb", _LEVEL, file, mtime=0))
+            sink = stack.enter_context(gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0))
         for piece in text:
             sink.write(piece.encode("utf-8", "backslashreplace"))
 
@@ -87,8 +89,9 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
         raise FileNotFoundError(f"There is no folder {target.parent} to save in. Make it first.")
     if target.exists() and not target.is_file():
         raise ValueError(f"{path} is a folder or a device. Pass the name of an ordinary file.")
-    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+    if target.exists() and not _is_writable(target):
         raise PermissionError(f"{path} is read-only. Make it writable, or save under another name.")
+
     draft = target.with_name(f".puretree-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
@@ -100,6 +103,11 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
         os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _is_writable(path: Path) -> bool:
+    """The mode is asked too, since the superuser has access even to a read-only file."""
+    return os.access(path, os.W_OK) and bool(path.stat().st_mode & _WRITE_PERMISSIONS)
 
 
 def _parsed(path: Path, limit: int | None) -> Any:
@@ -119,23 +127,29 @@ def _parsed(path: Path, limit: int | None) -> Any:
 
 def _contents(path: Path, limit: int | None) -> bytes:
     """The file's text, which is measured before any of it is expanded."""
-    stored = _bytes(path, limit or MAX_BYTES)
+    stored = _bytes(path, MAX_BYTES if limit is None else limit)
     if path.suffix != ".gz":
         return stored
-    limit = limit or min(max(_ALWAYS_EXPANDED, _MAX_EXPANSION * len(stored)), MAX_BYTES)
+    if limit is None:
+        limit = min(max(_ALWAYS_EXPANDED, _MAX_EXPANSION * len(stored)), MAX_BYTES)
     with gzip.open(io.BytesIO(stored)) as text:
         _check_size(text.seek(limit + 1), limit)
     return gzip.decompress(stored)
 
 
 def _bytes(path: Path, limit: int) -> bytes:
-    _check_size(size := path.stat().st_size, limit)
+    """A file's bytes, up to the limit. One read takes an ordinary file, but a pipe has no size."""
+    size = path.stat().st_size
+    _check_size(size, limit)
     blocks = []
     total = 0
     with path.open("rb") as file:
-        while block := file.read(2**20 if total else size + 1):  # a pipe has no size beforehand
+        block = file.read(size + 1)
+        while block:
             blocks.append(block)
-            _check_size(total := total + len(block), limit)
+            total += len(block)
+            _check_size(total, limit)
+            block = file.read(_BLOCK_BYTES)
     return b"".join(blocks)
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
+from puretree import checks
 from puretree.records.schema import KINDS, Feature, from_number, kind_of, to_number
 from puretree.records.table import (
     IS_MISSING,
@@ -23,7 +24,14 @@ from puretree.records.table import (
     unpack_subsets,
 )
 from puretree.records.tree import Tree
-from puretree.storage.plain import FormatError, Part, fault, read_label, read_labels, write_label
+from puretree.storage.plain import (
+    FormatError,
+    JsonItem,
+    fault,
+    read_label,
+    read_labels,
+    write_label,
+)
 from puretree.values import Array
 
 # Each type of node and its fields, in the order of the table's kinds.
@@ -35,9 +43,10 @@ _FIELDS = (
     ("feature", "categories", "missing_left", "gain", "value", "rows", "weight"),
     ("feature", "gain", "value", "rows", "weight"),
 )
-_SINGLE = ("feature", "threshold", "categories", "missing_left", "gain", "rows", "weight")
+# The fields that are stored as one list each. The values have a list for each output.
+_SINGLE_LISTS = ("feature", "threshold", "categories", "missing_left", "gain", "rows", "weight")
 _KINDS_WITH: Mapping[str, Array] = MappingProxyType(
-    {field: np.array([field in own for own in _FIELDS]) for field in _SINGLE}
+    {field: np.array([field in own for own in _FIELDS]) for field in _SINGLE_LISTS}
 )
 
 
@@ -80,7 +89,7 @@ def _write_threshold(feature: Feature, x: float) -> Any:
 def write_objects(tree: Tree) -> Iterator[dict[str, Any]]:
     """The same fields as one object a node."""
     columns = write_columns(tree)
-    unread = {field: iter(columns[field]) for field in _SINGLE}
+    unread = {field: iter(columns[field]) for field in _SINGLE_LISTS}
     unread["value"] = map(list, zip(*columns["value"], strict=True))
     for kind in tree.table.kind.tolist():
         yield {"type": _TYPES[kind]} | {field: next(unread[field]) for field in _FIELDS[kind]}
@@ -90,33 +99,34 @@ class NodeLists(NamedTuple):
     """Nodes that form one tree, with their fields gathered but not yet checked."""
 
     kind: Array
-    fields: Mapping[str, Part]  # an entry for each node that has the field
-    outputs: Sequence[Part]  # the values: an entry for each node
+    fields: Mapping[str, JsonItem]  # an entry for each node that has the field
+    outputs: Sequence[JsonItem]  # the values: an entry for each node
 
 
-def read_columns(nodes: Part) -> NodeLists:
+def read_columns(nodes: JsonItem) -> NodeLists:
     """The inverse of ``write_columns``."""
-    nodes.check_fields(("type", "value", *_SINGLE))
+    nodes.check_fields(("type", "value", *_SINGLE_LISTS))
     letters = nodes.field("type")
-    if rest := letters.of_type(str).lstrip("".join(_LETTERS)):
+    rest = letters.of_type(str).lstrip("".join(_LETTERS))
+    if rest:  # it starts with the first unknown letter, which is refused in its place
         letters.entry(len(letters.value) - len(rest)).one_of(_LETTERS)
     kind = _one_tree(list(map(_LETTERS.index, letters.value)), letters.place)
     fields = {
         field: nodes.field(field).sized(len(_having(field, kind)), "node with that field")
-        for field in _SINGLE
+        for field in _SINGLE_LISTS
     }
     outputs = [output.sized(len(kind), "node") for output in nodes.field("value").entries()]
     return NodeLists(kind, fields, outputs)
 
 
-def read_objects(nodes: Part) -> NodeLists:
+def read_objects(nodes: JsonItem) -> NodeLists:
     """The inverse of ``write_objects``."""
     kinds = [_kind_of_node(nodes.entry(i)) for i in range(len(nodes.of_type(list)))]
     kind = _one_tree(kinds, nodes.place)
 
-    def gathered(field: str, owners: Sequence[int]) -> Part:
+    def gathered(field: str, owners: Sequence[int]) -> JsonItem:
         found = [nodes.value[i][field] for i in owners]
-        return Part(found, nodes.place, lambda n: f"{nodes.place}[{owners[n]}].{field}")
+        return JsonItem(found, nodes.place, lambda n: f"{nodes.place}[{owners[n]}].{field}")
 
     values = gathered("value", range(len(kind)))
     width = len(values.entry(0).of_type(list))
@@ -124,17 +134,17 @@ def read_objects(nodes: Part) -> NodeLists:
         if len(value) != width:
             values.entry(i).sized(width, "of the root's")
 
-    def output(k: int) -> Part:
+    def output(k: int) -> JsonItem:
         found = [value[k] for value in values.value]
-        return Part(found, nodes.place, lambda i: f"{nodes.place}[{i}].value[{k}]")
+        return JsonItem(found, nodes.place, lambda i: f"{nodes.place}[{i}].value[{k}]")
 
-    fields = {field: gathered(field, _having(field, kind).tolist()) for field in _SINGLE}
+    fields = {field: gathered(field, _having(field, kind).tolist()) for field in _SINGLE_LISTS}
     return NodeLists(kind, fields, [output(k) for k in range(width)])
 
 
-def _kind_of_node(node: Part) -> int:
+def _kind_of_node(node: JsonItem) -> int:
     kind = _TYPES.index(node.field("type").one_of(_TYPES))
-    if node.value.keys() != {"type", *_FIELDS[kind]}:
+    if node.value.keys() != {"type", *_FIELDS[kind]}:  # refuse the unknown or the absent field
         node.check_fields(("type", *_FIELDS[kind]))
         for field in _FIELDS[kind]:
             node.field(field)
@@ -144,10 +154,11 @@ def _kind_of_node(node: Part) -> int:
 def _one_tree(kinds: list[int], place: str) -> Array:
     """The kinds, if they are the preorder of exactly one tree."""
     kind = np.array(kinds, np.int8)
-    subtrees_owed = 1 + np.where(kind == LEAF, -1, 1).cumsum()
-    if subtrees_owed.all():
+    unfinished_subtrees = 1 + np.where(kind == LEAF, -1, 1).cumsum()
+    if unfinished_subtrees.all():
         raise fault(place, f"ends after {len(kind)} nodes, before the tree is complete")
-    if (end := int((subtrees_owed == 0).argmax()) + 1) < len(kind):
+    end = int((unfinished_subtrees == 0).argmax()) + 1
+    if end < len(kind):
         raise fault(f"{place}[{end}]", "comes after the tree's last leaf")
     return kind
 
@@ -160,22 +171,23 @@ def read_table(
     fields = nodes.fields
 
     def spread(field: str, values: Any) -> Array:
+        """A column with the values at the nodes that have the field, and zero elsewhere."""
         column = np.zeros(len(kind))
         column[_having(field, kind)] = values
         return column
 
     feature = spread("feature", _read_features(fields["feature"], positions)).astype(int)
-    ordered = [features[j] for j in feature[kind == THRESHOLD].tolist()]
+    with_threshold = [features[j] for j in feature[kind == THRESHOLD].tolist()]
     with_subset = np.flatnonzero(kind == SUBSET).tolist()
     subsets = {
-        node: _read_subset(part, features[feature[node]])
-        for node, part in zip(with_subset, fields["categories"].entries(), strict=True)
+        node: _read_subset(item, features[feature[node]])
+        for node, item in zip(with_subset, fields["categories"].entries(), strict=True)
     }
     missing_left = spread("missing_left", fields["missing_left"].list_of(bool))
     return NodeTable(
         kind=kind,
         feature=feature,
-        threshold=spread("threshold", _read_thresholds(fields["threshold"], ordered)),
+        threshold=spread("threshold", _read_thresholds(fields["threshold"], with_threshold)),
         missing_left=np.logical_or(missing_left, kind == IS_MISSING),
         value=np.column_stack([output.numbers() for output in nodes.outputs]),
         rows=fields["rows"].integers(MAX_ROWS),
@@ -185,45 +197,45 @@ def read_table(
     )
 
 
-def _read_features(names: Part, positions: Mapping[str, int]) -> list[int]:
+def _read_features(names: JsonItem, positions: Mapping[str, int]) -> list[int]:
     found = [positions.get(name, -1) for name in names.list_of(str)]
     if -1 in found:
         raise names.entry(found.index(-1)).is_not("the name of one of the tree's features")
     return found
 
 
-def _read_gains(gains: Part) -> Array:
+def _read_gains(gains: JsonItem) -> Array:
     """A gain that was never measured is ``null``."""
     numbers = attrs.evolve(gains, value=[0 if x is None else x for x in gains.value]).numbers()
     return np.where([x is None for x in gains.value], math.nan, numbers)
 
 
-def _read_thresholds(thresholds: Part, features: list[Feature]) -> list[float]:
+def _read_thresholds(thresholds: JsonItem, features: list[Feature]) -> list[float]:
     def read(i: int, feature: Feature) -> float:
         point = read_label(thresholds.entry(i))
         if isinstance(point, str | bool) or kind_of(point) != feature.kind:
             raise _misfit(thresholds.entry(i), feature)
-        if isinstance(point, int) and point.bit_length() > 1023:
+        if isinstance(point, int) and point.bit_length() > checks.FLOAT_BITS:
             raise thresholds.entry(i).is_not("a number that a float can hold")
         return to_number(point)
 
-    return [
-        x
-        if type(x) is float and feature.kind == "number" and math.isfinite(x)
-        else read(i, feature)
-        for i, (x, feature) in enumerate(zip(thresholds.value, features, strict=True))
-    ]
+    numbers = list(thresholds.value)
+    for i, (x, feature) in enumerate(zip(thresholds.value, features, strict=True)):
+        is_plain = type(x) is float and feature.kind == "number" and math.isfinite(x)
+        if not is_plain:
+            numbers[i] = read(i, feature)
+    return numbers
 
 
-def _read_subset(categories: Part, feature: Feature) -> list[int]:
+def _read_subset(categories: JsonItem, feature: Feature) -> list[int]:
     if feature.kind != "category":
         raise _misfit(categories, feature)
     labels = read_labels(categories)
     known = feature.positions
     if unknown := [label for label in labels if label not in known]:
-        raise Part(unknown, categories.place).is_not(f"levels of {feature.name!r}")
+        raise JsonItem(unknown, categories.place).is_not(f"levels of {feature.name!r}")
     return [known[label] for label in labels]
 
 
-def _misfit(part: Part, feature: Feature) -> FormatError:
-    return part.is_not(f"a split that fits {feature.name!r}, a column of {KINDS[feature.kind]}")
+def _misfit(item: JsonItem, feature: Feature) -> FormatError:
+    return item.is_not(f"a split that fits {feature.name!r}, a column of {KINDS[feature.kind]}")

@@ -8,16 +8,17 @@ import binascii
 import contextlib
 import math
 from collections.abc import Sequence
-from itertools import pairwise, starmap
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from puretree.records.schema import TIME_RANGES, Feature
 from puretree.records.table import IS_MISSING, LEAF, LEVEL_BITS, SUBSET, THRESHOLD, NodeTable
-from puretree.storage.plain import Part, fault
+from puretree.storage.plain import JsonItem, fault
 from puretree.values import Array, longs, unchecked
 
+# The range of a threshold on each kind of column. A category's is empty.
 _THRESHOLDS = {"number": (-math.inf, math.inf), "category": (math.inf, -math.inf), **TIME_RANGES}
 # The ``struct`` letters of the types that each column may have.
 _DENSE = {"kind": "B", "missing_left": "B", "feature": "BHI", "rows": "BHI", "weight": "BHId"}
@@ -53,15 +54,15 @@ def _encoded(column: Array, types: str) -> list[str]:
     return [letter, binascii.b2a_base64(stored.data, newline=False).decode()]
 
 
-def _decoded(part: Part, types: str) -> Array:
-    match part.value:
+def _decoded(item: JsonItem, types: str) -> Array:
+    match item.value:
         case [str(letter), str(text)] if letter in list(types):
             with contextlib.suppress(ValueError):
                 return np.frombuffer(binascii.a2b_base64(text, strict_mode=True), f"<{letter}")
-    raise part.is_not(f"one of the types {list(types)} and then base64 of that type")
+    raise item.is_not(f"one of the types {list(types)} and then base64 of that type")
 
 
-def read_packed(nodes: Part, features: tuple[Feature, ...], trees: int) -> list[NodeTable]:
+def read_packed(nodes: JsonItem, features: tuple[Feature, ...], trees: int) -> list[NodeTable]:
     """The inverse of ``write_packed``, for a number of trees that have the same columns."""
 
     def require(is_sound: Any, cause: str) -> None:
@@ -77,7 +78,8 @@ def read_packed(nodes: Part, features: tuple[Feature, ...], trees: int) -> list[
     size = len(columns["kind"])
     nonzero = np.flatnonzero(kept != 0)
     require({len(column) for column in dense.values()} == {size}, "has columns of unequal length")
-    require(0 < 3 * size <= len(kept) and not len(kept) % size, "has too few or too many in kept")
+    # Each node has a threshold, a gain and at least one value.
+    require(0 < 3 * size <= len(kept) and len(kept) % size == 0, "has too few or too many in kept")
     require(len(nonzero) == len(columns["numbers"]), "hasn't the numbers that kept calls for")
     require(len(node) == len(level), "hasn't a level for each of subset_nodes")
 
@@ -91,35 +93,46 @@ def read_packed(nodes: Part, features: tuple[Feature, ...], trees: int) -> list[
     require((node < size).all() and _are_levels(whole, features).all(), "has a faulty subset")
 
     # Each tree ends where the leaves first outnumber the branches by one more.
-    spare_leaves = np.where(whole.kind == LEAF, 1, -1).cumsum()
-    starts = np.append(0, np.maximum.accumulate(spare_leaves).searchsorted(range(1, trees + 1)) + 1)
+    excess_leaves = np.where(whole.kind == LEAF, 1, -1).cumsum()
+    trees_complete = np.maximum.accumulate(excess_leaves)
+    last_nodes = trees_complete.searchsorted(range(1, trees + 1))
+    starts = np.append(0, last_nodes + 1)
     require(starts[-1] == size, f"is not the preorder of {trees} trees")
-    return _divided(whole, starts)
+    return _separate_trees(whole, starts)
 
 
-def _divided(whole: NodeTable, starts: Array) -> list[NodeTable]:
+def _separate_trees(whole: NodeTable, starts: Array) -> list[NodeTable]:
     """The trees that begin at ``starts``, as views of one table."""
     *columns, keys = whole._fields()
+    # Each tree's subset keys have to count its nodes from 0.
     key_starts = keys.searchsorted(starts << LEVEL_BITS)
     keys = longs(keys - (starts[:-1] << LEVEL_BITS).repeat(np.diff(key_starts)))
-    spans, key_spans = (list(starmap(slice, pairwise(at.tolist()))) for at in (starts, key_starts))
-    pieces = [map(column.__getitem__, spans) for column in columns]
-    pieces.append(map(keys.__getitem__, key_spans))
-    return [unchecked(NodeTable, own) for own in zip(*pieces, strict=True)]
+
+    node_slices = _slices(starts)
+    by_field = [map(column.__getitem__, node_slices) for column in columns]
+    by_field.append(map(keys.__getitem__, _slices(key_starts)))
+    return [unchecked(NodeTable, fields) for fields in zip(*by_field, strict=True)]
+
+
+def _slices(bounds: Array) -> list[slice]:
+    return [slice(start, end) for start, end in pairwise(bounds.tolist())]
 
 
 def _are_numbers(table: NodeTable) -> Array:
+    """Whether each node's rows, weight, gain and value are in range."""
     in_range = (table.rows >= 0) & (table.weight >= 0) & (table.weight < math.inf)
     return np.asarray(in_range & ~np.isinf(table.gain) & np.isfinite(table.value).all(axis=1))
 
 
 def _are_splits(table: NodeTable, features: tuple[Feature, ...]) -> Array:
     """Each split suits its column, and the fields that a node doesn't use are zero."""
-    kinds = [feature.kind for feature in features] + ["number"]  # which a lone leaf may lack
+    # One more column stands in for any that is out of range, as in a lone leaf with no features.
+    kinds = [feature.kind for feature in features] + ["number"]
     column = table.feature.clip(0, len(features))
     x = table.threshold
     low, high = np.array([_THRESHOLDS[kind] for kind in kinds], float).T
-    is_number, is_category = (np.array(kinds) == kind for kind in ("number", "category"))
+    is_number = np.array(kinds) == "number"
+    is_category = np.array(kinds) == "category"
     fits = (low[column] <= x) & (x <= high[column]) & (is_number[column] | (x == x.round()))
     is_named = (table.feature >= 0) & (table.feature < len(features))
     is_blank = (table.feature == 0) & (table.gain == 0) & ~table.missing_left
@@ -135,6 +148,7 @@ def _are_splits(table: NodeTable, features: tuple[Feature, ...]) -> Array:
 def _are_levels(table: NodeTable, features: tuple[Feature, ...]) -> Array:
     """The keys increase, and name levels of the columns of subsets."""
     node, level = np.divmod(table.subsets, 1 << LEVEL_BITS)
-    levels = np.array([*(len(feature.levels) for feature in features), 0])[table.feature[node]]
+    level_counts = [len(feature.levels) for feature in features] + [0]  # never an empty list
+    levels = np.array(level_counts)[table.feature[node]]
     increases = np.diff(table.subsets, prepend=-1) > 0
     return np.asarray(increases & (table.kind[node] == SUBSET) & (level < levels))

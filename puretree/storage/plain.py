@@ -19,8 +19,9 @@ T = TypeVar("T")
 FORMAT = "puretree"
 VERSION = 3
 LARGEST = sys.float_info.max
-_TICK = dt.timedelta(microseconds=1)
-_WORDS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
+_MOST_COLLISIONS = 1000  # among the hashes of one list of labels
+_MICROSECOND = dt.timedelta(microseconds=1)
+_TYPE_NAMES = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 
 
 class FormatError(ValueError):
@@ -32,7 +33,7 @@ def fault(place: str, cause: str) -> FormatError:
 
 
 @attrs.define
-class Part:
+class JsonItem:
     """Some JSON value and its place, such as ``model.members[2].weights``.
 
     A list that was gathered from several places says where its entries are in ``entry_place``.
@@ -42,19 +43,19 @@ class Part:
     place: str
     entry_place: Callable[[int], str] | None = None
 
-    def field(self, key: str) -> "Part":
+    def field(self, key: str) -> "JsonItem":
         if key not in self.of_type(dict):
             raise fault(f"{self.place}.{key}", "is absent")
-        return Part(self.value[key], f"{self.place}.{key}")
+        return JsonItem(self.value[key], f"{self.place}.{key}")
 
-    def optional(self, key: str, default: object) -> "Part":
-        return Part(self.of_type(dict).get(key, default), f"{self.place}.{key}")
+    def optional(self, key: str, default: object) -> "JsonItem":
+        return JsonItem(self.of_type(dict).get(key, default), f"{self.place}.{key}")
 
-    def entry(self, i: int) -> "Part":
+    def entry(self, i: int) -> "JsonItem":
         place = f"{self.place}[{i}]" if self.entry_place is None else self.entry_place(i)
-        return Part(self.value[i], place)
+        return JsonItem(self.value[i], place)
 
-    def entries(self) -> list["Part"]:
+    def entries(self) -> list["JsonItem"]:
         return [self.entry(i) for i in range(len(self.of_type(list)))]
 
     def is_not(self, wanted: str) -> FormatError:
@@ -67,7 +68,7 @@ class Part:
     def of_type(self, kind: type[T]) -> T:
         value: T = self.value
         if type(value) is not kind:
-            raise self.is_not(_WORDS[kind])
+            raise self.is_not(_TYPE_NAMES[kind])
         return value
 
     def one_of(self, choices: Collection[T]) -> T:
@@ -87,11 +88,12 @@ class Part:
         """Refuse an object that has any other field."""
         for key in self.of_type(dict):
             if key not in known:
-                raise Part(key, f"A field of {self.place}").is_not(f"one of {list(known)}")
+                raise JsonItem(key, f"A field of {self.place}").is_not(f"one of {list(known)}")
 
-    def sized(self, size: int, each: str) -> "Part":
+    def sized(self, size: int, each: str) -> "JsonItem":
         """A list with an entry for ``each`` of ``size`` things."""
-        if (length := len(self.of_type(list))) != size:
+        length = len(self.of_type(list))
+        if length != size:
             raise fault(self.place, f"has {length} entries, but needs {size}: one for each {each}")
         return self
 
@@ -120,13 +122,17 @@ class Part:
     def integers(self, most: int) -> Array:
         """A list of whole numbers from 0 to ``most``."""
         array = self.numbers(0, most)
-        if (fractional := array != array.round()).any():
+        fractional = array != array.round()
+        if fractional.any():
             raise self.entry(int(fractional.argmax())).is_not("a whole number")
         return array.astype(np.int64)
 
 
 def write_label(label: Label) -> Any:
-    """Many JSON tools hold every number as a float, and so write 1.0 as 1 and round 2**53 + 1."""
+    """A label as JSON, tagged with its type where plain JSON would lose it.
+
+    Many JSON tools hold every number as a float, and so write 1.0 as 1 and round 2**53 + 1.
+    """
     match label:
         case float() if label.is_integer() or math.isinf(label):
             return {"float": repr(label)}
@@ -135,22 +141,21 @@ def write_label(label: Label) -> Any:
         case dt.datetime() | dt.date() | dt.time():
             return {type(label).__name__: label.isoformat()}
         case dt.timedelta():
-            return {"microseconds": str(label // _TICK)}
+            return {"microseconds": str(label // _MICROSECOND)}
     return label
 
 
-def read_label(part: Part) -> Label:
+def read_label(item: JsonItem) -> Label:
     """The inverse of ``write_label``."""
     label: Label | None = None
-    if type(part.value) in (str, bool, int) or (
-        type(part.value) is float and abs(part.value) <= LARGEST
-    ):
-        label = part.value
-    elif type(part.value) is dict:
+    is_finite_float = type(item.value) is float and math.isfinite(item.value)
+    if is_finite_float or type(item.value) in (str, bool, int):
+        label = item.value
+    elif type(item.value) is dict:
         with contextlib.suppress(ValueError, OverflowError, TypeError):
-            label = as_label(_untagged(part.value), part.place)  # which checks a time's range
+            label = as_label(_untagged(item.value), item.place)  # which checks a time's range
     if label is None:
-        raise part.is_not('text, a number, a boolean or tagged, as in {"date": "2024-01-31"}')
+        raise item.is_not('text, a number, a boolean or tagged, as in {"date": "2024-01-31"}')
     return label
 
 
@@ -167,20 +172,21 @@ def _untagged(tagged: dict[str, Any]) -> Label | None:
         case [("time", str(text))]:
             return dt.time.fromisoformat(text)
         case [("microseconds", str(text))]:
-            return int(text) * _TICK
+            return int(text) * _MICROSECOND
     return None
 
 
-def read_labels(part: Part) -> tuple[Label, ...]:
+def read_labels(item: JsonItem) -> tuple[Label, ...]:
     """Distinct classes or levels."""
     labels = [
-        x if type(x) is str else read_label(part.entry(i)) for i, x in enumerate(part.of_type(list))
+        x if type(x) is str else read_label(item.entry(i)) for i, x in enumerate(item.of_type(list))
     ]
     # Integers can be chosen to share a hash, which would make every set of them quadratic.
-    if len(labels) - len(set(map(hash, labels))) > 1000:
-        raise fault(part.place, "has over 1000 entries that repeat another, or its hash")
+    if len(labels) - len(set(map(hash, labels))) > _MOST_COLLISIONS:
+        cause = f"has over {_MOST_COLLISIONS} entries that repeat another, or its hash"
+        raise fault(item.place, cause)
     first: dict[Label, int] = {}
     for i, label in enumerate(labels):
         if first.setdefault(label, i) != i:
-            raise part.entry(i).is_not("different from those before it")
+            raise item.entry(i).is_not("different from those before it")
     return tuple(labels)

@@ -17,7 +17,7 @@ from puretree.storage.reading import check_storable
 
 Record = dict[str, Any]
 
-_FEW_NODES = 1000  # in an ensemble's trees, which a file then has as readable lists
+_FEW_NODES = 1000  # an ensemble with no more nodes than this is written as readable lists
 _BATCH = 2**14  # nodes that are packed together, few enough to stay in the cache
 
 
@@ -56,7 +56,9 @@ def _model(model: Model, may_pack: bool, write_nodes: Callable[[Tree], object] |
     if isinstance(model, Ensemble):
         return record | _ensemble(model, may_pack)
     record |= {"criterion": model.criterion, "custom_value": model.custom_value}
-    return record | {"nodes": write_nodes(model)} if write_nodes else record
+    if write_nodes is not None:  # otherwise they are packed with other trees' nodes
+        record["nodes"] = write_nodes(model)
+    return record
 
 
 def _feature(feature: Feature) -> Record:
@@ -81,10 +83,12 @@ def _ensemble(model: Ensemble, may_pack: bool) -> Record:
     if model.follows:
         record["follows"] = model.follows
     record["weights"] = list(model.weights)
-    if drawn := model.sampling:
-        seeds = list(drawn.seeds)
-        samples = list(drawn.samples)
-        record["sampling"] = {"data": drawn.data, "seeds": seeds, "samples": samples}
+    if model.sampling is not None:
+        record["sampling"] = {
+            "data": model.sampling.data,
+            "seeds": list(model.sampling.seeds),
+            "samples": list(model.sampling.samples),
+        }
     record["members"] = _members(model, may_pack)
     if isinstance(model.final, Tree | Ensemble):
         record["final"] = _listed(_model(model.final, may_pack, write_columns))
@@ -110,37 +114,52 @@ def _members(model: Ensemble, may_pack: bool) -> Iterator[Record]:
 
 def _features_of_members(model: Ensemble) -> Iterator[object]:
     """What each member's ``features`` is in a file, or ``None`` if it is left out."""
-    whole = _exactly(model.features)
+    of_ensemble = _exact_key(model.features)
     used_by = narrowing(model.features)
-    first_with: dict[object, int] = {}  # the first member with some columns, or with one in a place
+    first_with_features: dict[object, int] = {}
+    first_with_column: dict[object, int] = {}
     for i, member in enumerate(own_members(model.members)):
-        if (own := _exactly(member.features)) == whole:
+        own = _exact_key(member.features)
+        if own == of_ensemble:
             yield None
-        elif isinstance(member, Tree) and own == _exactly(used_by(member.table)):
+            continue
+        if isinstance(member, Tree) and own == _exact_key(used_by(member.table)):
             yield "used"
-        elif (first := first_with.setdefault(own, i)) != i:
+            continue
+        first = first_with_features.setdefault(own, i)
+        if first != i:
             yield first
-        else:
-            columns = list(enumerate(member.features))
-            firsts = [first_with.setdefault((j, x, x.has_missing), i) for j, x in columns]
-            yield [_feature(x) if firsts[j] == i else firsts[j] for j, x in columns]
+            continue
+
+        # A column is written out, unless an earlier member has it in the same place.
+        columns: list[object] = []
+        for j, feature in enumerate(member.features):
+            first = first_with_column.setdefault((j, feature, feature.has_missing), i)
+            columns.append(_feature(feature) if first == i else first)
+        yield columns
 
 
-def _exactly(features: tuple[Feature, ...]) -> tuple[object, ...]:
+def _exact_key(features: tuple[Feature, ...]) -> tuple[object, ...]:
+    """The features with their ``has_missing``, which their own equality ignores."""
     return features, tuple([feature.has_missing for feature in features])
 
 
 def _runs(members: list[Model], features: list[object]) -> dict[int, list[NodeTable]]:
     """The trees to pack together, by the position of the first; none if their nodes are few."""
     tables = {i: member.table for i, member in enumerate(members) if isinstance(member, Tree)}
-    if (nodes := sum(map(len, tables.values()))) <= _FEW_NODES:
+    nodes = sum(map(len, tables.values()))
+    if nodes <= _FEW_NODES:
         return {}
     together = max(1, _BATCH * len(tables) // nodes)
 
     def batch(i: int) -> object:
-        """The member that lists its columns, if one does, and what else a run has in common."""
-        lister = i if isinstance(features[i], list) else features[i]
-        return lister if isinstance(lister, int) else None, members[i].outputs, i // together
+        """What the trees of a run share: the member that lists their columns, and their outputs."""
+        listed_by: object = None  # the ensemble
+        if isinstance(features[i], list):
+            listed_by = i
+        elif isinstance(features[i], int):
+            listed_by = features[i]
+        return listed_by, members[i].outputs, i // together
 
     runs = [list(run) for _, run in groupby(tables, batch)]
     return {run[0]: [tables[i] for i in run] for run in runs}
