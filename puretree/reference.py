@@ -23,20 +23,22 @@ CLOSE = 2.0**-30  # two decreases this close, relatively, differ only by roundin
 
 
 @attrs.frozen(eq=False)
-class _Place:
-    """Some rows, and where they are in the tree."""
+class _PendingNode:
+    """A node that is yet to be built: its rows, and where it is in the tree."""
 
     data: Dataset
     depth: int
-    key: int
+    key: int  # the seed of its random draws
     bounds: Bounds
 
 
-class _Division(NamedTuple):
+class _ProposedSplit(NamedTuple):
+    """A node's best split, and the children that it would make."""
+
     split: Split
-    decrease: float  # the gain, times the region's share of the weight
-    left: _Place
-    right: _Place
+    decrease: float  # the gain, times the node's share of the weight
+    left: _PendingNode
+    right: _PendingNode
 
 
 def grow(
@@ -47,68 +49,79 @@ def grow(
     scoring = for_whole_tree(data, criterion)
     criterion = scoring.criterion if isinstance(scoring, RoundedOnce) else scoring
     monotone = directions_of(options.monotone, data, criterion)
-    everything = leaf(data, scoring)
-    leaf_rows = options.leaf_rows(everything.rows)
-    split_rows = options.split_rows(everything.rows)
+    all_rows = leaf(data, scoring)
+    leaf_rows = options.leaf_rows(all_rows.rows)
+    split_rows = options.split_rows(all_rows.rows)
     options = attrs.evolve(options, min_samples_leaf=leaf_rows, monotone=monotone)
-    drawn = options.drawn(len(data.features), checks.whole("seed", seed, 0))
+    sample_size = options.drawn(len(data.features), checks.whole("seed", seed, 0))
 
-    def divide(at: _Place) -> _Division | None:
+    def best_split(node: _PendingNode) -> Split | None:
+        """The best split in the first sample of columns that has one."""
+        for columns in column_samples(node.key, len(data.features), sample_size):
+            split = choose(region_of(node.data, scoring), columns, options, node.bounds)
+            if split is not None:
+                return split
+        return None
+
+    def propose(node: _PendingNode) -> _ProposedSplit | None:
+        """How the node would be split, or ``None`` if it has to be a leaf."""
         stop_if_called_off()
-        own = leaf(at.data, scoring)
-        if at.depth >= options.depth() or own.rows < split_rows:
+        own = leaf(node.data, scoring)
+        if node.depth >= options.depth() or own.rows < split_rows:
             return None
-        samples = column_samples(at.key, len(data.features), drawn)
-        splits = (
-            choose(region_of(at.data, scoring), columns, options, at.bounds) for columns in samples
-        )
-        split = next(filter(None, splits), None)  # from the first sample that has one
+        split = best_split(node)
         if split is None:
             return None
-        decrease = gain(at.data, split, scoring) * (own.weight / everything.weight)
+        decrease = gain(node.data, split, scoring) * (own.weight / all_rows.weight)
         least = options.min_impurity_decrease
         if least and decrease < least * (1 - CLOSE):
             return None
-        parts = partition(at.data, split)
-        bounds = (at.bounds, at.bounds)
+
+        left_data, right_data = partition(node.data, split)
+        left_key, right_key = child_keys(node.key)
+        left_bounds = right_bounds = node.bounds
         if direction := direction_of(split, monotone):
-            bounds = at.bounds.divide(direction, *(leaf(part, scoring) for part in parts))
-        left, right = map(_Place, parts, [at.depth + 1] * 2, child_keys(at.key), bounds)
-        return _Division(split, decrease, left, right)
+            left_bounds, right_bounds = node.bounds.for_children(
+                direction, leaf(left_data, scoring), leaf(right_data, scoring)
+            )
+        left = _PendingNode(left_data, node.depth + 1, left_key, left_bounds)
+        right = _PendingNode(right_data, node.depth + 1, right_key, right_bounds)
+        return _ProposedSplit(split, decrease, left, right)
 
-    def build(at: _Place) -> trampoline.Recursion[Node]:
-        division = chosen(at)
-        if division is None:
-            return at.bounds.clip(leaf(at.data, scoring))
-        left = yield build(division.left)
-        right = yield build(division.right)
-        return at.bounds.clip(branch(at.data, division.split, left, right, scoring))
+    def build(node: _PendingNode) -> trampoline.Recursion[Node]:
+        proposal = split_for(node)
+        if proposal is None:
+            return node.bounds.clip(leaf(node.data, scoring))
+        left = yield build(proposal.left)
+        right = yield build(proposal.right)
+        return node.bounds.clip(branch(node.data, proposal.split, left, right, scoring))
 
-    root = _Place(data, 0, root_key(seed), UNBOUNDED)
+    root = _PendingNode(data, 0, root_key(seed), UNBOUNDED)
     leaves = options.leaves()
-    chosen = divide if leaves is None else _best_first(root, divide, leaves).get
+    split_for = propose if leaves is None else _best_first(root, propose, leaves).get
     tree = from_root(trampoline.run(build(root)), data, criterion=criterion)
     return attrs.evolve(tree, monotone=monotone)
 
 
 def _best_first(
-    root: _Place, divide: Callable[[_Place], _Division | None], leaves: int
-) -> dict[_Place, _Division]:
-    """The divisions that make this many leaves: the largest decrease first, then the leftmost."""
+    root: _PendingNode, propose: Callable[[_PendingNode], _ProposedSplit | None], leaves: int
+) -> dict[_PendingNode, _ProposedSplit]:
+    """The splits that make this many leaves: the largest decrease first, then the leftmost."""
 
-    def offers(*places: _Place) -> list[tuple[_Place, _Division]]:
-        return [(at, division) for at in places if (division := divide(at))]
+    def splittable(*nodes: _PendingNode) -> list[tuple[_PendingNode, _ProposedSplit]]:
+        proposals = [(node, propose(node)) for node in nodes]
+        return [(node, proposal) for node, proposal in proposals if proposal is not None]
 
-    taken: dict[_Place, _Division] = {}
-    frontier = offers(root)  # from left to right
-    while frontier and len(taken) < leaves - 1:
-        decreases = [max(division.decrease, 0) for _, division in frontier]
+    accepted: dict[_PendingNode, _ProposedSplit] = {}
+    frontier = splittable(root)  # from left to right
+    while frontier and len(accepted) < leaves - 1:
+        decreases = [max(proposal.decrease, 0) for _, proposal in frontier]
         enough = max(decreases) * (1 - CLOSE)
         first = next(i for i, decrease in enumerate(decreases) if decrease >= enough)
-        at, division = frontier[first]
-        taken[at] = division
-        frontier[first : first + 1] = offers(division.left, division.right)
-    return taken
+        node, proposal = frontier[first]
+        accepted[node] = proposal
+        frontier[first : first + 1] = splittable(proposal.left, proposal.right)
+    return accepted
 
 
 def predict(node: Node, row: Any) -> Prediction:

@@ -23,12 +23,12 @@ def bind(func: Callable[..., Array], *args: Any) -> Bound:
     return Bound(func, args)
 
 
-def refuse_stale(part: object, current: Bound, maker: str) -> None:
-    """Refuse a part made for other options than its record's, as ``attrs.evolve`` leaves it."""
-    if isinstance(part, Bound) and part.func is current.func and part != current:
+def refuse_stale(function: object, current: Bound, maker: str) -> None:
+    """Refuse a function bound to other options than its record's, as ``attrs.evolve`` leaves it."""
+    if isinstance(function, Bound) and function.func is current.func and function != current:
         raise ValueError(
             f"The criterion's options are now {current.args!r:.80}, but its functions were made "
-            f"for {part.args!r:.80}. Make a new one with {maker}."
+            f"for {function.args!r:.80}. Make a new one with {maker}."
         )
 
 

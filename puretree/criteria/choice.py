@@ -39,5 +39,5 @@ def stored_name(criterion: Criterion) -> str:
     """The name that a tree keeps. A user's criterion never passes for the built-in of its name."""
     namesake = BUILT_IN.get(criterion.name, criterion)
     formulas = attrgetter("gain", "statistics", "value")
-    impostor = formulas(namesake) != formulas(criterion)
-    return f"custom {criterion.name}" if impostor else criterion.name
+    is_custom = formulas(namesake) != formulas(criterion)
+    return f"custom {criterion.name}" if is_custom else criterion.name

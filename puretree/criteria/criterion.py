@@ -63,17 +63,17 @@ class Criterion:
         return f"{type(self).__name__}({self.name!r})"
 
 
-def answer(criterion: Criterion, part: str, *sums: Array, ndim: int = 1) -> Array:
-    """Call a part of a criterion on a batch, and check that it answers once for each row.
+def answer(criterion: Criterion, field: str, *sums: Array, ndim: int = 1) -> Array:
+    """Call the function in a criterion's ``field``, and check that it answers once for each row.
 
     With ``ndim=2`` an answer may be several numbers, and comes back as a row of a matrix.
     """
     with np.errstate(all="ignore"):
-        result = np.asarray(getattr(criterion, part)(*sums))
+        result = np.asarray(getattr(criterion, field)(*sums))
     rows = len(sums[0])
     if result.dtype.kind not in "biuf" or result.shape[:1] != (rows,) or result.ndim > ndim:
         raise ValueError(
-            f"The {part} of criterion {criterion.name!r} returned {result.dtype} of shape "
+            f"The {field} of criterion {criterion.name!r} returned {result.dtype} of shape "
             f"{result.shape} for a batch of {rows}. Return {'numbers' if ndim > 1 else 'a number'} "
             "for each row of the batch: reduce over the last axis only, with axis=-1."
         )
@@ -81,27 +81,27 @@ def answer(criterion: Criterion, part: str, *sums: Array, ndim: int = 1) -> Arra
     return result[:, None] if result.ndim < ndim else result
 
 
-def checked(criterion: Criterion, part: str, *sums: Array, ndim: int = 1) -> Array:
+def checked(criterion: Criterion, field: str, *sums: Array, ndim: int = 1) -> Array:
     """``finite`` in one fixed memory layout, since the last bit of a sum depends on the layout."""
-    return finite(criterion, part, *map(in_fixed_layout, sums), ndim=ndim)[: len(sums[0])]
+    return finite(criterion, field, *map(in_fixed_layout, sums), ndim=ndim)[: len(sums[0])]
 
 
 def in_fixed_layout(sums: Array) -> Array:
-    """A copy, column by column. A lone row goes twice, or NumPy would add it up another way."""
+    """A column-major copy. A lone row is doubled, or NumPy would add it up in another order."""
     return np.array(sums.repeat(2, axis=0) if len(sums) == 1 else sums, order="F")
 
 
-def finite(criterion: Criterion, part: str, *sums: Array, ndim: int = 1) -> Array:
+def finite(criterion: Criterion, field: str, *sums: Array, ndim: int = 1) -> Array:
     """``answer``, with an error for NaN or infinity. A gain may be ``-inf``."""
     rows = len(sums[0])
-    result = answer(criterion, part, *sums, ndim=ndim)
-    allowed = result < np.inf if part == "gain" else np.isfinite(result)
+    result = answer(criterion, field, *sums, ndim=ndim)
+    allowed = result < np.inf if field == "gain" else np.isfinite(result)
     if not allowed.all():
         row = int(np.argmin(allowed.reshape(rows, -1).all(axis=1)))
         given = " and ".join(str(s[row].tolist()) for s in sums)
-        forbid = ", or -inf to forbid a split" if part == "gain" else ""
+        forbid = ", or -inf to forbid a split" if field == "gain" else ""
         raise ValueError(
-            f"The {part} of criterion {criterion.name!r} is {result[row]} for {given:.300}, and "
+            f"The {field} of criterion {criterion.name!r} is {result[row]} for {given:.300}, and "
             f"NaN or infinity can't be used. Return finite numbers{forbid}; look out for log(0) "
             "and 0/0."
         )

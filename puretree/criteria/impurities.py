@@ -72,7 +72,11 @@ def _loss_of(loss: OfSums, sums: Array) -> Array:
 
 
 def _share_of_second_class(total: Array) -> Array | None:
-    return means(total)[..., 1] if total.shape[-1] == 3 else None
+    return means(total)[..., 1] if _has_two_classes(total) else None
+
+
+def _has_two_classes(sums: Array) -> bool:
+    return sums.shape[-1] == 3  # the weight, and a count for each class
 
 
 def _misclassification(p: Array) -> Array:
@@ -82,7 +86,7 @@ def _misclassification(p: Array) -> Array:
 
 def _entropy(p: Array) -> Array:
     """``-sum(p log2(p))``, where ``0 log 0`` is 0."""
-    return 0 - (p * np.log2(np.maximum(p, TINY))).sum(axis=-1)
+    return 0 - (p * np.log2(np.maximum(p, TINY))).sum(axis=-1)  # unlike -x, 0 - x is never -0.0
 
 
 def _gini(p: Array) -> Array:
@@ -112,7 +116,7 @@ def _gini_by_gaps(left: Array, right: Array) -> Array:
 
     With two classes, that is twice the variance between the children of one class.
     """
-    if left.shape[-1] == 3:
+    if _has_two_classes(left):
         return 2 * explained_squares(left, right)[..., 1]
     per_left = 1 / weight(left)[..., None]
     per_right = -1 / weight(right)[..., None]
@@ -131,7 +135,7 @@ gini = attrs.evolve(from_impurity(_gini, concave=True, name="gini"), proxy=_gini
 def split_gain(
     impurity: Criterion | OfSums, left_counts: ArrayLike, right_counts: ArrayLike
 ) -> Any:
-    """The gain of dividing a region into children with these class counts on the last axis.
+    """The gain of splitting a region into children with these class counts on the last axis.
 
     It is a float, or an array for a batch of splits.
 
@@ -146,16 +150,18 @@ def split_gain(
         )
     left = np.asarray(left_counts, dtype=float)
     right = np.asarray(right_counts, dtype=float)
-    alike = left.ndim and left.shape == right.shape
-    if not (alike and np.isfinite([left, right]).all() and np.min([left, right]) >= 0):
+    same_shape = left.ndim > 0 and left.shape == right.shape
+    if not (same_shape and np.isfinite([left, right]).all() and np.min([left, right]) >= 0):
         raise ValueError(
             f"{left_counts!r:.80} and {right_counts!r:.80} are not two sets of class counts. "
             "Give each child one finite count, not negative, for each class."
         )
-    divides = left.any(axis=-1) & right.any(axis=-1)
-    gain = np.zeros(divides.shape)  # a split with an empty child changes nothing
-    if divides.any():
-        gain[divides] = criterion.gain(_with_weight(left[divides]), _with_weight(right[divides]))
+    has_both_children = left.any(axis=-1) & right.any(axis=-1)
+    gain = np.zeros(has_both_children.shape)  # a split with an empty child changes nothing
+    if has_both_children.any():
+        left_sums = _with_weight(left[has_both_children])
+        right_sums = _with_weight(right[has_both_children])
+        gain[has_both_children] = criterion.gain(left_sums, right_sums)
     return read_only(gain) if gain.ndim else float(gain)
 
 
@@ -163,5 +169,6 @@ def _with_weight(counts: Array) -> Array:
     return np.column_stack([counts.sum(axis=-1), counts])
 
 
+# Names that pickles of release 0.1 look for.
 _Decrease = unpickles_as(_decrease)
 _Remaining = unpickles_as(_minus_remaining)

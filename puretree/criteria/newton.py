@@ -109,6 +109,7 @@ def _twice_the_weight(left: Array, right: Array) -> Array:
 
 
 def _if_curved(l2: float, min_hessian: float, least_curvature: Array, gain: Array) -> Array:
+    """The gain, or ``-inf`` where a child has too little Hessian for a step."""
     return np.where(least_curvature >= max(min_hessian + l2, _FLAT), gain, -np.inf)
 
 
@@ -126,6 +127,7 @@ def _two_columns(y: Array) -> Array:
     return y
 
 
+# Names that released pickles look for.
 _Gain = unpickles_as(_gain, 0.0)
 _Contrast = unpickles_as(_contrast, 0.0)
 _Step = unpickles_as(_step)

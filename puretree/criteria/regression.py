@@ -10,6 +10,7 @@ from puretree.criteria.fields import means, totals, weight
 from puretree.values import Array
 
 TINY = float(np.finfo(float).tiny)
+_JUST_ABOVE_MINUS_ONE = 2.0**-53 - 1  # the least float whose log1p is finite
 
 
 def _mean_of_one_output(total: Array) -> Array | None:
@@ -58,7 +59,7 @@ def _counts(y: Array) -> Array:
 def _half_deviance(rate: Array, expected: Array) -> Array:
     """``rate log(rate / expected) - (rate - expected)``, kept accurate where the two are close."""
     excess = (rate - expected) / np.maximum(expected, TINY)
-    log_ratio = np.log1p(np.maximum(excess, 2.0**-53 - 1))
+    log_ratio = np.log1p(np.maximum(excess, _JUST_ABOVE_MINUS_ONE))
     return expected * ((1 + excess) * log_ratio - excess)
 
 
@@ -71,10 +72,10 @@ def _deviance_removed(left: Array, right: Array) -> Array:
     total = left + right
     p = weight(left) / weight(total)
     q = weight(right) / weight(total)
-    left_part = p * _average(_half_deviance(means(left), means(total)))
-    right_part = q * _average(_half_deviance(means(right), means(total)))
+    left_term = p * _average(_half_deviance(means(left), means(total)))
+    right_term = q * _average(_half_deviance(means(right), means(total)))
     fewest_events = np.where(total > 0, np.minimum(left, right), 1).min(axis=-1)
-    return np.where(fewest_events > 0, np.maximum(left_part + right_part, 0), -np.inf)
+    return np.where(fewest_events > 0, np.maximum(left_term + right_term, 0), -np.inf)
 
 
 squared_error = Criterion(

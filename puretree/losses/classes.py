@@ -10,6 +10,7 @@ from puretree.losses.loss import Loss
 from puretree.values import Array
 
 _MAX_STEP = 10.0
+_MAX_EXPONENT = 300  # so that even the square of the exponential loss is finite
 
 
 def _logistic(y: Array, f: Array) -> Array:
@@ -54,7 +55,7 @@ def _softmax_hessian(y: Array, f: Array) -> Array:
 
 def _exponential(y: Array, f: Array) -> Array:
     """``exp(-s f)``, where the sign ``s`` is -1 for the first class and 1 for the second."""
-    return np.exp(np.minimum((1 - 2 * y) * f, 300))
+    return np.exp(np.minimum((1 - 2 * y) * f, _MAX_EXPONENT))
 
 
 def _exponential_gradient(y: Array, f: Array) -> Array:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 from typing import Any, TypeAlias, get_args
 
 import attrs
@@ -15,6 +14,20 @@ from puretree.values import Array
 
 Pointwise: TypeAlias = Callable[[Array, Array], Array]
 _Slope: TypeAlias = Callable[[float], float]
+
+_ROWS_CHECKED = 256  # at most, when a loss's claims are tested
+
+# The rows in a leaf under a line search.
+_FEWEST_LEAF_ROWS = 20
+_MOST_LEAF_ROWS = 100
+_ROWS_BEYOND_QUANTILE = 2.5
+
+# The search for a baseline.
+_SOFTMAX_SWEEPS = 20  # of coordinate descent, since each output's best depends on the others
+_DOUBLINGS = 60
+_DOUBLINGS_UNDER_LINK = 5  # a wider bracket would overflow the inverse link
+_BISECTIONS = 200
+_EPSILON = 2.0**-52
 
 
 @attrs.frozen(repr=False, getstate_setstate=False)
@@ -50,9 +63,10 @@ class Loss:
     )
 
     def __attrs_post_init__(self) -> None:
-        for part in ("value", "gradient", "hessian"):
-            checks.function(part, getattr(self, part), "of (y, scores)")
-        checks.function("baseline", self.baseline or self.value, "of (y, weights)")
+        for field in ("value", "gradient", "hessian"):
+            checks.function(field, getattr(self, field), "of (y, scores)")
+        if self.baseline:
+            checks.function("baseline", self.baseline, "of (y, weights)")
         checks.one_of("link", self.link, ("identity",) if self.line_search else get_args(Link))
         checks.real("max_step", self.max_step, 0, ends="(]")
         if self.outputs is not None:
@@ -75,31 +89,32 @@ class Loss:
         return f"Loss({self.name!r})"
 
 
-def evaluate(loss: Loss, part: str, y: Array, scores: Array) -> Array:
+def evaluate(loss: Loss, field: str, y: Array, scores: Array) -> Array:
     """A loss's value, gradient or Hessian, checked: a row of finite numbers for each row."""
-    return checked(loss, part, answer(loss, part, y, scores))
+    return checked(loss, field, answer(loss, field, y, scores))
 
 
-def answer(loss: Loss, part: str, y: Array, scores: Array) -> Array:
+def answer(loss: Loss, field: str, y: Array, scores: Array) -> Array:
     """``evaluate``, with only its shape checked."""
     with np.errstate(all="ignore"):
-        result = np.asarray(getattr(loss, part)(y, scores), dtype=float)
-    if result.shape == scores.shape[:1] and (part == "value" or scores.shape[1] == 1):
+        result = np.asarray(getattr(loss, field)(y, scores), dtype=float)
+    if result.shape == scores.shape[:1] and (field == "value" or scores.shape[1] == 1):
         return result[:, None]
     if result.shape != scores.shape:
         raise ValueError(
-            f"The {part} of loss {loss.name!r} has shape {result.shape} for scores of shape "
+            f"The {field} of loss {loss.name!r} has shape {result.shape} for scores of shape "
             f"{scores.shape}. Return one number for each score."
         )
     return result
 
 
-def checked(loss: Loss, part: str, result: Array) -> Array:
+def checked(loss: Loss, field: str, result: Array) -> Array:
+    """``result``, if it is finite, and for a Hessian not negative."""
     least = result.min()
     most = result.max()
-    if not (np.isfinite(least) and np.isfinite(most)) or (part == "hessian" and least < 0):
+    if not (np.isfinite(least) and np.isfinite(most)) or (field == "hessian" and least < 0):
         raise ValueError(
-            f"The {part} of loss {loss.name!r} runs from {least} to {most}. It must be finite, "
+            f"The {field} of loss {loss.name!r} runs from {least} to {most}. It must be finite, "
             "never NaN, and a Hessian not negative: correct the loss, or lower the learning_rate."
         )
     return result
@@ -107,14 +122,16 @@ def checked(loss: Loss, part: str, result: Array) -> Array:
 
 def check_claims(loss: Loss, y: Array, outputs: int) -> None:
     """Refuse a loss that depends on more than it says, since it would be fitted wrongly."""
-    some = y[:: 1 + len(y) // 256]
-    if loss.pointwise and len(some) > 1:
-        _check_pointwise(loss, some, np.linspace(-1, 1, len(some) * outputs).reshape(-1, outputs))
+    sample = y[:: 1 + len(y) // _ROWS_CHECKED]
+    if loss.pointwise and len(sample) > 1:
+        scores = np.linspace(-1, 1, len(sample) * outputs).reshape(-1, outputs)
+        _check_pointwise(loss, sample, scores)
     if loss.line_search:
-        _check_line_search(loss, some)
+        _check_line_search(loss, sample)
 
 
 def _check_pointwise(loss: Loss, y: Array, scores: Array) -> None:
+    """Every other row has to get the same gradient with and without the rest."""
     remedy = (
         "If it compares rows, give it pointwise=False. If it holds a number for each row, make "
         "that a further column of the targets, and say how many outputs= it scores."
@@ -147,17 +164,22 @@ def usual_leaf_rows(loss: Loss, rows: int) -> int:
     A far quantile rests on the few rows beyond it, so its leaves get enough rows to expect 2.5 of
     those, up to 100. The share beyond it shows in the slopes on the two sides of the loss.
     """
-    usual = 1
-    if loss.line_search:
-        slopes = np.abs(evaluate(loss, "gradient", np.zeros((2, 1)), np.array([[-1.0], [1.0]])))
-        usual = round(np.clip(2.5 * slopes.sum() / slopes.min(), 20, 100)) if slopes.all() else 20
+    if not loss.line_search:
+        return 1
+    usual = _FEWEST_LEAF_ROWS
+    slopes = np.abs(evaluate(loss, "gradient", np.zeros((2, 1)), np.array([[-1.0], [1.0]])))
+    if slopes.all():
+        needed = _ROWS_BEYOND_QUANTILE * slopes.sum() / slopes.min()
+        usual = round(np.clip(needed, _FEWEST_LEAF_ROWS, _MOST_LEAF_ROWS))
     return min(usual, max(rows // 10, 1))
 
 
 def best_constant(loss: Loss, y: Array, weights: Array, outputs: int) -> Array:
     """The scores, the same for every row, with the least weighted loss."""
-    if loss.baseline is None:  # a loss that compares rows is the same for every constant
-        return _where_level(loss, y, weights, outputs) if loss.pointwise else np.zeros(outputs)
+    if loss.baseline is None:
+        if not loss.pointwise:  # a loss that compares rows is the same for every constant
+            return np.zeros(outputs)
+        return _root_of_gradient(loss, y, weights, outputs)
     scores = np.asarray(loss.baseline(y, weights), dtype=float).ravel()
     if len(scores) != outputs or not all(map(math.isfinite, scores)):
         raise ValueError(
@@ -167,7 +189,7 @@ def best_constant(loss: Loss, y: Array, weights: Array, outputs: int) -> Array:
     return scores
 
 
-def _where_level(loss: Loss, y: Array, weights: Array, outputs: int) -> Array:
+def _root_of_gradient(loss: Loss, y: Array, weights: Array, outputs: int) -> Array:
     """The scores at which the total gradient changes sign, found one output at a time."""
     scores = np.zeros(outputs)
 
@@ -176,21 +198,23 @@ def _where_level(loss: Loss, y: Array, weights: Array, outputs: int) -> Array:
         gradient = evaluate(loss, "gradient", y, np.tile(scores, (len(y), 1)))
         return float((weights * gradient[:, output]).sum())
 
-    sweeps = 20 if loss.link == "softmax" else 1  # there each output's best depends on the others
-    for _, output in product(range(sweeps), range(outputs)):
-        own_slope = partial(slope, output)
-        if loss.link == "identity" and loss.outputs is None:
-            low, high = _bracket(own_slope, y[:, output].min(), y[:, output].max(), doublings=60)
-        else:  # a wider bracket would overflow a link
-            low, high = _bracket(own_slope, -1.0, 1.0, 60 if loss.link == "identity" else 5)
-        scores[output] = _bisect(own_slope, low, high)
+    sweeps = _SOFTMAX_SWEEPS if loss.link == "softmax" else 1
+    doublings = _DOUBLINGS if loss.link == "identity" else _DOUBLINGS_UNDER_LINK
+    for _ in range(sweeps):
+        for output in range(outputs):
+            own_slope = partial(slope, output)
+            if loss.link == "identity" and loss.outputs is None:  # scores are on the targets' scale
+                low, high = _bracket(own_slope, y[:, output].min(), y[:, output].max(), doublings)
+            else:
+                low, high = _bracket(own_slope, -1.0, 1.0, doublings)
+            scores[output] = _bisect(own_slope, low, high)
     return scores
 
 
 def _bracket(slope: _Slope, low: float, high: float, doublings: int) -> tuple[float, float]:
     """Widen a range until the slope changes sign within it."""
     for _ in range(doublings):
-        width = (high - low) or 1.0
+        width = high - low if high != low else 1.0
         if slope(low) > 0:
             low -= width
         elif slope(high) < 0:
@@ -201,9 +225,16 @@ def _bracket(slope: _Slope, low: float, high: float, doublings: int) -> tuple[fl
 
 
 def _bisect(slope: _Slope, low: float, high: float) -> float:
-    for _ in range(200):
+    """Where the slope changes sign, to the precision of a float."""
+    for _ in range(_BISECTIONS):
         middle = low / 2 + high / 2
-        if high - low <= 2.0**-52 * abs(middle) or not (rise := slope(middle)):
+        if high - low <= _EPSILON * abs(middle):
             break
-        low, high = (low, middle) if rise > 0 else (middle, high)
+        at_middle = slope(middle)
+        if at_middle == 0:
+            break
+        if at_middle > 0:
+            high = middle
+        else:
+            low = middle
     return middle

@@ -106,7 +106,7 @@ def _tweedie_hessian(p: float, y: Array, f: Array) -> Array:
 def keeps_the_total(loss: Loss) -> bool:
     """Whether each tree's root steps towards the total of the targets, in place of down the loss.
 
-    Poisson's own steps do. Tweedie's drift down with each chance zero that is fitted, until a
-    book of rare claims is priced at a fraction of its cost.
+    Poisson's Newton steps keep the total by themselves. Tweedie's drift down with each chance zero
+    that is fitted, until rare large amounts are predicted at a fraction of their total.
     """
     return getattr(loss.gradient, "func", None) is _tweedie_gradient

@@ -11,7 +11,8 @@ from puretree.losses.averages import mean, quantile_of, quantiles
 from puretree.losses.loss import Loss
 from puretree.values import Array
 
-_MOST_STEPS = 100
+_MOST_STEPS = 100  # of Newton's method, for Huber's baseline
+_CONVERGED = 1e-13  # a total gradient this small, relative to its terms, is rounding error
 
 
 def _squared(y: Array, f: Array) -> Array:
@@ -44,6 +45,7 @@ def _zero(y: Array, f: Array) -> Array:
 
 
 def pinball(under: float, over: float, name: str) -> Loss:
+    """The pinball loss with these slopes, for scores that are too low and too high."""
     return Loss(
         value=bind(_pinball, under, over),
         gradient=bind(_pinball_gradient, under, over),
@@ -98,27 +100,28 @@ def _huber_baseline(delta: float, y: Array, weights: Array) -> Array:
 def _huber_centre(delta: float, y: Array, weights: Array) -> Array:
     """Where the total gradient is zero, which is within ``delta`` of the median.
 
-    The gradient is straight in pieces, so Newton's method lands on it. Bisection guards the way.
+    The gradient is piecewise linear, so Newton's method finds the root exactly. A step that would
+    leave the bracket is replaced by bisection.
     """
     median = quantile_of(y, weights, 0.5)
     offsets = y - median[..., None]
-    centre = 0 * median
-    low = 0 * median - delta
-    high = 0 * median + delta
+    centre = 0 * median  # measured from the median, for each row of weights
+    low = centre - delta
+    high = centre + delta
     for _ in range(_MOST_STEPS):
         errors = centre[..., None] - offsets
         clipped = errors.clip(-delta, delta)
         terms = weights * clipped
         gradient = terms.sum(axis=-1)
         curvature = (weights * (errors == clipped)).sum(axis=-1)
-        is_level = np.abs(gradient) <= 1e-13 * np.abs(terms).sum(axis=-1)
-        if is_level.all():
+        has_converged = np.abs(gradient) <= _CONVERGED * np.abs(terms).sum(axis=-1)
+        if has_converged.all():
             break
         low = np.where(gradient < 0, centre, low)
         high = np.where(gradient > 0, centre, high)
         newton = centre - gradient / curvature
         guarded = np.where((low < newton) & (newton < high), newton, low / 2 + high / 2)
-        centre = np.where(is_level, centre, guarded)
+        centre = np.where(has_converged, centre, guarded)
     return median + centre
 
 

@@ -82,13 +82,18 @@ def best_alpha(
             f"standard_errors={standard_errors} needs the spread of several folds, but there is "
             "one. Pass more folds, or leave it at 0."
         )
-    metric = None if metric is None else as_metric(metric, data.classes, data)
+    if metric is not None:
+        metric = as_metric(metric, data.classes, data)
     full = as_tree(learner(rows_at(data, np.flatnonzero(data.weights)), seed=seed))
     check_task(full, data)
     loss = row_loss(full, loss, metric)
+
+    # Each pruning of the full tree is tried at the geometric middle of its alphas, as in CART.
     steps = np.array([alpha for alpha, _ in pruning_path(full)])
-    middles = np.sqrt(steps[:-1]) * np.sqrt(steps[1:])  # geometric, as in CART
-    alphas = np.append(middles if loss else _thinned(middles), math.inf)
+    middles = np.sqrt(steps[:-1]) * np.sqrt(steps[1:])
+    if loss is None:
+        middles = _thinned(middles)
+    alphas = np.append(middles, math.inf)
 
     curves = []
     weights = []
@@ -105,7 +110,8 @@ def best_alpha(
     best = int(mean.argmin())
     if not math.isfinite(mean[best]):
         raise ValueError(f"{metric!r} is {mean[best]} at every alpha. Choose by another metric.")
-    standard_error = np.std([curve[best] for curve in curves]) / math.sqrt(len(pairs) - 1 or 1)
+    degrees_of_freedom = max(len(pairs) - 1, 1)
+    standard_error = np.std([curve[best] for curve in curves]) / math.sqrt(degrees_of_freedom)
     good_enough = mean <= mean[best] + TIE * abs(mean[best]) + standard_errors * standard_error
     return float(min(alphas[good_enough].max(), steps[-1]))
 

@@ -10,7 +10,7 @@ from puretree.criteria.criterion import Criterion
 from puretree.data.confining import Confiner
 from puretree.data.dataset import Dataset, as_dataset, columns_at, rows_at
 from puretree.data.fingerprints import fingerprint_of
-from puretree.pruning.validation import send_down
+from puretree.pruning.validation import rows_by_node
 from puretree.records.edit import as_tree, with_root
 from puretree.records.features import union
 from puretree.records.nodes import Branch, Node, as_leaf, with_children
@@ -22,7 +22,7 @@ from puretree.splitting.options import Monotone, Options
 from puretree.splitting.region import for_whole_tree, region_of
 from puretree.values import Array
 
-_SECONDS_A_NODE = 2e-4  # in NumPy
+_SECONDS_PER_NODE = 2e-4  # what measuring a node takes without the engine
 
 
 def refit(
@@ -36,62 +36,65 @@ def refit(
     data = _with_classes_of(as_tree(tree), as_dataset(data))
     criterion = _criterion_for(tree, data, criterion)
     directions = _directions(tree, data, criterion, monotone)
-    renewed = attrs.evolve(
+    refitted = attrs.evolve(
         tree,
         classes=data.classes,
         criterion=stored_name(criterion),
-        table=_renewed(tree, data, criterion),
+        table=_refitted_table(tree, data, criterion),
         custom_value=criterion.value is not None,
         target_names=data.target_names,
         monotone=directions,
         fingerprint=tree.fingerprint | fingerprint_of(data),
     )
-    if directions or np.isnan(renewed.table.gain).any():
-        root = fold(renewed, lambda leaf: leaf, _unless_forbidden)
-        renewed = with_root(renewed, trampoline.run(constrained(root, directions)))
-    return Confiner(data)(renewed)
+    if directions or np.isnan(refitted.table.gain).any():
+        root = fold(refitted, lambda leaf: leaf, _unless_forbidden)
+        refitted = with_root(refitted, trampoline.run(constrained(root, directions)))
+    return Confiner(data)(refitted)
 
 
 def _unless_forbidden(node: Branch, left: Node, right: Node) -> Node:
     return as_leaf(node) if np.isnan(node.gain) else with_children(node, left, right)
 
 
-def _renewed(tree: Tree, data: Dataset, criterion: Criterion) -> NodeTable:
+def _refitted_table(tree: Tree, data: Dataset, criterion: Criterion) -> NodeTable:
     """The nodes with their new numbers. A forbidden split has a gain of NaN."""
-    order, starts, ends = send_down(tree, data)
+    order, starts, ends = rows_by_node(tree, data)
     right = right_children(tree.table.kind)
     branches = np.flatnonzero(tree.table.kind != LEAF)
     is_reached = starts < ends
-    stretches = np.column_stack([starts, starts[right], ends])[is_reached]
-    routed = rows_at(columns_at(data, [0]), order)  # their columns are of no more use
-    value, weight, gain = _measured(routed, criterion, stretches)
+    row_ranges = np.column_stack([starts, starts[right], ends])[is_reached]
+    routed = rows_at(columns_at(data, [0]), order)  # no column is read again, so one is enough
+    value, weight, gain = _measured(routed, criterion, row_ranges)
 
-    source = np.arange(tree.n_nodes)  # of each node's value: itself or its nearest reached ancestor
-    for children in branches + 1, right[branches]:
+    # Each node takes its value from itself or its nearest reached ancestor, by pointer jumping.
+    source = np.arange(tree.n_nodes)
+    for children in (branches + 1, right[branches]):
         source[children] = np.where(is_reached[children], children, branches)
     while not is_reached[source].all():
         source = source[source]
-    place = (is_reached.cumsum() - 1)[source]
+    among_reached = (is_reached.cumsum() - 1)[source]
+
+    gain = np.where(gain == -np.inf, np.nan, gain)
     return attrs.evolve(
         tree.table,
-        value=value[place],
+        value=value[among_reached],
         rows=ends - starts,
-        weight=weight[place] * is_reached,
-        gain=np.where(is_reached, np.where(gain == -np.inf, np.nan, gain)[place], 0),
+        weight=np.where(is_reached, weight[among_reached], 0),
+        gain=np.where(is_reached, gain[among_reached], 0),
     )
 
 
-def _measured(data: Dataset, criterion: Criterion, stretches: Array) -> tuple[Array, Array, Array]:
+def _measured(data: Dataset, criterion: Criterion, row_ranges: Array) -> tuple[Array, Array, Array]:
     """The value, weight and gain of each region, given as the rows' ``(start, middle, end)``."""
-    if is_compiled("growing", len(stretches) * _SECONDS_A_NODE):
+    if is_compiled("growing", len(row_ranges) * _SECONDS_PER_NODE):
         from puretree._engine.exact.grower import Engine
         from puretree._engine.exact.workspace import plan_for
 
-        table = Engine(plan_for(data, criterion, Options())).measure(stretches)
+        table = Engine(plan_for(data, criterion, Options())).measure(row_ranges)
         return table.value, table.weight, table.gain
     scoring = for_whole_tree(data, criterion)
     found = []
-    for start, middle, end in stretches.tolist():
+    for start, middle, end in row_ranges.tolist():
         region = region_of(rows_at(data, np.arange(start, end)), scoring)
         own = region.leaf
         gain = region.gain_of(np.arange(start, end) < middle)
@@ -106,14 +109,15 @@ def _directions(
     """The tree's own constraints, and those that are added on its columns."""
     own = dict(tree.monotone)
     added = directions_on([*data.features, *tree.features], monotone)
-    if any(own.get(name, way) != way for name, way in Options(monotone=monotone).monotone):
+    if any(own.get(name, sign) != sign for name, sign in Options(monotone=monotone).monotone):
         raise ValueError(
             f"monotone={monotone!r} goes against the tree's own constraints, {own}. Leave those "
             "columns out, or drop the constraints first: attrs.evolve(tree, monotone=())."
         )
     if own or added:
         check_one_height(data, criterion)
-    return {f.name: way for f in tree.features if (way := (own | added).get(f.name))}
+    directions = own | added
+    return {f.name: directions[f.name] for f in tree.features if f.name in directions}
 
 
 def _with_classes_of(tree: Tree, data: Dataset) -> Dataset:
@@ -126,7 +130,9 @@ def _with_classes_of(tree: Tree, data: Dataset) -> Dataset:
 
 
 def _criterion_for(tree: Tree, data: Dataset, criterion: CriterionLike) -> Criterion:
-    if criterion is None and (tree.classes is None) == (data.classes is None):
+    """The criterion that was given, or else the tree's own if the task is the same."""
+    same_task = (tree.classes is None) == (data.classes is None)
+    if criterion is None and same_task:
         if tree.criterion not in BUILT_IN:
             raise ValueError(
                 f"The tree was grown with {tree.criterion!r}, and keeps only that name. "

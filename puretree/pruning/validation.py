@@ -20,9 +20,10 @@ TIE = 1e-12  # losses and alphas this close, relatively, differ only by rounding
 T = TypeVar("T")
 RowLoss: TypeAlias = Callable[[Array, Array], Array]
 _BATCH = 2**18  # about how many numbers a loss is given at once
+_LEAST_PROBABILITY = 2.0**-52
 
 
-def _wrong(y: Array, value: Array) -> Any:
+def _zero_one_loss(y: Array, value: Array) -> Any:
     return 1 - y[np.arange(len(y)), value.argmax(axis=-1)]
 
 
@@ -43,17 +44,17 @@ def _absolute(y: Array, value: Array) -> Any:
     return np.abs(_errors(y, value))
 
 
-def _surprise(y: Array, value: Array) -> Any:
+def _log_loss(y: Array, value: Array) -> Any:
     """``-log p`` of the true class, with the floor under ``p`` that ``metrics.log_loss`` has."""
-    return -np.log((y * value).sum(axis=1).clip(2.0**-52, 1))
+    return -np.log((y * value).sum(axis=1).clip(_LEAST_PROBABILITY, 1))
 
 
 # The metrics that rank trees as a sum of one loss for each row does.
 _ROW_LOSSES: Mapping[metrics.Metric, RowLoss] = MappingProxyType(
     {
-        metrics.accuracy: _wrong,
+        metrics.accuracy: _zero_one_loss,
         metrics.brier: _squared,
-        metrics.log_loss: _surprise,
+        metrics.log_loss: _log_loss,
         metrics.r2: _squared,
         metrics.rmse: _squared,
         metrics.mae: _absolute,
@@ -75,13 +76,13 @@ def row_loss(tree: Tree, loss: RowLoss | None, metric: MetricLike) -> RowLoss | 
             "way to judge them. Pass loss=, a function of (y, value) with a loss for each row."
         )
     if metric is None:
-        return _squared if tree.classes is None else _wrong
+        return _squared if tree.classes is None else _zero_one_loss
     if metric in (metrics.r2, metrics.rmse) and tree.outputs > 1:
         return None  # these scale each output's errors before they add them up
     return next((each for known, each in _ROW_LOSSES.items() if known == metric), None)
 
 
-class Reaching(NamedTuple):
+class RowsByNode(NamedTuple):
     """Rows of positive weight in the order of their leaves, so that each node's are one stretch."""
 
     order: Array
@@ -92,17 +93,17 @@ class Reaching(NamedTuple):
         return self.order[self.starts[position] : self.ends[position]]
 
 
-def send_down(tree: Tree, data: Dataset) -> Reaching:
+def rows_by_node(tree: Tree, data: Dataset) -> RowsByNode:
     """Where the rows of ``data`` go in ``tree``."""
-    live = np.flatnonzero(data.weights)
-    reached = apply(tree, data)[live].astype(np.intp)
+    weighted = np.flatnonzero(data.weights)
+    reached = apply(tree, data)[weighted].astype(np.intp)
     before = np.append(0, np.bincount(reached, minlength=tree.n_nodes).cumsum())
-    order = live[np.argsort(reached, kind="stable")]
-    return Reaching(order, before[:-1], before[subtree_ends(tree.table.kind)])
+    order = weighted[np.argsort(reached, kind="stable")]
+    return RowsByNode(order, before[:-1], before[subtree_ends(tree.table.kind)])
 
 
 def by_node(tree: Tree, values: Iterable[T]) -> Callable[[Node], T]:
-    """From a node of ``tree.root`` to its own among some values in preorder."""
+    """A function that looks up a node of ``tree.root`` in values that are listed in preorder."""
     by_identity = dict(zip(map(id, preorder(tree.root)), values, strict=True))
     return lambda node: by_identity[id(node)]
 
@@ -114,14 +115,14 @@ def losses_as_leaves(tree: Tree, held: Dataset, loss: RowLoss) -> Array:
     if tree.classes is not None:  # a label that the tree lacks is a row of zeros
         one_hot = np.eye(len(tree.classes) + 1, len(tree.classes))
         y = one_hot[class_positions(tree.classes, held)]
-    order, starts, ends = send_down(tree, held)
+    order, starts, ends = rows_by_node(tree, held)
     values = tree.table.value
     sizes = ends - starts
     totals = np.zeros(tree.n_nodes)
     for batch in _batches(sizes * y.shape[1]):
         rows = order[spans(starts[batch], sizes[batch])]
-        owners = batch.repeat(sizes[batch])
-        weighted = weights[rows] * _checked(loss, y[rows], values[owners])
+        node_of_row = batch.repeat(sizes[batch])
+        weighted = weights[rows] * _checked(loss, y[rows], values[node_of_row])
         totals[batch] = np.add.reduceat(weighted, sizes[batch].cumsum() - sizes[batch])
     return totals
 
@@ -162,7 +163,8 @@ def prune(
     ``(rows, outputs)`` targets, and the value predicted for each row.
     """
     check_task(as_tree(tree), as_dataset(held, "held"))
-    metric = None if metric is None else as_metric(metric, tree.classes, held)
+    if metric is not None:
+        metric = as_metric(metric, tree.classes, held)
     loss = row_loss(tree, loss, metric)
     if loss is None:
         raise ValueError(

@@ -16,7 +16,7 @@ from puretree.criteria.criterion import checked
 from puretree.data.dataset import Dataset
 from puretree.metrics import Metric
 from puretree.prediction.predict import apply
-from puretree.pruning.validation import TIE, RowLoss, by_node, losses_as_leaves, send_down
+from puretree.pruning.validation import TIE, RowLoss, by_node, losses_as_leaves, rows_by_node
 from puretree.records.nodes import Branch, Node
 from puretree.records.table import LEAF
 from puretree.records.tree import Tree, fold
@@ -26,9 +26,9 @@ from puretree.values import Array
 
 def loss_removed(tree: Tree, node: Branch) -> float:
     """By how much a split lowers the whole tree's training loss: ``gain * weight / total``."""
-    share = node.weight / (tree.root.weight or 1)
-    unweighed = not (node.left.weight and node.right.weight) and node.left.value != node.right.value
-    if math.isnan(node.gain) or unweighed:
+    share = node.weight / tree.root.weight if tree.root.weight else node.weight
+    has_weightless_child = node.left.weight == 0 or node.right.weight == 0
+    if math.isnan(node.gain) or (has_weightless_child and node.left.value != node.right.value):
         # Someone chose this split, so it is worth more than nothing, and stays at alpha = 0.
         return max(_gain_from_children(tree, node) * share, sys.float_info.min)
     return node.gain * share
@@ -47,7 +47,7 @@ def _gain_from_children(tree: Tree, node: Branch) -> float:
 
 
 @attrs.frozen
-class Link:
+class WeakLink:
     """Splits that are pruned in one step: ``top``, and the stronger ones under it."""
 
     top: Branch
@@ -60,42 +60,43 @@ class Link:
         """The price of a leaf at which they stop paying for themselves."""
         return self.removed / self.splits
 
-    def __add__(self, below: "Link") -> "Link":
-        return Link(
+    def __add__(self, below: "WeakLink") -> "WeakLink":
+        return WeakLink(
             self.top,
             self.splits + below.splits,
             self.removed + below.removed,
             self.held_removed + below.held_removed,
         )
 
-    def __lt__(self, other: "Link") -> bool:
+    def __lt__(self, other: "WeakLink") -> bool:
         """The stronger comes first, so that it is on top of a heap."""
         return self.alpha > other.alpha
 
 
 def weakest_links(
     tree: Tree, held_removed: Callable[[Branch], float] = lambda node: 0.0
-) -> list[Link]:
+) -> list[WeakLink]:
     """Breiman's weakest links, in the order that a rising alpha cuts them.
 
     Links that are stronger than the split above them can't outlast it, so they join its link.
     """
 
-    def branch(node: Branch, left: list[Link], right: list[Link]) -> list[Link]:
-        fewer, heap = sorted((left, right), key=len)  # moving the fewer keeps this near linear
-        for link in fewer:
+    def branch(node: Branch, left: list[WeakLink], right: list[WeakLink]) -> list[WeakLink]:
+        # Merging the smaller heap into the larger keeps the whole fold near linear in time.
+        smaller, heap = sorted((left, right), key=len)
+        for link in smaller:
             heapq.heappush(heap, link)
-        link = Link(node, 1, loss_removed(tree, node), held_removed(node))
+        link = WeakLink(node, 1, loss_removed(tree, node), held_removed(node))
         while heap and heap[0].alpha >= link.alpha:
             link += heapq.heappop(heap)
         heapq.heappush(heap, link)
         return heap
 
-    links: list[Link] = fold(tree, lambda node: [], branch)
+    links: list[WeakLink] = fold(tree, lambda node: [], branch)
     return sorted(links, key=lambda link: link.alpha)
 
 
-def links_cut(links: list[Link], alpha: float) -> int:
+def links_cut(links: list[WeakLink], alpha: float) -> int:
     """How many of the weakest links are gone at ``alpha``."""
     return bisect_right(links, alpha * (1 + TIE), key=lambda link: link.alpha)
 
@@ -123,7 +124,7 @@ def loss_curve(tree: Tree, held: Dataset, loss: RowLoss, alphas: Array) -> Array
 
 def metric_curve(tree: Tree, held: Dataset, metric: Metric, alphas: Array) -> Array:
     """The metric at each alpha, in rising order, and negated if higher is better."""
-    reaching = send_down(tree, held)
+    reaching = rows_by_node(tree, held)
     links = weakest_links(tree)
     position_of = by_node(tree, range(tree.n_nodes))
     predicted = tree.table.value[apply(tree, held)]

@@ -1,4 +1,4 @@
-"""The ways to divide a region by one column.
+"""The candidate splits of a region on one column.
 
 Rows with the same value always stay together, so the rows are first added up into *groups*, one
 for each value. A candidate split then sends some of the groups left.
@@ -15,7 +15,8 @@ from puretree.splitting.region import Region
 from puretree.values import Array
 
 MOST_LEVELS = 12  # up to this many, every subset can be tried
-MOST_ORDERS = 8
+MOST_ORDERS = 8  # of the levels, tried where the best subset has to be guessed
+_SPARSE = 8  # with more codes than this for each row, sorting the rows beats counting the codes
 
 
 @attrs.frozen(eq=False)
@@ -47,9 +48,11 @@ class Candidates:
 
 
 def groups_of(region: Region, column: int) -> Groups:
-    columns = region.data.bins or region.data.columns
+    """The region's histogram on a column, or on its bins if it has them, without empty bins."""
+    data = region.data
+    columns = data.columns if data.bins is None else data.bins
     cells = columns.codes[column, region.rows]
-    if len(columns.least_of(column)) > 8 * len(cells):
+    if len(columns.least_of(column)) > _SPARSE * len(cells):
         codes, of_row = np.unique(cells, return_inverse=True)
     else:  # the same, with no sort
         occurs = np.bincount(cells) > 0
@@ -62,20 +65,21 @@ def groups_of(region: Region, column: int) -> Groups:
 def thresholds(groups: Groups) -> Candidates:
     """Each cut from low to high: with missing values on the right, and then on the left."""
     last = np.arange(len(groups) - 1)  # the last group on the left
-    drops_missing = np.zeros(len(last), bool)
+    missing_right = np.zeros(len(last), bool)  # whether group 0, the missing values, moves right
     if groups.has_missing:
-        last, drops_missing = last.repeat(2), np.tile([True, False], len(last))
+        missing_right = np.tile([True, False], len(last))
+        last = last.repeat(2)
 
     def sends_left(split: int) -> Array:
         left: Array = np.arange(len(groups)) <= last[split]
-        left[0] = not drops_missing[split]
+        left[0] = not missing_right[split]
         return left
 
     return Candidates(
-        groups.sums.cumsum(axis=0)[last] - np.outer(drops_missing, groups.sums[0]),
-        groups.rows.cumsum()[last] - drops_missing * groups.rows[0],
-        sends_left,
-        groups.codes[last] > 0,
+        left_sums=groups.sums.cumsum(axis=0)[last] - np.outer(missing_right, groups.sums[0]),
+        left_rows=groups.rows.cumsum()[last] - np.where(missing_right, groups.rows[0], 0),
+        sends_left=sends_left,
+        compares_values=groups.codes[last] > 0,
     )
 
 
@@ -101,10 +105,11 @@ def claimed_order(criterion: Criterion, sums: Array) -> Array | None:
 
 
 def _every_subset(groups: Groups) -> Candidates:
-    """The 2**(q - 1) - 1 subsets without the last of q groups, each one group from the next."""
+    """The 2**(q - 1) - 1 subsets without the last of q groups, in Gray code order."""
     counter = np.arange(1, 2 ** (len(groups) - 1))
-    gray_code = counter ^ (counter // 2)
-    members = gray_code[:, None] // 2 ** np.arange(len(groups)) % 2 == 1
+    gray_code = counter ^ (counter >> 1)
+    bits = (gray_code[:, None] >> np.arange(len(groups))) & 1  # bit j is for group j
+    members = bits.astype(bool)
     return Candidates(
         members @ groups.sums,
         members @ groups.rows,
@@ -129,11 +134,11 @@ def _cuts_in_orders(groups: Groups, orders: list[Array]) -> Candidates:
 
 
 def _likely_keys(groups: Groups) -> list[Array]:
-    """The means of each statistic; of many, those that stray most between the groups."""
+    """Keys to sort the groups by: each statistic's mean, or those that vary most if too many."""
     by_group = means(groups.sums)
     overall = means(groups.sums.sum(axis=0))
     if len(overall) <= MOST_ORDERS:
         return list(by_group.T)
     distances = np.abs(by_group - overall) * weight(groups.sums)[:, None]
-    strays = distances.cumsum(axis=0)[-1]  # unlike a sum, this always adds in order
-    return list(by_group.T[np.argsort(-strays, kind="stable")[:MOST_ORDERS]])
+    spread = distances.cumsum(axis=0)[-1]  # unlike a sum, this always adds in order
+    return list(by_group.T[np.argsort(-spread, kind="stable")[:MOST_ORDERS]])

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 
-_KEYS = 2**64
+_KEYS = 2**64  # all arithmetic is modulo this, as the engine's is
+_DRAWS = 2**32  # each draw is below this
+_LCG_MULTIPLIER = 6364136223846793005  # Knuth's constants for MMIX
+_LCG_INCREMENT = 1442695040888963407
 
 
 def root_key(seed: int) -> int:
-    return _mix(seed % _KEYS, 0)
+    return _splitmix64(seed % _KEYS, 0)
 
 
 def child_keys(key: int) -> tuple[int, int]:
-    return _mix(key, 0), _mix(key, 1)
+    return _splitmix64(key, 0), _splitmix64(key, 1)
 
 
 def column_samples(key: int, columns: int, size: int | None) -> Iterator[list[int]]:
@@ -22,7 +25,7 @@ def column_samples(key: int, columns: int, size: int | None) -> Iterator[list[in
         return
     for first in range(0, columns, size):
         for slot in range(first, min(first + size, columns)):  # Fisher and Yates's shuffle
-            pick = slot + next(draws) * (columns - slot) // 2**32
+            pick = slot + next(draws) * (columns - slot) // _DRAWS
             order[slot], order[pick] = order[pick], order[slot]
         yield order[first : first + size]
 
@@ -30,13 +33,13 @@ def column_samples(key: int, columns: int, size: int | None) -> Iterator[list[in
 def _draws(state: int) -> Iterator[int]:
     """Numbers below 2**32, from the top of Knuth's 64-bit linear congruential generator."""
     while True:
-        state = (state * 6364136223846793005 + 1442695040888963407) % _KEYS
-        yield state // 2**32
+        state = (state * _LCG_MULTIPLIER + _LCG_INCREMENT) % _KEYS
+        yield state // _DRAWS
 
 
-def _mix(key: int, step: int) -> int:
+def _splitmix64(key: int, step: int) -> int:
     """Output number ``step`` of the SplitMix64 generator that starts at ``key``."""
     z = (key + (step + 1) * 0x9E3779B97F4A7C15) % _KEYS
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % _KEYS
-    z = (z ^ z >> 27) * 0x94D049BB133111EB % _KEYS
-    return z ^ z >> 31
+    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9 % _KEYS
+    z = (z ^ (z >> 27)) * 0x94D049BB133111EB % _KEYS
+    return z ^ (z >> 31)

@@ -8,7 +8,7 @@ import numpy as np
 from puretree.criteria.fields import weight
 from puretree.records.nodes import Split
 from puretree.splitting.candidates import Candidates, Groups, groups_of, subsets, thresholds
-from puretree.splitting.many_levels import gain_if_new, has_many_levels
+from puretree.splitting.many_levels import has_many_levels, leave_one_out_gain
 from puretree.splitting.monotone import Bounds, allows
 from puretree.splitting.options import Options
 from puretree.splitting.region import Region, tolerance
@@ -16,30 +16,36 @@ from puretree.splitting.splits import is_unordered, split_of
 from puretree.values import Array
 
 
-class _Offer(NamedTuple):
-    rank: float  # the gain, or for a column of many levels what it would gain on new rows
-    unevenness: float  # the difference between the children's weights
+class _ScoredSplit(NamedTuple):
+    score: float  # the gain, or for a column of many levels its leave-one-out gain
+    imbalance: float  # the difference between the children's weights
     groups: Groups
     sends_left: Callable[[int], Array]
     number: int  # among the column's candidates
 
 
 def choose(region: Region, columns: list[int], options: Options, bounds: Bounds) -> Split | None:
-    """The most even of the splits that tie for the highest rank, unless that is negative."""
+    """The most balanced of the splits that tie for the best score, unless that is negative."""
     if region.is_pure:
         return None
-    each = (groups_of(region, column) for column in columns)
-    offers = [offer for groups in each for offer in _offers(region, groups, options, bounds)]
-    best = max((offer.rank for offer in offers), default=-np.inf)
-    slack = tolerance(best, region.large_gain)
-    if not offers or best < -slack:
+    shortlist = []
+    for column in columns:
+        shortlist += _shortlist(region, groups_of(region, column), options, bounds)
+    if not shortlist:
         return None
-    tied = [offer for offer in offers if offer.rank >= best - slack]
-    winner = min(tied, key=lambda offer: offer.unevenness)
+
+    best = max(split.score for split in shortlist)
+    slack = tolerance(best, region.large_gain)
+    if best < -slack:
+        return None
+    tied = [split for split in shortlist if split.score >= best - slack]
+    winner = min(tied, key=lambda split: split.imbalance)
     return split_of(region.data, winner.groups, winner.sends_left(winner.number))
 
 
-def _offers(region: Region, groups: Groups, options: Options, bounds: Bounds) -> list[_Offer]:
+def _shortlist(
+    region: Region, groups: Groups, options: Options, bounds: Bounds
+) -> list[_ScoredSplit]:
     """The splits of one column that could be the best."""
     feature = region.data.features[groups.column]
     rows = len(region.rows)
@@ -49,21 +55,25 @@ def _offers(region: Region, groups: Groups, options: Options, bounds: Bounds) ->
         candidates = subsets(groups, region.criterion, options.leaf_rows(rows))
     else:
         candidates = thresholds(groups)
+
     gains = _allowed_gains(region, groups, candidates, options, bounds)
     best = gains.max()
     if best == -np.inf:
         return []
     tied = np.flatnonzero(gains >= best - tolerance(best, region.large_gain))
-    unevenness = np.abs(weight(region.total) - 2 * weight(candidates.left_sums[tied]))
-    offers = [
-        _Offer(gains[number], uneven, groups, candidates.sends_left, number)
-        for number, uneven in zip(tied.tolist(), unevenness.tolist(), strict=True)
+    imbalances = np.abs(weight(region.total) - 2 * weight(candidates.left_sums[tied]))
+    shortlist = [
+        _ScoredSplit(gains[number], imbalance, groups, candidates.sends_left, number)
+        for number, imbalance in zip(tied.tolist(), imbalances.tolist(), strict=True)
     ]
     if not has_many_levels(feature) or rows >= options.level_rows() * len(groups):
-        return offers
-    winner = min(offers, key=lambda offer: offer.unevenness)
-    rank = min(winner.rank, gain_if_new(region, groups, candidates.left_sums[winner.number]))
-    return [] if rank == -np.inf else [winner._replace(rank=rank)]
+        return shortlist
+
+    # With few rows for each level the best subset overfits, so it is scored by leave-one-out.
+    winner = min(shortlist, key=lambda split: split.imbalance)
+    left_sums = candidates.left_sums[winner.number]
+    score = min(winner.score, leave_one_out_gain(region, groups, left_sums))
+    return [] if score == -np.inf else [winner._replace(score=score)]
 
 
 def _allowed_gains(

@@ -1,8 +1,8 @@
-"""Judging a subset of many levels as if each row were new.
+"""Scoring a subset of many levels by leave-one-out, as if each row were new.
 
 A free choice among the subsets of many levels fits noise, and on an identifier it fits everything.
 So each row is left out of its level, and sent to the child whose mean is nearer to the mean of the
-rest of that level. The column is worth what that division gains.
+rest of that level. The column's score is the gain of that partition of the rows.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ def has_many_levels(feature: Feature) -> bool:
 
 
 @np.errstate(all="ignore")
-def gain_if_new(region: Region, groups: Groups, left: Array) -> float:
+def leave_one_out_gain(region: Region, groups: Groups, left: Array) -> float:
     """The leave-one-out gain of the subset with these sums.
 
     It is ``-inf`` unless the children's means predict the rows so sent better than the parent's.
@@ -29,34 +29,35 @@ def gain_if_new(region: Region, groups: Groups, left: Array) -> float:
     total = region.total
     light, heavy = sorted((left, total - left), key=weight)
 
-    def along(sums: Array) -> Array:
-        """Their weight, times how far their mean lies from the heavy child's to the light one's."""
-        found: Array = _dot(totals(sums), line) - weight(sums) * _dot(means(heavy), line)
-        return found
-
+    # Means are projected onto a line on which the heavy child is at 0 and the light one at 1.
     gap = means(light) - means(heavy)
     line = gap / np.abs(gap).max()  # so that no square overflows
-    line = line / _dot(line, gap)
+    line /= _dot(line, gap)
+
+    def projected(sums: Array) -> Array:
+        """Their weight, times the position of their mean on the line."""
+        found: Array = _dot(totals(sums), line) - weight(sums) * _dot(means(heavy), line)
+        return found
 
     # A row is left out with all of its copies. If no other row has its level, it stays heavy.
     _, original = np.unique(region.data.origin[region.rows], return_inverse=True)
     own_weight = np.bincount(original, weight(region.terms))[original]
-    own_along = along(region.terms) * (own_weight / weight(region.terms))
+    own_projected = projected(region.terms) * (own_weight / weight(region.terms))
     rest_weight = weight(groups.sums)[groups.of_row] - own_weight
-    rest_along = along(groups.sums)[groups.of_row] - own_along
-    goes_light = (rest_weight > 0) & (rest_along > (0.5 + _MARGIN) * rest_weight)
+    rest_projected = projected(groups.sums)[groups.of_row] - own_projected
+    goes_light = (rest_weight > 0) & (rest_projected > (0.5 + _MARGIN) * rest_weight)
     if goes_light.all() or not goes_light.any():
         return -np.inf
 
-    sent = region.terms[goes_light].sum(axis=0)
-    sides = np.array([total - sent, sent])
-    found = along(sides) / weight(sides)
-    parent = weight(light) / weight(total)
-    error_of_children = _dot(weight(sides), (found - [0, 1]) ** 2)
-    error_of_parent = _dot(weight(sides), (found - parent) ** 2)
+    sent_light = region.terms[goes_light].sum(axis=0)
+    sides = np.array([total - sent_light, sent_light])
+    positions = projected(sides) / weight(sides)
+    parent_position = weight(light) / weight(total)
+    error_of_children = _dot(weight(sides), (positions - [0, 1]) ** 2)
+    error_of_parent = _dot(weight(sides), (positions - parent_position) ** 2)
     if not error_of_children < error_of_parent * (1 - _MARGIN):
         return -np.inf
-    return float(region.gains(sent[None])[0])
+    return float(region.gains(sent_light[None])[0])
 
 
 def _dot(a: Array, b: Array) -> Array:

@@ -39,7 +39,7 @@ class Bounds:
         value = (1 - height, height) if isinstance(node.value, tuple) else height
         return attrs.evolve(node, value=value)
 
-    def divide(self, direction: int, left: Node, right: Node) -> tuple[Self, Self]:
+    def for_children(self, direction: int, left: Node, right: Node) -> tuple[Self, Self]:
         """The bounds of two children, which meet midway between their heights."""
         if not direction:
             return self, self
@@ -69,19 +69,21 @@ def constrained(
     if not isinstance(node, Branch):
         return bounds.clip(node)
     direction = direction_of(node.split, directions)
-    left_bounds, right_bounds = bounds.divide(direction, node.left, node.right)
+    left_bounds, right_bounds = bounds.for_children(direction, node.left, node.right)
     left = yield constrained(node.left, directions, left_bounds)
     right = yield constrained(node.right, directions, right_bounds)
     return bounds.clip(attrs.evolve(node, left=left, right=right))
 
 
 def allows(region: Region, left_sums: Array, direction: Array, bounds: Bounds) -> Array:
-    """Whether each split keeps to its direction, and leaves the bounds some of its effect."""
+    """Whether each split keeps to its direction, and its children are not clipped to one bound."""
     centre = np.append(0, region.grid.centre)
-    left, right = (
-        heights(region.criterion, sums + np.outer(weight(sums), centre))
-        for sums in (left_sums, region.total - left_sums)
-    )
+
+    def uncentred_heights(sums: Array) -> Array:
+        return heights(region.criterion, sums + np.outer(weight(sums), centre))
+
+    left = uncentred_heights(left_sums)
+    right = uncentred_heights(region.total - left_sums)
     in_order = direction * (right - left) >= 0
     clipped_alike = (np.minimum(left, right) > bounds.high) | (np.maximum(left, right) < bounds.low)
     allowed: Array = in_order & ~clipped_alike
@@ -100,7 +102,8 @@ def directions_on(features: Iterable[Feature], monotone: Monotone) -> dict[str, 
     by_name = {feature.name: feature for feature in features}
     directions = {}
     for given, direction in Options(monotone=monotone).monotone:
-        if (name := unpadded(given) if given not in by_name else given) not in by_name:
+        name = given if given in by_name else unpadded(given)
+        if name not in by_name:
             raise ValueError(
                 f"monotone names {name!r}, which is not a column. Use one of {list(by_name)[:20]}."
             )
@@ -123,6 +126,7 @@ def directions_of(monotone: Monotone, data: Dataset, criterion: Criterion) -> di
 
 
 def check_one_height(data: Dataset, criterion: Criterion) -> None:
+    """Refuse data or a criterion under which a node has no single number to constrain."""
     if data.classes is not None and len(data.classes) != 2:
         raise ValueError(
             f"monotone needs two classes, but there are {len(data.classes)}, so no one "
@@ -135,13 +139,13 @@ def check_one_height(data: Dataset, criterion: Criterion) -> None:
             "Grow a model for each."
         )
     if own_value:
-        some = statistics_of(data, criterion)[data.weights.argmax()]
-        outputs = checked(criterion, "value", np.append(1, some)[None], ndim=2).shape[1]
+        one_row = statistics_of(data, criterion)[data.weights.argmax()]
+        outputs = checked(criterion, "value", np.append(1, one_row)[None], ndim=2).shape[1]
         fits = data.classes is None and outputs == 1
     else:
-        live = data.weights > 0
+        weighted = data.weights > 0
         fits = criterion.statistics is None or np.array_equal(
-            statistics_of(data, criterion)[live], targets_of(data)[live]
+            statistics_of(data, criterion)[weighted], targets_of(data)[weighted]
         )
     if not fits:
         raise ValueError(

@@ -9,10 +9,10 @@ from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 import attrs
 
 from puretree import checks
+from puretree.records.tree import Directions
 
 F = TypeVar("F", bound=Callable[..., Any])
 MaxFeatures: TypeAlias = int | float | Literal["sqrt", "log2"] | None
-Directions: TypeAlias = tuple[tuple[str, int], ...]
 Monotone: TypeAlias = Mapping[str, int] | Directions | None
 NO_LIMIT = 2**31 - 1
 
@@ -44,8 +44,10 @@ def _directions(monotone: Monotone) -> Directions:
             f"monotone is a {type(monotone).__name__}, not a Mapping. "
             'Pass a dict such as {"rate": 1, "age": -1}.'
         )
-    given = sorted((monotone or {}).items(), key=lambda pair: str(pair[0]))
-    return tuple((name, checks.whole(f"monotone[{name!r}]", way, -1, 1)) for name, way in given)
+    if monotone is None:
+        return ()
+    given = sorted(monotone.items(), key=lambda pair: str(pair[0]))
+    return tuple((name, checks.whole(f"monotone[{name!r}]", sign, -1, 1)) for name, sign in given)
 
 
 @attrs.frozen(kw_only=True)
@@ -64,9 +66,15 @@ class Options:
 
     def __attrs_post_init__(self) -> None:
         checks.real("min_impurity_decrease", self.min_impurity_decrease, 0)
-        self.depth(), self.leaves(), self.level_rows(), self.split_rows(1), self.columns(NO_LIMIT)
+        # Each method checks the options that it reads.
+        self.depth()
+        self.leaves()
+        self.level_rows()
+        self.split_rows(1)
+        self.columns(NO_LIMIT)
 
     def depth(self) -> int:
+        """The greatest depth of a leaf."""
         return _limit("max_depth", self.max_depth, 0)
 
     def leaves(self) -> int | None:
@@ -86,7 +94,7 @@ class Options:
         return max(asked, 2 * self.leaf_rows(rows))
 
     def level_rows(self) -> int:
-        """With this many rows for each level, a column of many levels is searched freely."""
+        """With fewer rows than this for each level, many levels are scored by leave-one-out."""
         return _limit("min_samples_level", self.min_samples_level, 1)
 
     def columns(self, columns: int) -> int | None:
@@ -95,15 +103,17 @@ class Options:
         if value is None:
             return None
         if isinstance(value, str):
-            root = checks.one_of("max_features", value, ("sqrt", "log2")) == "sqrt"
-            return max(1, math.isqrt(columns) if root else columns.bit_length() - 1)
+            if checks.one_of("max_features", value, ("sqrt", "log2")) == "sqrt":
+                return max(1, math.isqrt(columns))
+            floor_of_log2 = columns.bit_length() - 1
+            return max(1, floor_of_log2)
         if isinstance(value, Integral):
             most = math.inf if columns == NO_LIMIT else columns
             return checks.whole("max_features", value, 1, most)
         return max(1, int(checks.real("max_features", value, 0, 1, ends="(]") * columns))
 
     def drawn(self, columns: int, seed: int) -> int | None:
-        """The same for a seed. A draw of every column only reorders ties, and seed 0 doesn't."""
+        """``columns`` for a seed. Drawing every column only shuffles ties, which seed 0 skips."""
         count = self.columns(columns)
         return None if count == columns and not seed else count
 
@@ -113,8 +123,11 @@ def _limit(name: str, value: int | None, least: int) -> int:
 
 
 def _number_of_rows(name: str, value: float, least: int, rows: int) -> int:
-    """A number of rows, given as one or as a fraction of them all."""
-    if isinstance(value, float) and 0 < value <= 1 and (value < 1 or least > 1):
+    """A number of rows, given as one or as a fraction of them all.
+
+    1.0 is a fraction only for an option that can't be 1 row.
+    """
+    if isinstance(value, float) and (0 < value < 1 or (value == 1 and least > 1)):
         return max(least, math.ceil(value * rows))
     return min(checks.whole(name, value, least), NO_LIMIT)
 

@@ -40,8 +40,12 @@ def from_root(
             f"classes={labels!r:.80} differs from the data's, {data.classes!r:.80}. "
             "Leave classes= out, and give each value in the order of data.classes."
         )
-    labels = labels if data is None else data.classes
-    features = _features_named(root) if data is None else data.features
+    if data is None:
+        features = _features_named(root)
+    else:
+        features = data.features
+        labels = data.classes
+
     criterion = as_criterion(criterion, labels is not None)
     custom_value = criterion.value is not None
     if labels is not None:
@@ -50,6 +54,7 @@ def from_root(
         outputs = data.targets.shape[1]  # the value is the mean of each target
     else:
         outputs = np.size(root.value)
+
     table = tabulate(root, features, outputs, proportions=labels is not None and not custom_value)
     target_names = () if data is None else data.target_names
     tree = Tree(features, labels, stored_name(criterion), table, custom_value, target_names)

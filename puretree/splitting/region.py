@@ -14,6 +14,10 @@ from puretree.records.nodes import Leaf
 from puretree.splitting.sums import Grid, grid_for, precise_total, rounded_terms, weight_and_mean
 from puretree.values import Array
 
+# Bounds on the rounding error of a gain, as shares of that gain and of the region's large gain.
+_RELATIVE_ERROR = 2.0**-40
+_NOISE_FLOOR = 2.0**-44
+
 
 @attrs.frozen(eq=False)
 class RoundedOnce:
@@ -40,7 +44,7 @@ class Region:
 
     @cached_property
     def grid(self) -> Grid:
-        if self.root:
+        if self.root is not None:
             return self.root.grid
         return grid_for(self.statistics, self.weights, is_centred(self.data, self.criterion))
 
@@ -57,7 +61,7 @@ class Region:
     @cached_property
     def large_gain(self) -> float:
         """The size of a large gain here, against which rounding error is judged."""
-        if self.root:
+        if self.root is not None:
             return self.root.large_gain
         if sums_classes(self.data, self.criterion):
             return large_gain_of_classes(self.criterion, self.statistics.shape[1])
@@ -81,8 +85,9 @@ class Region:
             )
             own_weight = float(weight(total))
             value = custom_values(data, criterion, total[None])[0]
+        if not criterion.rescale:
+            own_weight = float(weight(self.total))
         is_scalar = data.classes is None and len(value) == 1
-        own_weight = own_weight if criterion.rescale else float(weight(self.total))
         return Leaf(value[0] if is_scalar else value, len(self.rows), own_weight)
 
     def gains(self, left_sums: Array) -> Array:
@@ -98,6 +103,7 @@ class Region:
 
 
 def region_of(data: Dataset, scoring: Scoring) -> Region:
+    """The rows of ``data`` under a criterion, or under the task's default."""
     data = as_dataset(data)
     if isinstance(scoring, RoundedOnce):
         criterion = scoring.criterion
@@ -113,7 +119,7 @@ def region_of(data: Dataset, scoring: Scoring) -> Region:
 def for_whole_tree(data: Dataset, criterion: Scoring) -> Criterion | RoundedOnce:
     """What to pass to the steps as ``criterion=``, for a tree whose root is ``data``."""
     root = region_of(data, criterion)
-    if root.criterion.rescale and not root.root:
+    if root.criterion.rescale and root.root is None:
         return root.criterion
     return RoundedOnce(root.criterion, root.grid, root.large_gain)
 
@@ -158,29 +164,33 @@ def custom_values(data: Dataset, criterion: Criterion, totals: Array) -> Array:
 
 def tolerance(gain: Array | float, large_gain: Array | float) -> Array:
     """How far two gains near ``gain`` may differ through rounding alone."""
-    allowed: Array = 2.0**-40 * np.abs(gain) + 2.0**-44 * large_gain
+    allowed: Array = _RELATIVE_ERROR * np.abs(gain) + _NOISE_FLOOR * large_gain
     return allowed
 
 
 def without_noise(gain: Array | float, large_gain: Array | float) -> Array:
     """The gain, or zero if it is within rounding of zero."""
-    return np.where(np.abs(gain) <= 2.0**-44 * large_gain, 0.0, gain)
+    return np.where(np.abs(gain) <= _NOISE_FLOOR * large_gain, 0.0, gain)
 
 
 def large_gain_of_classes(criterion: Criterion, classes: int) -> float:
-    """The largest gain between an even mixture tilted to one class and one tilted to the next."""
+    """A scale for gains: the best split whose children are each about half of one class."""
     counts = 1 + classes * np.eye(classes)
     tilted = np.hstack([counts.sum(axis=1, keepdims=True), counts])
     return _largest_gain(criterion, tilted, np.roll(tilted, 1, axis=0))
 
 
 def _large_gain_of_numbers(criterion: Criterion, total: Array, statistics: Array) -> float:
-    """The gain between the region tilted to its least statistics and tilted to its greatest."""
+    """A scale for gains: that of a split into two shifted copies of the region.
+
+    One has its means moved half way to the least statistics, and the other to the greatest.
+    """
     to_least = total + weight(total) * np.append(1, statistics.min(axis=0))
     to_greatest = total + weight(total) * np.append(1, statistics.max(axis=0))
     return _largest_gain(criterion, to_least[None], to_greatest[None])
 
 
 def _largest_gain(criterion: Criterion, left: Array, right: Array) -> float:
+    """The largest finite magnitude among the gains of these splits, or 0."""
     sizes = np.abs(answer(criterion, "gain", np.asfortranarray(left), np.asfortranarray(right)))
     return float(sizes[np.isfinite(sizes)].max(initial=0))

@@ -25,23 +25,31 @@ from puretree.values import Array, read_only
 
 
 def split_of(data: Dataset, groups: Groups, sends_left: Array) -> Split:
-    """The split that sends these groups left. What the region lacks follows the heavier child."""
+    """The split that sends these groups left.
+
+    Unseen levels follow the heavier child, and so do missing values if the region has none.
+    """
     feature = data.features[groups.column]
-    columns = data.bins or data.columns
-    excess = weight(groups.sums[sends_left]).sum() - weight(groups.sums[~sends_left]).sum()
-    if is_unordered(feature) and (excess > 0 or (excess == 0 and not sends_left[0])):
-        sends_left, excess = ~sends_left, -excess  # since an unseen level goes right
-    missing_left = sends_left[0] if groups.has_missing else excess > 0
+    columns = data.columns if data.bins is None else data.bins
+    left_excess = weight(groups.sums[sends_left]).sum() - weight(groups.sums[~sends_left]).sum()
+    # An unseen level goes right, so a subset names the lighter side, or in a tie the first group's.
+    if is_unordered(feature) and (left_excess > 0 or (left_excess == 0 and not sends_left[0])):
+        sends_left = ~sends_left
+        left_excess = -left_excess
+    missing_left = sends_left[0] if groups.has_missing else left_excess > 0
+
     left = groups.codes[sends_left & (groups.codes > 0)]
     right = groups.codes[~sends_left & (groups.codes > 0)]
     if not len(left):
         return IsMissing(feature.name)
     if is_unordered(feature):
         return Subset(feature.name, [feature.levels[code - 1] for code in left], missing_left)
+
     below = columns.greatest_of(groups.column)[left[-1]]
     above = columns.least_of(groups.column)[right[0]]
     if feature.ordered:  # the values are the levels' positions
-        return Subset(feature.name, feature.levels[: int(below + above + 1) // 2], missing_left)
+        middle = int(below + above + 1) // 2
+        return Subset(feature.name, feature.levels[:middle], missing_left)
     threshold = float(threshold_between(below, above, is_timed(feature.kind)))
     return Threshold(feature.name, from_number(threshold, feature.kind), missing_left)
 
@@ -95,9 +103,9 @@ def _cells(X: Any, feature: Feature) -> Array:
 
 def columns_named(data: Dataset, features: Iterable[str | int] | None) -> list[int]:
     """The positions of these columns, or of all."""
-    place = {feature.name: j for j, feature in enumerate(data.features)}
-    names = place if features is None else column_names(place, features, "features")
-    return [place[name] for name in dict.fromkeys(names)]
+    position = {feature.name: j for j, feature in enumerate(data.features)}
+    names = position if features is None else column_names(position, features, "features")
+    return [position[name] for name in dict.fromkeys(names)]
 
 
 def column_of(data: Dataset, name: str) -> int:

@@ -12,12 +12,15 @@ from puretree.criteria.fields import means, weight
 from puretree.values import Array
 
 MOST_REPEATS = 2**22  # more would leave too few bits for each row's statistics
+_GRID_STEPS = 2.0**52  # in the largest possible sum
+_LEAST_POWER = 2.0**-960  # a step of any smaller sum would be close to subnormal
 
 
 def power_of_two(x: Array | float) -> Array:
-    """The least power of two that reaches ``x``, but none whose 2**-52 part would be denormal."""
-    mantissa, exponent = np.frexp(np.maximum(x, 2.0**-960))
-    power: Array = np.ldexp(1.0, exponent - (mantissa == 0.5))
+    """The least power of two that is at least ``x``, and at least ``_LEAST_POWER``."""
+    mantissa, exponent = np.frexp(np.maximum(x, _LEAST_POWER))
+    is_power_of_two = mantissa == 0.5
+    power: Array = np.ldexp(1.0, exponent - is_power_of_two)  # 2**exponent is strictly above x
     return power
 
 
@@ -46,7 +49,7 @@ def grid_for(statistics: Array, weights: Array, centred: bool) -> Grid:
     high = statistics.max(axis=0)
     centre = low / 2 + high / 2 if centred else np.zeros_like(low)
     scale = power_of_two(np.maximum(centre - low, high - centre))
-    return Grid(repeats, float(power_of_two(most_weight)) * 2.0**-52, centre, scale)
+    return Grid(repeats, float(power_of_two(most_weight)) / _GRID_STEPS, centre, scale)
 
 
 def rounded_terms(grid: Grid, statistics: Array, weights: Array) -> Array:
@@ -67,7 +70,7 @@ def precise_total(statistics: Array, weights: Array) -> Array:
     statistics = np.hstack([np.ones((len(weights), 1)), statistics])
     grid = grid_for(statistics, weights, centred=False)
     times, each = _times_and_weight(grid, weights)
-    finer = 2.0**52 / power_of_two(times.sum())
+    finer = _GRID_STEPS / power_of_two(times.sum())
     steps = statistics / grid.scale * (each / grid.step)
     coarse = np.rint(steps)
     fine = np.rint((steps - coarse) * finer)
