@@ -32,6 +32,7 @@ RANKING = {
 
 
 def from_the_manual():
+    """Run the blocks of the manual that define the two losses, without their checks."""
     page = Path(__file__).parents[1].joinpath("docs", "losses.md").read_text("utf-8")
     names = {"np": np, "pt": pt}
     for code in re.findall(r"^```python\n(def .*?)^laws\.", page, re.MULTILINE | re.DOTALL):
@@ -46,6 +47,7 @@ def table(source, first, second, left_out):
 
 
 def concordance(time, died, risk):
+    """Harrell's C: the share of comparable pairs in which the higher risk dies first."""
     comparable = (time[:, None] < time) & (died[:, None] == 1)
     return (np.sign(risk[:, None] - risk)[comparable].mean() + 1) / 2
 
@@ -56,7 +58,8 @@ def survival(cox, source):
     held = np.random.default_rng(0).random(len(y)) < 1 / 3
     ours = pt.gradient_boost(pt.regression(X[~held], y[~held]), loss=cox)
     theirs = xgboost.XGBRegressor(objective="survival:cox", enable_categorical=True)
-    theirs.fit(X[~held], (y[:, 0] * (2 * y[:, 1] - 1))[~held])
+    signed_time = np.where(y[:, 1] == 1, y[:, 0], -y[:, 0])  # XGBoost's mark of censoring
+    theirs.fit(X[~held], signed_time[~held])
     return [
         concordance(*y[held].T, risk)
         for risk in (pt.predict(ours, X[held]), theirs.predict(X[held]))
@@ -65,19 +68,24 @@ def survival(cox, source):
 
 def ranked(ranking, source):
     X, relevance, query = table(source, *RANKING[source])
-    relevance, query = (np.unique(each, return_inverse=True)[1] for each in (relevance, query))
+    _, relevance = np.unique(relevance, return_inverse=True)
+    _, query = np.unique(query, return_inverse=True)
     rng = np.random.default_rng(0)
     kept = rng.random(len(query)) < 20 / np.bincount(query)[query]  # about 20 rows of a query
     kept &= query < 600
     held = (rng.random(query.max() + 1) < 1 / 3)[query]
-    train, held = kept & ~held, kept & held
+    train = kept & ~held
+    held &= kept
+
     data = pt.regression(X[train], np.column_stack([relevance, query])[train])
     ours = pt.gradient_boost(data, loss=ranking, groups=query[train])
     pairs = xgboost.XGBRanker(objective="rank:pairwise", enable_categorical=True)
     pairs.fit(X[train], relevance[train], qid=query[train])
     lambdas = lightgbm.LGBMRanker(verbose=-1)
     lambdas.fit(X[train], relevance[train], group=np.unique(query[train], return_counts=True)[1])
-    queries = [rows for rows in query[held] == np.unique(query[held])[:, None] if rows.sum() > 1]
+
+    masks = [query[held] == each for each in np.unique(query[held])]
+    queries = [rows for rows in masks if rows.sum() > 1]
 
     def ndcg(scores):
         return np.mean([ndcg_score([relevance[held][q]], [scores[q]], k=10) for q in queries])
