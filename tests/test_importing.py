@@ -326,7 +326,7 @@ def test_lightgbm_tells_which_columns_had_gaps():
 
 
 def test_zeros_that_would_double_a_deep_tree_again_and_again_are_refused(monkeypatch):
-    monkeypatch.setattr("puretree.importing.parts._MAX_COPIED_NODES", 2)
+    monkeypatch.setattr("puretree.importing.conversion._MAX_COPIED_NODES", 2)
     with pytest.raises(ValueError, match="stands for missing"):
         from_xgboost(xgboost.XGBRegressor(**XGB, missing=0).fit(X, MASS))
 

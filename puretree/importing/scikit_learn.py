@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from puretree import checks
-from puretree.importing import parts
-from puretree.importing.parts import Column, Fork, boosted, column, refusal
+from puretree.importing import conversion
+from puretree.importing.conversion import ImportedColumn, PendingBranch, boosted, column, refusal
 from puretree.records.ensemble import Ensemble, Link, Model, classes_of
 from puretree.records.nodes import Leaf, Node
 from puretree.records.schema import Feature, default_names
@@ -45,7 +45,7 @@ def from_sklearn(estimator: Any) -> Any:
     )
 
 
-def _columns(estimator: Any) -> list[Column]:
+def _columns(estimator: Any) -> list[ImportedColumn]:
     names = getattr(estimator, "feature_names_in_", default_names(estimator.n_features_in_))
     columns = [column(str(name)) for name in names]
     if getattr(estimator, "is_categorical_", None) is not None:
@@ -53,18 +53,20 @@ def _columns(estimator: Any) -> list[Column]:
             raise refusal("categorical_features in a tree or forest", "Refit it with puretree.")
         each = estimator._preprocessor.named_transformers_["encoder"].categories_
         for j, levels in zip(np.flatnonzero(estimator.is_categorical_), each, strict=True):
-            columns[j] = column(names[j], {c: x for c, x in enumerate(levels) if x == x})
+            without_nan = {code: level for code, level in enumerate(levels) if level == level}
+            columns[j] = column(names[j], without_nan)
     return columns
 
 
 def _directions(estimator: Any) -> Iterable[int]:
+    """The sign of each column's monotone constraint."""
     given = getattr(estimator, "monotonic_cst", None)
     if isinstance(given, Mapping):
         return [given.get(name, 0) for name in estimator.feature_names_in_]
     return () if given is None else given
 
 
-def _tree_or_forest(estimator: Any, columns: list[Column]) -> Model:
+def _tree_or_forest(estimator: Any, columns: list[ImportedColumn]) -> Model:
     if estimator.n_outputs_ > 1 and hasattr(estimator, "classes_"):
         raise refusal(f"classes in {estimator.n_outputs_} outputs", "Fit a model for each.")
     features = tuple(each.feature for each in columns)
@@ -85,13 +87,14 @@ def _objective(estimator: Any, level: float) -> tuple[Link, str]:
     return link, loss.format(level)
 
 
-def _boosting(estimator: Any, columns: list[Column]) -> Ensemble:
+def _boosting(estimator: Any, columns: list[ImportedColumn]) -> Ensemble:
     if estimator.init not in (None, "zero"):
         raise refusal(f"init={estimator.init!r} for a baseline")
     features = tuple(each.feature for each in columns)
 
-    def root(member: Any) -> Node:  # its branches' values predate the search for its leaves'
-        return fold(_tree(member, features, None, {}), lambda leaf: leaf, parts.pooled)
+    def root(member: Any) -> Node:
+        """Branches get new values, since scikit-learn's line search updates only the leaves."""
+        return fold(_tree(member, features, None, {}), lambda leaf: leaf, conversion.pooled)
 
     rounds = [[root(member) for member in members] for members in estimator.estimators_]
     baseline = estimator._raw_predict_init(np.zeros((1, len(columns))))[0]
@@ -99,8 +102,9 @@ def _boosting(estimator: Any, columns: list[Column]) -> Ensemble:
     return boosted(estimator, columns, rounds, baseline, objective, rate=estimator.learning_rate)
 
 
-def _histogram_boosting(estimator: Any, columns: list[Column]) -> Ensemble:
-    inner = sorted(columns, key=lambda each: each.feature.kind != "category")  # as it orders them
+def _histogram_boosting(estimator: Any, columns: list[ImportedColumn]) -> Ensemble:
+    # Its trees number the categorical columns first.
+    inner = sorted(columns, key=lambda each: each.feature.kind != "category")
 
     def root(predictor: Any) -> Node:
         nodes: dict[int, Node] = {}
@@ -111,12 +115,14 @@ def _histogram_boosting(estimator: Any, columns: list[Column]) -> Ensemble:
             left = nodes[node["left"]]
             right = nodes[node["right"]]
             missing_left = bool(node["missing_go_to_left"])
-            fork = Fork(inner[node["feature_idx"]], left, right, missing_left, node["gain"])
+            branch = PendingBranch(
+                inner[node["feature_idx"]], left, right, missing_left, node["gain"]
+            )
             if node["is_categorical"]:
-                codes = parts.codes_in(predictor.raw_left_cat_bitsets[node["bitset_idx"]])
-                nodes[i] = fork.among(codes, unseen_left=missing_left)
+                codes = conversion.codes_in(predictor.raw_left_cat_bitsets[node["bitset_idx"]])
+                nodes[i] = branch.among(codes, unseen_left=missing_left)
             else:
-                nodes[i] = fork.below(math.nextafter(node["num_threshold"], math.inf))
+                nodes[i] = branch.below(math.nextafter(node["num_threshold"], math.inf))
         return nodes[0]
 
     rounds = [[root(predictor) for predictor in each] for each in estimator._predictors]
@@ -145,7 +151,7 @@ def _preorder(left: list[int], right: list[int]) -> list[int]:
 
 
 def _tree(estimator: Any, features: tuple[Feature, ...], classes: Any, monotone: Any) -> Tree:
-    """From their columns to ours, since a forest has too many nodes to make records of."""
+    """A tree converted array by array, since a forest has too many nodes to make records of."""
     theirs = estimator.tree_
     order = _preorder(theirs.children_left.tolist(), theirs.children_right.tolist())
     left = theirs.children_left[order]
@@ -154,7 +160,7 @@ def _tree(estimator: Any, features: tuple[Feature, ...], classes: Any, monotone:
     weight = theirs.weighted_n_node_samples[order]
     loss = theirs.impurity * theirs.weighted_n_node_samples
     decrease = np.maximum(loss[order] - loss[left] - loss[right], 0)
-    threshold = parts.past_float32(theirs.threshold[order])
+    threshold = conversion.past_float32(theirs.threshold[order])
     threshold[np.isnan(threshold)] = -np.inf  # versions 1.6 to 1.8 store NaN to send numbers right
     table = NodeTable(
         kind=np.where(is_branch, THRESHOLD, LEAF),

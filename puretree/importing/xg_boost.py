@@ -8,7 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from puretree.importing.parts import Column, Fork, boosted, column, past_float32, refusal
+from puretree.importing.conversion import (
+    ImportedColumn,
+    PendingBranch,
+    boosted,
+    column,
+    past_float32,
+    refusal,
+)
 from puretree.records.ensemble import Ensemble, Link
 from puretree.records.nodes import Leaf, Node
 from puretree.records.schema import default_names
@@ -40,6 +47,7 @@ def from_xgboost(model: Any, X: Any = None) -> Ensemble:
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     if not hasattr(booster, "save_raw"):
         raise TypeError(f"model is a {type(model).__name__}. Pass an XGBoost estimator or Booster.")
+
     saved = json.loads(booster.save_raw("json"))
     learner = saved["learner"]
     outer = learner["gradient_booster"]
@@ -58,15 +66,18 @@ def from_xgboost(model: Any, X: Any = None) -> Ensemble:
     rates = outer.get("weight_drop", forest.get("weight_drop")) or [1.0] * len(forest["trees"])
     best = None if model is booster else learner["attributes"].get("best_iteration")
     kept = None if best is None else forest["iteration_indptr"][int(best) + 1]
-    missing = np.float32(getattr(model, "missing", np.nan))  # the number that stands for a gap
+    missing = np.float32(getattr(model, "missing", np.nan))  # the number that stands for missing
     by_output: dict[int, list[Node]] = {}
     for tree, rate, output in zip(forest["trees"][:kept], rates, forest["tree_info"], strict=False):
         by_output.setdefault(output, []).append(_root(tree, columns, rate, missing))
 
     outputs = max(int(shape["num_class"]), int(shape["num_target"]))
     base = np.broadcast_to(_float32(json.loads(shape["base_score"])), outputs)
-    if link in ("log", "logit"):
-        base = np.log(base if link == "log" else base / (1 - base))
+    if link == "log":
+        base = np.log(base)
+    elif link == "logit":
+        base = np.log(base / (1 - base))
+
     options = dict(re.findall(r'"(\w+)":"[\[(]?([^\])"]*)', booster.save_config()))
     directions = map(int, re.findall(r"-?\d", options.get("monotone_constraints", "")))
     loss = re.sub(r"{(\w+)}", lambda name: str(np.float32(options[name[1]])), loss)
@@ -75,11 +86,11 @@ def from_xgboost(model: Any, X: Any = None) -> Ensemble:
 
 
 def _float32(numbers: Any) -> Array:
-    """The JSON has only the digits that tell one float32 from the next."""
+    """The exact values of float32s, of which the JSON has only enough digits to tell them apart."""
     return np.array(numbers, np.float32).astype(float)
 
 
-def _columns(learner: Any, forest: Any, X: Any, version: list[int]) -> Iterator[Column]:
+def _columns(learner: Any, forest: Any, X: Any, version: list[int]) -> Iterator[ImportedColumn]:
     count = int(learner["learner_model_param"]["num_feature"])
     kinds = learner["feature_types"]
     stored = forest.get("cats", {}).get("enc")
@@ -100,7 +111,11 @@ def _columns(learner: Any, forest: Any, X: Any, version: list[int]) -> Iterator[
 
 
 def _stored_levels(stored: Any, version: list[int]) -> list[Any] | None:
-    """Text is UTF-8 in signed bytes. Earlier versions cut it by characters, which spoils it."""
+    """A column's levels, or ``None`` if they can't be recovered.
+
+    Text is UTF-8 in signed bytes. Versions before 3.4 cut it by characters, which spoils all but
+    ASCII.
+    """
     if "offsets" not in stored:
         return list(stored["values"])
     text = np.array(stored["values"]).astype(np.uint8).tobytes()
@@ -110,9 +125,11 @@ def _stored_levels(stored: Any, version: list[int]) -> list[Any] | None:
 
 
 def _codes_named(forest: Any, j: int) -> Iterator[int]:
+    """The codes that any split on column ``j`` lists."""
     for tree in forest["trees"]:
         for node, codes in _subsets(tree).items():
-            yield from codes if tree["split_indices"][node] == j else ()
+            if tree["split_indices"][node] == j:
+                yield from codes
 
 
 def _subsets(tree: Any) -> dict[int, set[int]]:
@@ -121,7 +138,7 @@ def _subsets(tree: Any) -> dict[int, set[int]]:
     return {node: set(tree["categories"][start : start + size]) for node, start, size in spans}
 
 
-def _root(tree: Any, columns: list[Column], rate: float, missing: np.float32) -> Node:
+def _root(tree: Any, columns: list[ImportedColumn], rate: float, missing: np.float32) -> Node:
     """Nodes come before their children. A leaf's value stands in place of a threshold."""
     numbers = _float32(tree["split_conditions"])
     subsets = _subsets(tree)
@@ -132,6 +149,7 @@ def _root(tree: Any, columns: list[Column], rate: float, missing: np.float32) ->
     if width > 1 and "leaf_weights" not in tree:
         raise refusal("vector leaves with no weights", "Refit it with a later XGBoost.")
     vectors = _float32(tree["leaf_weights"]).reshape(-1, width) if width > 1 else None
+
     nodes: dict[int, Node] = {}
     for i in reversed(range(len(numbers))):
         left = tree["left_children"][i]
@@ -142,11 +160,14 @@ def _root(tree: Any, columns: list[Column], rate: float, missing: np.float32) ->
             continue
         own = columns[tree["split_indices"][i]]
         missing_left = bool(tree["default_left"][i])
-        fork = Fork(own, nodes[left], nodes[right], missing_left, tree["loss_changes"][i])
+        branch = PendingBranch(
+            own, nodes[left], nodes[right], missing_left, tree["loss_changes"][i]
+        )
         if i in subsets:
             goes_left = {code: code not in subsets[i] for code in own.levels}
-            codes = {c for c, left in goes_left.items() if (missing_left if c == missing else left)}
-            nodes[i] = fork.among(codes, unseen_left=True)
+            goes_left |= {code: missing_left for code in own.levels if code == missing}
+            codes = {code for code, is_left in goes_left.items() if is_left}
+            nodes[i] = branch.among(codes, unseen_left=True)
         else:
-            nodes[i] = fork.below(thresholds[i], gap)
+            nodes[i] = branch.below(thresholds[i], gap)
     return nodes[0]

@@ -22,19 +22,24 @@ def refusal(what: str, remedy: str = "Wrap it with pt.combine instead.") -> Valu
     return ValueError(f"The model has {what}, which puretree's records can't hold. {remedy}")
 
 
-class Column(NamedTuple):
+class ImportedColumn(NamedTuple):
+    """Another library's column as a feature."""
+
     feature: Feature
     levels: Mapping[int, Any]  # by the codes that the other library's splits use
 
 
-def column(name: str, levels: Mapping[int, Any] | None = None, ordered: bool = False) -> Column:
+def column(
+    name: str, levels: Mapping[int, Any] | None = None, ordered: bool = False
+) -> ImportedColumn:
+    """A column of numbers or, given its levels by their codes, of categories."""
     if levels is None:
-        return Column(Feature(unpadded(name)), {})
+        return ImportedColumn(Feature(unpadded(name)), {})
     labels: dict[int, Any] = {code: as_label(level, name) for code, level in levels.items()}
     if None in labels.values():
         raise refusal(f"None as a level of column {name!r}", "Refit it with NaN for gaps.")
     listed = labels.values() if ordered else in_order(labels.values())
-    return Column(Feature(unpadded(name), "category", listed, ordered), labels)
+    return ImportedColumn(Feature(unpadded(name), "category", listed, ordered), labels)
 
 
 def past_float32(threshold: Array) -> Array:
@@ -52,17 +57,18 @@ def past_float32(threshold: Array) -> Array:
     return strict
 
 
-class Fork(NamedTuple):
+class PendingBranch(NamedTuple):
     """A branch that lacks only its test."""
 
-    column: Column
+    column: ImportedColumn
     left: Node
     right: Node
     missing_left: bool
-    gain: float  # in all, where a record's is for each unit of weight
+    gain: float  # the total, whereas a ``Branch`` holds the gain per unit of weight
 
     def _branch(self, split: Split, first: Node, second: Node) -> Branch:
-        return Branch(split, first, second, gain=self.gain / (first.weight + second.weight or 1))
+        weight = first.weight + second.weight
+        return Branch(split, first, second, gain=self.gain / weight if weight else self.gain)
 
     def among(self, codes: Collection[int], unseen_left: bool) -> Branch:
         """The levels with these codes go left. If unseen ones do too, the children swap sides."""
@@ -75,7 +81,7 @@ class Fork(NamedTuple):
     def below(self, threshold: float, gap: tuple[float, float] | None = None) -> Branch:
         """``x < threshold`` goes left, but ``gap[0] <= x < gap[1]`` counts as missing."""
         name = self.column.feature.name
-        if threshold == np.inf and not self.missing_left:  # it parts gaps from all else
+        if threshold == np.inf and not self.missing_left:  # only missing values go right
             plain = self._branch(IsMissing(name), self.right, self.left)
         else:
             split = Threshold(name, threshold, self.missing_left)
@@ -84,7 +90,8 @@ class Fork(NamedTuple):
             return plain
         if threshold in gap:  # the gap is next to the side that it joins
             return self.below(gap[1] if self.missing_left else gap[0])
-        # The gap is an island in the other side, so each child is reached in two ways.
+
+        # The gap lies inside the other child's range, so each child is reached in two ways.
         if sum(1 for _ in preorder(plain)) > _MAX_COPIED_NODES:
             raise refusal("a number that stands for missing, in deep trees", "Refit it with NaN.")
         half = self._replace(left=_halved(self.left), right=_halved(self.right), gain=self.gain / 2)
@@ -111,7 +118,7 @@ def pooled(old: Branch, left: Node, right: Node) -> Node:
 
 def boosted(
     source: Any,
-    columns: Sequence[Column],
+    columns: Sequence[ImportedColumn],
     rounds: Iterable[Sequence[Node]],
     baseline: Sequence[float] | Array,
     objective: tuple[Link, str],
@@ -141,8 +148,11 @@ def boosted(
         return Ensemble(gathered(trees), None, trees, [1.0] * len(trees), "join")
 
     members = [member(roots) for roots in rounds]
-    fields = gathered(members, only_used(features, ())), classes, members, [rate] * len(members)
-    return Ensemble(*fields, "sum", baseline, link, loss=loss, monotone=monotone)
+    columns_held = gathered(members, only_used(features, ()))
+    weights = [rate] * len(members)
+    return Ensemble(
+        columns_held, classes, members, weights, "sum", baseline, link, loss=loss, monotone=monotone
+    )
 
 
 def codes_in(bitset: Array) -> set[int]:
