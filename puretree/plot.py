@@ -55,7 +55,7 @@ def pruning_path(tree: Tree, held: Dataset | None = None, *, metric: MetricLike 
         axes.plot(leaves, alphas, "o-", color=_BLUE, markersize=4, drawstyle="steps-post")
     else:
         metric = judge_of(tree, held, metric)
-        tried = _some(len(alphas)) - 1
+        tried = _thinned_range(len(alphas)) - 1
         alphas = alphas[tried]
         leaves = leaves[tried]
         scores = [score(complexity.prune_at(tree, a), held, metric=metric) for a in alphas]
@@ -163,17 +163,18 @@ def shap_row(
     reasons = found.ranked(row, label=label)
     count = checks.whole("top", top, 1)
     facts = list(reasons.facts[:count])
-    parts = list(reasons.parts[:count])
-    if rest := reasons.parts[count:]:
+    values = list(reasons.parts[:count])
+    rest = reasons.parts[count:]
+    if rest:
         facts.append(counted(len(rest), "other column"))
-        parts.append(sum(rest))
-    ends = reasons.total - np.cumsum(parts) + parts  # the largest part is the last step
+        values.append(sum(rest))
+    ends = reasons.total - np.cumsum(values) + values  # the largest value is the last step
 
     figure, axes = _listing(reasons.quantity, facts)
-    colours = [_ORANGE if part > 0 else _BLUE for part in parts]
-    axes.barh(range(len(parts)), parts, left=ends - parts, height=0.7, color=colours)
-    for y, (part, end) in enumerate(zip(parts, ends, strict=True)):
-        _beside(axes, signed(part), max(end, end - part), y, side=1)
+    colours = [_ORANGE if value > 0 else _BLUE for value in values]
+    axes.barh(range(len(values)), values, left=ends - values, height=0.7, color=colours)
+    for y, (value, end) in enumerate(zip(values, ends, strict=True)):
+        _beside(axes, signed(value), max(end, end - value), y, side=1)
     axes.axvline(reasons.baseline, color=GREY, ls="--", label=f"mean: {rounded(reasons.baseline)}")
     axes.axvline(reasons.total, color=GREY, label=f"this row: {rounded(reasons.total)}")
     axes.use_sticky_edges = False
@@ -183,7 +184,7 @@ def shap_row(
 
 
 def shap_summary(found: ShapValues, *, label: Label | None = None, top: int = 15) -> "Figure":
-    """A dot for each row's part from each of the ``top`` columns, coloured by the row's value.
+    """A dot for each row's Shapley value in each of the ``top`` columns, coloured by its cell.
 
     Without a ``label`` it shows the second of two classes. For more, it shows bars of mean sizes.
     """
@@ -208,7 +209,8 @@ def shap_summary(found: ShapValues, *, label: Label | None = None, top: int = 15
     rows = np.unique(np.linspace(0, len(found.values) - 1, _DOTS).round().astype(int))
     place = {feature.name: k for k, feature in enumerate(found.used)}
     for y, j in enumerate(columns):
-        if (k := place.get(found.features[j])) is not None:
+        k = place.get(found.features[j])
+        if k is not None:
             _swarm(axes, y, found.values[rows, j], found.cells[rows, k], found.used[k])
     if axes.collections:
         meaning = "the row's value (grey: missing, or unordered)"
@@ -223,8 +225,8 @@ def _stacked_bars(axes: "Axes", series: Array, names: Sequence[str]) -> None:
         axes.barh(range(len(lengths)), lengths, left=start, color=colour, label=name)
 
 
-def _swarm(axes: "Axes", y: int, parts: Array, cells: Array, feature: Feature) -> None:
-    """One column's dots. Those with no place in an order are grey."""
+def _swarm(axes: "Axes", y: int, values: Array, cells: Array, feature: Feature) -> None:
+    """One column's beeswarm, shaded by the cells' midranks. Cells that have no rank are grey."""
     from matplotlib.colors import LinearSegmentedColormap
 
     shades = np.full(len(cells), np.nan)
@@ -234,16 +236,16 @@ def _swarm(axes: "Axes", y: int, parts: Array, cells: Array, feature: Feature) -
         ranks = sum(in_order.searchsorted(cells[present], side) for side in ("left", "right"))
         shades[present] = ranks / (2 * max(len(in_order), 1))
     else:
-        _name_extreme_levels(axes, y, parts, cells, feature.levels)
+        _name_extreme_levels(axes, y, values, cells, feature.levels)
     ramp = LinearSegmentedColormap.from_list("ramp", RAMP).with_extremes(bad=GREY)
-    heights = y + 0.4 * _spread(parts)
-    axes.scatter(parts, heights, 9, shades, cmap=ramp, vmin=0, vmax=1, lw=0, plotnonfinite=True)
+    heights = y + 0.4 * _spread(values)
+    axes.scatter(values, heights, 9, shades, cmap=ramp, vmin=0, vmax=1, lw=0, plotnonfinite=True)
 
 
-def _spread(parts: Array) -> Array:
+def _spread(values: Array) -> Array:
     """Offsets from -1 to 1 that pile up the dots that would cover each other."""
-    slots = np.digitize(parts, np.linspace(parts.min(), parts.max(), 40))
-    offsets = np.zeros(len(parts))
+    slots = np.digitize(values, np.linspace(values.min(), values.max(), 40))
+    offsets = np.zeros(len(values))
     for slot in np.unique(slots):
         count = np.count_nonzero(slots == slot)
         offsets[slots == slot] = np.arange(count) - (count - 1) / 2
@@ -251,17 +253,16 @@ def _spread(parts: Array) -> Array:
 
 
 def _name_extreme_levels(
-    axes: "Axes", y: int, parts: Array, cells: Array, levels: Sequence[Label]
+    axes: "Axes", y: int, values: Array, cells: Array, levels: Sequence[Label]
 ) -> None:
-    """Write the level whose rows' parts are lowest on the left, and the highest on the right."""
+    """Write the level of lowest mean Shapley value on the left, and the highest on the right."""
     codes = np.unique(cells[cells < len(levels)])
     if len(codes) > 1:
-        means = [parts[cells == code].mean() for code in codes]
-        for code, x, side in (
-            (codes[np.argmin(means)], parts.min(), -1),
-            (codes[np.argmax(means)], parts.max(), 1),
-        ):
-            _beside(axes, shortened(plain(levels[int(code)]), 90), x, y, side)
+        means = [values[cells == code].mean() for code in codes]
+        lowest = levels[int(codes[np.argmin(means)])]
+        highest = levels[int(codes[np.argmax(means)])]
+        _beside(axes, shortened(plain(lowest), 90), values.min(), y, side=-1)
+        _beside(axes, shortened(plain(highest), 90), values.max(), y, side=1)
 
 
 def _chart(xlabel: str, ylabel: str = "", height: float = 4.0) -> tuple["Figure", "Axes"]:
@@ -330,7 +331,7 @@ def _beside(axes: "Axes", text: str, x: float, y: float, side: int) -> None:
     note.set(ha=align, va="center", bbox={"color": "white", "pad": 0.5})
 
 
-def _some(count: int) -> Array:
+def _thinned_range(count: int) -> Array:
     """Numbers from 1 to ``count``: all of them, or the first few and then ever fewer."""
     if count <= _POINTS:
         return np.arange(1, count + 1)

@@ -41,7 +41,8 @@ def told_apart(feature: Feature, cells: Mapping[Label, Label]) -> Mapping[Label,
     """The ``cells`` of the levels, if no two are the same."""
     owners: dict[Label, Label] = {}
     for level, cell in cells.items():
-        if (owner := owners.setdefault(cell, level)) != level:
+        owner = owners.setdefault(cell, level)
+        if owner != level:
             raise ValueError(
                 f"Column {feature.name!r} has the levels {owner!r} and {level!r}, which an "
                 "exported model can't tell apart. Merge or rename them, and refit."
@@ -52,8 +53,10 @@ def told_apart(feature: Feature, cells: Mapping[Label, Label]) -> Mapping[Label,
 def check_all_trees(model: Member, target: str) -> None:
     """Refuse a model that has a member of another kind."""
     if isinstance(model, Ensemble):
-        for part in model.members if model.final is None else (*model.members, model.final):
-            check_all_trees(part, target)
+        for member in model.members:
+            check_all_trees(member, target)
+        if model.final is not None:
+            check_all_trees(model.final, target)
     elif not isinstance(model, Tree):
         raise ValueError(
             f"The member {model!r:.80} is not made of trees, so it can't be written in {target}. "

@@ -15,7 +15,7 @@ from puretree.data.lookup import place_of
 from puretree.data.matrix import matching_columns, to_matrix
 from puretree.data.tables import Table, find_name, read_rows
 from puretree.inspection.wording import output_position, quantity
-from puretree.prediction.flat import flatten, parts_of
+from puretree.prediction.flat import base_models, flatten
 from puretree.prediction.outputs import aligned, finished
 from puretree.prediction.predict import as_model
 from puretree.prediction.query import Query
@@ -31,7 +31,7 @@ from puretree.records.schema import Feature, Label, from_number, in_order
 from puretree.records.tree import Tree
 from puretree.values import Array, Value, floats, read_only
 
-_LEAVES_HELD = 2**22
+_LEAVES_HELD = 2**22  # rows times trees in one block of a sweep, which bounds its memory
 
 
 class Probe:
@@ -47,7 +47,8 @@ class Probe:
         self._member = member
         self._classes = model.classes
         self._query = Query(X, features, used=needed)
-        self.matrix = self._query.matrix = self._query.matrix.copy()
+        self.matrix = self._query.matrix.copy()
+        self._query.matrix = self.matrix
         # Trees read the matrix, but another library's model reads the table for itself.
         self._table = None if _is_all_trees(member) else _named_table(X, features)
 
@@ -60,7 +61,7 @@ class Probe:
         return self._changed(column, self.matrix[order, column], cells)
 
     def fixed(self, column: int, number: float) -> Array:
-        """With one value in every row, which trees read as ``number``."""
+        """The outputs with one value in every row of the column. Trees read it as ``number``."""
         if self._table is None:
             return self._changed(column, number, None)
         feature = self._query.features[column]
@@ -69,6 +70,7 @@ class Probe:
         return self._changed(column, number, cells.repeat(len(self.matrix)))
 
     def _changed(self, column: int, numbers: Array | float, cells: Array | None) -> Array:
+        """The outputs with the column replaced: by ``numbers`` for trees, and else by ``cells``."""
         own_numbers = self.matrix[:, column].copy()
         own_table = self._query.X
         self.matrix[:, column] = numbers
@@ -83,7 +85,7 @@ class Probe:
 
 
 def _is_all_trees(model: Member) -> bool:
-    return all(isinstance(part, Tree) for part in parts_of(model))
+    return all(isinstance(member, Tree) for member in base_models(model))
 
 
 def _named_table(X: Any, features: tuple[Feature, ...]) -> Table:
@@ -167,16 +169,18 @@ def partial_dependence(
     weights = data.weights if isinstance(data, Dataset) else np.ones(len(probe.matrix))
     if not len(weights):
         raise ValueError("data has no rows to average over. Pass at least one.")
+
     if chosen is None:
-        numbers = _usual_values(
+        numbers = _default_grid(
             model, feature, probe.matrix[:, j], weights, checks.whole("grid", grid, 1)
         )
     else:
-        numbers = _chosen_values(feature, chosen)
-    if flatten(model).baseline and sums_of(model):  # a sum of trees
-        flat = flatten(model)
+        numbers = _given_grid(feature, chosen)
+
+    flat = flatten(model)
+    if flat.baseline and sums_of(model):  # a sum of trees
         means = np.zeros((len(numbers), model.outputs or 0))
-        for i, rows, total in _swept(model, probe.matrix, j, numbers, progress):
+        for i, rows, total in _sweep(model, probe.matrix, j, numbers, progress):
             means[i] += (weights[rows, None] * finished(flat, total)).sum(axis=0)
         means /= weights.sum()
     else:
@@ -184,6 +188,7 @@ def partial_dependence(
             probe.fixed(j, numbers[i]) for i in checks.watched(range(len(numbers)), progress)
         )
         means = np.array([np.average(each, axis=0, weights=weights) for each in answers])
+
     points = tuple(_cell(feature, number) for number in numbers.tolist())
     single = model.classes is None and len(means[0]) == 1
     values = np.ravel(means) if single else means
@@ -207,7 +212,8 @@ def _with_levels(model: Model, j: int, data: Any, grid: list[Any] | None) -> Fea
     if feature.kind != "category" or feature.ordered or (feature.levels and grid is None):
         return feature
     table = read_rows(data.X if isinstance(data, Dataset) else data)
-    table = table if feature.name in table.columns else _named_table(data, model.features)
+    if feature.name not in table.columns:
+        table = _named_table(data, model.features)
     labels = as_labels(read_cells(table.columns[feature.name], feature.name), feature.name).levels
     new = in_order(
         x for x in labels if x is not None and place_of(x, feature) == len(feature.levels)
@@ -217,8 +223,8 @@ def _with_levels(model: Model, j: int, data: Any, grid: list[Any] | None) -> Fea
     return attrs.evolve(feature, levels=(*feature.levels, *new))
 
 
-def _usual_values(model: Model, feature: Feature, cells: Array, weights: Array, most: int) -> Array:
-    """Every value that the column has, or else its commonest levels or its telling values."""
+def _default_grid(model: Model, feature: Feature, cells: Array, weights: Array, most: int) -> Array:
+    """Every value of the column; or if there are too many, its commonest levels or quantiles."""
     is_category = feature.kind == "category"
     known = (cells < len(feature.levels) if is_category else np.isfinite(cells)) & (weights > 0)
     if not known.any():
@@ -231,10 +237,10 @@ def _usual_values(model: Model, feature: Feature, cells: Array, weights: Array, 
     if len(values) <= most or is_category:
         return np.sort(values[np.argsort(-totals, kind="stable")[:most]])
     cuts = thresholds_of(model, feature.name) if _is_all_trees(model) else values
-    return values[_telling(cuts.searchsorted(values, "right"), totals, most)]
+    return values[_grid_positions(cuts.searchsorted(values, "right"), totals, most)]
 
 
-def _telling(ranges: Array, totals: Array, most: int) -> Array:
+def _grid_positions(ranges: Array, totals: Array, most: int) -> Array:
     """Positions among sorted values, which a model tells apart only if their ``ranges`` differ.
 
     They are evenly spaced quantiles, so that no outlier stretches the grid. But quantiles that
@@ -246,6 +252,8 @@ def _telling(ranges: Array, totals: Array, most: int) -> Array:
     reached, first = np.unique(ranges[quantiles], return_index=True)
     occupied, starts, sizes = np.unique(ranges, return_index=True, return_counts=True)
     missed = (starts + sizes // 2)[~np.isin(occupied, reached)]
+
+    # One quantile for each range comes first, then ranges that have none, then the other quantiles.
     chosen: Array = quantiles[first]
     for more in (missed, np.setdiff1d(quantiles, chosen)):
         spaced = np.linspace(len(more) - 1, 0, min(most - len(chosen), len(more)))
@@ -253,7 +261,7 @@ def _telling(ranges: Array, totals: Array, most: int) -> Array:
     return chosen
 
 
-def _chosen_values(feature: Feature, grid: list[Any]) -> Array:
+def _given_grid(feature: Feature, grid: list[Any]) -> Array:
     """A user's values as trees read them."""
     if not grid:
         raise ValueError("grid is empty. Pass at least one value, or how many to take.")
@@ -268,6 +276,7 @@ def _chosen_values(feature: Feature, grid: list[Any]) -> Array:
 
 
 def _cell(feature: Feature, number: float) -> Label | None:
+    """The value in a table that trees read as ``number``."""
     if np.isnan(number):
         return None
     if feature.kind == "category":
@@ -275,23 +284,24 @@ def _cell(feature: Feature, number: float) -> Label | None:
     return from_number(number, feature.kind)
 
 
-def _swept(
+def _sweep(
     model: Model, matrix: Array, j: int, numbers: Array, progress: checks.Progress
 ) -> Iterator[tuple[int, slice, Array]]:
     """For each of the ``numbers`` in column ``j``: its position, some rows, and their scores.
 
-    From one number to the next few splits turn the other way, and only the rows below those move.
+    From one number to the next, few splits flip to their other side. Only the rows below those are
+    routed again, and their raw scores updated.
     """
     routes = routes_of(model)
     sums = sums_of(model)
     assert sums is not None
-    turning = _turning(model, j, numbers)
+    flipped = _flipped_splits(model, j, numbers)
     step = 1 + _LEAVES_HELD // len(routes.roots)
     walk = router(routes, len(matrix)).walk
     starts = range(0, len(matrix), step)
     for task in checks.watched(range(len(starts) * len(numbers)), progress):
-        part, i = divmod(task, len(numbers))
-        rows = slice(starts[part], starts[part] + step)
+        b, i = divmod(task, len(numbers))
+        rows = slice(starts[b], starts[b] + step)
         block = matrix[rows]
         block[:, j] = numbers[i]
         if i == 0:
@@ -300,8 +310,9 @@ def _swept(
             for slots, own in zip(sums.slots, leaves, strict=True):
                 scores[:, slots[0] : slots[-1] + 1] += sums.values.take(own, axis=0)
         else:
-            tree, top, last = turning[i - 1]
+            tree, top, last = flipped[i - 1]
             before = leaves[tree]
+            # In preorder, a subtree is the nodes from its top to its last.
             below = np.flatnonzero((top[:, None] < before) & (before <= last[:, None]))
             split = below // len(block)
             row = below - split * len(block)
@@ -313,19 +324,25 @@ def _swept(
         yield i, rows, scores
 
 
-def _turning(model: Model, j: int, numbers: Array) -> list[Array]:
-    """At each step, the topmost splits that turn: their trees, nodes, and subtrees' last nodes."""
+def _flipped_splits(model: Model, j: int, numbers: Array) -> list[Array]:
+    """For each step from one of the ``numbers`` to the next, the topmost splits that flip.
+
+    An array has three rows: the splits' trees, their nodes, and the last nodes of their subtrees.
+    """
     routes = routes_of(model)
     splits = np.flatnonzero((routes.column == j) & (routes.right != np.arange(len(routes.right))))
     last = splits
     while (routes.right[last] != last).any():
         last = routes.right[last]
     nodes = np.array([routes.roots.searchsorted(splits, "right") - 1, splits, last], np.int32)
+
     rows = numbers[:, None].repeat(routes.columns, axis=1)
     node, row = pairs(splits, len(rows))
     left = goes_left(routes, *cells_of(routes, rows), node, row * routes.columns)
-    turning = []
-    for turns in np.diff(left.reshape(len(splits), len(rows))).T:
-        covered = np.maximum.accumulate(np.append(-1, last[turns]))[:-1]
-        turning.append(nodes[:, turns][:, splits[turns] > covered])
-    return turning
+
+    flipped = []
+    for flips in np.diff(left.reshape(len(splits), len(rows))).T:
+        covered = np.maximum.accumulate(np.append(-1, last[flips]))[:-1]
+        is_topmost = splits[flips] > covered
+        flipped.append(nodes[:, flips][:, is_topmost])
+    return flipped

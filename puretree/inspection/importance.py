@@ -64,7 +64,8 @@ class Importances(Ranking):
     def __str__(self) -> str:
         names = [plain(name) for name in self.features]
         numbers = [f"{mean:7.4f}" for mean in self.means]
-        left, right = (max(map(len, texts), default=0) for texts in (names, numbers))
+        left = max(map(len, names), default=0)
+        right = max(map(len, numbers), default=0)
         lines = [f"{name:{left}}  {x:>{right}}" for name, x in zip(names, numbers, strict=True)]
         if self.errors is not None:
             lines = [f"{line} +- {e:.4f}" for line, e in zip(lines, self.errors, strict=True)]
@@ -105,18 +106,18 @@ def _gains(model: Model) -> Mapping[str, float]:
     """Members of a sum count by their gains, and those of a mean or a vote by their shares."""
     if isinstance(model, Tree):
         table = model.table  # a forest has too many nodes to make records of
-        measured = np.where(np.isnan(table.gain), 0, table.gain)  # but for a split written by hand
+        measured = np.where(np.isnan(table.gain), 0, table.gain)  # a hand-written split has no gain
         by_column = np.bincount(table.feature, measured * (table.weight / (table.weight[0] or 1)))
         return {model.features[j].name: gain for j, gain in enumerate(by_column.tolist()) if gain}
     flat = flatten(model)
     total = defaultdict[str, float](float)
     for term in flat.terms:
-        if flat.final is not None or not isinstance(term.part, Tree | Ensemble):
+        if flat.final is not None or not isinstance(term.member, Tree | Ensemble):
             raise ValueError(
                 f"{model!r:.80} is not made of trees that add up, so it has no gains by column. "
                 "Use pt.permutation_importance."
             )
-        gains = _gains(term.part) if flat.divisor is None else _shares(_gains(term.part))
+        gains = _gains(term.member) if flat.divisor is None else _shares(_gains(term.member))
         for name, gain in gains.items():
             total[name] += term.weight * gain
     return total
@@ -138,44 +139,47 @@ def permutation_importance(
     ``data`` is held out. Or, with ``out_of_bag``, it is the training data of a bag, and each member
     is tried (once) on the rows that its ``sampler`` left out. ``metric`` is that of ``score``.
     """
-    judge = judge_of(model, data, metric)
+    metric = judge_of(model, data, metric)
     if not model.features:
         raise ValueError(f"{model!r} names no columns to shuffle. Combine it with a tree.")
     sampler = as_sampler(sampler)
     seed = checks.whole("seed", seed, 0)
     checks.one_of("out_of_bag", out_of_bag, (False, True))
-    repeats = (1 if out_of_bag else 5) if repeats is None else checks.whole("repeats", repeats, 1)
-    live = data.weights > 0
+    if repeats is None:
+        repeats = 1 if out_of_bag else 5
+    repeats = checks.whole("repeats", repeats, 1)
+    has_weight = data.weights > 0
 
     if not out_of_bag:
         shuffles = (seeds.derive(seed, 0, r) for r in checks.watched(range(repeats), progress))
-        trials = _harms(model, model, take(data, live), judge, shuffles)
-        return _averaged(model, judge, trials, [1.0] * repeats)
+        trials = _score_drops(model, model, take(data, has_weight), metric, shuffles)
+        return _averaged(model, metric, trials, [1.0] * repeats)
 
     model = cast(Ensemble, model)
     left_out_of = rows_left_out(model, data, sampler)
     trials = []
     weights = []
     for i in checks.watched(range(len(model)), progress):
-        rows = left_out_of(i) & live
+        rows = left_out_of(i) & has_weight
         if rows.sum() > 1 and model.weights[i]:
             shuffles = (seeds.derive(seed, i, r) for r in range(repeats))
-            trials.append(np.mean(_harms(model, model[i], take(data, rows), judge, shuffles), 0))
+            drops = _score_drops(model, model[i], take(data, rows), metric, shuffles)
+            trials.append(np.mean(drops, axis=0))
             weights.append(model.weights[i])
     if not trials:
         raise ValueError(
             f"None of the {len(model)} members left out two rows to shuffle. "
             "Use a sampler that leaves rows out, or pass held-out data."
         )
-    return _averaged(model, judge, trials, weights)
+    return _averaged(model, metric, trials, weights)
 
 
-def _harms(
+def _score_drops(
     model: Model, member: Member, data: Dataset, metric: Metric, shuffles: Iterable[int]
 ) -> list[Array]:
     """For the shuffle from each seed, how much worse each of the model's columns makes a member."""
 
-    def goodness(outputs: Array) -> float:
+    def signed_score(outputs: Array) -> float:
         score = score_outputs(model.classes, outputs, data, metric)
         if not np.isfinite(score):
             raise ValueError(
@@ -187,19 +191,20 @@ def _harms(
     probe = Probe(model, member, data, model.features, model.columns_used)
     read = member.columns_used if isinstance(member, Tree | Ensemble) else model.columns_used
     used = [j for j, feature in enumerate(model.features) if feature.name in read]
-    before = goodness(probe.unchanged())
+    before = signed_score(probe.unchanged())
     trials = []
     for seed in shuffles:
         order = seeds.permutation(seed, len(data))
-        harms = np.zeros(len(model.features))
-        harms[used] = [before - goodness(probe.shuffled(j, order)) for j in used]
-        trials.append(harms)
+        drops = np.zeros(len(model.features))
+        drops[used] = [before - signed_score(probe.shuffled(j, order)) for j in used]
+        trials.append(drops)
     return trials
 
 
 def _averaged(
     model: Model, metric: Metric, trials: list[Array], weights: list[float]
 ) -> Importances:
+    """The trials' weighted means, with their standard errors if there are several."""
     quantity = f"{'fall' if metric.higher_is_better else 'rise'} in {metric.name} when shuffled"
     means = np.average(trials, axis=0, weights=weights)
     if len(trials) == 1:

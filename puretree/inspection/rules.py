@@ -200,7 +200,9 @@ def rules(tree: Tree, *, label: Label | None = None) -> tuple[Rule, ...]:
         if not isinstance(node, Branch):
             found.append(_rule(tree, node, known, position, label))
             return position + 1
-        left, right = (side(node.split, features[node.split.feature], way) for way in (True, False))
+        feature = features[node.split.feature]
+        left = side(node.split, feature, left=True)
+        right = side(node.split, feature, left=False)
         middle: int = yield visit(node.left, narrowed(known, left), position + 1)
         end: int = yield visit(node.right, narrowed(known, right), middle)
         return end
@@ -220,22 +222,23 @@ def explain(tree: Tree, row: Any, *, label: Label | None = None) -> Rule:
     [leaf] = leaves_reached(tree, matrix).tolist()
     table = tree.table
     known: Known = {}
-    for node, left in _telling_turns(tree, leaf):
+    for node, left in _binding_splits(tree, leaf):
         j = table.feature.item(node)
         feature = tree.features[j]
         if math.isnan(matrix.item(j)):
             feature = attrs.evolve(feature, has_missing=True)
         known = narrowed(known, side(split_at(tree, node), feature, left))
-    value = (
-        table.value[leaf, 0] if tree.classes is None and tree.outputs == 1 else table.value[leaf]
-    )
+
+    is_scalar = tree.classes is None and tree.outputs == 1
+    value = table.value[leaf, 0] if is_scalar else table.value[leaf]
     return _rule(tree, Leaf(value, int(table.rows[leaf]), table.weight[leaf]), known, leaf, label)
 
 
-def _telling_turns(tree: Tree, leaf: int) -> Iterable[tuple[int, bool]]:
-    """Each branch above a leaf, and whether it lies to the left, less those that others imply.
+def _binding_splits(tree: Tree, leaf: int) -> Iterable[tuple[int, bool]]:
+    """Each branch above a leaf, and whether the leaf lies to its left.
 
-    They are read from the table, since a large tree's records take long to build.
+    Of the thresholds that bound a column from one side, only the tightest is kept. They are read
+    from the table, since a large tree's records take long to build.
     """
     table = tree.table
     right = routes_of(tree).right
@@ -244,10 +247,11 @@ def _telling_turns(tree: Tree, leaf: int) -> Iterable[tuple[int, bool]]:
     while node != leaf:
         left = leaf < right.item(node)
         at = table.threshold.item(node)
-        alike = table.feature.item(node), table.missing_left.item(node), left
-        key = alike if table.kind.item(node) == THRESHOLD else node
-        turn = (at if left else -at, node, left)
-        tightest[key] = min(tightest.get(key, turn), turn)
+        bound = table.feature.item(node), table.missing_left.item(node), left
+        key = bound if table.kind.item(node) == THRESHOLD else node
+        looseness = at if left else -at
+        split = (looseness, node, left)
+        tightest[key] = min(tightest.get(key, split), split)
         node = node + 1 if left else right.item(node)
     return [(node, left) for _, node, left in tightest.values()]
 

@@ -32,9 +32,10 @@ _SCALE_OF_LINK = {
 
 @attrs.frozen(eq=False)
 class Reasons(Ranking):
-    """A read-only mapping from each column to its part in one row's answer, the largest first.
+    """A read-only mapping from each column to its Shapley value for one row, the largest first.
 
-    The parts lead from ``baseline`` to ``total``. ``facts`` say what the row has in each column.
+    Those values, ``parts``, lead from ``baseline`` to ``total``. ``facts`` say what the row has in
+    each column.
     """
 
     features: tuple[str, ...]
@@ -78,7 +79,7 @@ class ShapValues(Value):
 
     @property
     def quantity(self) -> str:
-        """What the values are parts of, such as ``"log-odds of 'bad'"``."""
+        """What the values explain, such as ``"log-odds of 'bad'"``."""
         return quantity(self.scale, self.classes, self.label)
 
     def of(self, label: Label) -> "ShapValues":
@@ -103,7 +104,7 @@ class ShapValues(Value):
         )
 
     def ranked(self, row: int | None = None, *, label: Label | None = None) -> Reasons:
-        """The columns of the row at position ``row``, by the size of their parts.
+        """The columns of the row at position ``row``, by the size of their Shapley values.
 
         Without a ``label`` it explains the second of two classes, or the likeliest of more.
         """
@@ -135,9 +136,9 @@ class ShapValues(Value):
         return self.classes[np.argmax(self.values[row].sum(axis=0) + self.baseline)]
 
     def __repr__(self) -> str:
-        each = (
-            "" if self.values.ndim == 2 else " of each " + ("class" if self.classes else "output")
-        )
+        each = ""
+        if self.values.ndim != 2:
+            each = " of each class" if self.classes else " of each output"
         return f"ShapValues({self.quantity}{each}, shape {self.values.shape})"
 
 
@@ -157,7 +158,7 @@ def _fact(feature: Feature, cell: float) -> str:
 def shap_values(
     model: Model, X: Any, *, label: Label | None = None, progress: checks.Progress = None
 ) -> ShapValues:
-    """Each column's exact part in each row's probabilities or value; in a sum, its raw score.
+    """Each column's exact contribution to each row's probabilities or value, or a sum's raw score.
 
     ``X`` is a table, a data set or one row, and ``label`` chooses one class to explain. A column
     that is left out is averaged over by following both sides of its splits, in proportion to their
@@ -174,11 +175,11 @@ def shap_values(
     if label is not None:
         output_position(model.classes, len(constant), label)
     matrix = query_for(model, as_rows(X)).matrix
-    parts = np.zeros((len(constant), *matrix.T.shape))
+    contributions = np.zeros((len(constant), *matrix.T.shape))
     baseline = constant.copy()
     for i in checks.watched(range(len(groups)), progress):
         outputs, paths = groups[i]
-        parts[outputs] += tree_shap(paths, matrix)
+        contributions[outputs] += tree_shap(paths, matrix)
         baseline[outputs] += paths.means
 
     used = [j for j, feature in enumerate(model.features) if feature.name in model.columns_used]
@@ -186,10 +187,12 @@ def shap_values(
     single = flat.width == 1 and (model.classes is None or bool(flat.baseline))
     if flat.baseline or model.classes is None:
         scale = _SCALE_OF_LINK[flat.link]
+    elif isinstance(model, Tree) and model.custom_value:
+        scale = "score"
     else:
-        scale = "score" if isinstance(model, Tree) and model.custom_value else "probability"
+        scale = "probability"
     found = ShapValues(
-        values=parts[0].T if single else parts.T,
+        values=contributions[0].T if single else contributions.T,
         baseline=float(baseline[0]) if single else tuple(baseline.tolist()),
         features=tuple(feature.name for feature in model.features),
         classes=model.classes,
@@ -205,14 +208,17 @@ def shap_values(
 def _as_sum_of_trees(model: Model) -> tuple[Array, list[tuple[list[int], Paths]]]:
     """A constant, and groups of trees, each with the positions of the scores that it adds to."""
     constant = np.zeros(flatten(model).width)
-    alike = defaultdict(list)
+    by_outputs = defaultdict(list)
     for tree, values in _summands(model, np.eye(len(constant))):
         if tree is None or tree.n_nodes == 1:
             constant += values[0]
-        elif outputs := tuple(np.flatnonzero(values.any(axis=0)).tolist()):
-            alike[outputs].append((tree, values[:, outputs]))
+            continue
+        outputs = tuple(np.flatnonzero(values.any(axis=0)).tolist())
+        if outputs:
+            by_outputs[outputs].append((tree, values[:, outputs]))
+
     groups = []
-    for outputs, pairs in alike.items():
+    for outputs, pairs in by_outputs.items():
         size = 1 + _NODES_AT_ONCE // max(tree.n_nodes for tree, _ in pairs)
         for start in range(0, len(pairs), size):
             trees, each = zip(*pairs[start : start + size], strict=True)
@@ -221,7 +227,10 @@ def _as_sum_of_trees(model: Model) -> tuple[Array, list[tuple[list[int], Paths]]
 
 
 def _summands(model: Model, into: Array) -> Iterator[tuple[Tree | None, Array]]:
-    """Each tree with what its nodes add, or else a constant. ``into`` weighs the model's scores."""
+    """Each tree with what its nodes add to the whole model's scores, or ``None`` and a constant.
+
+    ``into`` is the matrix that maps this model's scores to those.
+    """
     flat = flatten(model)
     if flat.final is not None:
         raise _not_additive(model)
@@ -229,15 +238,15 @@ def _summands(model: Model, into: Array) -> Iterator[tuple[Tree | None, Array]]:
         yield None, np.array([flat.baseline]) @ into
     for term in flat.terms:
         if not term.width:
-            raise _not_additive(term.part)
-        part = term.part
+            raise _not_additive(term.member)
+        member = term.member
         own = into[term.first : term.first + term.width] / (flat.divisor or 1)
-        if isinstance(part, Tree):
-            yield part, term.adds(part.table.value) @ own
-        elif isinstance(part, Ensemble) and part.link == "identity" and not term.votes:
-            yield from _summands(part, term.adds(np.eye(part.outputs or 0)) @ own)
+        if isinstance(member, Tree):
+            yield member, term.adds(member.table.value) @ own
+        elif isinstance(member, Ensemble) and member.link == "identity" and not term.votes:
+            yield from _summands(member, term.adds(np.eye(member.outputs or 0)) @ own)
         else:
-            raise _not_additive(part)
+            raise _not_additive(member)
 
 
 def _not_additive(model: Member) -> ValueError:

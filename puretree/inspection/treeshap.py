@@ -1,7 +1,7 @@
 """Exact path-dependent Shapley values of a sum of trees, for a block of rows at a time.
 
 On the way to a leaf, let ``z`` be the share of the training weight that passes a column's splits,
-and ``o`` be 1 if the row passes them and 0 if not. The leaf's part in the column's Shapley value is
+and ``o`` be 1 if the row passes them and 0 if not. To the column's Shapley value the leaf adds
 
     value * integral from 0 to 1 of (o - z) / f(t) * F(t) dt,    f(t) = z + t (o - z),
 
@@ -24,18 +24,19 @@ from puretree.records.tree import Tree
 from puretree.values import Array
 
 _CELLS = 2**19  # nodes times outputs times rows in a block
+_FEWEST_ROWS = 8  # in a block, however large the trees are
 _SECONDS_A_CELL = 1e-8  # in NumPy, for each quadrature point
 
 
 class Paths(NamedTuple):
-    """What the rows don't change, for each node of some trees. A root is its own parent."""
+    """All that TreeSHAP needs of some trees' nodes, whatever the rows. A root is its own parent."""
 
     routes: Routes
     levels: list[Array]  # the nodes at each depth from 1, left children before right
     parent: Array
     previous: Array  # its nearest ancestor to be split off on its parent's column, or else the root
     share: Array  # of its parent's weight
-    z: Array
+    z: Array  # the product of the shares along the chain of ``previous``
     values: Array  # outputs by nodes: a leaf's, less its tree's mean
     means: Array  # the trees' mean for each output, added up
     rule: Array  # a row for each point of the quadrature on [0, 1], with its weight
@@ -50,7 +51,8 @@ def paths_of(trees: Sequence[Tree], values: Array, features: tuple[Feature, ...]
     is_branch = routes.right != nodes
     parent = nodes.copy()
     generation = routes.roots
-    while len(branches := generation[is_branch[generation]]):
+    while is_branch[generation].any():
+        branches = generation[is_branch[generation]]
         generation = np.concatenate([branches + 1, routes.right[branches]])
         parent[generation] = np.tile(branches, 2)
         levels.append(generation)
@@ -59,10 +61,11 @@ def paths_of(trees: Sequence[Tree], values: Array, features: tuple[Feature, ...]
     weight = np.concatenate([tree.table.weight for tree in trees])
     share = np.ones(len(nodes))
     children = np.stack([nodes + 1, routes.right])[:, is_branch]
-    weights = weight[children] + ~weight[children].any(axis=0)  # with none, they take half each
+    weights = weight[children]
+    weights[:, ~weights.any(axis=0)] = 1  # two children of no weight take half each
     share[children] = weights / weights.sum(axis=0)
 
-    # A constant has no Shapley values, but would add rounding error.
+    # Each tree's mean is taken out: a constant has no Shapley values, but adds rounding error.
     reach = _products(share, parent, levels) * ~is_branch
     means = np.add.reduceat(values * reach[:, None], routes.roots)
     sizes = [tree.n_nodes for tree in trees]
@@ -70,13 +73,22 @@ def paths_of(trees: Sequence[Tree], values: Array, features: tuple[Feature, ...]
 
     distinct = np.zeros(len(nodes), int)  # the columns on the way to each node
     for level in levels:
-        distinct[level] = distinct[parent[level]] + (parent[previous[level]] == previous[level])
+        is_new_column = parent[previous[level]] == previous[level]  # its ``previous`` is a root
+        distinct[level] = distinct[parent[level]] + is_new_column
     points, weights = np.polynomial.legendre.leggauss(max((distinct.max() + 1) // 2, 1))
-    z = _products(share, previous, levels)
-    centred = np.ascontiguousarray(centred)
     rule = np.column_stack([points + 1, weights]) / 2  # from [-1, 1] to [0, 1]
+
     return Paths(
-        routes, levels, parent, previous, share, z, centred, means.sum(axis=0), rule, max(sizes)
+        routes=routes,
+        levels=levels,
+        parent=parent,
+        previous=previous,
+        share=share,
+        z=_products(share, previous, levels),
+        values=np.ascontiguousarray(centred),
+        means=means.sum(axis=0),
+        rule=rule,
+        largest=max(sizes),
     )
 
 
@@ -105,7 +117,7 @@ def tree_shap(paths: Paths, matrix: Array) -> Array:
     seconds = paths.values.size * len(matrix) * len(paths.rule) * _SECONDS_A_CELL
     if is_compiled("explaining", seconds):
         from puretree._engine.routing.shapley import passes
-    step = max(_CELLS // paths.values.size, 8)
+    step = max(_CELLS // paths.values.size, _FEWEST_ROWS)
     blocks = [passes(paths, matrix[start : start + step]) for start in range(0, len(matrix), step)]
     return np.concatenate([np.empty((len(paths.values), matrix.shape[1], 0)), *blocks], axis=2)
 
@@ -113,12 +125,14 @@ def tree_shap(paths: Paths, matrix: Array) -> Array:
 def _passes(paths: Any, matrix: Array) -> Array:
     """Down the trees and up again for each point. Arrays are nodes by rows."""
     routes = paths.routes
-    (rows, columns) = matrix.shape
+    rows, columns = matrix.shape
     nodes = len(paths.parent)
     entry = _states(paths, matrix) * nodes + np.arange(nodes)[:, None]
     integrals = np.zeros((len(paths.values), nodes, rows))
     for t, weight in paths.rule:
-        factors, credits = (np.concatenate(each).take(entry) for each in _terms(paths, t, weight))
+        factors_by_state, credits_by_state = _terms(paths, t, weight)
+        factors = np.concatenate(factors_by_state).take(entry)
+        credits = np.concatenate(credits_by_state).take(entry)
         F = _products(factors, paths.parent, paths.levels)
         for integral, values in zip(integrals, paths.values, strict=True):
             below = F * values[:, None]
@@ -126,9 +140,12 @@ def _passes(paths: Any, matrix: Array) -> Array:
                 left, right = below.take(level.reshape(2, -1), axis=0)
                 below[paths.parent[level[: len(left)]]] = left + right
             integral += below * credits
+
     places = (routes.column[paths.parent, None] * rows + np.arange(rows)).ravel()
-    parts = [np.bincount(places, integral.ravel(), columns * rows) for integral in integrals]
-    return np.reshape(parts, (-1, columns, rows))
+    contributions = [
+        np.bincount(places, integral.ravel(), columns * rows) for integral in integrals
+    ]
+    return np.reshape(contributions, (-1, columns, rows))
 
 
 def _terms(paths: Paths, t: float, weight: float) -> tuple[list[Array], list[Array]]:
@@ -136,7 +153,8 @@ def _terms(paths: Paths, t: float, weight: float) -> tuple[list[Array], list[Arr
     z = paths.z
     f_passing = z + t * (1 - z)
     f_failing = z * (1 - t)
-    ratio_passing, ratio_failing = (1 - z) / f_passing, -1 / (1 - t)  # (o - z) / f
+    ratio_passing = (1 - z) / f_passing  # each ratio is (o - z) / f
+    ratio_failing = -1 / (1 - t)
     f_before = f_passing[paths.previous]
     ratio_before = ratio_passing[paths.previous]
     factors = [paths.share, f_failing / f_before, f_passing / f_before]
@@ -145,8 +163,10 @@ def _terms(paths: Paths, t: float, weight: float) -> tuple[list[Array], list[Arr
 
 
 def _states(paths: Paths, matrix: Array) -> Array:
-    """Of the splits on the column that leads to a node, a row 0: failed earlier; 1: fails there;
-    or 2: passes them all.
+    """How each row fares, on the way to each node, at the splits on the column of its parent.
+
+    The state is 0 if the row failed an earlier one, 1 if it first fails at the parent, and 2 if it
+    passes them all.
     """
     routes = paths.routes
     nodes = np.arange(len(paths.parent))

@@ -80,7 +80,10 @@ def probability(share: float) -> str:
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    """A number and its noun, whose plural by default ends in s."""
+    if count != 1:
+        noun = plural or f"{noun}s"
+    return f"{count:,} {noun}"
 
 
 def class_position(classes: tuple[Label, ...] | None, label: Label) -> int:
@@ -96,7 +99,7 @@ def class_position(classes: tuple[Label, ...] | None, label: Label) -> int:
 
 
 def output_position(classes: tuple[Label, ...] | None, outputs: int, label: Label) -> int:
-    """The same, where the outputs of a regression can be chosen too, by their positions."""
+    """Like ``class_position``, but the outputs of a regression can be chosen too, by position."""
     if classes is None and outputs > 1:
         return checks.whole("label", label, 0, outputs - 1)
     return class_position(classes, label)
@@ -128,8 +131,8 @@ def answer(
         return ", ".join(map(rounded, numbers)), None
     if label is None:
         most = max(numbers)
-        sureness = percent(most) if are_proportions(value) else rounded(most)
-        return plain(classes[numbers.index(most)]), sureness
+        confidence = percent(most) if are_proportions(value) else rounded(most)
+        return plain(classes[numbers.index(most)]), confidence
     position = class_position(classes, label)
     name = plain(classes[position])
     number = numbers[position]
@@ -139,7 +142,7 @@ def answer(
 
 
 def training_rows(node: Node) -> str:
-    """How many there were; or nothing for a tree that was imported with weights but no counts."""
+    """A node's count of rows, or nothing if it was imported with a weight but no count."""
     return counted(node.rows, "row") if node.rows or not node.weight else ""
 
 
@@ -152,6 +155,6 @@ def outcome(classes: tuple[Label, ...] | None, node: Node, label: Label | None =
     >>> outcome(("no", "yes"), Leaf((0.25, 0.75), 8), label="no")
     'P(no) = 25.0% (8 rows)'
     """
-    prediction, sureness = answer(classes, node.value, label)
-    grounds = ", ".join(filter(None, [sureness, training_rows(node)]))
+    prediction, confidence = answer(classes, node.value, label)
+    grounds = ", ".join(filter(None, [confidence, training_rows(node)]))
     return f"{prediction} ({grounds})" if grounds else prediction

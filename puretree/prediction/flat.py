@@ -23,9 +23,9 @@ T = TypeVar("T")
 
 @attrs.frozen
 class Term:
-    """What one ``part`` adds to a model's scores, from the score at position ``first`` on."""
+    """What one ``member`` adds to a model's scores, from the score at position ``first`` on."""
 
-    part: Member  # a tree, an inner ensemble or a user's own model
+    member: Member  # a tree, an inner ensemble or a user's own model
     weight: float = 1.0
     classes: tuple[Label, ...] | None = None  # it adds to the score of each of these
     votes: bool = False  # all of its weight goes to its likeliest class, the first on a tie
@@ -36,11 +36,11 @@ class Term:
         """How many scores it adds to, or 0 if only a user's own model could tell."""
         if self.classes is not None:
             return len(self.classes)
-        return (self.part.outputs or 0) if isinstance(self.part, Tree | Ensemble) else 0
+        return (self.member.outputs or 0) if isinstance(self.member, Tree | Ensemble) else 0
 
     def adds(self, outputs: Array) -> Array:
-        """What it adds for each row of the part's ``outputs``."""
-        own = classes_of(self.part)
+        """What it adds for each row of the member's ``outputs``."""
+        own = classes_of(self.member)
         if own is not None and self.classes is not None and own != self.classes:
             widened = np.zeros((len(outputs), len(self.classes)))
             widened[:, [self.classes.index(label) for label in own]] = outputs
@@ -68,7 +68,7 @@ class Flat:
     @cached_property
     def trees(self) -> tuple[Tree, ...]:
         """Each term's tree, if they all have one."""
-        trees = tuple(term.part for term in self.terms if isinstance(term.part, Tree))
+        trees = tuple(term.member for term in self.terms if isinstance(term.member, Tree))
         return trees if len(trees) == len(self.terms) else ()
 
     @property
@@ -115,21 +115,21 @@ def term_of(model: Ensemble, member: Member, weight: float) -> Term:
 
 def _opened(term: Term) -> list[Term]:
     """The trees of a round of boosting that has one for each score; or else the term itself."""
-    join = term.part
+    join = term.member
     if isinstance(join, Ensemble) and join.how == "join" and set(join.weights) == {1}:
         inner = flatten(join)
         if inner.trees:
-            return [Term(own.part, term.weight, first=own.first) for own in inner.terms]
+            return [Term(own.member, term.weight, first=own.first) for own in inner.terms]
     return [term]
 
 
-def parts_of(model: Member) -> Iterator[Member]:
+def base_models(model: Member) -> Iterator[Member]:
     """The trees and users' own models that read the rows, depth first.
 
     A stack's final model is not among them, since it reads the members' outputs.
     """
     if isinstance(model, Ensemble):
         for member in model.members:
-            yield from parts_of(member)
+            yield from base_models(member)
     else:
         yield model

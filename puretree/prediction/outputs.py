@@ -53,7 +53,7 @@ def outputs(model: Member, query: Query) -> Array:
 
 
 def raw_outputs(model: Model, query: Query) -> Array:
-    """The same before the last step: a vote's weight for each class, or a sum before its link."""
+    """Raw scores: a vote's weight for each class, or a sum before its link. Else the outputs."""
     if isinstance(model, Ensemble) and model.how in ("sum", "vote"):
         return _sum_of_terms(model, query) + (model.baseline or 0.0)
     return outputs(model, query)
@@ -63,7 +63,7 @@ def finished(flat: Flat, total: Array) -> Array:
     """A model's outputs, from the sum of its terms."""
     if flat.final is not None:
         inputs = Query(total, stack_features(total.shape[1]))
-        return flat.final.adds(outputs(flat.final.part, inputs))
+        return flat.final.adds(outputs(flat.final.member, inputs))
     if flat.divisor is not None:
         return total / flat.divisor
     return INVERSE_LINKS[flat.link](total + flat.baseline) if flat.baseline else total
@@ -86,7 +86,7 @@ def _sum_of_terms(model: Ensemble, query: Query) -> Array:
     if sums is not None:
         matrix = query.matrix_for(model.features)
         return sum_over_trees(routes_of(model), sums, matrix, query.threads)
-    each = (term.adds(outputs(term.part, query)) for term in flat.terms)
+    each = (term.adds(outputs(term.member, query)) for term in flat.terms)
     if flat.side_by_side:
         return np.hstack(list(each))
     total = np.zeros((len(query.matrix), flat.width))
@@ -95,8 +95,8 @@ def _sum_of_terms(model: Ensemble, query: Query) -> Array:
             total = np.zeros_like(values)
         if not term.width and values.size != total.size:
             raise ValueError(
-                f"The member {term.part!r:.80} has {values.shape[1]} outputs, but the others have "
-                f"{total.shape[1]}. Combine only models that predict the same targets."
+                f"The member {term.member!r:.80} has {values.shape[1]} outputs, but the others "
+                f"have {total.shape[1]}. Combine only models that predict the same targets."
             )
         total[:, term.first : term.first + values.shape[1]] += values
     return total

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from puretree.prediction.flat import once_a_model, parts_of
+from puretree.prediction.flat import base_models, once_a_model
 from puretree.prediction.outputs import outputs, raw_outputs
 from puretree.prediction.query import Query
 from puretree.prediction.routes import leaves_in_each_tree, leaves_reached
@@ -80,16 +80,16 @@ def apply(model: Model, X: Any) -> Array:
 
     An ensemble gives a column for each of its trees, with those of a nested ensemble in its place.
     """
-    parts = list(parts_of(as_model(model)))
-    for part in parts:
-        if not isinstance(part, Tree):
+    members = list(base_models(as_model(model)))
+    for member in members:
+        if not isinstance(member, Tree):
             raise TypeError(
-                f"The member {part!r:.80} is not a tree, so it has no leaves. "
+                f"The member {member!r:.80} is not a tree, so it has no leaves. "
                 "Apply the ensemble's trees one at a time."
             )
     matrix = query_for(model, X).matrix
     if isinstance(model, Tree):
         return read_only(leaves_reached(model, matrix))
-    if not parts:
+    if not members:
         return read_only(np.empty((len(matrix), 0), np.intp))
     return read_only(leaves_in_each_tree(model, matrix).T)

@@ -47,9 +47,14 @@ class Query:
         return matrix
 
     def _serves(self, features: tuple[Feature, ...]) -> bool:
-        """Whether these are its own columns, but for those that a member holds without levels."""
-        if features is self.features or len(features) != len(self.features):
-            return features is self.features
+        """Whether the matrix suits a member as it is.
+
+        It does if the member has the same columns, though it may hold some without their levels.
+        """
+        if features is self.features:
+            return True
+        if len(features) != len(self.features):
+            return False
         pairs = zip(features, self.features, strict=True)
         return all(its is ours or its in (ours.bare, ours) for its, ours in pairs)
 
@@ -60,7 +65,10 @@ class Query:
         query = copy.copy(self)
         query.features = features
         query.matrix = self.matrix_for(features)
-        if not isinstance(self.X, Dataset) and not (table := read_rows(self.X)).named:
+        if isinstance(self.X, Dataset):
+            return query
+        table = read_rows(self.X)
+        if not table.named:
             columns = matching_columns(table, [feature.name for feature in self.features])
             query.X = np.column_stack([columns[feature.name] for feature in features])
         return query
@@ -100,6 +108,7 @@ def foreign_outputs(model: Any, query: Query) -> Array:
 
 
 def _ask(model: Any, X: Any, classes: tuple[Label, ...] | None) -> Array:
+    """Its values or probabilities. Bare labels become one-hot rows, or NaN if they are unknown."""
     if classes is None:
         return np.asarray(model.predict(X))
     if hasattr(model, "predict_proba"):
@@ -119,13 +128,18 @@ def _as_trained(model: Any, X: Any, features: tuple[Feature, ...]) -> Any:
     ours = [f.name for f in features]
     if not isinstance(X, Dataset):
         _refuse_padded(table, features)
-    if names := _names_of(model):
+    names = _names_of(model)
+    if names:
         if ours and not table.named and not set(map(unpadded, names)).isdisjoint(ours):
             table = Table(matching_columns(table, ours), table.rows)
         return _as_frame(model, table, names)
     if table.named and (isinstance(X, Dataset) or hasattr(model, "n_features_in_")):
-        by_position = ours or (list(table.columns) if isinstance(X, Dataset) else [])
-        names = by_position or default_names(model.n_features_in_)
+        if ours:
+            names = ours
+        elif isinstance(X, Dataset) and table.columns:
+            names = list(table.columns)
+        else:
+            names = list(default_names(model.n_features_in_))
         return np.column_stack(list(matching_columns(table, names).values()))
     if is_one_row(X) or isinstance(X, dict):
         return {name: _by_position(column) for name, column in table.columns.items()}
@@ -144,10 +158,12 @@ def _names_of(model: Any) -> list[Any]:
 
 
 def _by_position(column: Any) -> Any:
+    """The column without its pandas index, so that columns are not aligned by their labels."""
     return column if pandas_index(column) is None else column.reset_index(drop=True)
 
 
 def _as_frame(model: Any, table: Table, names: list[Any]) -> Any:
+    """A pandas frame of these columns, with the dtypes that the model was fitted on."""
     import pandas
 
     series = map(pandas.Series, matching_columns(table, list(map(str, names))).values())
@@ -159,9 +175,10 @@ def _as_frame(model: Any, table: Table, names: list[Any]) -> Any:
 
 def _category_columns(model: Any, frame: Any) -> list[int]:
     """Where LightGBM or XGBoost had pandas categories. Each then numbers the levels as it did."""
-    booster = (
-        model.get_booster() if hasattr(model, "get_booster") else getattr(model, "booster_", model)
-    )
+    if hasattr(model, "get_booster"):
+        booster = model.get_booster()
+    else:
+        booster = getattr(model, "booster_", model)
     if hasattr(booster, "get_categories"):
         return [j for j, kind in enumerate(booster.feature_types or ()) if kind == "c"]
     count = len(getattr(booster, "pandas_categorical", None) or ())
@@ -180,7 +197,9 @@ def _refuse_padded(table: Table, features: tuple[Feature, ...]) -> None:
     columns = matching_columns(table, [feature.name for feature in features])
     for feature in categories:
         cells = read_cells(columns[feature.name], f"Column {feature.name!r}")
-        for label in cells.levels if isinstance(cells, Labels) else ():
+        if not isinstance(cells, Labels):
+            continue
+        for label in cells.levels:
             if is_padded(label) and label not in feature.positions:
                 raise ValueError(
                     f"Column {feature.name!r} holds the padded text {label!r}, which a member "

@@ -8,7 +8,7 @@ import numpy as np
 from puretree._engine.loading import is_compiled
 from puretree._engine.routing import in_numpy
 from puretree._engine.routing.layout import Routes, Sums, lay_out
-from puretree.prediction.flat import flatten, once_a_model, parts_of
+from puretree.prediction.flat import base_models, flatten, once_a_model
 from puretree.records.ensemble import Model
 from puretree.records.tree import Tree
 from puretree.threads import Threads
@@ -16,13 +16,14 @@ from puretree.values import Array
 
 _FEW_ROWS = 100  # however often they are asked for, these never lead to a wait for the compiler
 _SECONDS_A_STEP = 2e-8  # for NumPy to move one row down one level
-_PAIRS_HELD = 2**18  # of a row and a tree
+_PAIRS_HELD = 2**18  # pairs of a row and a tree that are routed at once, which bounds the memory
 
 
 @once_a_model
 def routes_of(model: Model) -> Routes:
     """The model's trees, laid out for rows with the model's own columns and levels."""
-    return lay_out([part for part in parts_of(model) if isinstance(part, Tree)], model.features)
+    trees = [member for member in base_models(model) if isinstance(member, Tree)]
+    return lay_out(trees, model.features)
 
 
 @once_a_model
@@ -86,7 +87,7 @@ def sum_over_trees(routes: Routes, sums: Sums, matrix: Array, threads: Threads) 
     if chosen is in_numpy or threads.count == 1:
         scores: Array = chosen.accumulate(routes, sums, matrix)
         return scores
-    parts = np.array_split(matrix, threads.count)
+    blocks = np.array_split(matrix, threads.count)
     return np.concatenate(
-        threads.map(lambda i: chosen.accumulate(routes, sums, parts[i]), len(parts))
+        threads.map(lambda i: chosen.accumulate(routes, sums, blocks[i]), len(blocks))
     )

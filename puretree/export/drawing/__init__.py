@@ -8,9 +8,12 @@ from html import escape
 
 from puretree.export.drawing.svg import to_svg
 from puretree.inspection.wording import counted, plain
-from puretree.prediction.flat import parts_of
+from puretree.prediction.flat import base_models
 from puretree.records.ensemble import Ensemble, Model
 from puretree.records.tree import Tree
+
+_MOST_NAMES = 8
+_LONGEST_NAME = 40
 
 
 def display_bundle(model: Model, **_: object) -> dict[str, str]:
@@ -30,21 +33,28 @@ def display_bundle(model: Model, **_: object) -> dict[str, str]:
     }
 
 
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
-    return ", ".join(name if len(name) <= 40 else f"{name[:37]}..." for name in names[:8]) + more
+def _abridged(names: list[str]) -> str:
+    """The first few names, each cut short if it is long, and how many more there are."""
+    shown = [
+        name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
+        for name in names[:_MOST_NAMES]
+    ]
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(shown) + more
 
 
 def _facts(model: Ensemble) -> dict[str, str]:
-    parts = [*parts_of(model), *(() if model.final is None else parts_of(model.final))]
-    leaves = [part.n_leaves for part in parts if isinstance(part, Tree)]
+    members = list(base_models(model))
+    if model.final is not None:
+        members += base_models(model.final)
+    leaves = [member.n_leaves for member in members if isinstance(member, Tree)]
     sizes = f", with {counted(sum(leaves), 'leaf', 'leaves')} in all" if leaves else ""
     facts = {
         "trees": f"{len(leaves):,}{sizes}",
         "loss": model.loss or "",
         "link": model.link if model.baseline else "",
-        "classes": _some([plain(label) for label in model.classes or ()]),
-        "features": _some([plain(feature.name) for feature in model.features]),
+        "classes": _abridged([plain(label) for label in model.classes or ()]),
+        "features": _abridged([plain(feature.name) for feature in model.features]),
     }
     return {name: fact for name, fact in facts.items() if fact}
 

@@ -24,42 +24,45 @@ from puretree.records.nodes import Branch, Node
 from puretree.records.schema import Feature, Label, Point
 from puretree.records.tree import Tree, fold
 
-SMALL, LARGE = 11, 13  # the sizes of type, in pixels
+# Font sizes and widths, in pixels.
+SMALL = 11
+LARGE = 13
 _ROOM = 210  # the widest that a caption may be
-_ANSWER_ROOM = 130  # and a class or a value, which shares its line
+_ANSWER_ROOM = 130  # the widest that a class or a value may be, since it shares its line
+
 _MOST_LETTERS = 80
 _MOST_LEVELS = 12
 
 
 @attrs.frozen(eq=False, repr=False)
-class Region:
+class OutlineEntry:
     """A node that is shown, with the ``condition`` that leads to it. The root has none."""
 
     node: Node
     condition: Condition | None
     depth: int
-    children: tuple["Region", ...] = ()
+    children: tuple["OutlineEntry", ...] = ()
     note: str = ""  # how many leaves lie below, if the depth limit hides them
 
 
 @attrs.frozen(eq=False, repr=False)
 class Outline:
-    """A tree's regions in preorder, and the class whose probability they show, if any."""
+    """A tree's entries in preorder, and the class whose probability they show, if any."""
 
     tree: Tree
-    regions: tuple[Region, ...]
+    entries: tuple[OutlineEntry, ...]
     label: Label | None
 
     @property
-    def root(self) -> Region:
-        return self.regions[0]
+    def root(self) -> OutlineEntry:
+        return self.entries[0]
 
-    def outcome(self, region: Region) -> str:
-        return outcome(self.tree.classes, region.node, self.label)
+    def outcome(self, entry: OutlineEntry) -> str:
+        return outcome(self.tree.classes, entry.node, self.label)
 
-    def line(self, region: Region) -> str:
-        """How rows get to a region, and what it predicts."""
-        return f"{region.condition or 'all rows'}: {self.outcome(region)}"
+    def line(self, entry: OutlineEntry) -> str:
+        """How rows get to an entry, and what it predicts."""
+        return f"{entry.condition or 'all rows'}: {self.outcome(entry)}"
 
 
 def outline(tree: Tree, max_depth: int | None, label: Label | None) -> Outline:
@@ -69,22 +72,24 @@ def outline(tree: Tree, max_depth: int | None, label: Label | None) -> Outline:
         checks.whole("max_depth", max_depth, 0)
     if label is not None:
         class_position(tree.classes, label)
-    backwards: list[Region] = []  # right subtree, left subtree, parent: preorder in reverse
+    backwards: list[OutlineEntry] = []  # right subtree, left subtree, parent: preorder in reverse
 
-    def visit(node: Node, condition: Condition | None, depth: int) -> trampoline.Recursion[Region]:
+    def visit(
+        node: Node, condition: Condition | None, depth: int
+    ) -> trampoline.Recursion[OutlineEntry]:
         if not isinstance(node, Branch):
-            region = Region(node, condition, depth)
+            entry = OutlineEntry(node, condition, depth)
         elif depth == max_depth:
             leaves = fold(node, lambda leaf: 1, lambda branch, left, right: left + right)
             note = f"{counted(leaves, 'leaf', 'leaves')} below"
-            region = Region(node, condition, depth, note=note)
+            entry = OutlineEntry(node, condition, depth, note=note)
         else:
             feature = features[node.split.feature]
             right = yield visit(node.right, side(node.split, feature, left=False), depth + 1)
             left = yield visit(node.left, side(node.split, feature, left=True), depth + 1)
-            region = Region(node, condition, depth, (left, right))
-        backwards.append(region)
-        return region
+            entry = OutlineEntry(node, condition, depth, (left, right))
+        backwards.append(entry)
+        return entry
 
     trampoline.run(visit(tree.root, None, 0))
     return Outline(tree, tuple(reversed(backwards)), label)
@@ -112,14 +117,14 @@ class Card:
         )
 
 
-def cards(shown: Outline) -> dict[Region, Card]:
-    """A card for each region."""
+def cards(shown: Outline) -> dict[OutlineEntry, Card]:
+    """A card for each entry."""
     features = {feature.name: feature for feature in shown.tree.features}
-    known_above: dict[Region, Known] = {shown.root: {}}
+    known_above: dict[OutlineEntry, Known] = {shown.root: {}}
     made = {}
-    for region in shown.regions:
-        known = known_above.pop(region)
-        side = region.condition
+    for entry in shown.entries:
+        known = known_above.pop(entry)
+        side = entry.condition
         if side is None:
             name = counted(shown.tree.n_leaves, "leaf", "leaves")
             test = "All rows"
@@ -130,16 +135,17 @@ def cards(shown: Outline) -> dict[Region, Card]:
             name = shortened(plain(side.feature))
             remark = possible.remark
             test = _test(side, possible, features[side.feature], _ROOM - width(remark, SMALL))
-        known_above |= dict.fromkeys(region.children, known)
-        prediction, sureness = answer(shown.tree.classes, region.node.value, shown.label)
-        made[region] = Card(
+        known_above |= dict.fromkeys(entry.children, known)
+
+        prediction, confidence = answer(shown.tree.classes, entry.node.value, shown.label)
+        made[entry] = Card(
             name=name,
             test=test,
             remark=remark,
             answer=shortened(prediction, _ANSWER_ROOM if shown.label is None else _ROOM),
-            share=f" ({sureness})" if sureness else "",
-            rows=training_rows(region.node),
-            tip=shown.line(region),
+            share=f" ({confidence})" if confidence else "",
+            rows=training_rows(entry.node),
+            tip=shown.line(entry),
         )
     return made
 

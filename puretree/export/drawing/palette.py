@@ -7,7 +7,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from puretree.export.drawing.outline import Outline, Region
+from puretree.export.drawing.outline import Outline, OutlineEntry
 from puretree.inspection.wording import (
     are_proportions,
     class_position,
@@ -28,14 +28,14 @@ class Band(NamedTuple):
     share: float
 
 
-class Key(NamedTuple):
+class LegendKey(NamedTuple):
     colour: str
     meaning: str
 
 
 @attrs.frozen
 class Paint:
-    """A region's own colour, and the bands of its ribbon and its bar."""
+    """An entry's own colour, and the bands of its ribbon and its bar."""
 
     colour: str
     bands: tuple[Band, ...]
@@ -44,8 +44,8 @@ class Paint:
 
 @attrs.frozen
 class Colouring:
-    paints: Mapping[Region, Paint]
-    legend: tuple[Key, ...]
+    paints: Mapping[OutlineEntry, Paint]
+    legend: tuple[LegendKey, ...]
 
 
 def _hex(channels: Sequence[float]) -> str:
@@ -74,7 +74,7 @@ def for_drawing(shown: Outline) -> Outline:
     That is usual with a rare class, and would give all the leaves one colour and one label.
     """
     classes = shown.tree.classes or ()
-    predicted = {int(np.argmax(r.node.value)) for r in shown.regions if not r.children}
+    predicted = {int(np.argmax(entry.node.value)) for entry in shown.entries if not entry.children}
     if shown.label is None and shown.root.children and len(classes) == 2 and len(predicted) == 1:
         return attrs.evolve(shown, label=classes[1 - predicted.pop()])
     return shown
@@ -90,44 +90,46 @@ def colouring(shown: Outline) -> Colouring:
 def _by_number(shown: Outline) -> Colouring:
     """The number is the chosen class's probability, or the first output."""
     output = 0 if shown.label is None else class_position(shown.tree.classes, shown.label)
-    numbers = [float(np.ravel(region.node.value)[output]) for region in shown.regions]
+    numbers = [float(np.ravel(entry.node.value)[output]) for entry in shown.entries]
     low = min(numbers)
     high = max(numbers)
     half_range = high / 2 - low / 2  # the whole range could overflow
     paints = {}
-    for region, number in zip(shown.regions, numbers, strict=True):
+    for entry, number in zip(shown.entries, numbers, strict=True):
         position = (number / 2 - low / 2) / half_range if half_range else 0.5
         colour = _ramp(position)
-        paints[region] = Paint(colour, (Band(colour, 1.0),), filled=position)
+        paints[entry] = Paint(colour, (Band(colour, 1.0),), filled=position)
+
     is_probability = shown.label is not None and are_proportions(shown.root.node.value)
     written = probability if is_probability else rounded
     steps = np.linspace(0, 1, len(RAMP)).tolist() if half_range else [0.5]
-    legend = tuple(Key(_ramp(at), written(low * (1 - at) + high * at)) for at in steps)
+    legend = tuple(LegendKey(_ramp(at), written(low * (1 - at) + high * at)) for at in steps)
     return Colouring(paints, legend)
 
 
 def _by_class(shown: Outline, names: list[str]) -> Colouring:
     hues = dict(zip(_leading_classes(shown), HUES, strict=False))
     paints = {}
-    for region in shown.regions:
-        shares = np.maximum(np.ravel(region.node.value), 0)
+    for entry in shown.entries:
+        shares = np.maximum(np.ravel(entry.node.value), 0)
         shares /= shares.sum() or 1
         bands = [Band(hue, shares[k]) for k, hue in hues.items()]
         bands.append(Band(GREY, 1 - sum(band.share for band in bands)))
-        colour = hues.get(int(np.argmax(region.node.value)), GREY)
-        paints[region] = Paint(colour, tuple(bands), filled=1.0)
-    legend = [Key(hue, names[k]) for k, hue in hues.items()]
+        colour = hues.get(int(np.argmax(entry.node.value)), GREY)
+        paints[entry] = Paint(colour, tuple(bands), filled=1.0)
+
+    legend = [LegendKey(hue, names[k]) for k, hue in hues.items()]
     if others := len(names) - len(hues):
-        legend.append(Key(GREY, counted(others, "other class", "other classes")))
+        legend.append(LegendKey(GREY, counted(others, "other class", "other classes")))
     return Colouring(paints, tuple(legend))
 
 
 def _leading_classes(shown: Outline) -> list[int]:
     """As many classes as there are hues: those predicted for most rows, and then the commonest."""
     predicted: Counter[int] = Counter()
-    for region in shown.regions:
-        if not region.children:
-            predicted[int(np.argmax(region.node.value))] += region.node.rows or 1
+    for entry in shown.entries:
+        if not entry.children:
+            predicted[int(np.argmax(entry.node.value))] += entry.node.rows or 1
     overall = np.ravel(shown.root.node.value)
     ranked = sorted(range(len(overall)), key=lambda k: (-predicted[k], -overall[k]))
     return sorted(ranked[: len(HUES)])

@@ -18,13 +18,21 @@ from puretree.export.drawing.outline import (
     SMALL,
     Card,
     Outline,
-    Region,
+    OutlineEntry,
     cards,
     outline,
     shortened,
     width,
 )
-from puretree.export.drawing.palette import GREY, Band, Key, Paint, colouring, for_drawing, tint
+from puretree.export.drawing.palette import (
+    GREY,
+    Band,
+    LegendKey,
+    Paint,
+    colouring,
+    for_drawing,
+    tint,
+)
 from puretree.records.edit import as_tree
 from puretree.records.schema import Label
 from puretree.records.tree import Tree
@@ -41,10 +49,15 @@ _PAD = 11  # inside a card
 _MARGIN = 8
 _RIBBON = 56  # the width of one that carries all the rows
 
-_INK, _FAINT, _EDGE, _TRACK, _WHITE = "#1f2328", "#59636e", "#c4ccd4", "#dde2e7", "#ffffff"
+# Colours.
+_INK = "#1f2328"
+_FAINT = "#59636e"
+_EDGE = "#c4ccd4"
+_TRACK = "#dde2e7"  # the empty stretch of a card's bar
+_WHITE = "#ffffff"
 
 
-class _Frame(NamedTuple):
+class _CardFrame(NamedTuple):
     """Where a card lies."""
 
     x: float
@@ -74,32 +87,32 @@ def to_svg(
 
     widths = _column_widths(texts)
     lefts = list(accumulate((w + _GAP for w in widths), initial=_MARGIN))
-    notes = max((width(r.note, SMALL) + 34 for r in shown.regions if r.note), default=0)
+    notes = max((width(entry.note, SMALL) + 34 for entry in shown.entries if entry.note), default=0)
     right = lefts[-1] - _GAP + notes
     legend = _legend(colours.legend, room=max(right, 320))
     frames = {
-        region: _Frame(lefts[region.depth], legend.bottom + _PITCH * row, widths[region.depth])
-        for region, row in _rows(shown).items()
+        entry: _CardFrame(lefts[entry.depth], legend.bottom + _PITCH * row, widths[entry.depth])
+        for entry, row in _rows(shown).items()
     }
 
-    parts = [legend.markup]
-    for region in shown.regions:
-        parts += _ribbons(region, shown.root.node.weight, frames, colours.paints)
-        parts.append(_card(region, texts[region], colours.paints[region], frames[region]))
+    elements = [legend.markup]
+    for entry in shown.entries:
+        elements += _ribbons(entry, shown.root.node.weight, frames, colours.paints)
+        elements.append(_card(entry, texts[entry], colours.paints[entry], frames[entry]))
     w = round(max(right, legend.right) + _MARGIN)
     h = round(max(frame.y for frame in frames.values()) + _HEIGHT + _MARGIN)
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{w}" height="{h}" viewBox="0 0 {w} {h}" '
         f'font-family="Helvetica, Arial, sans-serif" role="img" aria-label="{escape(repr(tree))}">'
     )
-    return "\n".join([opening, *parts, "</svg>", ""])
+    return "\n".join([opening, *elements, "</svg>", ""])
 
 
-def _column_widths(texts: Mapping[Region, Card]) -> list[int]:
+def _column_widths(texts: Mapping[OutlineEntry, Card]) -> list[int]:
     """The cards at one depth are all as wide as the widest."""
-    widest = [_NARROWEST] * (1 + max(region.depth for region in texts))
-    for region, card in texts.items():
-        widest[region.depth] = max(widest[region.depth], round(card.width))
+    widest = [_NARROWEST] * (1 + max(entry.depth for entry in texts))
+    for entry, card in texts.items():
+        widest[entry.depth] = max(widest[entry.depth], round(card.width))
     return [text + 2 * _PAD for text in widest]
 
 
@@ -111,32 +124,31 @@ class _Contour:
     lower: deque[float] = attrs.Factory(deque)
 
 
-def _rows(shown: Outline) -> dict[Region, float]:
-    """Each region's row, by the method of Reingold and Tilford.
+def _rows(shown: Outline) -> dict[OutlineEntry, float]:
+    """Each entry's row, by the method of Reingold and Tilford.
 
     Two subtrees stand as close as their contours allow, and their parent midway between them.
     """
-    contours: dict[Region, _Contour] = {}
-    reach: dict[Region, float] = {}  # from a parent's row to each child's
-    for region in reversed(shown.regions):
-        if not region.children:
-            contours[region] = _Contour()
+    contours: dict[OutlineEntry, _Contour] = {}
+    reach: dict[OutlineEntry, float] = {}  # from a parent's row to each child's
+    for entry in reversed(shown.entries):
+        if not entry.children:
+            contours[entry] = _Contour()
             continue
-        above, below = (contours.pop(child) for child in region.children)
+        above, below = (contours.pop(child) for child in entry.children)
         closing = (a - b for a, b in zip(above.lower, below.upper, strict=False))
-        half = reach[region] = (1 + max(accumulate(closing, initial=0.0))) / 2
+        half = (1 + max(accumulate(closing, initial=0.0))) / 2
+        reach[entry] = half
         above.upper.appendleft(-half)
         above.lower.appendleft(-half)
         below.upper.appendleft(half)
         below.lower.appendleft(half)
-        contours[region] = _Contour(
-            _edge(above.upper, below.upper), _edge(below.lower, above.lower)
-        )
+        contours[entry] = _Contour(_edge(above.upper, below.upper), _edge(below.lower, above.lower))
 
     rows = {shown.root: -min(accumulate(contours[shown.root].upper, initial=0.0))}
-    for region in shown.regions:
-        for child, direction in zip(region.children, (-1, 1), strict=False):
-            rows[child] = rows[region] + direction * reach[region]
+    for entry in shown.entries:
+        for child, direction in zip(entry.children, (-1, 1), strict=False):
+            rows[child] = rows[entry] + direction * reach[entry]
     return rows
 
 
@@ -160,7 +172,10 @@ def _stacked(bands: Iterable[Band], length: float) -> Iterator[tuple[str, float,
 
 
 def _ribbons(
-    parent: Region, total: float, frames: Mapping[Region, _Frame], paints: Mapping[Region, Paint]
+    parent: OutlineEntry,
+    total: float,
+    frames: Mapping[OutlineEntry, _CardFrame],
+    paints: Mapping[OutlineEntry, Paint],
 ) -> Iterator[str]:
     """From a card to its children's, each as wide as its share of the ``total`` weight."""
     shares = [min(child.node.weight / (total or 1), 1) for child in parent.children]
@@ -181,22 +196,23 @@ def _ribbons(
         source += size
 
 
-def _card(region: Region, card: Card, paint: Paint, frame: _Frame) -> str:
-    fill, edge = (_WHITE, _EDGE) if region.children else (tint(paint.colour), paint.colour)
+def _card(entry: OutlineEntry, card: Card, paint: Paint, frame: _CardFrame) -> str:
+    fill = _WHITE if entry.children else tint(paint.colour)
+    edge = _EDGE if entry.children else paint.colour
     bar = frame.width - 2 * _PAD
     bands = _stacked(paint.bands, max(bar * paint.filled, 3))
-    parts = [
+    elements = [
         f"<title>{escape(card.tip)}</title>",
-        _note(region.note, frame.width) if region.note else "",
+        _note(entry.note, frame.width) if entry.note else "",
         _box(0, 0, frame.width, _HEIGHT, fill, f' rx="8" stroke="{edge}" stroke-width="1.25"'),
         _small(_PAD, 18, card.name),
         _headline(34, card.test, card.remark, bold=True),
         _box(_PAD, 42, bar, 6, _TRACK),
         *(_box(_PAD + start, 42, length, 6, colour) for colour, start, length in bands),
-        _headline(65, card.answer, card.share, bold=not region.children),
+        _headline(65, card.answer, card.share, bold=not entry.children),
         _small(frame.width - _PAD, 65, card.rows, ' text-anchor="end"'),
     ]
-    return f'<g transform="translate({frame.x} {frame.y:.1f})">{"".join(parts)}</g>'
+    return f'<g transform="translate({frame.x} {frame.y:.1f})">{"".join(elements)}</g>'
 
 
 def _note(text: str, left: float) -> str:
@@ -210,24 +226,25 @@ def _note(text: str, left: float) -> str:
     )
 
 
-def _legend(keys: Iterable[Key], room: float) -> _Legend:
+def _legend(keys: Iterable[LegendKey], room: float) -> _Legend:
     """The key to the colours, in as many lines as it needs to stay within ``room``."""
-    parts: list[str] = []
+    elements: list[str] = []
     x = float(_MARGIN + _PAD)
     y = _MARGIN
     right = 0.0
     for key in keys:
         meaning = shortened(key.meaning)
         length = width(meaning, SMALL) + 26
-        if parts and x + length > room:
+        if elements and x + length > room:
             x = _MARGIN + _PAD
-            y = y + 20
-        parts += _box(x, y + 9, 10, 10, key.colour, ' rx="3"'), _small(x + 15, y + 18, meaning)
+            y += 20
+        elements.append(_box(x, y + 9, 10, 10, key.colour, ' rx="3"'))
+        elements.append(_small(x + 15, y + 18, meaning))
         x += length
         right = max(right, x)
     border = f' rx="8" stroke="{_EDGE}"'
     panel = _box(_MARGIN, _MARGIN, right - _MARGIN, y - _MARGIN + 28, _WHITE, border)
-    return _Legend(panel + "".join(parts), right, bottom=y + 40)
+    return _Legend(panel + "".join(elements), right, bottom=y + 40)
 
 
 def _box(x: float, y: float, w: float, h: float, fill: str, more: str = "") -> str:

@@ -3,7 +3,7 @@
 import textwrap
 
 from puretree import trampoline
-from puretree.export.drawing.outline import Region, outline
+from puretree.export.drawing.outline import OutlineEntry, outline
 from puretree.export.drawing.palette import colouring, for_drawing, tint
 from puretree.records.schema import Label
 from puretree.records.tree import Tree
@@ -25,15 +25,15 @@ def to_text(tree: Tree, *, max_depth: int | None = None, label: Label | None = N
     shown = outline(tree, max_depth, label)
     lines = []
 
-    def write(region: Region, lead: str, margin: str) -> trampoline.Recursion[None]:
-        """``lead`` goes before the region's own line, and ``margin`` before those under it."""
-        note = f" ... {region.note}" if region.note else ""
-        lines.append(lead + shown.line(region) + note)
-        if region.depth >= _INDENTS:
-            for child in region.children:
+    def write(entry: OutlineEntry, lead: str, margin: str) -> trampoline.Recursion[None]:
+        """``lead`` goes before the entry's own line, and ``margin`` before those under it."""
+        note = f" ... {entry.note}" if entry.note else ""
+        lines.append(lead + shown.line(entry) + note)
+        if entry.depth >= _INDENTS:
+            for child in entry.children:
                 yield write(child, f"{margin}[depth {child.depth}] ", margin)
-        elif region.children:
-            left, right = region.children
+        elif entry.children:
+            left, right = entry.children
             yield write(left, margin + "|-- ", margin + "|   ")
             yield write(right, margin + "`-- ", margin + "    ")
 
@@ -45,19 +45,19 @@ def to_dot(tree: Tree, *, max_depth: int | None = None, label: Label | None = No
     """The tree in Graphviz's DOT language: predictions in boxes, and exact conditions on edges."""
     shown = for_drawing(outline(tree, max_depth, label))
     paints = colouring(shown).paints
-    number = {region: i for i, region in enumerate(shown.regions)}
+    number = {entry: i for i, entry in enumerate(shown.entries)}
     lines = [
         "digraph tree {",
         "  ordering=out;",
         '  node [shape=box, style="rounded,filled", fontname="Helvetica", penwidth=1.5];',
         '  edge [fontname="Helvetica", fontsize=11, color="#8b949e"];',
     ]
-    for region, i in number.items():
-        text = _dot_string(shown.outcome(region), region.note)
-        colour = paints[region].colour
-        fill = "#ffffff" if region.children else tint(colour)
+    for entry, i in number.items():
+        text = _dot_string(shown.outcome(entry), entry.note)
+        colour = paints[entry].colour
+        fill = "#ffffff" if entry.children else tint(colour)
         lines.append(f'  {i} [label={text}, color="{colour}", fillcolor="{fill}"];')
-        for child in region.children:
+        for child in entry.children:
             lines.append(f"  {i} -> {number[child]} [label={_dot_string(str(child.condition))}];")
     return "\n".join([*lines, "}"])
 

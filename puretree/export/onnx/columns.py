@@ -11,6 +11,8 @@ from puretree.records.text import PADDING, unpadded
 from puretree.values import Array, read_only
 
 _UNSEEN = 0  # the code of a level that the model lacks
+_MOST_MASKED_LEVELS = 30
+_FIRST_UNMASKED_CODE = 65
 _MEANINGS = {
     "number": "A number",
     "datetime": "Microseconds since 1970-01-01 00:00",
@@ -28,7 +30,8 @@ def code(level: Label, feature: Feature) -> int:
     onnxruntime tests a set of codes from 1 to 30 by a quick bit mask. Older versions also try that
     for codes up to 64, and go wrong, so a column of more levels counts from 65.
     """
-    return feature.positions[level] + (1 if len(feature.levels) <= 30 else 65)
+    first = 1 if len(feature.levels) <= _MOST_MASKED_LEVELS else _FIRST_UNMASKED_CODE
+    return first + feature.positions[level]
 
 
 def _is_text(feature: Feature) -> bool:
@@ -38,9 +41,10 @@ def _is_text(feature: Feature) -> bool:
 def _marker(word: str, feature: Feature) -> str:
     """``<word>``, in as many brackets as it takes to differ from every level."""
     levels = {unpadded(str(level)) for level in feature.levels}
-    while (word := f"<{word}>") in levels:
-        pass
-    return word
+    marker = f"<{word}>"
+    while marker in levels:
+        marker = f"<{marker}>"
+    return marker
 
 
 def _cells(feature: Feature) -> list[Label]:

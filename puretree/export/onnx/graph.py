@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 IR_VERSION = 10
 OPSETS = (("", 21), ("ai.onnx.ml", 5))
 ML = "ai.onnx.ml"
+_TO_THE_END = 2**62  # as the end of a slice, which ONNX clamps to the length of the axis
 
 
 class Port(NamedTuple):
@@ -33,7 +34,8 @@ class Graph:
     def __init__(self, reserved: Iterable[str]) -> None:
         self._onnx = checks.optional("onnx", "onnx")
         taken = set(reserved)
-        self._names = (name for i in itertools.count() if (name := f"_{i}") not in taken)
+        numbered = (f"_{i}" for i in itertools.count())
+        self._names = (name for name in numbered if name not in taken)
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
 
@@ -68,7 +70,7 @@ class Graph:
         outputs = [next(self._names), next(self._names)]
         pieces = self._node("StringSplit", [guarded], outputs, {"maxsplit": 0})
         trimmed = self.apply("Gather", pieces, self.index(0), axis=1)
-        return self.apply("Slice", trimmed, self.index([1]), self.index([2**62]))
+        return self.apply("Slice", trimmed, self.index([1]), self.index([_TO_THE_END]))
 
     def refuse(self, tensor: str, where: str, message: str) -> str:
         """``tensor``, if ``where`` is false in every row.
@@ -85,9 +87,15 @@ class Graph:
 
     def finish(self, inputs: Sequence[Port], outputs: Sequence[Port]) -> "ModelProto":
         helper = self._onnx.helper
-        ports = list(map(self._declared, inputs)), list(map(self._declared, outputs))
+        graph = helper.make_graph(
+            self._nodes,
+            "puretree",
+            [self._declared(port) for port in inputs],
+            [self._declared(port) for port in outputs],
+            self._constants,
+        )
         model: ModelProto = helper.make_model(
-            helper.make_graph(self._nodes, "puretree", *ports, self._constants),
+            graph,
             ir_version=IR_VERSION,
             opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS],
             producer_name="puretree",

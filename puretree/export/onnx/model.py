@@ -9,7 +9,7 @@ import numpy as np
 from puretree.data.matrix import to_matrix
 from puretree.export.onnx import columns as onnx_columns
 from puretree.export.onnx.graph import Graph, Port
-from puretree.export.onnx.trees import Rows, Summand, sum_of_trees
+from puretree.export.onnx.trees import FeatureMatrix, Summand, sum_of_trees
 from puretree.export.readings import check_all_trees
 from puretree.prediction.flat import Flat, Term, flatten
 from puretree.prediction.predict import as_model
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 PREDICTION = "prediction"
 PROBABILITIES = "probabilities"
 MAX_BYTES = 2_000_000_000  # a protocol buffer holds 2 GiB
+_LARGEST_EXPONENT = 709.0  # exp(710) overflows float64
 
 
 def to_onnx(model: Model) -> "ModelProto":
@@ -42,9 +43,9 @@ def to_onnx(model: Model) -> "ModelProto":
     _check_size(model)
     _check_names(model)
     graph = Graph(reserved=[feature.name for feature in model.features])
-    values = _outputs(model, _rows(model, graph))
+    values = _outputs(model, _input_matrix(model, graph))
     inputs = [onnx_columns.port(feature) for feature in model.features]
-    return graph.finish(inputs, _answers(model, values, graph))
+    return graph.finish(inputs, _output_ports(model, values, graph))
 
 
 def onnx_inputs(model: Model, X: Any) -> dict[str, Array]:
@@ -79,11 +80,14 @@ def _check_size(model: Model) -> None:
 
 
 def _bytes_of(term: Term) -> int:
-    """For each leaf: itself, a branch and its values. For each level in a set: a double."""
-    if isinstance(term.part, Tree):
-        return term.part.n_leaves * (48 + 8 * term.width) + 8 * len(term.part.table.subsets)
-    assert isinstance(term.part, Ensemble)
-    flat = flatten(term.part)
+    """About the size of a term in the file.
+
+    A leaf and its branch take 48 bytes. Each of its values, and each level in a subset, takes 8.
+    """
+    if isinstance(term.member, Tree):
+        return term.member.n_leaves * (48 + 8 * term.width) + 8 * len(term.member.table.subsets)
+    assert isinstance(term.member, Ensemble)
+    flat = flatten(term.member)
     return sum(map(_bytes_of, flat.terms if flat.final is None else (*flat.terms, flat.final)))
 
 
@@ -102,7 +106,7 @@ def _check_names(model: Model) -> None:
             )
 
 
-def _rows(model: Model, graph: Graph) -> Rows:
+def _input_matrix(model: Model, graph: Graph) -> FeatureMatrix:
     """The columns that splits use, side by side."""
     used = tuple(feature for feature in model.features if feature.name in model.columns_used)
     if used:
@@ -113,14 +117,16 @@ def _rows(model: Model, graph: Graph) -> Rows:
         columns = [graph.cast(graph.apply("ConstantOfShape", shape), np.float64)]
     second_axis = graph.index([1])
     upright = [graph.apply("Unsqueeze", column, second_axis) for column in columns]
-    return _rows_of(graph.apply("Concat", *upright, axis=1), used, graph)
+    return _as_matrix(graph.apply("Concat", *upright, axis=1), used, graph)
 
 
-def _rows_of(matrix: str, features: Sequence[Feature], graph: Graph) -> Rows:
-    return Rows(graph, matrix, {feature.name: (j, feature) for j, feature in enumerate(features)})
+def _as_matrix(tensor: str, features: Sequence[Feature], graph: Graph) -> FeatureMatrix:
+    by_name = {feature.name: (j, feature) for j, feature in enumerate(features)}
+    return FeatureMatrix(graph, tensor, by_name)
 
 
-def _answers(model: Model, values: str, graph: Graph) -> list[Port]:
+def _output_ports(model: Model, values: str, graph: Graph) -> list[Port]:
+    """Declare the graph's outputs, given the tensor of probabilities or predicted values."""
     if model.classes is None:
         shape = () if model.outputs == 1 else (model.outputs or 0,)
         if not shape:
@@ -153,13 +159,13 @@ def _class_type(classes: tuple[Label, ...]) -> type:
 # The arithmetic. Every tensor here has the shape (rows, outputs).
 
 
-def _outputs(model: Model, rows: Rows) -> str:
+def _outputs(model: Model, matrix: FeatureMatrix) -> str:
     """Class probabilities, or predicted values."""
     flat = flatten(model)
-    graph = rows.graph
-    scores = _sum_of_terms(flat, rows)
+    graph = matrix.graph
+    scores = _sum_of_terms(flat, matrix)
     if flat.final is not None:
-        return _term(flat.final, _rows_of(scores, stack_features(flat.width), graph))
+        return _term(flat.final, _as_matrix(scores, stack_features(flat.width), graph))
     if flat.divisor is not None:
         return graph.by_constant("Div", scores, flat.divisor)
     if flat.baseline:
@@ -167,46 +173,47 @@ def _outputs(model: Model, rows: Rows) -> str:
     if flat.link == "identity":
         return scores
     if flat.link == "log":
-        return graph.apply("Exp", graph.apply("Min", scores, graph.constant(709.0)))
+        return graph.apply("Exp", graph.apply("Min", scores, graph.constant(_LARGEST_EXPONENT)))
     if flat.link != "softmax":  # log-odds are the softmax's scores, with the first class's at zero
         scores = graph.by_constant("Mul", scores, [0, 1 if flat.link == "logit" else 2])
     return graph.apply("Softmax", scores, axis=1)
 
 
-def _sum_of_terms(flat: Flat, rows: Rows) -> str:
-    graph = rows.graph
+def _sum_of_terms(flat: Flat, matrix: FeatureMatrix) -> str:
+    graph = matrix.graph
     if flat.side_by_side:
-        return graph.apply("Concat", *(_term(term, rows) for term in flat.terms), axis=1)
+        return graph.apply("Concat", *(_term(term, matrix) for term in flat.terms), axis=1)
     if not flat.terms:
-        return sum_of_trees([Summand(Leaf(0.0), lambda zero: zero.repeat(flat.width, 1))], rows)
+        return sum_of_trees([Summand(Leaf(0.0), lambda zero: zero.repeat(flat.width, 1))], matrix)
     if flat.has_whole_leaves:
-        return sum_of_trees(list(map(_summand, flat.terms)), rows)
+        return sum_of_trees(list(map(_summand, flat.terms)), matrix)
     if flat.trees and all(term.width == 1 for term in flat.terms):  # a tree for each score
-        own = [
-            [_summand(term) for term in flat.terms if term.first == k] for k in range(flat.width)
-        ]
-        return graph.apply("Concat", *(sum_of_trees(trees, rows) for trees in own), axis=1)
+        scores = []
+        for k in range(flat.width):
+            trees = [_summand(term) for term in flat.terms if term.first == k]
+            scores.append(sum_of_trees(trees, matrix))
+        return graph.apply("Concat", *scores, axis=1)
     padded = []
     for term in flat.terms:
         zeros = [0, term.first, 0, flat.width - term.first - term.width]  # before, and after
-        padded.append(graph.apply("Pad", _term(term, rows), graph.index(zeros)))
+        padded.append(graph.apply("Pad", _term(term, matrix), graph.index(zeros)))
     return reduce(partial(graph.apply, "Add"), padded)
 
 
 def _summand(term: Term) -> Summand:
-    assert isinstance(term.part, Tree)
-    return Summand(term.part.root, term.adds)
+    assert isinstance(term.member, Tree)
+    return Summand(term.member.root, term.adds)
 
 
-def _term(term: Term, rows: Rows) -> str:
+def _term(term: Term, matrix: FeatureMatrix) -> str:
     """What a term adds. For an inner ensemble, the graph does the work of ``term.adds``."""
-    part = term.part
-    graph = rows.graph
-    if not isinstance(part, Ensemble):
-        return sum_of_trees([_summand(term)], rows)
-    values = _outputs(part, rows)
-    if part.classes is not None and term.classes not in (None, part.classes):
-        alignment = Term(part, classes=term.classes).adds(np.eye(len(part.classes)))
+    member = term.member
+    graph = matrix.graph
+    if not isinstance(member, Ensemble):
+        return sum_of_trees([_summand(term)], matrix)
+    values = _outputs(member, matrix)
+    if member.classes is not None and term.classes not in (None, member.classes):
+        alignment = Term(member, classes=term.classes).adds(np.eye(len(member.classes)))
         values = graph.apply("MatMul", values, graph.constant(alignment))
     if term.votes:
         values = graph.apply(

@@ -18,33 +18,35 @@ from puretree.records.nodes import Branch, IsMissing, Leaf, Node, Split, Subset,
 from puretree.records.schema import Feature, to_number
 from puretree.values import Array
 
+# The operator's numbers for the tests ``x < threshold`` and ``x in set``.
 _BRANCH_LT = 1
 _BRANCH_MEMBER = 6
-_BLOCK = 32  # trees in one operator; the runtime holds a value for each of them and each row
+
+_TREES_PER_OPERATOR = 32  # the runtime holds a value for each of them and each row
 _PIECE_DEPTH = 256  # runtimes load a tree by recursion, which overflows a small stack
 # Older versions of onnxruntime take a root for a leaf if its children's positions are equal, even
 # where one is a leaf's and the other a branch's. Two unused leaves keep the leaves' ahead.
-_SPARE_LEAVES = 2
+_UNUSED_LEAVES = 2
 
 
 @attrs.define
-class Rows:
+class FeatureMatrix:
     """A matrix in a graph, with a column of numbers for each feature."""
 
     graph: Graph
-    matrix: str
+    tensor: str
     features: Mapping[str, tuple[int, Feature]]  # by name, each with its position
     latest_total: str | None = None
 
-    def in_turn(self) -> str:
+    def after_latest_total(self) -> str:
         """The matrix, made to wait for the latest total.
 
         A runtime would otherwise find the leaves of all the trees first, and hold them all.
         """
         if self.latest_total is None:
-            return self.matrix
+            return self.tensor
         count = self.graph.apply("Shape", self.latest_total, start=1, end=2)
-        return self.graph.apply("Slice", self.matrix, self.graph.index([0]), count)
+        return self.graph.apply("Slice", self.tensor, self.graph.index([0]), count)
 
 
 class Summand(NamedTuple):
@@ -54,31 +56,32 @@ class Summand(NamedTuple):
     adds: Callable[[Array], Array]
 
 
-class _Place(NamedTuple):
+class _NodeId(NamedTuple):
     is_leaf: bool
     position: int  # among the leaves, or among the branches
 
 
-class _Branch(NamedTuple):
+class _NumberedBranch(NamedTuple):
     split: Split
-    children: list[_Place]  # the left one, then the right
+    children: list[_NodeId]  # the left one, then the right
 
 
-def sum_of_trees(terms: Sequence[Summand], rows: Rows) -> str:
+def sum_of_trees(terms: Sequence[Summand], matrix: FeatureMatrix) -> str:
     """The terms added up from first to last, with shape ``(rows, outputs)``."""
-    graph = rows.graph
+    graph = matrix.graph
     total = None
-    for start in range(0, len(terms), _BLOCK):
-        values = _leaf_values(terms[start : start + _BLOCK], rows)
+    for start in range(0, len(terms), _TREES_PER_OPERATOR):
+        values = _leaf_values(terms[start : start + _TREES_PER_OPERATOR], matrix)
         if total is not None:
             values = graph.apply("Concat", total, values, axis=0)
         running = graph.apply("CumSum", values, graph.index(0))
-        total = rows.latest_total = graph.apply("Gather", running, graph.index([-1]))
+        total = graph.apply("Gather", running, graph.index([-1]))
+        matrix.latest_total = total
     assert total is not None
     return graph.apply("Squeeze", total, graph.index([0]))
 
 
-def _leaf_values(terms: Sequence[Summand], rows: Rows) -> str:
+def _leaf_values(terms: Sequence[Summand], matrix: FeatureMatrix) -> str:
     """What each tree adds for each row, with shape ``(trees, rows, outputs)``.
 
     A deep tree is cut into pieces, each of which is a tree to the operator. A leaf's label is its
@@ -86,14 +89,14 @@ def _leaf_values(terms: Sequence[Summand], rows: Rows) -> str:
     """
     pieces = list(terms)
     cuts_above = [0] * len(terms)
-    branches: list[_Branch] = []
+    branches: list[_NumberedBranch] = []
     roots = []
     tables = []
-    labels = [0] * _SPARE_LEAVES
-    piece_of_leaf = [0] * _SPARE_LEAVES
-    for i, (root, adds) in enumerate(pieces):  # which grows at each cut
+    labels = [0] * _UNUSED_LEAVES
+    piece_of_leaf = [0] * _UNUSED_LEAVES
+    for i, (root, adds) in enumerate(pieces):  # each cut appends a piece to this list
         if isinstance(root, Leaf):  # a root has to be a branch
-            root = Branch(IsMissing(next(iter(rows.features))), root, root, root.value)
+            root = Branch(IsMissing(next(iter(matrix.features))), root, root, root.value)
         roots.append(len(branches))
         own, ends = _numbered(root, len(branches), len(labels))
         branches += own
@@ -101,22 +104,22 @@ def _leaf_values(terms: Sequence[Summand], rows: Rows) -> str:
         tables.append(adds(np.array([end.value for end in ends]).reshape(len(ends), -1)))
         for end in ends:
             if isinstance(end, Leaf):
-                labels.append(len(labels) - _SPARE_LEAVES)
+                labels.append(len(labels) - _UNUSED_LEAVES)
             else:
                 labels.append(-len(pieces))
                 pieces.append(Summand(end, adds))
                 cuts_above.append(cuts_above[i] + 1)
 
-    graph = rows.graph
+    graph = matrix.graph
     found = graph.apply(
         "TreeEnsemble",
-        rows.in_turn(),
+        matrix.after_latest_total(),
         domain=ML,
         tree_roots=roots,
         n_targets=len(pieces),
         leaf_targetids=piece_of_leaf,
         leaf_weights=np.array(labels, np.float64),
-        **_branch_attributes(branches, rows),
+        **_branch_attributes(branches, matrix),
     )
     reached = graph.apply("Transpose", graph.cast(found, np.int64))
     if max(cuts_above):
@@ -124,21 +127,24 @@ def _leaf_values(terms: Sequence[Summand], rows: Rows) -> str:
     return graph.apply("Gather", graph.constant(np.concatenate(tables)), reached)
 
 
-def _numbered(root: Node, first_branch: int, first_leaf: int) -> tuple[list[_Branch], list[Node]]:
+def _numbered(
+    root: Node, first_branch: int, first_leaf: int
+) -> tuple[list[_NumberedBranch], list[Node]]:
     """A piece's branches, and the leaves and cuts where it ends, in the preorder runtimes want."""
-    branches: list[_Branch] = []
+    branches: list[_NumberedBranch] = []
     ends: list[Node] = []
-    waiting: list[tuple[Node, int, list[_Place]]] = [(root, 0, [])]
+    waiting: list[tuple[Node, int, list[_NodeId]]] = [(root, 0, [])]
     while waiting:
         node, depth, siblings = waiting.pop()
         if isinstance(node, Leaf) or depth == _PIECE_DEPTH:
-            siblings.append(_Place(True, first_leaf + len(ends)))
+            siblings.append(_NodeId(True, first_leaf + len(ends)))
             ends.append(node)
         else:
-            siblings.append(_Place(False, first_branch + len(branches)))
-            children: list[_Place] = []
-            branches.append(_Branch(node.split, children))
-            waiting += (node.right, depth + 1, children), (node.left, depth + 1, children)
+            siblings.append(_NodeId(False, first_branch + len(branches)))
+            children: list[_NodeId] = []
+            branches.append(_NumberedBranch(node.split, children))
+            waiting.append((node.right, depth + 1, children))
+            waiting.append((node.left, depth + 1, children))
     return branches, ends
 
 
@@ -155,7 +161,9 @@ def _across_cuts(labels: str, trees: int, most_cuts: int, graph: Graph) -> str:
     return reached
 
 
-def _branch_attributes(branches: Sequence[_Branch], rows: Rows) -> dict[str, object]:
+def _branch_attributes(
+    branches: Sequence[_NumberedBranch], matrix: FeatureMatrix
+) -> dict[str, object]:
     """The operator's description of the branches, in which "true" is left."""
     modes = []
     thresholds = []
@@ -168,7 +176,7 @@ def _branch_attributes(branches: Sequence[_Branch], rows: Rows) -> dict[str, obj
             case Subset(feature=name, categories=levels) if levels:
                 modes.append(_BRANCH_MEMBER)
                 thresholds.append(0.0)
-                _, feature = rows.features[name]
+                _, feature = matrix.features[name]
                 members += [*sorted(code(level, feature) for level in levels), math.nan]
             case _:  # only missing values can go left
                 modes.append(_BRANCH_LT)
@@ -178,7 +186,7 @@ def _branch_attributes(branches: Sequence[_Branch], rows: Rows) -> dict[str, obj
         "nodes_modes": np.array(modes, np.uint8),
         "nodes_splits": np.array(thresholds, np.float64),
         "membership_values": np.array(members, np.float64) if members else None,
-        "nodes_featureids": [rows.features[b.split.feature][0] for b in branches],
+        "nodes_featureids": [matrix.features[b.split.feature][0] for b in branches],
         "nodes_missing_value_tracks_true": [int(_missing_left(b.split)) for b in branches],
         "nodes_trueleafs": [int(left.is_leaf) for left in lefts],
         "nodes_truenodeids": [left.position for left in lefts],

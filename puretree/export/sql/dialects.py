@@ -15,7 +15,7 @@ from puretree.records.text import PADDING
 Body: TypeAlias = Callable[[Sequence[str]], str]  # SQL, given the SQL that names each value
 
 
-class Named(NamedTuple):
+class NamedValue(NamedTuple):
     """A value to work out once: a double, unless it is text."""
 
     sql: str
@@ -46,18 +46,19 @@ class Dialect:
     read_flag: str | None = None  # for numbers that may be booleans, if those need their own
     read_any: str = "{0}"  # for a column of no known type, which can only be missing or not
     read_stripped: str  # text without its padding
-    # Drivers get a float32 as printed, so 17.4 and not 17.399999618, in up to so many digits.
+    # Drivers read a float32 as the engine prints it, in up to ``printed_digits`` digits: as 17.4,
+    # and not as 17.399999618. This template reads it in the same way.
     read_printed: str | None = None
     printed_digits: int = 9
     named_types: tuple[CellType, ...] = get_args(CellType)  # the cells that ``let`` can name
     names_cells_past: float = 2000  # leaves; in a smaller model each split reads its own
 
     # Expressions.
-    let: Callable[[str, Sequence[Named], Body], str]  # names values, to work each out once
+    let: Callable[[str, Sequence[NamedValue], Body], str]  # names values, to work each out once
     lets_nest: bool = True  # a value that is named may itself name others
     add: str | None = None  # a template that adds a list up in order, if ``+`` is slow
     array: str | None = None  # a template for a constant array of doubles, if there are any
-    for_each: str = ""  # one for the array of ``{0}``, as ``_k`` goes from 1 to ``{1}``
+    for_each: str = ""  # a template for the array of ``{0}``, as ``_k`` goes from 1 to ``{1}``
     least: str = "LEAST"
     greatest: str = "GREATEST"
 
@@ -81,7 +82,7 @@ def _ascii_lower(name: str) -> bytes:
 
 
 def _double(x: float) -> str:
-    """Without an exponent, the digits would be an integer or a decimal."""
+    """A literal with an exponent, without which it would be read as an integer or a decimal."""
     if math.isinf(x):
         return "9e999" if x > 0 else "-9e999"
     digits = repr(x)
@@ -93,8 +94,9 @@ def _lines(items: Iterable[str]) -> str:
 
 
 def _subquery(
-    alias: str, values: Sequence[Named], body: Body, inner: str = "", outer: str = ""
+    alias: str, values: Sequence[NamedValue], body: Body, inner: str = "", outer: str = ""
 ) -> str:
+    """Name values in a subquery. ``inner`` and ``outer`` are clauses that end the two SELECTs."""
     listed = _lines(f"{value.sql} AS v{k}" for k, value in enumerate(values))
     names = [f"{alias}.v{k}" for k in range(len(values))]
     return f"(SELECT {body(names)}\nFROM (SELECT {listed}{inner}) AS {alias}{outer})"
@@ -166,8 +168,8 @@ _READ_STANDARD_TIMES: Mapping[CellType, str] = {
 }
 
 
-def _duckdb_let(alias: str, values: Sequence[Named], body: Body) -> str:
-    """A lambda, since a subquery would become a join, which shuffles the rows."""
+def _duckdb_let(alias: str, values: Sequence[NamedValue], body: Body) -> str:
+    """Name values with a lambda, since a subquery would become a join, which shuffles the rows."""
     fields = _lines(f"'v{k}': {value.sql}" for k, value in enumerate(values))
     names = [f"{alias}['v{k}']" for k in range(len(values))]
     return f"list_transform([{{{fields}}}], lambda {alias}:\n{body(names)})[1]"
@@ -208,14 +210,14 @@ DUCKDB = Dialect(
 
 
 def _postgres_text(text: str) -> str:
-    """Whether a backslash escapes depends on a setting, except after an E."""
+    """A text literal. Whether a backslash escapes depends on a setting, except after an E."""
     if "\\" in text:
         return "E" + _quoted(text.replace("\\", "\\\\"))
     return _quoted(text)
 
 
-def _postgres_let(alias: str, values: Sequence[Named], body: Body) -> str:
-    """Without the OFFSET, the planner would copy each value to every place that names it.
+def _postgres_let(alias: str, values: Sequence[NamedValue], body: Body) -> str:
+    """Name values in a subquery, whose OFFSET stops the planner from inlining each at every use.
 
     At its true cost a large model would be compiled, which takes minutes. So the planner is led
     to spread that cost over a million rows that never come.
@@ -269,8 +271,11 @@ def _mysql_text(text: str) -> str:
     return f"_utf8mb4{_quoted(text)}"
 
 
-def _mysql_let(alias: str, values: Sequence[Named], body: Body) -> str:
-    """Through JSON, since in MariaDB no other table in FROM can see the row. Text goes as hex."""
+def _mysql_let(alias: str, values: Sequence[NamedValue], body: Body) -> str:
+    """Name values with JSON_TABLE, the only table in MariaDB's FROM that can see the outer row.
+
+    Text passes through the JSON in hexadecimal.
+    """
     items = []
     columns = []
     names = []

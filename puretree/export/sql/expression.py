@@ -9,10 +9,10 @@ import numpy as np
 
 from puretree import checks
 from puretree.export.readings import cell_type, cells_of, check_all_trees
-from puretree.export.sql.dialects import DIALECTS, Body, Dialect, Named, add, greatest
+from puretree.export.sql.dialects import DIALECTS, Body, Dialect, NamedValue, add, greatest
 from puretree.export.sql.trees import (
-    Column,
     Predicate,
+    SqlColumn,
     case,
     check_text,
     literal,
@@ -35,6 +35,7 @@ MAX_CLASSES = 200  # of an ensemble; DuckDB's time to find the likeliest grows w
 MAX_NAMED = 1600  # values at a time, since a subquery in PostgreSQL has at most 1,664 columns
 _ENSEMBLE_NESTING = 3  # an ensemble takes as much of a parser's stack as this many levels of CASE
 _EVEN_ODDS = 2.0**-54  # log-odds up to here round to equal probabilities, which is a tie
+_LARGEST_EXPONENT = 709  # exp(710) overflows a double
 
 
 @attrs.frozen
@@ -71,8 +72,12 @@ def to_sql(
     engine = DIALECTS[checks.one_of("dialect", dialect, DIALECTS)]
     check_all_trees(model, "SQL")
     choosing = output is None and model.classes is not None
-    repeats = not engine.lets_nest and (_levels(model) > 1 or flatten(model).final is not None)
-    if (leaves := _leaves(model, choosing, repeats, engine)) > engine.max_leaves:
+    repeats = not engine.lets_nest and (
+        _ensemble_depth(model) > 1 or flatten(model).final is not None
+    )
+
+    leaves = _leaves_written(model, choosing, repeats, engine)
+    if leaves > engine.max_leaves:
         raise _too_large(model, f"{leaves:,} leaves", engine.max_leaves, engine)
     thresholds = sum(len(thresholds_of(model, name)) for name in model.columns_used)
     if leaves * thresholds > engine.max_pairs:
@@ -80,42 +85,45 @@ def to_sql(
         raise _too_large(model, both, int(engine.max_pairs / thresholds), engine)
     _check_names(model.features, engine)
     position = None if choosing else _position(model, output)
-    columns = _columns(model, _owner(table, engine), engine)
+    columns = _columns(model, _table_prefix(table, engine), engine)
 
     # A large model names its numbers and texts, so that each is read and written just once.
-    worth = [f for f in model.features if f.name in columns and cell_type(f) in engine.named_types]
-    named = worth[:MAX_NAMED] if leaves > engine.names_cells_past else []
+    named: list[Feature] = []
+    if leaves > engine.names_cells_past:
+        used = [feature for feature in model.features if feature.name in columns]
+        named = [f for f in used if cell_type(f) in engine.named_types][:MAX_NAMED]
 
     def answer(names: Sequence[str]) -> str:
         pairs = zip(named, names, strict=True)
         known = {f.name: columns[f.name]._replace(sql=name) for f, name in pairs}
-        longest_sum = engine.max_terms // max(_levels(model), 1)
+        longest_sum = engine.max_terms // max(_ensemble_depth(model), 1)
         scope = _Scope(
             engine, _tests(columns | known, engine), engine.max_nesting, longest_sum, repeats
         )
         if position is None:
-            return _choice(model, _class_literals(model, engine), scope)
+            return _predicted_class(model, _class_literals(model, engine), scope)
         return f"({_output(model, position, scope)})"
 
-    cells = [Named(columns[f.name].sql, is_text=cell_type(f) == "text") for f in named]
+    cells = [NamedValue(columns[f.name].sql, is_text=cell_type(f) == "text") for f in named]
     expression = engine.let("known", cells, answer) if cells else answer([])
-    if (size := len(expression.encode())) > engine.max_bytes:
+    size = len(expression.encode())
+    if size > engine.max_bytes:
         raise _too_large(model, f"{size:,} bytes", engine.max_bytes, engine)
     return expression
 
 
-def _columns(model: Model, owner: str, dialect: Dialect) -> dict[str, Column]:
+def _columns(model: Model, prefix: str, dialect: Dialect) -> dict[str, SqlColumn]:
     """How to read each column that a split uses."""
     columns = {}
     for feature in model.features:
         if feature.name in model.columns_used:
-            name = owner + dialect.name(check_text(feature.name))
+            name = prefix + dialect.name(check_text(feature.name))
             cell = read_cell(name, feature, thresholds_of(model, feature.name), dialect)
-            columns[feature.name] = Column(cell, cells_of(feature))
+            columns[feature.name] = SqlColumn(cell, cells_of(feature))
     return columns
 
 
-def _tests(columns: Mapping[str, Column], dialect: Dialect) -> Callable[[Split], Predicate]:
+def _tests(columns: Mapping[str, SqlColumn], dialect: Dialect) -> Callable[[Split], Predicate]:
     return cache(lambda split: predicate(split, columns[split.feature], dialect))
 
 
@@ -123,6 +131,7 @@ def _tests(columns: Mapping[str, Column], dialect: Dialect) -> Callable[[Split],
 
 
 def _position(model: Model, output: Label | None) -> int:
+    """Where the class or the output that the user asked for stands among the model's."""
     choices = list(model.classes or range(model.outputs or 0))
     if output is None and len(choices) == 1:
         return 0
@@ -134,7 +143,7 @@ def _position(model: Model, output: Label | None) -> int:
     return choices.index(output)
 
 
-def _owner(table: str | Sequence[str] | None, dialect: Dialect) -> str:
+def _table_prefix(table: str | Sequence[str] | None, dialect: Dialect) -> str:
     """What goes before each column's name."""
     if table is None:
         return ""
@@ -150,9 +159,8 @@ def _owner(table: str | Sequence[str] | None, dialect: Dialect) -> str:
 def _check_names(features: Sequence[Feature], dialect: Dialect) -> None:
     names: dict[object, str] = {}
     for feature in features:
-        if (
-            twin := names.setdefault(dialect.same_name(feature.name), feature.name)
-        ) != feature.name:
+        twin = names.setdefault(dialect.same_name(feature.name), feature.name)
+        if twin != feature.name:
             raise ValueError(
                 f"The columns {twin!r} and {feature.name!r} differ only in case or past the "
                 f"longest name, so {dialect.engine} takes them as one. Rename one, and refit."
@@ -176,7 +184,7 @@ def _too_large(model: Model, size: str, limit: int, dialect: Dialect) -> ValueEr
     )
 
 
-def _leaves(model: Member, choosing: bool, repeats: bool, dialect: Dialect) -> int:
+def _leaves_written(model: Member, choosing: bool, repeats: bool, dialect: Dialect) -> int:
     """About how many leaves are written out for one output, or for ``choosing`` a class."""
     if isinstance(model, Tree):
         return model.n_leaves
@@ -188,7 +196,8 @@ def _leaves(model: Member, choosing: bool, repeats: bool, dialect: Dialect) -> i
         )
     flat = flatten(model)
     in_all_scores = sum(
-        term.width * _leaves(term.part, term.votes, repeats, dialect) for term in flat.terms
+        term.width * _leaves_written(term.member, term.votes, repeats, dialect)
+        for term in flat.terms
     )
     if flat.link == "softmax" and dialect.array and flat.has_whole_leaves:
         return in_all_scores // flat.width
@@ -196,22 +205,23 @@ def _leaves(model: Member, choosing: bool, repeats: bool, dialect: Dialect) -> i
     if flat.final is None:
         needs_all = choosing or flat.link == "softmax"
         return in_all_scores * uses if needs_all else in_all_scores // flat.width
-    final = _leaves(flat.final.part, False, repeats, dialect)
+    final = _leaves_written(flat.final.member, False, repeats, dialect)
     in_one = final * in_all_scores // flat.width if repeats else final + in_all_scores
     return in_one * flat.final.width * uses if choosing else in_one
 
 
-def _levels(model: Member | None) -> int:
+def _ensemble_depth(model: Member | None) -> int:
     """How many ensembles lie one inside another."""
     if not isinstance(model, Ensemble):
         return 0
-    return 1 + max(map(_levels, (model.final, *(term.part for term in flatten(model).terms))))
+    members = [term.member for term in flatten(model).terms]
+    return 1 + max(map(_ensemble_depth, [model.final, *members]))
 
 
 # The arithmetic.
 
 
-def _choice(model: Member, results: Mapping[Label, str], scope: _Scope) -> str:
+def _predicted_class(model: Member, results: Mapping[Label, str], scope: _Scope) -> str:
     """The result for the likeliest class. A tie goes to the class that ``results`` has first."""
     assert isinstance(model, Tree | Ensemble) and model.classes is not None
     place = {label: k for k, label in enumerate(model.classes)}
@@ -235,7 +245,7 @@ def _choice(model: Member, results: Mapping[Label, str], scope: _Scope) -> str:
         scores = [_output(model, k, scope) for k in order]
     else:
         even = scope.dialect.number(_EVEN_ODDS if order == [0, 1] else -_EVEN_ODDS)
-        scores = [_log_odds(model, scope) if k else even for k in order]
+        scores = [_log_odds(model, scope) if k == 1 else even for k in order]
     if len(scores) == 2:
         return f"CASE WHEN {scores[0]}\n>= {scores[1]}\nTHEN {earlier[0]} ELSE {last} END"
     return _named(scores, of_greatest, scope)
@@ -254,20 +264,24 @@ def _output(model: Member, k: int, scope: _Scope) -> str:
         total = f"({_score(model, k, scope)})"
         return total if flat.divisor is None else f"{total} / {dialect.number(flat.divisor)}"
     if flat.link == "log":
-        return _exp(_score(model, k, scope), dialect, most=709)
+        return _exp(_score(model, k, scope), dialect, most=_LARGEST_EXPONENT)
     if flat.link != "softmax":
-        against = f"({_log_odds(model, scope)}) * {-1 if k else 1}"
+        against = f"({_log_odds(model, scope)}) * {-1 if k == 1 else 1}"
         return f"1 / (1 + {_exp(against, dialect)})"
 
-    def share(scores: Sequence[str]) -> str:
+    def softmax(scores: Sequence[str]) -> str:
         odds = [_exp(f"{score} - {scores[k]}", dialect) for score in scores]
         return f"1 / ({add(dialect, odds, scope.longest_sum)})"
 
-    return _with_scores(model, share, scope)
+    return _with_scores(model, softmax, scope)
 
 
 def _with_scores(model: Ensemble, body: Body, scope: _Scope) -> str:
-    """``body`` of all of a sum's scores. With arrays, a tree is written once and not for each."""
+    """``body`` applied to all of a sum's raw scores.
+
+    Where the engine has arrays, each tree is written once, and not once for each score. It then
+    gives the offset of its leaf in an array of all the leaves' values.
+    """
     flat = flatten(model)
     array = scope.dialect.array
     if array is None or not flat.has_whole_leaves:
@@ -306,21 +320,21 @@ def _score(model: Ensemble, k: int, scope: _Scope) -> str:
 
 def _term(term: Term, k: int, scope: _Scope) -> str:
     """What a term adds to its score ``k``. Classes are matched by label."""
-    part = term.part
+    member = term.member
     number = scope.dialect.number
-    if isinstance(part, Tree):
-        added = term.adds(_leaf_values(part))[:, k]
-        return _tree(part, list(map(number, added.tolist())), scope)
-    assert isinstance(part, Ensemble)
-    if term.classes is not None and part.classes is not None:
+    if isinstance(member, Tree):
+        added = term.adds(_leaf_values(member))[:, k]
+        return _tree(member, list(map(number, added.tolist())), scope)
+    assert isinstance(member, Ensemble)
+    if term.classes is not None and member.classes is not None:
         label = term.classes[k]
-        if label not in part.classes:
+        if label not in member.classes:
             return number(0.0)
         if term.votes:
             ballots = {c: number(term.weight if c == label else 0.0) for c in term.classes}
-            return _choice(part, ballots, scope)
-        k = part.classes.index(label)
-    output = _output(part, k, scope)
+            return _predicted_class(member, ballots, scope)
+        k = member.classes.index(label)
+    output = _output(member, k, scope)
     return output if term.weight == 1 else f"{output} * {number(term.weight)}"
 
 
@@ -332,7 +346,7 @@ def _named(scores: Sequence[str], body: Body, scope: _Scope) -> str:
     """``body`` of the scores, which it may use many times."""
     if scope.repeats:
         return body([f"({score})" for score in scores])
-    return scope.dialect.let("scores", [Named(score) for score in scores], body)
+    return scope.dialect.let("scores", [NamedValue(score) for score in scores], body)
 
 
 def _inside(model: Ensemble, scope: _Scope) -> _Scope:
@@ -346,13 +360,13 @@ def _inside(model: Ensemble, scope: _Scope) -> _Scope:
 
 
 def _log_odds(model: Ensemble, scope: _Scope) -> str:
-    """Of the second class against the first."""
+    """The log-odds of the second class against the first."""
     score = _score(model, 0, scope)
     return f"({score}) * 2" if model.link == "half_logit" else score
 
 
 def _exp(x: str, dialect: Dialect, most: int = 700) -> str:
-    """Bounded, since some engines raise an error where ``EXP`` would overflow or underflow."""
+    """``EXP`` of ``x`` clipped, since some engines raise an error on overflow or underflow."""
     return f"EXP({dialect.least}({dialect.greatest}({x}, -700), {most}))"
 
 
@@ -367,7 +381,7 @@ def _stacked(model: Ensemble, final: Term, k: int, scope: _Scope) -> str:
 
     def output(scores: Sequence[str]) -> str:
         pairs = zip(default_names(width), scores, strict=True)
-        test = _tests({name: Column(score, {}) for name, score in pairs}, scope.dialect)
+        test = _tests({name: SqlColumn(score, {}) for name, score in pairs}, scope.dialect)
         return _term(final, k, attrs.evolve(_inside(model, scope), test=test))
 
     return _named([_score(model, j, scope) for j in range(width)], output, scope)

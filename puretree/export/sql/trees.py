@@ -33,8 +33,8 @@ class Predicate(NamedTuple):
     picks_left: bool
 
 
-class Column(NamedTuple):
-    """The SQL for a cell that has been read, and what that is for each level."""
+class SqlColumn(NamedTuple):
+    """The SQL that reads a column's cell, and the value that it gives for each level."""
 
     sql: str
     cells: Mapping[Label, Label]
@@ -104,15 +104,20 @@ def read_cell(column: str, feature: Feature, thresholds: Array, dialect: Dialect
 
 
 def _come_from_float32(numbers: Array, steps: int) -> bool:
-    """Whether they are round in binary, but not in decimal ``steps`` of the next power of ten.
+    """Whether the numbers look like float32s that were widened exactly, and not read as printed.
+
+    Such a number is round in binary but not in decimal, where round means a whole number of
+    ``steps`` of the next power of ten.
 
     >>> [_come_from_float32(np.array([17.4], kind).astype(float), 10**9) for kind in ("f4", "f8")]
     [True, False]
     """
     sizes = np.abs(numbers)
-    sizes = sizes[(sizes > 1e-38) & (sizes < 1e39)]
-    scaled = np.frexp(sizes)[0] * 2**32, sizes / 10 ** np.ceil(np.log10(sizes)) * steps
-    in_binary, in_decimal = np.isclose(scaled, np.round(scaled), rtol=1e-14, atol=0)
+    sizes = sizes[(sizes > 1e-38) & (sizes < 1e39)]  # the range of a float32
+    binary = np.frexp(sizes)[0] * 2**32
+    decimal = sizes / 10 ** np.ceil(np.log10(sizes)) * steps
+    in_binary = np.isclose(binary, np.round(binary), rtol=1e-14, atol=0)
+    in_decimal = np.isclose(decimal, np.round(decimal), rtol=1e-14, atol=0)
     return bool(np.sum(in_binary & ~in_decimal) > np.sum(~in_binary))
 
 
@@ -128,12 +133,12 @@ def _read_text(column: str, feature: Feature, dialect: Dialect) -> str:
     stripped = dialect.read_stripped.format(column)
     exact = dialect.read["text"].format(column)
     padded = ", ".join(literal(x, dialect) for x in cells_of(feature).values() if is_padded(x))
-    return (
-        f"CASE WHEN {exact} IN ({padded}) THEN {exact} ELSE {stripped} END" if padded else stripped
-    )
+    if not padded:
+        return stripped
+    return f"CASE WHEN {exact} IN ({padded}) THEN {exact} ELSE {stripped} END"
 
 
-def predicate(split: Split, column: Column, dialect: Dialect) -> Predicate:
+def predicate(split: Split, column: SqlColumn, dialect: Dialect) -> Predicate:
     """The test for the side that missing values avoid, since NULL makes no comparison true."""
     x = column.sql
     match split:
@@ -169,7 +174,7 @@ def _first_right(threshold: Point) -> Point:
     return from_number(first, kind_of(threshold))
 
 
-def _level_literals(levels: frozenset[Label], column: Column, dialect: Dialect) -> list[str]:
+def _level_literals(levels: frozenset[Label], column: SqlColumn, dialect: Dialect) -> list[str]:
     """The levels as cells, less the infinite ones if no cell can be."""
     cells = [column.cells[level] for level in in_order(levels)]
     cells = [int(cell) if isinstance(cell, bool) else cell for cell in cells]
@@ -186,14 +191,14 @@ class _When(NamedTuple):
 
 
 @attrs.define
-class _Case:
+class _CaseExpression:
     """The expression for a subtree. Its parent adds to it, since copying would be quadratic."""
 
     otherwise: str
     whens: deque[_When] = attrs.Factory(deque)
     nesting: int = 0
 
-    def tangle(self) -> tuple[int, int]:
+    def complexity(self) -> tuple[int, int]:
         return self.nesting, len(self.whens)
 
     def __str__(self) -> str:
@@ -210,18 +215,19 @@ def case(
 ) -> str:
     """The result of the leaf that a row reaches, in at most ``room`` levels of ``CASE``.
 
-    SQLite's parser overflows at about 15 levels. So the more tangled child of each branch goes on
+    SQLite's parser overflows at about 15 levels. So the more complex child of each branch goes on
     in its parent's list of ``WHEN``s, and only the other one nests. A tree then needs ``2**n``
     leaves to nest ``n`` levels, and past the room that there is, tests are joined by ``AND``.
     """
 
-    def branch(node: Branch, left: _Case, right: _Case) -> _Case:
+    def branch(node: Branch, left: _CaseExpression, right: _CaseExpression) -> _CaseExpression:
         if not left.whens and left == right:
             return left
         test, picks_left = predicate(node.split)
         picked, rest = (left, right) if picks_left else (right, left)
-        if picked.tangle() > rest.tangle():
-            test, picked, rest = f"({test}) IS NOT {true}", rest, picked
+        if picked.complexity() > rest.complexity():
+            test = f"({test}) IS NOT {true}"
+            picked, rest = rest, picked
         if picked.nesting < room:
             rest.whens.appendleft(_When(test, str(picked)))
             rest.nesting = max(rest.nesting, picked.nesting + 1)
@@ -231,4 +237,4 @@ def case(
         return rest
 
     from_the_right = reversed(results)  # as a fold meets the leaves
-    return str(fold(root, lambda _: _Case(next(from_the_right)), branch))
+    return str(fold(root, lambda _: _CaseExpression(next(from_the_right)), branch))
