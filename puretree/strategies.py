@@ -29,6 +29,7 @@ _WEIGHTS = {
 COUNTS = (*[0] * 32, *sorted([1, 2, 3, 4] * 12), *range(5, 50), 100, 300, 1000)
 _FEW = st.integers(0, 3)
 _MANY = st.integers(-100, 100).map(lambda n: n / 10)
+_BYTE_VALUES = 256
 _HUGE = sys.float_info.max
 _EXTREME_CELLS = (
     *(0.0, 1.0, math.nextafter(1, 2), 2.0**53),
@@ -55,19 +56,20 @@ def arrays(values: Sequence[Any], *shape: int) -> st.SearchStrategy[Array]:
     """
     table = floats(values)
     size = math.prod(checks.whole("shape", n, 1) for n in shape)
-    spread = table[np.arange(256) * checks.whole("len(values)", len(table), 1, 256) // 256]
+    count = checks.whole("len(values)", len(table), 1, _BYTE_VALUES)
+    value_of_byte = table[np.arange(_BYTE_VALUES) * count // _BYTE_VALUES]
     drawn = st.binary(min_size=size, max_size=size)
-    return drawn.map(lambda b: floats(spread[np.frombuffer(b, np.uint8).reshape(shape)]))
+    return drawn.map(lambda b: floats(value_of_byte[np.frombuffer(b, np.uint8).reshape(shape)]))
 
 
-def _some(values: Sequence[float], size: int) -> st.SearchStrategy[Array]:
+def _not_all_zero(values: Sequence[float], size: int) -> st.SearchStrategy[Array]:
     """``size`` of the values, not all zero."""
     return arrays(values, size).map(lambda xs: xs if xs.any() else floats([1, *xs[1:]]))
 
 
 def counts(n_classes: int | None = None) -> st.SearchStrategy[Array]:
     """A region's class counts: often zero, never all zero. By default for two to four classes."""
-    return _class_numbers(n_classes).flatmap(partial(_some, COUNTS))
+    return _class_numbers(n_classes).flatmap(partial(_not_all_zero, COUNTS))
 
 
 def proportions(n_classes: int | None = None) -> st.SearchStrategy[Array]:
@@ -82,7 +84,9 @@ def splits(n_classes: int | None = None) -> st.SearchStrategy[tuple[Array, Array
 
 def weights(rows: int, kind: WeightKind = "fractional") -> st.SearchStrategy[Array]:
     """A weight for each row. Unless they are ``"equal"``, some may be zero, but never all."""
-    return _some(_WEIGHTS[checks.one_of("kind", kind, _WEIGHTS)], checks.whole("rows", rows, 1))
+    return _not_all_zero(
+        _WEIGHTS[checks.one_of("kind", kind, _WEIGHTS)], checks.whole("rows", rows, 1)
+    )
 
 
 def datasets(
@@ -120,6 +124,7 @@ def datasets(
         )
     if targets is not None:
         checks.instance("targets", targets, st.SearchStrategy, "Pass one such as st.integers().")
+
     classes: st.SearchStrategy[int | None] = st.none() if regressing else _class_numbers(n_classes)
     if not (classifying or regressing):
         classes |= st.none()
@@ -153,14 +158,16 @@ def datasets(
         if size > len(rows):
             rows += _further_rows(rows, kinds, size - len(rows), draw(st.integers(0, 999)))
         # Shrinking can seldom drop a column's cell from every row at once, but it can drop these.
-        kept = [j for j in range(len(kinds)) if draw(st.integers(0, 7))] or [0]
+        kept = [j for j in range(len(kinds)) if draw(st.integers(0, 7)) > 0]
+        if not kept:
+            kept = [0]
         data = _dataset(rows, {j: kinds[j] for j in kept}, k)
         return draw(_with_copies(data)) if copies else data
 
     return tables()
 
 
-class _Column(NamedTuple):
+class _ColumnKind(NamedTuple):
     cells: tuple[Any, ...]  # the values that a cell may have, simplest first
     order: tuple[str, ...] = ()  # the declared levels of an ordered category
 
@@ -173,21 +180,25 @@ class _Row(NamedTuple):
 
 def _columns(
     max_rows: int, max_levels: int, missing: bool, extreme: bool, ordered: bool
-) -> st.SearchStrategy[_Column]:
+) -> st.SearchStrategy[_ColumnKind]:
     reach = max(100, 3 * max_rows)  # so that most values differ
     tenths = tuple(n / 10 for n in sorted(range(-reach, reach + 1), key=lambda n: abs(n - 0.25)))
     sizes = sorted({min(size, max_levels) for size in (3, 12, max_levels)} - {0})
     categories = [tuple(f"c{i}" for i in range(size)) for size in sizes]
-    kinds = [_Column((0, 1, 2, 3)), _Column(tenths), *map(_Column, categories)]
+    kinds = [_ColumnKind((0, 1, 2, 3)), _ColumnKind(tenths), *map(_ColumnKind, categories)]
     if ordered:  # in an order that sorting wouldn't give, either way round
-        kinds += [_Column(levels, levels[1::2] + levels[::2]) for levels in categories]
+        kinds += [_ColumnKind(levels, levels[1::2] + levels[::2]) for levels in categories]
     if extreme:
-        kinds.append(_Column(_EXTREME_CELLS))
-    gappy = [_Column(cells + (None,) * math.ceil(len(cells) / 3), order) for cells, order in kinds]
-    return st.sampled_from(kinds + gappy if missing else kinds)
+        kinds.append(_ColumnKind(_EXTREME_CELLS))
+    if missing:  # each kind again, with about a quarter of its cells missing
+        kinds += [
+            _ColumnKind(cells + (None,) * math.ceil(len(cells) / 3), order)
+            for cells, order in kinds
+        ]
+    return st.sampled_from(kinds)
 
 
-def _further_rows(drawn: list[_Row], kinds: list[_Column], size: int, seed: int) -> list[_Row]:
+def _further_rows(drawn: list[_Row], kinds: list[_ColumnKind], size: int, seed: int) -> list[_Row]:
     """Rows with fresh cells, each with the target and the weight of a drawn row."""
 
     def picks(stream: int, choices: int) -> Array:
@@ -195,6 +206,7 @@ def _further_rows(drawn: list[_Row], kinds: list[_Column], size: int, seed: int)
 
     positions = [picks(3 + j, len(kind.cells)) for j, kind in enumerate(kinds)]
     cells = ([kind.cells[i] for i in own] for kind, own in zip(kinds, positions, strict=True))
+    # Two targets in three follow the first column, and the rest are picked at random.
     following = positions[0] * len(drawn) // len(kinds[0].cells)
     target_from = np.where(picks(0, 3) > 0, following, picks(1, len(drawn)))
     weight_from = picks(2, len(drawn))
@@ -204,11 +216,12 @@ def _further_rows(drawn: list[_Row], kinds: list[_Column], size: int, seed: int)
     ]
 
 
-def _dataset(rows: list[_Row], kinds: dict[int, _Column], n_classes: int | None) -> pt.Dataset:
+def _dataset(rows: list[_Row], kinds: dict[int, _ColumnKind], n_classes: int | None) -> pt.Dataset:
     if not any(row.weight for row in rows):
         rows = [rows[0]._replace(weight=1.0), *rows[1:]]
-    spare = [_Row(label, 0.0, rows[0].cells) for label in range(n_classes or 0)]  # to name each
-    y, weights, cells = zip(*rows, *spare, strict=True)
+    # A row of no weight declares each class, and is cut off again at the end.
+    placeholders = [_Row(label, 0.0, rows[0].cells) for label in range(n_classes or 0)]
+    y, weights, cells = zip(*rows, *placeholders, strict=True)
     X = {f"x{place}": [row[j] for row in cells] for place, j in enumerate(kinds)}
     orders = {name: kind.order for name, kind in zip(X, kinds.values(), strict=True) if kind.order}
     make = pt.classification if n_classes else pt.regression

@@ -27,20 +27,26 @@ _ONE_COLUMN: list[Signs] = [("any",), ("not negative",), ("positive",)]
 _TWO_COLUMNS: list[Signs] = [("any", "any"), ("any", "positive"), ("not negative", "not negative")]
 
 
-class Accepted(NamedTuple):
+class AcceptedTargets(NamedTuple):
     n_classes: list[int]
     numbers: Signs | None
 
 
-def accepted_targets(criterion: Criterion) -> Accepted:
-    """If it accepts nothing, it is tried on two classes, so that the laws show why."""
+def accepted_targets(criterion: Criterion) -> AcceptedTargets:
+    """The numbers of classes, and the signs of numeric targets, that a criterion accepts.
+
+    If it accepts nothing, it is tried on two classes, so that the laws show why.
+    """
     numbers = None if isinstance(criterion, Impurity) else _first_signs(criterion, _ONE_COLUMN)
     if numbers and row_sums(criterion, np.ones((2, 1))).shape[1] > 2:
-        return Accepted([], numbers)  # its statistics would lie in other columns for other targets
-    if n_classes := _numbers_of_classes(criterion):
-        return Accepted(n_classes, numbers)
-    numbers = numbers or _first_signs(criterion, _TWO_COLUMNS)
-    return Accepted([] if numbers else [2], numbers)
+        # Its statistics would lie in other columns for other targets.
+        return AcceptedTargets([], numbers)
+    n_classes = _numbers_of_classes(criterion)
+    if n_classes:
+        return AcceptedTargets(n_classes, numbers)
+    if numbers is None:
+        numbers = _first_signs(criterion, _TWO_COLUMNS)
+    return AcceptedTargets([] if numbers else [2], numbers)
 
 
 def _numbers_of_classes(criterion: Criterion) -> list[int]:
@@ -68,6 +74,7 @@ def _reads_the_last_class(criterion: Criterion, k: int) -> bool:
 
 
 def _first_signs(criterion: Criterion, choices: list[Signs]) -> Signs | None:
+    """The first of the choices whose example targets the criterion all tells apart."""
     for signs in choices:
         examples = (np.column_stack(y) for y in product(*(_PAIRS[sign] for sign in signs)))
         if all(_tells_apart(criterion, y.astype(float)) for y in examples):
@@ -76,10 +83,12 @@ def _first_signs(criterion: Criterion, choices: list[Signs]) -> Signs | None:
 
 
 def _tells_apart(criterion: Criterion, y: Array) -> bool:
-    if (gains := _gains(criterion, y)) is None:
+    """Whether a split that separates these targets gains more than those that don't."""
+    gains = _gains(criterion, y)
+    if gains is None:
         return False
-    telling, *others = gains
-    return bool(telling > np.max(others) + rounding(criterion.gain, *_splits(criterion, y)))
+    separating, *others = gains
+    return bool(separating > np.max(others) + rounding(criterion.gain, *_splits(criterion, y)))
 
 
 def _gains(criterion: Criterion, y: Array) -> list[float] | None:
@@ -99,4 +108,6 @@ def _splits(criterion: Criterion, y: Array) -> tuple[Array, Array]:
     rows = 64 * row_sums(criterion, y)
     half = rows.sum(axis=0) + rows[0] + rows[-1]
     tilt = rows[0] - rows[-1]
-    return np.array([half + tilt, half, half / 32]), np.array([half - tilt, half, half * 63 / 32])
+    left = np.array([half + tilt, half, half / 32])
+    right = np.array([half - tilt, half, half * 63 / 32])
+    return left, right

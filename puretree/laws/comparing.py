@@ -8,7 +8,8 @@ import numpy as np
 from puretree import seeds
 from puretree.values import Array
 
-_NUDGES = 8
+_NUDGES = 8  # how many times the arguments are perturbed
+_NUDGE_SIZE = 2.0**-44  # relative, so that it changes about the last 8 of a double's 52 bits
 
 
 def require(holds: Any, complaint: str, **shown: Any) -> None:
@@ -16,9 +17,11 @@ def require(holds: Any, complaint: str, **shown: Any) -> None:
     holds = np.asarray(holds)
     if holds.all():
         return
-    row = int(holds.reshape(len(holds), -1).all(axis=1).argmin()) if holds.ndim else ()
-    values = {name: np.asarray(x)[row if np.ndim(x) else ()].tolist() for name, x in shown.items()}
-    raise AssertionError(complaint.format(**values))
+    values = {name: np.asarray(x) for name, x in shown.items()}
+    if holds.ndim:
+        row = int(holds.reshape(len(holds), -1).all(axis=1).argmin())
+        values = {name: np.asarray(x[row]) if x.ndim else x for name, x in values.items()}
+    raise AssertionError(complaint.format(**{name: x.tolist() for name, x in values.items()}))
 
 
 def _copies(arguments: tuple[Any, ...]) -> list[Any]:
@@ -44,7 +47,8 @@ def rounding(function: Callable[..., Any], *batches: Array) -> float:
     """
     answer = call(function, *batches)
     tiled = np.tile(batches, (1, _NUDGES, 1))
-    nudged = tiled * (1 + 2.0**-44 * (seeds.uniform(0, tiled.size).reshape(tiled.shape) - 0.5))
+    noise = seeds.uniform(0, tiled.size).reshape(tiled.shape) - 0.5
+    nudged = tiled * (1 + _NUDGE_SIZE * noise)
     try:
         with np.errstate(all="ignore"):
             moved = call(function, *nudged).reshape(_NUDGES, *answer.shape) - answer

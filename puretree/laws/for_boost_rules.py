@@ -28,7 +28,8 @@ def rule_is_pure(rule: BoostRule, weights: Array, wrong: Array, n_classes: int) 
     """Every round's state is a value that others may hold, and a rerun gives the same model."""
     error = weighted_error(weights, wrong)
     require_repeatable("say", rule.say, error, n_classes)
-    if (say := _say(rule, error, n_classes)) > 0:
+    say = _say(rule, error, n_classes)
+    if say > 0:
         require_unchanged("update", rule.update, weights, wrong, say)
         require_repeatable("update", rule.update, weights, wrong, say)
 
@@ -37,9 +38,10 @@ def better_has_more_say(rule: BoostRule, error: float, n_classes: int) -> None:
     """Otherwise the vote trusts a member more for making more mistakes."""
     errors = error * np.linspace(1 / 16, 1, 16)
     says = np.array([_say(rule, float(e), n_classes) for e in errors])
-    pairs = np.c_[errors[:-1], errors[1:]], np.c_[says[:-1], says[1:]]
+    error_pairs = np.column_stack([errors[:-1], errors[1:]])
+    say_pairs = np.column_stack([says[:-1], says[1:]])
     falls = says[1:] <= np.maximum(says[:-1], 0) * (1 + 1e-9)
-    require(falls, "errors of {errors} get says of {says}", errors=pairs[0], says=pairs[1])
+    require(falls, "errors of {errors} get says of {says}", errors=error_pairs, says=say_pairs)
 
 
 def say_ends_at_chance(rule: BoostRule, error: float, n_classes: int) -> None:

@@ -51,8 +51,8 @@ def _subsets(size: int) -> Array:
     return np.array(sides, dtype=bool).reshape(-1, size)
 
 
-def _divisions(levels: Array, sides: Array | None = None) -> tuple[Array, Array]:
-    """The sums of the left children and of the right, by default of every division."""
+def _child_sums(levels: Array, sides: Array | None = None) -> tuple[Array, Array]:
+    """The sums of the left children and of the right, by default for every split of the levels."""
     sides = _subsets(len(levels)) if sides is None else sides
     return sides @ levels, ~sides @ levels
 
@@ -67,16 +67,19 @@ def _calls(
 ) -> Iterator[tuple[str, Callable[..., Any], tuple[Array, ...]]]:
     """Each function of a criterion, with arguments that growth could give it."""
     criterion = as_record(criterion)
-    children = _divisions(levels)
+    children = _child_sums(levels)
     if isinstance(criterion, Impurity):
         yield "loss", criterion.loss, (means(np.concatenate(children)),)
-    parts = {"statistics": (y,), "gain": children, "proxy": children}
-    if criterion.value is not None and len(leaves := _allowed_children(criterion, *children)):
-        parts["value"] = (leaves,)
+    arguments_of = {"statistics": (y,), "gain": children, "proxy": children}
+    if criterion.value is not None:
+        leaves = _allowed_children(criterion, *children)
+        if len(leaves):
+            arguments_of["value"] = (leaves,)
     if order_key(criterion, levels) is not None:
-        parts["order"] = (levels,)
-    for name, arguments in parts.items():
-        if (function := getattr(criterion, name)) is not None:
+        arguments_of["order"] = (levels,)
+    for name, arguments in arguments_of.items():
+        function = getattr(criterion, name)
+        if function is not None:
             yield name, function, arguments
 
 
@@ -137,7 +140,7 @@ def finite(criterion: CriterionLike, levels: Array, y: Array) -> None:
 def symmetric(criterion: CriterionLike, levels: Array) -> None:
     """Growth scores each split one way round only, and may then swap the children."""
     gain = as_record(criterion).gain
-    (left, right) = _divisions(levels)
+    left, right = _child_sums(levels)
     a = call(gain, left, right)
     b = call(gain, right, left)
     complaint = "the gain of {left} and {right} is {a}, but {b} the other way round"
@@ -147,14 +150,15 @@ def symmetric(criterion: CriterionLike, levels: Array) -> None:
 def order_finds_the_best(criterion: CriterionLike, levels: Array) -> None:
     """Given an order, growth tries only its cuts of a category. Return None where it may fail."""
     criterion = as_record(criterion)
-    if (key := order_key(criterion, levels)) is None:
+    key = order_key(criterion, levels)
+    if key is None:
         return
     rank = np.argsort(np.argsort(key, kind="stable"))
     cuts = rank < np.arange(1, len(levels))[:, None]
-    gains = call(criterion.gain, *_divisions(levels))
+    gains = call(criterion.gain, *_child_sums(levels))
     best = gains.max()
-    cut = call(criterion.gain, *_divisions(levels, cuts)).max()
-    slack = rounding(criterion.gain, *_divisions(levels))
+    cut = call(criterion.gain, *_child_sums(levels, cuts)).max()
+    slack = rounding(criterion.gain, *_child_sums(levels))
     side = np.flatnonzero(_subsets(len(levels))[gains.argmax()]).tolist()
     complaint = f"levels {side} against the rest gain {best}, but the best cut only {cut}"
     require(not max(cut, 0) + slack < best, complaint)
@@ -165,8 +169,8 @@ def shift_invariant(criterion: CriterionLike, levels: Array, shift: float) -> No
     gain = as_record(criterion).gain
     added = shift * np.abs(means(levels)).max(axis=0)
     shifted = levels + np.outer(weight(levels), [0, *added])
-    here = _divisions(levels)
-    there = _divisions(shifted)
+    here = _child_sums(levels)
+    there = _child_sums(shifted)
     a = call(gain, *here)
     b = call(gain, *there)
     complaint = f"adding {added.tolist()} to each row's statistics turns a gain of "
@@ -177,7 +181,7 @@ def shift_invariant(criterion: CriterionLike, levels: Array, shift: float) -> No
 def proxy_agrees(criterion: CriterionLike, levels: Array) -> None:
     """Growth ranks splits by the proxy, so one that the proxy underrates is never taken."""
     criterion = as_record(criterion)
-    children = _divisions(levels)
+    children = _child_sums(levels)
     cheap = criterion.proxy or criterion.gain
     gain = call(criterion.gain, *children)
     proxy = call(cheap, *children)
@@ -198,7 +202,9 @@ def _every_split(data: Dataset) -> Array:
             levels, level = np.unique(x.astype(str), return_inverse=True)
             sides += [*_subsets(len(levels))[:, level]]
         else:
-            sides += [(x < at) | gaps for at in x for gaps in (False, np.isnan(x))]
+            for threshold in x:
+                sides.append(x < threshold)
+                sides.append((x < threshold) | np.isnan(x))  # with missing values on the left
     return np.array([side for side in sides if 0 < side.sum() < len(side)], dtype=bool)
 
 
@@ -212,12 +218,14 @@ def grow_finds_the_best(criterion: CriterionLike, data: Dataset) -> None:
     rows = row_sums(criterion, y[live])
     sides = _every_split(data)
     if not len(sides) or (rows == rows[0]).all():
-        return require(stump.n_leaves == 1, "grow split a region that has no split to take")
+        require(stump.n_leaves == 1, "grow split a region that has no split to take")
+        return
+
     rows = rows * data.weights[live, None]
-    best = call(criterion.gain, *_divisions(rows, sides)).max()
+    best = call(criterion.gain, *_child_sums(rows, sides)).max()
     left = apply(stump, data)[live] == 1
-    taken = call(criterion.gain, *_divisions(rows, left[None]))[0] if left.any() else 0
-    slack = rounding(criterion.gain, *_divisions(rows, sides))
+    taken = call(criterion.gain, *_child_sums(rows, left[None]))[0] if left.any() else 0
+    slack = rounding(criterion.gain, *_child_sums(rows, sides))
     require(taken >= max(best, 0) - slack, f"grow gained {taken}, but the best split gains {best}")
 
 
@@ -228,8 +236,8 @@ def per_unit_weight(criterion: CriterionLike, levels: Array) -> None:
     """
     gain = as_record(criterion).gain
     heavy = 2.0**80 * levels
-    here = _divisions(heavy)
-    there = _divisions(4 * heavy)
+    here = _child_sums(heavy)
+    there = _child_sums(4 * heavy)
     a = call(gain, *here).clip(min=0)
     b = call(gain, *there).clip(min=0)
     slack = rounding(gain, *here) + rounding(gain, *there)
@@ -274,7 +282,8 @@ def strictly_concave(criterion: CriterionLike, p: Array, q: Array) -> None:
 def symmetric_in_classes(criterion: CriterionLike, p: Array) -> None:
     """Otherwise renaming the classes changes the tree."""
     loss = _loss(criterion)
-    renamed = np.array([p, np.roll(p, 1), np.r_[p[1::-1], p[2:]]])  # these generate every order
+    # A rotation and a swap of the first two generate every permutation.
+    renamed = np.array([p, np.roll(p, 1), np.r_[p[1::-1], p[2:]]])
     losses = call(loss, renamed)
     complaint = f"the loss of p is {losses[0]}, but that of {{other}} is {{loss}}"
     same = close(losses, losses[0], rounding(loss, renamed))

@@ -8,38 +8,39 @@ from puretree.laws.comparing import call, require, require_repeatable, require_u
 from puretree.losses.loss import Loss, best_constant, evaluate
 from puretree.values import Array
 
-_STEP = 2.0**-14
+_STEP = 2.0**-14  # of the finite differences that derivatives are compared with
 
 
-def _parts(loss: Loss) -> tuple[str, ...]:
+def _function_names(loss: Loss) -> tuple[str, ...]:
+    """The loss's functions that boosting calls. A line search never reads the Hessian."""
     return ("value", "gradient") if loss.line_search else ("value", "gradient", "hessian")
 
 
-def _at(loss: Loss, part: str, y: Array, scores: Array) -> Array:
-    return call(partial(evaluate, loss, part), y, scores)
+def _at(loss: Loss, name: str, y: Array, scores: Array) -> Array:
+    return call(partial(evaluate, loss, name), y, scores)
 
 
 def loss_is_finite(loss: Loss, y: Array, scores: Array) -> None:
     """A round needs a finite gradient for each score, and a Hessian that is not negative."""
-    for part in _parts(loss):
-        _at(loss, part, y, scores)
+    for name in _function_names(loss):
+        _at(loss, name, y, scores)
 
 
 def loss_is_pure(loss: Loss, y: Array, scores: Array, weights: Array) -> None:
     """Every round uses the same targets and running scores, and a rerun gives the same model."""
     for require_that in (require_unchanged, require_repeatable):
-        for part in _parts(loss):
-            require_that(part, getattr(loss, part), y, scores)
+        for name in _function_names(loss):
+            require_that(name, getattr(loss, name), y, scores)
         if loss.baseline is not None:
             require_that("baseline", loss.baseline, y, weights)
 
 
 def loss_is_pointwise(loss: Loss, y: Array, scores: Array) -> None:
     """Rows are scored in blocks, folds and partitions. If others matter, say pointwise=False."""
-    for part in _parts(loss):
-        alone = _at(loss, part, y[:1], scores[:1])
-        together = _at(loss, part, y, scores)[:1]
-        complaint = part + " is {a} for y={y} alone, but {b} beside other rows"
+    for name in _function_names(loss):
+        alone = _at(loss, name, y[:1], scores[:1])
+        together = _at(loss, name, y, scores)[:1]
+        complaint = name + " is {a} for y={y} alone, but {b} beside other rows"
         require(np.isclose(alone, together, rtol=1e-9, atol=0), complaint, a=alone, b=together, y=y)
 
 
@@ -53,9 +54,12 @@ def _curve(loss: Loss, of: str, y: Array, scores: Array, k: int, offset: float) 
     return each.sum(axis=(1, 2)) if of == "value" else each[:, :, k].diagonal()
 
 
-def _require_derivative(loss: Loss, part: str, of: str, y: Array, scores: Array) -> None:
-    """It must lie among the slopes just either side, which allows any subgradient at a kink."""
-    claimed = _at(loss, part, y, scores)
+def _require_derivative(loss: Loss, name: str, of: str, y: Array, scores: Array) -> None:
+    """Require the function ``name`` to be the derivative of the function ``of``.
+
+    It must lie among the finite differences on either side, which allows any subgradient at a kink.
+    """
+    claimed = _at(loss, name, y, scores)
     offsets = np.array([-1, -2 * _STEP, -_STEP, 0, _STEP, 2 * _STEP, 1])
     for k in range(scores.shape[1]):
         curve = np.array([_curve(loss, of, y, scores, k, offset) for offset in offsets])
@@ -67,7 +71,7 @@ def _require_derivative(loss: Loss, part: str, of: str, y: Array, scores: Array)
         high = slopes[1:-1].max(axis=0)
         require(
             (low - slack <= claimed[:, k]) & (claimed[:, k] <= high + slack),
-            f"{part} {k} is {{a}} for y={{y}} at {{scores}}, but the {of} has slope {{b:.4g}}",
+            f"{name} {k} is {{a}} for y={{y}} at {{scores}}, but the {of} has slope {{b:.4g}}",
             a=claimed[:, k],
             b=(low + high) / 2,
             y=y,

@@ -13,7 +13,7 @@ from puretree.criteria.impurities import Impurity
 from puretree.data.dataset import Dataset, as_dataset, classification
 from puretree.laws.accepted_targets import accepted_targets
 from puretree.laws.for_criteria import row_sums
-from puretree.laws.runner import Case
+from puretree.laws.runner import InputKind
 from puretree.losses import Loss, gamma
 from puretree.strategies import COUNTS, arrays, datasets
 from puretree.values import Array, floats, read_only
@@ -36,7 +36,7 @@ _NUMBERS = {
 }
 _SCORES = (*sorted(range(-4, 5), key=abs) * 10, *np.arange(-4.99, 5, 0.07).round(2))
 _MOST_LEVELS = 7
-_MOSTLY = (0, 1, 1, 1, 1)
+_MOSTLY = (0, 1, 1, 1, 1)  # a mask drawn from these keeps four in five
 _small_tables = partial(
     datasets, min_rows=2, max_rows=12, max_columns=2, weights=("equal", "whole"), extreme=False
 )
@@ -53,7 +53,8 @@ def _class_numbers(n_classes: Classes, default: Iterable[int] = ()) -> list[int]
     if n_classes is None:
         return list(default)
     given = n_classes if isinstance(n_classes, Iterable) else [n_classes]
-    if not (numbers := [checks.whole("n_classes", k, 2) for k in given]):
+    numbers = [checks.whole("n_classes", k, 2) for k in given]
+    if not numbers:
         raise ValueError(f"n_classes={n_classes!r} is empty. Pass at least one number of classes.")
     return numbers
 
@@ -61,7 +62,8 @@ def _class_numbers(n_classes: Classes, default: Iterable[int] = ()) -> list[int]
 def _target(targets: Targets) -> st.SearchStrategy[Any]:
     if isinstance(targets, st.SearchStrategy):
         return targets
-    if isinstance(targets, str) or not isinstance(targets, Iterable) or not (rows := [*targets]):
+    rows = list(targets) if isinstance(targets, Iterable) and not isinstance(targets, str) else []
+    if not rows:
         raise TypeError(
             f"targets={targets!r} gives no targets to draw. Pass a strategy for one row's target, "
             "such as st.integers(0, 9), or a list of example rows."
@@ -73,22 +75,22 @@ def _matrices(target: st.SearchStrategy[Any], rows: int) -> st.SearchStrategy[Ar
     return st.tuples(*[target] * rows).map(lambda drawn: floats(drawn).reshape(rows, -1))
 
 
-def of_criterion(criterion: Criterion, n_classes: Classes, targets: Targets) -> list[Case]:
+def of_criterion(criterion: Criterion, n_classes: Classes, targets: Targets) -> list[InputKind]:
     if isinstance(criterion, Impurity) and targets is not None:
         raise ValueError(
             f"targets= is for numbers, but {criterion.name!r} is an impurity of classes. "
             "Pass n_classes=, or make a pt.Criterion of a gain."
         )
     if n_classes is not None or targets is not None:
-        cases = [Case(_of_classes(criterion, k)) for k in _class_numbers(n_classes)]
-        return cases if targets is None else [*cases, Case(_of_numbers(criterion, targets))]
+        kinds = [InputKind(_of_classes(criterion, k)) for k in _class_numbers(n_classes)]
+        return kinds if targets is None else [*kinds, InputKind(_of_numbers(criterion, targets))]
     classes, signs = accepted_targets(criterion)
-    cases = [Case(_of_classes(criterion, k), _tried_on(f"{k} classes")) for k in classes]
+    kinds = [InputKind(_of_classes(criterion, k), _tried_on(f"{k} classes")) for k in classes]
     if signs:
         target = st.tuples(*(st.sampled_from(_NUMBERS[sign]) for sign in signs))
         note = _tried_on(f"numeric targets of sign ({', '.join(signs)})")
-        cases.append(Case(_of_numbers(criterion, target), note))
-    return cases
+        kinds.append(InputKind(_of_numbers(criterion, target), note))
+    return kinds
 
 
 def _of_classes(criterion: Criterion, k: int) -> Arguments:
@@ -150,41 +152,44 @@ def _proportions(counts: Array) -> Array:
     return floats(counts / counts.sum(axis=1, keepdims=True))
 
 
-def of_sampler(data: Dataset | None) -> list[Case]:
+def of_sampler(data: Dataset | None) -> list[InputKind]:
     """The user's table, or else even and uneven classes, and weights of which some are zero."""
     seed = st.integers(0, 2**32 - 1)
     if data is not None:
-        return [Case({"data": st.just(as_dataset(data)), "seed": seed}, data_code="data")]
+        return [InputKind({"data": st.just(as_dataset(data)), "seed": seed}, data_code="data")]
     note = "It was tried on a made-up table. If it is meant for one of your own, pass data=."
 
-    def case(labels: list[int], weights: list[float]) -> Case:
+    def kind(labels: list[int], weights: list[float]) -> InputKind:
         table = classification({"x0": range(120)}, labels * 20, weights=weights * 24)
         code = f"pt.classification({{'x0': range(120)}}, {labels} * 20, weights={weights} * 24)"
-        return Case({"data": st.just(table), "seed": seed}, note, code)
+        return InputKind({"data": st.just(table), "seed": seed}, note, code)
 
     even = [0, 1, 0, 1, 0, 1]
     uneven = [0, 1, 0, 2, 0, 1]
-    return [case(even, [1] * 5), case(uneven, [1] * 5), case(uneven, [1, 2, 1, 0.5, 0])]
+    return [kind(even, [1] * 5), kind(uneven, [1] * 5), kind(uneven, [1, 2, 1, 0.5, 0])]
 
 
-def of_boost_rule(n_classes: Classes, rows: int | None) -> list[Case]:
+def of_boost_rule(n_classes: Classes, rows: int | None) -> list[InputKind]:
     classes = st.sampled_from(_class_numbers(n_classes, (2, 3, 10)))
     error = st.integers(1, 99).map(lambda n: n / 100) | st.sampled_from([1e-3, 1e-9, 1 - 1e-9])
 
-    def case(size: int) -> Case:
+    def kind(size: int) -> InputKind:
         weights = arrays([*range(1, 21), 1e4], size).map(lambda w: floats(w / w.sum()))
         # The first row is right and the second wrong, so that there is one of each.
         wrong = arrays([0, 0, 1], size).map(lambda marks: read_only([0, 1, *marks[2:]], bool))
-        return Case({"weights": weights, "wrong": wrong, "error": error, "n_classes": classes})
+        return InputKind({"weights": weights, "wrong": wrong, "error": error, "n_classes": classes})
 
-    return [case(size) for size in ((2, 3, 8) if rows is None else [checks.whole("rows", rows, 2)])]
+    sizes = [2, 3, 8] if rows is None else [checks.whole("rows", rows, 2)]
+    return [kind(size) for size in sizes]
 
 
-def of_loss(loss: Loss, n_classes: Classes, targets: Targets) -> list[Case]:
+def of_loss(loss: Loss, n_classes: Classes, targets: Targets) -> list[InputKind]:
     """Every class has a row, and some count is positive, so that a best baseline exists."""
     numeric = loss.link in ("identity", "log")
-    if (n_classes if numeric else targets) is not None:
-        task, option = ("numbers", "n_classes") if numeric else ("classes", "targets")
+    misplaced = n_classes if numeric else targets
+    if misplaced is not None:
+        task = "numbers" if numeric else "classes"
+        option = "n_classes" if numeric else "targets"
         raise ValueError(
             f"{loss!r} has the {loss.link} link, which is for {task}. "
             f"Leave out {option}=, or give the loss another link."
@@ -197,13 +202,13 @@ def of_loss(loss: Loss, n_classes: Classes, targets: Targets) -> list[Case]:
     else:
         ys = [st.just(floats([[0], [1], [0]]))]
 
-    def case(y: st.SearchStrategy[Array]) -> Case:
+    def kind(y: st.SearchStrategy[Array]) -> InputKind:
         scores = y.flatmap(lambda y: arrays(_SCORES, len(y), loss.outputs or y.shape[1]))
         weights = y.flatmap(lambda y: arrays(range(1, 10), len(y)))
         note = _tried_on(f"targets for the {loss.link} link")
-        return Case({"y": y, "scores": scores, "weights": weights}, note)
+        return InputKind({"y": y, "scores": scores, "weights": weights}, note)
 
-    return [case(st.shared(y)) for y in ys]
+    return [kind(st.shared(y)) for y in ys]
 
 
 def _numeric_targets(loss: Loss, targets: Targets) -> list[st.SearchStrategy[Array]]:

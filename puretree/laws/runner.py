@@ -23,7 +23,7 @@ Law: TypeAlias = Callable[..., object]  # (part, **arguments); raises, or return
 P = ParamSpec("P")
 
 
-class Case(NamedTuple):
+class InputKind(NamedTuple):
     """One kind of input: a strategy for each argument that a law may name."""
 
     arguments: Mapping[str, st.SearchStrategy[Any]]
@@ -84,7 +84,8 @@ def check_and_report(
         return Report(suite(*part, **options))
 
     for runner, name, result in ((check, "check", None), (report, "report", Report)):
-        runner.__name__ = runner.__qualname__ = name + suite.__name__
+        runner.__name__ = name + suite.__name__
+        runner.__qualname__ = runner.__name__
         vars(runner)["__signature__"] = inspect.signature(suite).replace(return_annotation=result)
     return check, report
 
@@ -92,7 +93,7 @@ def check_and_report(
 def verdicts(
     part: object,
     laws: Law | Iterable[Law],
-    cases: Sequence[Case],
+    kinds: Sequence[InputKind],
     *,
     seed: int = 0,
     examples: int = 60,
@@ -102,7 +103,9 @@ def verdicts(
     listed = list(laws) if isinstance(laws, Iterable) and not isinstance(laws, str) else [laws]
     if not listed:
         raise ValueError("laws is empty, so nothing would be checked. Pass at least one law.")
-    phases = [hypothesis.Phase.generate, *([hypothesis.Phase.shrink] if shrink else [])]
+    phases = [hypothesis.Phase.generate]
+    if shrink:
+        phases.append(hypothesis.Phase.shrink)
     settings = hypothesis.settings(
         max_examples=checks.whole("examples", examples, 1),
         phases=phases,
@@ -113,7 +116,7 @@ def verdicts(
         verbosity=hypothesis.Verbosity.quiet,
     )
     seed = checks.whole("seed", seed, 0)
-    return (_verdict(law, part, cases, settings, seed) for law in listed)
+    return (_verdict(law, part, kinds, settings, seed) for law in listed)
 
 
 class _Broken(Exception):
@@ -121,19 +124,19 @@ class _Broken(Exception):
 
 
 def _verdict(
-    law: Law, part: object, cases: Sequence[Case], settings: hypothesis.settings, seed: int
+    law: Law, part: object, kinds: Sequence[InputKind], settings: hypothesis.settings, seed: int
 ) -> Verdict:
-    names = _argument_names(law, cases)
+    names = _argument_names(law, kinds)
     failures = []
 
-    def examples_of(case: Case) -> st.SearchStrategy[tuple[Case, tuple[Any, ...]]]:
-        return st.tuples(*(case.arguments[name] for name in names)).map(lambda xs: (case, xs))
+    def examples_of(kind: InputKind) -> st.SearchStrategy[tuple[InputKind, tuple[Any, ...]]]:
+        return st.tuples(*(kind.arguments[name] for name in names)).map(lambda xs: (kind, xs))
 
     @hypothesis.seed(seed)
     @settings
-    @hypothesis.given(st.one_of([examples_of(case) for case in cases]))
-    def search(example: tuple[Case, tuple[Any, ...]]) -> None:
-        case, values = example
+    @hypothesis.given(st.one_of([examples_of(kind) for kind in kinds]))
+    def search(example: tuple[InputKind, tuple[Any, ...]]) -> None:
+        kind, values = example
         arguments = dict(zip(names, values, strict=True))
         try:
             result = law(part, **arguments)
@@ -142,7 +145,7 @@ def _verdict(
         except hypothesis.errors.UnsatisfiedAssumption:
             raise
         except Exception as error:
-            failures.append((case, arguments, error))
+            failures.append((kind, arguments, error))
             raise _Broken from None
 
     name = checks.name_of(law)
@@ -154,20 +157,24 @@ def _verdict(
     return _explained(law, *failures[-1]) if failures else Verdict(name)
 
 
-def _argument_names(law: Law, cases: Sequence[Case]) -> list[str]:
+def _argument_names(law: Law, kinds: Sequence[InputKind]) -> list[str]:
     """The arguments that a law takes after the part."""
     checks.function("laws", law, "such as laws.concave, or a list of them")
     _, *parameters = inspect.signature(law).parameters.values()
     names = [p.name for p in parameters if p.default is p.empty]
-    if unknown := [name for name in names if any(name not in case.arguments for case in cases)]:
+    unknown = [name for name in names if any(name not in kind.arguments for kind in kinds)]
+    if unknown:
         raise ValueError(
             f"The law {checks.name_of(law)!r} takes {unknown[0]!r}, which can't be drawn for this "
-            f"part. Pass laws for its kind, whose arguments are among {list(cases[-1].arguments)}."
+            f"part. Pass laws for its kind, whose arguments are among {list(kinds[-1].arguments)}."
         )
     return names
 
 
-def _explained(law: Law, case: Case, arguments: Mapping[str, Any], error: Exception) -> Verdict:
+def _explained(
+    law: Law, kind: InputKind, arguments: Mapping[str, Any], error: Exception
+) -> Verdict:
+    """The verdict on a broken law, with its counterexample as code."""
     name = checks.name_of(law)
     part = next(iter(inspect.signature(law).parameters))
     prefix = "laws." if str(getattr(law, "__module__", "")).startswith("puretree.laws") else ""
@@ -175,24 +182,25 @@ def _explained(law: Law, case: Case, arguments: Mapping[str, Any], error: Except
         "import numpy as np\nimport puretree as pt\nfrom puretree import laws\n",
         f"{prefix}{name}(",
         f"    {part},",
-        *(f"    {key}={_as_code(value, case)}," for key, value in arguments.items()),
+        *(f"    {key}={_as_code(value, kind)}," for key, value in arguments.items()),
         ")",
     ]
     code = "\n".join(lines)
+
     what = str(error) if isinstance(error, AssertionError) else f"it raised {error!r}"
     why = (inspect.getdoc(law) or "").partition("\n\n")[0]
     paragraphs = [
         f"The law {name} is broken: {what}",
-        why and f"Why it matters: {why}",
-        case.note,
+        f"Why it matters: {why}" if why else "",
+        kind.note,
         f"The smallest counterexample found, with your part as `{part}`:\n\n{code}",
     ]
     return Verdict(name, "\n".join(filter(None, paragraphs)), code)
 
 
-def _as_code(value: object, case: Case) -> str:
+def _as_code(value: object, kind: InputKind) -> str:
     if isinstance(value, Dataset):
-        return case.data_code or _table_as_code(value)
+        return kind.data_code or _table_as_code(value)
     return f"np.array({value.tolist()})" if isinstance(value, np.ndarray) else repr(value)
 
 
@@ -200,7 +208,9 @@ def _table_as_code(data: Dataset) -> str:
     # A class that has no row is kept by one of no weight.
     absent = [label for label in data.classes or () if label not in data.y]
     rows = [*range(len(data)), *[0] * len(absent)]
-    X = {name: [x if x == x else None for x in c[rows].tolist()] for name, c in data.X.items()}
+    X = {}
+    for name, column in data.X.items():
+        X[name] = [x if x == x else None for x in column[rows].tolist()]  # NaN has no literal
     weights = data.weights.tolist() + [0.0] * len(absent)
     task = "regression" if data.classes is None else "classification"
     weighted = f", weights={weights}" if set(weights) != {1} else ""

@@ -42,19 +42,19 @@ BOOST_RULE_LAWS: tuple[Law, ...] = (
 
 def criterion_laws(criterion: CriterionLike) -> tuple[Law, ...]:
     """The laws that growth and pruning rely on for this criterion, its claims included."""
-    part = for_criteria.as_record(criterion)
+    record = for_criteria.as_record(criterion)
     applies: dict[Law, object] = {
-        for_criteria.statistics_are_valid: part.statistics,
+        for_criteria.statistics_are_valid: record.statistics,
         for_criteria.rows_are_independent: True,
         for_criteria.arguments_unchanged: True,
         for_criteria.repeatable: True,
         for_criteria.finite: True,
-        for_criteria.concave: isinstance(part, Impurity),
+        for_criteria.concave: isinstance(record, Impurity),
         for_criteria.symmetric: True,
         for_criteria.per_unit_weight: True,
-        for_criteria.order_finds_the_best: part.order,
-        for_criteria.shift_invariant: part.shift_invariant,
-        for_criteria.proxy_agrees: part.proxy,
+        for_criteria.order_finds_the_best: record.order,
+        for_criteria.shift_invariant: record.shift_invariant,
+        for_criteria.proxy_agrees: record.proxy,
         for_criteria.grow_finds_the_best: True,
     }
     return tuple(law for law, wanted in applies.items() if wanted)
@@ -88,16 +88,16 @@ def _criterion(
     or a list of example rows. With neither, it is tried on the kinds of target that it accepts.
     """
     checks.function("criterion", getattr(criterion, "gain", criterion), "or a pt.Criterion")
-    cases = inputs.of_criterion(for_criteria.as_record(criterion), n_classes, targets)
-    return verdicts(criterion, criterion_laws(criterion) if laws is None else laws, cases, **search)
+    kinds = inputs.of_criterion(for_criteria.as_record(criterion), n_classes, targets)
+    return verdicts(criterion, criterion_laws(criterion) if laws is None else laws, kinds, **search)
 
 
 def _sampler(
     sampler: Sampler, *, data: Dataset | None = None, laws: Laws = None, **search: Any
 ) -> Iterator[Verdict]:
     """Try the laws of a sampler. ``data`` is for one that needs a particular table."""
-    cases = inputs.of_sampler(data)
-    return verdicts(as_sampler(sampler), SAMPLER_LAWS if laws is None else laws, cases, **search)
+    kinds = inputs.of_sampler(data)
+    return verdicts(as_sampler(sampler), SAMPLER_LAWS if laws is None else laws, kinds, **search)
 
 
 def _boost_rule(
@@ -110,8 +110,8 @@ def _boost_rule(
 ) -> Iterator[Verdict]:
     """Try the laws of a boost rule. ``rows`` is for one that holds a number for each row."""
     checks.instance("rule", rule, BoostRule, "Pass a pt.BoostRule(say, update).")
-    cases = inputs.of_boost_rule(n_classes, rows)
-    return verdicts(rule, BOOST_RULE_LAWS if laws is None else laws, cases, **search)
+    kinds = inputs.of_boost_rule(n_classes, rows)
+    return verdicts(rule, BOOST_RULE_LAWS if laws is None else laws, kinds, **search)
 
 
 def _loss(
@@ -124,8 +124,8 @@ def _loss(
 ) -> Iterator[Verdict]:
     """Try the laws of a loss's derivatives and baseline. Targets follow its link by default."""
     defaults = loss_laws(loss)
-    cases = inputs.of_loss(loss, n_classes, targets)
-    return verdicts(loss, defaults if laws is None else laws, cases, **search)
+    kinds = inputs.of_loss(loss, n_classes, targets)
+    return verdicts(loss, defaults if laws is None else laws, kinds, **search)
 
 
 check_criterion, report_criterion = check_and_report(_criterion)
