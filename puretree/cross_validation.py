@@ -16,7 +16,14 @@ from puretree.scoring import MetricLike, check_default_metric, score_outputs, wi
 from puretree.values import Array, Value, floats
 
 _FEWEST_ROWS = 10
-_MEANS = metrics.accuracy, metrics.brier, metrics.log_loss, metrics.mae, metrics.poisson_deviance
+# These score each row by itself, so no fold is too small for them.
+_MEANS_OVER_ROWS = (
+    metrics.accuracy,
+    metrics.brier,
+    metrics.log_loss,
+    metrics.mae,
+    metrics.poisson_deviance,
+)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -55,32 +62,32 @@ def cross_validate(
     workers: Workers = 1,
     progress: checks.Progress = None,
 ) -> CrossValidation:
-    """Fit ``learner`` on the training part of each fold, and score it on the rows held out.
+    """Fit ``learner`` on the training rows of each fold, and score it on the rows held out.
 
     The folds are pairs ``(train, held)``, by default those of ``pt.folds``. If one is too small to
     be scored by itself, there is one score, of all the held-out rows together.
     """
-    parts = folds_of(data, folds, k, seed, groups)
-    judge = with_needs(metric, data.classes, data)
+    fold_rows = folds_of(data, folds, k, seed, groups)
+    scorer = with_needs(metric, data.classes, data)
     learner = as_learner(learner)
 
     def held_outputs(i: int) -> Array:
-        model = learn(learner, rows_at(data, parts[i].train), seeds.derive(seed, i))
+        model = learn(learner, rows_at(data, fold_rows[i].train), seeds.derive(seed, i))
         check_default_metric(model, metric)
-        return aligned(model, data.classes, Query(rows_at(data, parts[i].held), data.features))
+        return aligned(model, data.classes, Query(rows_at(data, fold_rows[i].held), data.features))
 
-    values = run_members(held_outputs, range(len(parts)), workers, progress, "fold")
-    held = [fold.held for fold in parts]
-    if judge not in _MEANS and any(_is_too_small(data.targets[rows]) for rows in held):
+    values = run_members(held_outputs, range(len(fold_rows)), workers, progress, "fold")
+    held = [fold.held for fold in fold_rows]
+    if scorer not in _MEANS_OVER_ROWS and any(_is_too_small(data.targets[rows]) for rows in held):
         held = [np.concatenate(held)]
         values = [np.concatenate(values)]
     scores = [
-        score_outputs(data.classes, own, rows_at(data, rows), judge)
+        score_outputs(data.classes, own, rows_at(data, rows), scorer)
         for own, rows in zip(values, held, strict=True)
     ]
-    return CrossValidation(judge.name, scores)
+    return CrossValidation(scorer.name, scores)
 
 
 def _is_too_small(targets: Array) -> bool:
-    """For a metric that compares rows with each other, as R2 and AUC do."""
+    """Whether a fold is too small or uniform for a metric that compares rows, such as R2 or AUC."""
     return len(targets) < _FEWEST_ROWS or not np.ptp(targets, axis=0).all()

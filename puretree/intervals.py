@@ -54,12 +54,16 @@ def predict_interval(model: Model, held: Dataset, X: Any, coverage: float = 0.9)
     margins = [_conformal_margin(column, calibration, coverage) for column in errors.T]
     predicted = predict(model, X)
     floor = 0 if _is_for_amounts(model) and calibration.targets.min() >= 0 else -np.inf
-    ends = np.maximum(predicted - margins, floor), predicted + margins
-    return read_only(np.stack(ends, axis=-1))
+    lower = np.maximum(predicted - margins, floor)
+    upper = predicted + margins
+    return read_only(np.stack([lower, upper], axis=-1))
 
 
 def _learnt_from(model: Model, data: Dataset) -> bool:
-    """A model that ``combine`` made has no fingerprint, but its members have theirs."""
+    """Whether the model was trained on any of these rows.
+
+    A model that ``combine`` made has no fingerprint, but its members have theirs.
+    """
     if model.fingerprint.hashes:
         return shares_rows(model.fingerprint, [feature.name for feature in model.features], data)
     members = own_members(model.members) if isinstance(model, Ensemble) else []
@@ -90,7 +94,9 @@ def _conformal_margin(errors: Array, held: Dataset, coverage: float) -> float:
             f"as {weights.sum():.4g} of its heaviest. Hold out more rows, or ask for less."
         )
     error = float(errors[order[place]])
-    return error and math.nextafter(error, math.inf)  # its subtraction may have rounded down
+    if error == 0:
+        return error
+    return math.nextafter(error, math.inf)  # the subtraction that gave it may have rounded down
 
 
 def predict_quantiles(model: Model, train: Dataset, X: Any, levels: Any) -> Array:
@@ -113,13 +119,16 @@ def predict_quantiles(model: Model, train: Dataset, X: Any, levels: Any) -> Arra
             f"train has {train.targets.shape[1]} targets, and quantiles are of one. "
             "Pass pt.regression(train, y) with each in turn."
         )
+
     train = rows_at(train, train.y.argsort(kind="stable"))
     trees, shares = zip(*_trees_with_shares(model, 1.0), strict=True)
     roots = np.cumsum([0, *(tree.n_nodes for tree in trees[:-1])], dtype=np.int64)
     is_leaf = np.concatenate([tree.table.kind for tree in trees]) == LEAF
     train_leaves = leaves_in_each_tree(model, query_for(model, train).matrix) + roots[:, None]
-    spare = _effective_rows(train.weights) - 2 * _ENOUGH_NEIGHBOURS  # a tiny table has none
-    enough = min(_ENOUGH_NEIGHBOURS, spare / 4) - _ROUNDING
+
+    # A small table asks for fewer neighbours, and a tiny one for none.
+    surplus = _effective_rows(train.weights) - 2 * _ENOUGH_NEIGHBOURS
+    enough = min(_ENOUGH_NEIGHBOURS, surplus / 4) - _ROUNDING
 
     matrix = query_for(model, X).matrix
     finder = _finder
@@ -133,7 +142,9 @@ def predict_quantiles(model: Model, train: Dataset, X: Any, levels: Any) -> Arra
         stop_if_called_off()
         block = slice(start, start + _ROWS_AT_ONCE)
         rows[block] = find(leaves_in_each_tree(model, matrix[block]).T + roots)
-    if (alone := rows[:, 0] < 0).any():
+
+    alone = rows[:, 0] < 0
+    if alone.any():
         raise ValueError(
             f"No row of train shares a leaf with row {alone.argmax()} of X. "
             "Pass the data that the model was grown on."
@@ -142,7 +153,7 @@ def predict_quantiles(model: Model, train: Dataset, X: Any, levels: Any) -> Arra
 
 
 def _effective_rows(weights: Array) -> float:
-    """How many rows of equal weight would give as steady a mean (Kish)."""
+    """Kish's effective sample size: how many rows of equal weight would give as steady a mean."""
     weights = weights / weights.max()
     return float(weights.sum() ** 2 / (weights**2).sum())
 
@@ -154,7 +165,7 @@ def _finder(
 
     Rows are in the order of their targets, and nodes in preorder through the whole forest.
     """
-    mates = train_leaves.argsort(axis=None, kind="stable") % len(weights)
+    rows_by_leaf = train_leaves.argsort(axis=None, kind="stable") % len(weights)
     in_leaf = np.bincount(train_leaves.ravel().astype(np.intp), minlength=len(is_leaf))
     starts = in_leaf.cumsum() - in_leaf
 
@@ -165,23 +176,31 @@ def _finder(
     branches = np.flatnonzero(~is_leaf)
     sizes = in_leaf.cumsum()[ends - 1] - starts
     parents = np.zeros_like(ends)
-    parents[branches + 1] = parents[ends[branches + 1]] = branches
+    parents[branches + 1] = branches
+    parents[ends[branches + 1]] = branches  # a right child follows its sibling's subtree
 
     def rows_at_levels(nodes: Array, least: int = 0) -> Array:
+        """The weighted quantiles, once each node has climbed to one of at least ``least`` rows."""
         while (is_small := sizes[nodes] < least).any():
             nodes = np.where(is_small, parents[nodes], nodes)
-        rows = mates[spans(starts[nodes], sizes[nodes])]
+        rows = rows_by_leaf[spans(starts[nodes], sizes[nodes])]
         tree = np.arange(len(nodes)).repeat(sizes[nodes])
         given = weights[rows] / np.bincount(tree, weights[rows])[tree] * shares[tree]
         neighbours, which = np.unique(rows[given > 0], return_inverse=True)
         if not len(neighbours):
             return np.full(len(levels), -1)
-        held = np.bincount(which, given[given > 0])
-        if (effective := _effective_rows(held)) < enough and least < len(weights):
+
+        totals = np.bincount(which, given[given > 0])
+        effective = _effective_rows(totals)
+        if effective < enough and least < len(weights):
             return rows_at_levels(nodes, min(max(2 * least, 4), len(weights)))
-        # Of n rows, the one at rank a (n + 1) has a share a of new rows below it (Weibull).
-        wanted = levels + (levels - 0.5) / effective if least else levels
-        found: Array = neighbours[held.cumsum()[:-1].searchsorted(wanted * held.sum())]
+
+        wanted = levels
+        if least > 0:
+            # Weibull's plotting position: of n rows, the one at rank a (n + 1) has a share a of
+            # new rows below it.
+            wanted = levels + (levels - 0.5) / effective
+        found: Array = neighbours[totals.cumsum()[:-1].searchsorted(wanted * totals.sum())]
         return found
 
     return lambda leaves: np.array([rows_at_levels(own) for own in leaves])

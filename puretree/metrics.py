@@ -76,8 +76,8 @@ def _weights(sample_weight: MaybeArray, rows: int) -> Array:
 def _mean(losses: Array, sample_weight: MaybeArray) -> Array:
     """The weighted mean of each column. A row of no weight doesn't count, even if infinite."""
     weights = _weights(sample_weight, len(losses))
-    live = slice(None) if weights.all() else weights > 0
-    return np.asarray(weights[live] @ losses[live] / weights.sum())
+    counted = slice(None) if weights.all() else weights > 0  # a slice saves a copy
+    return np.asarray(weights[counted] @ losses[counted] / weights.sum())
 
 
 def _columns(values: ArrayLike, name: str) -> Array:
@@ -155,13 +155,11 @@ def _auc(
             "Score more rows, or use pt.metrics.log_loss or pt.metrics.brier."
         )
     positives = [1] if p.shape[1] == 2 else present.tolist()
-    return float(
-        np.mean([_chance_of_order(is_of_class[:, k], p[:, k], weights) for k in positives])
-    )
+    return float(np.mean([_binary_auc(is_of_class[:, k], p[:, k], weights) for k in positives]))
 
 
-def _chance_of_order(positive: Array, scores: Array, weights: Array) -> float:
-    """The chance that a positive row scores above a negative one, with a tie as half."""
+def _binary_auc(positive: Array, scores: Array, weights: Array) -> float:
+    """The chance that a positive row scores above a negative one, a tie as half (Mann-Whitney)."""
     _, rank = np.unique(scores, return_inverse=True)
     positives = np.bincount(rank, weights * positive)
     negatives = np.bincount(rank, weights * ~positive)
@@ -202,13 +200,13 @@ def _r2(y: ArrayLike, predicted: ArrayLike, sample_weight: MaybeArray = None) ->
         y = y[weights > 0]
         f = f[weights > 0]
         weights = weights[weights > 0]
-    reach = np.ptp(y, axis=0)
-    unit = np.where(reach > 0, reach, 1)  # in which squares neither overflow nor vanish
+    spread = np.ptp(y, axis=0)
+    unit = np.where(spread > 0, spread, 1)  # in which squares neither overflow nor vanish
     shifted = (y - y[0]) / unit
     variance = _mean((shifted - _mean(shifted, weights)) ** 2, weights)
     with np.errstate(all="ignore"):
         explained = 1 - _mean(((y - f) / unit) ** 2, weights) / variance
-    return float(np.where(reach > 0, explained, (y == f).all(axis=0)).mean())
+    return float(np.where(spread > 0, explained, (y == f).all(axis=0)).mean())
 
 
 def _rmse(y: ArrayLike, predicted: ArrayLike, sample_weight: MaybeArray = None) -> float:

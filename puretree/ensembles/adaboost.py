@@ -81,6 +81,8 @@ def _votes(member: Member, data: Dataset, query: Query) -> Array:
     vote_of_node: Array = member.table.value.argmax(axis=1)
     if not (1 < member.n_nodes <= _FEW_NODES and query.X is data and member.reads(data.features)):
         return vote_of_node.take(leaves_reached(member, query.matrix_for(member.features)))
+
+    # A small tree is evaluated from the leaves up, with each split tested on every row.
     below: list[Array] = []  # the votes of each subtree that still lacks its parent
     for node in reversed(range(member.n_nodes)):
         if member.table.kind[node] == LEAF:
@@ -93,7 +95,7 @@ def _votes(member: Member, data: Dataset, query: Query) -> Array:
     return below.pop()
 
 
-def _stepping(
+def _step_function(
     data: Dataset, learner: Learner, learning_rate: float, rule: BoostRule, seed: int, rounds: int
 ) -> Callable[[BoostState], BoostState | None]:
     """``boost_step`` for about this many ``rounds`` on one data set, checked and set up once."""
@@ -140,8 +142,8 @@ def _say_of_a_perfect_member(state: BoostState, query: Query) -> float:
     """Enough to win every training row by the best say so far. The formula would be infinite."""
     if not state.members:
         return 1.0
-    tally = raw_outputs(state.model, query)
-    shortfall = tally.max(axis=1) - tally[np.arange(len(tally)), state.data.targets]
+    votes = raw_outputs(state.model, query)
+    shortfall = votes.max(axis=1) - votes[np.arange(len(votes)), state.data.targets]
     return float(shortfall[state.data.weights > 0].max()) + max(state.says)
 
 
@@ -156,7 +158,7 @@ def boost_step(
     """One more round, or ``None`` if there is no more to gain."""
     checks.instance("state", state, BoostState, "Start from pt.BoostState(data).")
     reweight(state.data, state.weights)  # refuses weights set by hand that don't fit the rows
-    return _stepping(state.data, learner, learning_rate, rule, seed, rounds=1)(state)
+    return _step_function(state.data, learner, learning_rate, rule, seed, rounds=1)(state)
 
 
 def _rounds(data: Dataset, step: Callable[[BoostState], BoostState | None]) -> Iterator[BoostState]:
@@ -180,7 +182,7 @@ def adaboost_rounds(
     seed: int = 0,
 ) -> Iterator[BoostState]:
     """The state after each round, lazily, for as long as members beat chance."""
-    return _rounds(data, _stepping(data, learner, learning_rate, rule, seed, _USUAL_ROUNDS))
+    return _rounds(data, _step_function(data, learner, learning_rate, rule, seed, _USUAL_ROUNDS))
 
 
 def adaboost(
@@ -201,26 +203,28 @@ def adaboost(
     With ``validation`` data, it keeps the rounds up to the best there by ``metric`` (accuracy),
     and stops looking ``patience`` rounds after it.
     """
-    step = _stepping(data, learner, learning_rate, rule, seed, checks.whole("rounds", rounds, 1))
+    step = _step_function(
+        data, learner, learning_rate, rule, seed, checks.whole("rounds", rounds, 1)
+    )
     if validation is None and metric is not None:
         raise ValueError("metric= judges the rounds on held-out rows. Pass those as validation=.")
-    held_loss = None if validation is None else _held_loss(data, validation, metric)
-    return last_or_best(_rounds(data, step), rounds, held_loss, patience, progress).model
+    validation_loss = None if validation is None else _validation_loss(data, validation, metric)
+    return last_or_best(_rounds(data, step), rounds, validation_loss, patience, progress).model
 
 
-def _held_loss(
+def _validation_loss(
     data: Dataset, validation: Dataset, metric: MetricLike
 ) -> Callable[[BoostState], float]:
-    """The loss on ``validation`` of each state in turn, from a running tally of the votes."""
+    """The loss on ``validation`` of each state in turn, from a running total of the votes."""
     if as_dataset(validation, "validation").classes is None:
         raise ValueError(f"validation is {validation!r}. Make it with pt.classification.")
-    judge = as_metric(metric, data.classes, validation)
+    scorer = as_metric(metric, data.classes, validation)
     query = Query(validation, data.features)
-    tally = np.zeros((len(validation), len(data.classes or ())))
+    votes = np.zeros((len(validation), len(data.classes or ())))
 
     def loss(state: BoostState) -> float:
-        tally[np.arange(len(tally)), _votes(state.members[-1], data, query)] += state.say
-        score = score_outputs(data.classes, tally / sum(state.says), validation, judge)
-        return -score if judge.higher_is_better else score
+        votes[np.arange(len(votes)), _votes(state.members[-1], data, query)] += state.say
+        score = score_outputs(data.classes, votes / sum(state.says), validation, scorer)
+        return -score if scorer.higher_is_better else score
 
     return loss

@@ -23,12 +23,15 @@ from puretree.values import Array
 
 T = TypeVar("T")
 
+_MOST_MIXING_STEPS = 10_000
+
 
 def listed(name: str, items: Iterable[T]) -> list[T]:
     """``items`` as a list, if there are any."""
     if not isinstance(items, Iterable):
         raise TypeError(f"{name}={items!r:.80} is not a list. Pass them together: [first, second].")
-    if not (found := list(items)):
+    found = list(items)
+    if not found:
         raise ValueError(f"{name} is empty, so there is nothing to work with. Pass at least one.")
     return found
 
@@ -58,7 +61,8 @@ def _shared_constraints(members: Sequence[Member], classes: tuple[Label, ...] | 
 def _shared_classes(members: Sequence[Member]) -> tuple[Label, ...] | None:
     """Every class that a member has, or ``None`` if none is a classifier."""
     each = [classes for classes in map(classes_of, members) if classes is not None]
-    if len({frozenset(isinstance(label, str) for label in own) for own in each}) > 1:
+    kinds = {frozenset(isinstance(label, str) for label in own) for own in each}
+    if len(kinds) > 1:
         raise ValueError(
             f"Some members' classes are text and others' are not: {each!r:.100}. "
             "Write the labels the same way in every table."
@@ -84,11 +88,11 @@ def stack(
     members' outputs, side by side, as its columns instead. ``folds`` are pairs ``(train, held)``,
     by default the ``k`` of ``pt.folds``.
     """
-    parts = folds_of(data, folds, k, seed, groups)
+    fold_rows = folds_of(data, folds, k, seed, groups)
     learners = [as_learner(learner, "learners") for learner in listed("learners", learners)]
     final = None if final is None else as_learner(final, "final")
     size = len(learners)
-    rows = np.concatenate([fold.held for fold in parts])
+    rows = np.concatenate([fold.held for fold in fold_rows])
     in_order = rows.argsort(kind="stable")
 
     def member(i: int) -> tuple[Member, Array]:
@@ -96,7 +100,7 @@ def stack(
         learner = learners[i]
         own_seed = seeds.derive(seed, i)
         by_fold = []
-        for train, held in parts:
+        for train, held in fold_rows:
             model = learn(learner, rows_at(data, train), own_seed)
             by_fold.append(aligned(model, data.classes, Query(rows_at(data, held), data.features)))
         return Fit(learner, data, 1)(data.weights, own_seed), np.concatenate(by_fold)[in_order]
@@ -107,6 +111,8 @@ def stack(
         errors = np.array([values - wanted_outputs(held, values) for values in predicted])
         errors *= np.sqrt(held.weights / held.weights.max())[:, None]
         return ensemble_of(data, members, _least_squares_mix(errors.reshape(size, -1)))
+
+    # Only the columns of this data set are kept, so any numbers serve as its targets.
     inputs = regression(np.concatenate(predicted, axis=1), held.weights)
     inputs = attrs.evolve(held, features=inputs.features, columns=inputs.columns, bins=None)
     last = learn(final, inputs, seeds.derive(seed, size))
@@ -116,12 +122,13 @@ def stack(
 def _least_squares_mix(errors: Array) -> Array:
     """Weights, not negative and adding up to 1, that minimise the mixed error's square.
 
-    Each step moves the best amount of weight from the worst member to the best.
+    This is pairwise Frank-Wolfe with an exact line search: each step moves weight from the member
+    with the highest slope to the one with the lowest.
     """
     errors = errors / (np.abs(errors).max() or 1)
     products = np.array([(errors * row).sum(axis=1) for row in errors])
     weights = np.full(len(errors), 1 / len(errors))
-    for _ in range(10_000):
+    for _ in range(_MOST_MIXING_STEPS):
         slope = (products * weights).sum(axis=1)
         best = slope.argmin()
         worst = np.where(weights > 0, slope, -np.inf).argmax()

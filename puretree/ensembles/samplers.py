@@ -19,6 +19,8 @@ from puretree.values import Array, read_only
 Sampler: TypeAlias = Callable[[Dataset, int], Array]
 Draw: TypeAlias = Callable[[int], Array]  # seed -> counts
 
+_THINNING_STREAM = 2  # derives a seed for thinning from a member's, apart from that of its draws
+
 
 def _bootstrap(chances: Array, uniform: Array, size: int) -> Array:
     """One draw for each uniform number, in proportion to ``chances``, whose mean is 1.
@@ -44,8 +46,8 @@ class _BuiltIn(ABC):
     draws_evenly = True  # whatever the weights
 
     @abstractmethod
-    def among(self, data: Dataset, rows: Array) -> Draw:
-        """Counts for these rows, with the work that all seeds share done once."""
+    def prepare(self, data: Dataset, rows: Array) -> Draw:
+        """A function from a seed to these rows' counts. The work that seeds share is done once."""
 
     def __call__(self, data: Dataset, seed: int) -> Array:
         return read_only(Samples(self, as_dataset(data)).counts(checks.whole("seed", seed, 0)))
@@ -64,7 +66,7 @@ class _Bootstrap(_BuiltIn):
     balanced: bool = False
     draws_evenly = False
 
-    def among(self, data: Dataset, rows: Array) -> Draw:
+    def prepare(self, data: Dataset, rows: Array) -> Draw:
         if self.by_class and data.classes is None:
             raise ValueError(f"{data!r} has no classes to sample within. Use pt.bootstrap.")
         labels = data.targets[rows] if self.by_class else np.zeros(len(rows), np.intp)
@@ -73,12 +75,14 @@ class _Bootstrap(_BuiltIn):
         wanted = np.full_like(sizes, sizes.min()) if self.balanced else sizes
         expected = _expected_draws(data.weights[rows[order]])
         ends = sizes.cumsum()
-        if (expected == 1).all():
+
+        if (expected == 1).all():  # equal weights: plain draws of positions within each stratum
             start = (ends - sizes).repeat(wanted)
             size = sizes.repeat(wanted)
             return lambda seed: np.bincount(
                 order[start + seeds.below(seed, len(size), size)], minlength=len(rows)
             )
+
         totals = np.diff(expected.cumsum()[ends - 1], prepend=0)
         chances = expected * (sizes / totals).repeat(sizes)
         draws = wanted if self.balanced else np.rint(totals).clip(1).astype(np.intp)
@@ -98,6 +102,7 @@ class _Bootstrap(_BuiltIn):
 
 
 def _slices(ends: Array) -> list[slice]:
+    """Consecutive slices from 0, with these ends."""
     return list(map(slice, [0, *ends], ends))
 
 
@@ -110,12 +115,12 @@ balanced_bootstrap: Sampler = _Bootstrap("balanced_bootstrap", by_class=True, ba
 class _Subsample(_BuiltIn):
     fraction: float
 
-    def among(self, data: Dataset, rows: Array) -> Draw:
+    def prepare(self, data: Dataset, rows: Array) -> Draw:
         size = max(1, round(self.fraction * len(rows)))
 
         def draw(seed: int) -> Array:
-            luckiest = np.argpartition(seeds.uniform(seed, len(rows)), size - 1)[:size]
-            return np.bincount(luckiest, minlength=len(rows))
+            chosen = np.argpartition(seeds.uniform(seed, len(rows)), size - 1)[:size]
+            return np.bincount(chosen, minlength=len(rows))
 
         return draw
 
@@ -129,7 +134,7 @@ def subsample(fraction: float) -> Sampler:
 class _GroupBootstrap(_BuiltIn):
     groups: Groups = attrs.field(converter=read_groups)
 
-    def among(self, data: Dataset, rows: Array) -> Draw:
+    def prepare(self, data: Dataset, rows: Array) -> Draw:
         present, group = np.unique(group_codes(data, self.groups)[rows], return_inverse=True)
         size = len(present)
         return lambda seed: np.bincount(seeds.below(seed, size, size), minlength=size)[group]
@@ -144,7 +149,7 @@ def group_bootstrap(groups: Any) -> Sampler:
 class _BlockBootstrap(_BuiltIn):
     length: int
 
-    def among(self, data: Dataset, rows: Array) -> Draw:
+    def prepare(self, data: Dataset, rows: Array) -> Draw:
         in_time = data.index[rows].argsort(kind="stable")
         length = checks.whole("length", self.length, 1, len(rows))
         blocks = math.ceil(len(rows) / length)
@@ -182,34 +187,43 @@ class Samples:
     def __init__(self, sampler: Sampler, data: Dataset) -> None:
         as_sampler(sampler)
         self._weights = data.weights
-        self._live = data.weights > 0
-        live = np.flatnonzero(self._live)
-        rows, self._place = live, np.zeros(len(data), np.intp)  # of each row's stand-in, in rows
-        self._place[live] = np.arange(len(live))
-        if (np.diff(data.origin[live]) <= 0).any():
-            _, first, copy_of = np.unique(data.origin[live], return_index=True, return_inverse=True)
-            rows = np.sort(live[first])
-            self._place[live] = first.argsort().argsort()[copy_of]
+        self._has_weight = data.weights > 0
+
+        # The sampler draws among ``rows``. Each row's stand-in is at ``_place`` among those.
+        weighted = np.flatnonzero(self._has_weight)
+        rows = weighted
+        self._place = np.zeros(len(data), np.intp)
+        self._place[weighted] = np.arange(len(weighted))
+        origin = data.origin[weighted]
+        if (np.diff(origin) <= 0).any():  # some rows may be copies of others
+            _, first, copy_of = np.unique(origin, return_index=True, return_inverse=True)
+            rows = np.sort(weighted[first])
+            self._place[weighted] = first.argsort().argsort()[copy_of]
             data = with_weights(data, np.bincount(rows[self._place], data.weights, len(data)))
-        self._kept = None
+
+        self._kept = None  # each row's chance of surviving thinning, if there is any
         self.is_built_in = isinstance(sampler, _BuiltIn)
         if isinstance(sampler, _BuiltIn):
-            self._draw = sampler.among(data, rows)
+            self._draw = sampler.prepare(data, rows)
             if sampler.draws_evenly and data.classes is not None:
                 self._kept = _chances_of_being_kept(data.targets[rows], data.weights[rows])
         else:
             self._draw = lambda seed: _checked_counts(sampler, data, seed)[rows]
 
     def counts(self, seed: int) -> Array:
+        """How often each row of the data set is in the bag of this seed."""
         counts = self._draw(seed)
-        return counts if len(counts) == len(self._place) else counts[self._place] * self._live
+        if len(counts) == len(self._place):
+            return counts
+        spread: Array = counts[self._place] * self._has_weight
+        return spread
 
     def weights(self, counts: Array, seed: int) -> Array:
         """The rows' weights for the member that drew these counts from this seed."""
         weights: Array = self._weights * counts
         if self._kept is None:
             return weights
-        is_kept = seeds.uniform(seeds.derive(seed, 2), len(self._kept)) < self._kept
+        is_kept = seeds.uniform(seeds.derive(seed, _THINNING_STREAM), len(self._kept)) < self._kept
         thinned: Array = weights * (is_kept / self._kept)[self._place]
         return thinned if thinned.any() else weights
 

@@ -82,7 +82,8 @@ def bias_variance(
         fit = Fit(learner, data, members)
         samples = None if sampler is None else Samples(sampler, data)
         found = []
-        for own in (seeds.derive(seed, i, member) for member in range(members)):
+        for member in range(members):
+            own = seeds.derive(seed, i, member)
             weights = samples.weights(samples.counts(own), own) if samples else data.weights
             found.append(aligned(fit(weights, seeds.derive(own, 1)), truth.classes, query))
         return np.array(found)
@@ -92,7 +93,10 @@ def bias_variance(
 
 
 def _decomposed(outputs: Array, truth: Dataset, sizes: tuple[int, ...]) -> BiasVariance:
-    """From ``outputs[set, member, row, output]``. Half of the members estimate, half observe."""
+    """The bias-variance decomposition of ``outputs[set, member, row, output]``.
+
+    Half of the members give the estimates, and the other half the observed variances.
+    """
     y = wanted_outputs(truth, outputs)
     sets = len(outputs)
     m = outputs.shape[1] // 2
@@ -107,8 +111,8 @@ def _decomposed(outputs: Array, truth: Dataset, sizes: tuple[int, ...]) -> BiasV
         return over_inputs(members.mean(axis=1).var(axis=0, ddof=1))
 
     def observed_for(size: int) -> float:
-        teams = [others[:, start : start + size] for start in range(0, m - size + 1, size)]
-        return float(np.mean([across_sets(team) for team in teams]))
+        ensembles = [others[:, start : start + size] for start in range(0, m - size + 1, size)]
+        return float(np.mean([across_sets(ensemble) for ensemble in ensembles]))
 
     # The law of total variance: what members of one training set share, and what they don't.
     within = over_inputs(sample.var(axis=1, ddof=1).mean(axis=0))
