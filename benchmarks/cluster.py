@@ -24,7 +24,7 @@ from distributed import Client, LocalCluster, wait
 from workloads import smooth
 
 import puretree as pt
-from puretree.partitioned.parts import Shards
+from puretree.partitioned.shards import ActorShards
 
 ROUNDS, ROWS, PARTITIONS = 100, 4_000_000, 20
 MEMORY_LIMIT, WIDE_COLUMNS, WIDE_PARTITION, WIDE_ROUNDS = 1_500_000_000, 100, 100_000, 10
@@ -95,7 +95,7 @@ def memory(scale):
 
 def watched(title, frame, **options):
     """The model and its seconds. It prints what each round costs."""
-    sent, traffic, starts = Shards._sent, Counter(), []
+    sent, traffic, starts = ActorShards._send, Counter(), []
 
     def counted(shards, calls):
         answers = sent(shards, calls)
@@ -107,7 +107,7 @@ def watched(title, frame, **options):
             starts.append(time.perf_counter())
             yield i
 
-    with mock.patch.object(Shards, "_sent", counted):
+    with mock.patch.object(ActorShards, "_send", counted):
         model, seconds = timed(boost, frame, progress=clocked, **options)
     print(
         f"{len(frame):>9,} rows, {title}: {seconds:.1f} s. A round takes "

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import puretree as pt
 from puretree import losses, strategies
-from puretree.data.tally import bucketed
+from puretree.data.sketch import bucketed
 from tests.toys import table
 
 tables = partial(strategies.datasets, min_rows=2, extreme=False, ordered=True)
@@ -118,7 +118,7 @@ def test_shrunk_trees_and_further_rounds_keep_their_constraints(seed, way, stren
 
 
 @given(st.lists(st.floats(allow_nan=False, width=32), min_size=1), st.integers(2, 9), st.data())
-def test_the_tallies_of_parts_add_up_to_that_of_the_whole(values, most, draws):
+def test_the_sketches_of_parts_add_up_to_that_of_the_whole(values, most, draws):
     parts = np.split(values, sorted(draws.draw(st.lists(st.integers(0, len(values)), max_size=3))))
     whole, buckets = bucketed(np.array(values), most)
     added = reduce(operator.add, [bucketed(part, most)[0] for part in parts])

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import puretree as pt
-from puretree.partitioned import dealing
+from puretree.partitioned import holdouts
 
 ROLES = {"weights": "w", "categorical": ["code"], "ordered": {"grade": ["low", "mid", "high"]}}
 quickly = partial(settings, deadline=None, derandomize=True, database=None)
@@ -83,7 +83,7 @@ def test_the_data_set_is_that_of_one_machine(pair):
 def test_holdout_holds_the_same_rows(pair, fraction, seed, run_rows):
     whole, parts = (partial(pt.holdout, data, fraction, seed=seed) for data in pair)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(dealing, "RUN_ROWS", max(run_rows, len(pair[0]) // 8))
+        patch.setattr(holdouts, "BUCKET_ROWS", max(run_rows, len(pair[0]) // 8))
         for found, wanted in zip(parts(), whole(), strict=True):
             assert len(found) == len(wanted)
             assert_same_rows(found.compute(), wanted)

@@ -107,7 +107,7 @@ def test_both_layers_agree_on_many_columns_of_each_kind(classes):
 def test_threads_that_share_the_rows_give_the_same_model(problem, options, workers, rounds):
     data, loss = problem
     options |= {"loss": loss, "rounds": rounds, "patience": 1}
-    with mock.patch("puretree.boosting.runs._WORTH_A_THREAD", 1):
+    with mock.patch("puretree.boosting.booster._CELLS_WORTH_A_THREAD", 1):
         shared = on("numba", lambda: pt.gradient_boost(data, workers=workers, **options))
     assert shared == on("numba", lambda: pt.gradient_boost(data, **options))
 

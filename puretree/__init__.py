@@ -2,10 +2,10 @@
 
 from puretree import boosting, losses, metrics, plot
 from puretree._engine.loading import compile_engine
-from puretree.boosting.fitting import gradient_rounds
-from puretree.boosting.round import gradient_step
+from puretree.boosting.fitting import gradient_boost, gradient_rounds
 from puretree.boosting.shrinking import shrink
 from puretree.boosting.state import GradientState
+from puretree.boosting.step import gradient_step
 from puretree.criteria.criterion import Criterion
 from puretree.criteria.impurities import entropy, from_impurity, gini, misclassification, split_gain
 from puretree.criteria.newton import newton
@@ -13,14 +13,14 @@ from puretree.criteria.regression import poisson, squared_error
 from puretree.cross_validation import cross_validate
 from puretree.data.binning import binned
 from puretree.data.dataset import Dataset, reweight, select, take
-from puretree.data.folds import folds, forward_folds
+from puretree.datasets import classification, regression
 from puretree.ensembles.adaboost import (
     BoostState,
     adaboost,
     adaboost_rounds,
     boost_step,
 )
-from puretree.ensembles.bagging import out_of_bag
+from puretree.ensembles.bagging import bag, out_of_bag, random_forest
 from puretree.ensembles.boost_rules import BoostRule, samme, weighted_error
 from puretree.ensembles.combining import combine, stack
 from puretree.ensembles.samplers import (
@@ -32,11 +32,13 @@ from puretree.ensembles.samplers import (
     subsample,
 )
 from puretree.ensembles.variance import bias_variance, variance_of_mean
+from puretree.evaluation.scores import score, staged_scores
 from puretree.export.drawing.svg import to_svg
 from puretree.export.drawing.text import to_dot, to_text
 from puretree.export.onnx.model import onnx_inputs, to_onnx
 from puretree.export.sql.expression import to_sql
 from puretree.growth import best_split, grow
+from puretree.holding_out import folds, forward_folds, holdout
 from puretree.importing.light_gbm import from_lightgbm
 from puretree.importing.scikit_learn import from_sklearn
 from puretree.importing.xg_boost import from_xgboost
@@ -46,19 +48,7 @@ from puretree.inspection.rules import explain, rules
 from puretree.inspection.shapley import shap_values
 from puretree.intervals import predict_interval, predict_quantiles
 from puretree.losses import Loss
-from puretree.partitioned.calls import (
-    bag,
-    classification,
-    decision_function,
-    gradient_boost,
-    holdout,
-    predict,
-    predict_proba,
-    random_forest,
-    regression,
-    score,
-)
-from puretree.prediction.predict import apply
+from puretree.prediction.predict import apply, decision_function, predict, predict_proba
 from puretree.pruning.complexity import best_alpha, prune_at, pruning_path
 from puretree.pruning.refit import refit
 from puretree.pruning.validation import prune
@@ -67,7 +57,6 @@ from puretree.records.ensemble import Ensemble
 from puretree.records.nodes import Branch, IsMissing, Leaf, Subset, Threshold
 from puretree.records.schema import Feature
 from puretree.records.tree import Tree, fold, nodes
-from puretree.scoring import staged_scores
 from puretree.splitting.planting import from_root
 from puretree.splitting.splits import goes_left
 from puretree.splitting.steps import branch, gain, leaf, partition

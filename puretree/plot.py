@@ -8,6 +8,7 @@ import numpy as np
 from puretree import checks
 from puretree.data.dataset import Dataset
 from puretree.ensembles.variance import BiasVariance, variance_of_mean
+from puretree.evaluation.scores import score, staged_scores
 from puretree.export.drawing.outline import shortened
 from puretree.export.drawing.palette import GREY, HUES, RAMP
 from puretree.inspection.dependence import PartialDependence
@@ -20,9 +21,7 @@ from puretree.records.schema import Feature, Label
 from puretree.records.tree import Tree
 from puretree.scoring import (
     MetricLike,
-    judge_of,
-    score,
-    staged_scores,
+    metric_for,
 )
 from puretree.values import Array
 
@@ -54,7 +53,7 @@ def pruning_path(tree: Tree, held: Dataset | None = None, *, metric: MetricLike 
         figure, axes = _chart("leaves", "alpha")
         axes.plot(leaves, alphas, "o-", color=_BLUE, markersize=4, drawstyle="steps-post")
     else:
-        metric = judge_of(tree, held, metric)
+        metric = metric_for(tree, held, metric)
         tried = _thinned_range(len(alphas)) - 1
         alphas = alphas[tried]
         leaves = leaves[tried]
@@ -75,7 +74,7 @@ def pruning_path(tree: Tree, held: Dataset | None = None, *, metric: MetricLike 
 
 def score_by_size(model: Ensemble, held: Dataset, *, metric: MetricLike = None) -> "Figure":
     """What ``pt.staged_scores`` gives: the score of the first members, against their number."""
-    metric = judge_of(model, held, metric)
+    metric = metric_for(model, held, metric)
     scores = staged_scores(model, held, metric)
     figure, axes = _chart("members", _literal(metric.name))
     axes.plot(range(1, len(scores) + 1), scores, "o-" if len(scores) <= _POINTS else "-", c=_BLUE)

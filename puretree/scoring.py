@@ -1,4 +1,4 @@
-"""Judging a model on a data set."""
+"""Applying a metric to a model's outputs, in the form that the metric needs."""
 
 import inspect
 import math
@@ -9,15 +9,13 @@ import attrs
 import numpy as np
 
 from puretree import metrics, seeds
-from puretree.data.dataset import Dataset, as_dataset, take
+from puretree.data.dataset import Dataset, as_dataset, rows_with_weight
 from puretree.metrics import Metric
-from puretree.prediction.flat import flatten
-from puretree.prediction.outputs import contribution, finished, outputs
-from puretree.prediction.predict import answers, as_model, query_for
+from puretree.prediction.predict import answers, as_model
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.schema import Label, in_order, label_array
 from puretree.records.tree import Tree
-from puretree.values import Array, floats
+from puretree.values import Array
 
 MetricLike: TypeAlias = Metric | Callable[..., float] | None
 Classes: TypeAlias = tuple[Label, ...] | None
@@ -26,53 +24,13 @@ Classes: TypeAlias = tuple[Label, ...] | None
 _PROBABILITY_PARAMETERS = ("y_score", "y_proba", "y_prob", "probabilities")
 
 
-def score(model: Model, data: Dataset, *, metric: MetricLike = None) -> float:
-    """The model's weighted accuracy or R2 on a data set, or another ``metric``.
-
-    That is one of ``pt.metrics``, or a function of ``(y, predicted)`` such as scikit-learn's.
-    A function is also given ``sample_weight=`` when the rows' weights differ.
-    """
-    check_task(model, data)
-    check_default_metric(model, metric)
-    return score_outputs(model.classes, outputs(model, query_for(model, data)), data, metric)
-
-
-def staged_scores(model: Ensemble, data: Dataset, metric: MetricLike = None) -> Array:
-    """The ``score`` of ``model[:1]``, ``model[:2]`` and so on, with each member asked just once.
-
-    A mean or a vote scores NaN for as long as its members have no weight.
-
-    >>> from puretree import combine, grow, regression
-    >>> data = regression([[0], [1]], [0, 2])
-    >>> staged_scores(combine([grow(data, max_depth=0), grow(data)]), data).tolist()
-    [0.0, 0.75]
-    """
-    check_task(model, data)
-    if not isinstance(model, Ensemble) or (flat := flatten(model)).side_by_side:
-        raise ValueError(f"{model!r} is not a sum, a mean or a vote of members. Use pt.score.")
-    check_default_metric(model, metric)
-    metric = with_needs(metric, model.classes, data)
-    query = query_for(model, data)
-    total = np.zeros((len(data), 1))
-    scores = []
-    for size, (member, weight) in enumerate(zip(model, model.weights, strict=True), 1):
-        total = total + weight * contribution(model, member, query)
-        if flat.divisor is not None:
-            flat = attrs.evolve(flat, divisor=sum(model.weights[:size]))
-        if flat.divisor == 0:
-            scores.append(math.nan)
-        else:
-            scores.append(score_outputs(model.classes, finished(flat, total), data, metric))
-    return floats(scores)
-
-
 def score_outputs(
     classes: Classes, values: Array, data: Dataset, metric: MetricLike = None
 ) -> float:
     """``score`` for outputs that are already at hand: a column for each class or target."""
     if not data.weights.all():
         values = values[data.weights > 0]
-        data = _weighted_rows(data)
+        data = rows_with_weight(data)
     metric = with_needs(metric, classes, data)
     options = {"sample_weight": data.weights} if np.ptp(data.weights) else {}
     if classes is None:
@@ -97,7 +55,7 @@ def as_metric(
     A plain function is tried out here, so call this once and pass the result to ``score_outputs``.
     ``width`` is how many numbers the model predicts.
     """
-    data = _weighted_rows(data)
+    data = rows_with_weight(data)
     metric = with_needs(metric, classes, data)
     if metric.higher_is_better is not None:
         return metric
@@ -109,7 +67,7 @@ def as_metric(
     return attrs.evolve(metric, higher_is_better=_rises_with_quality(metric, classes, data))
 
 
-def judge_of(model: Model, data: Dataset, metric: MetricLike) -> Metric:
+def metric_for(model: Model, data: Dataset, metric: MetricLike) -> Metric:
     """``as_metric`` for a fitted model, after the checks of ``score``."""
     check_task(model, data)
     check_default_metric(model, metric)
@@ -175,10 +133,6 @@ def wanted_outputs(data: Dataset, values: Array) -> Array:
     return y
 
 
-def _weighted_rows(data: Dataset) -> Dataset:
-    return data if data.weights.all() else take(data, data.weights > 0)
-
-
 def _parameters(function: Callable[..., float]) -> Mapping[str, inspect.Parameter]:
     try:
         return inspect.signature(function).parameters
@@ -220,7 +174,7 @@ def with_needs(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
             )
         return metric
     of_labels = Metric(metric, needs="labels")
-    first, second, *_ = *_parameters(metric), None, None
+    first, second = [*_parameters(metric), None, None][:2]
     if first == "estimator":
         raise TypeError(
             f"metric={metric!r:.80} is a scorer, which takes an estimator. Pass the metric "
@@ -230,7 +184,7 @@ def with_needs(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
         return Metric(metric, needs="values")
     if second in _PROBABILITY_PARAMETERS:
         return Metric(metric, needs="probabilities")
-    data = _weighted_rows(data)
+    data = rows_with_weight(data)
     if _tells_probabilities_apart(of_labels, data):
         raise ValueError(
             f"The metric {of_labels.name!r} seems to be for probabilities, and on predicted labels "

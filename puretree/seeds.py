@@ -36,6 +36,13 @@ def below(seed: int, size: int, bound: int | Array) -> Array:
     return draws.astype(np.intp)
 
 
+def raw_draws(seed: int, size: int, start: int = 0) -> Array:
+    """Draws of 64 bits. ``start`` skips so many, for a later stretch of the same stream."""
+    stream = _stream(seed)
+    stream.advance(start)
+    return stream.random_raw(size)
+
+
 def permutation(seed: int, size: int) -> Array:
     """0, ..., size - 1 in random order."""
-    return np.argsort(_stream(seed).random_raw(size), kind="stable")
+    return np.argsort(raw_draws(seed, size), kind="stable")

@@ -1,4 +1,4 @@
-"""How many threads ``workers=`` asks for, and sharing one job's parts among them.
+"""How many threads ``workers=`` asks for, and the one pool in which they run.
 
 Ctrl-C can land just after the calling thread takes the lock of a future or a condition, which then
 stays taken. So that thread meets the others only at a ``SimpleQueue``, which has no such lock.
@@ -6,8 +6,9 @@ stays taken. So that thread meets the others only at a ``SimpleQueue``, which ha
 
 import os
 import weakref
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from contextvars import copy_context
+from functools import cached_property, partial
 from numbers import Integral
 from queue import SimpleQueue
 from threading import Thread
@@ -21,7 +22,8 @@ def local_count(workers: Any) -> int:
     remedy = "Pass 1 or more, or -1 for all cores."
     if isinstance(workers, bool) or not isinstance(workers, Integral):
         raise TypeError(f"workers={workers!r} is not a number of workers. {remedy}")
-    if (count := int(workers)) < 1 and count != -1:
+    count = int(workers)
+    if count < 1 and count != -1:
         raise ValueError(f"workers={workers!r} is out of range. {remedy}")
     if count > 0:
         return count
@@ -43,25 +45,29 @@ class Threads:
             Thread(target=_serve, args=[jobs], daemon=True).start()
         return jobs
 
-    def map(self, task: Callable[[int], T], parts: int) -> list[T]:
-        """``task(0), ..., task(parts - 1)``."""
-        waiting = iter(range(parts))
+    def map(self, function: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
+        """As the built-in ``map``. Each thread takes the next call that is waiting."""
+        size = len(arguments[0])
+        if self.count == 1 or size == 1:
+            return list(map(function, *arguments))
+        waiting = iter(range(size))
         found: dict[int, T] = {}
 
         def work() -> None:
-            for part in waiting:
-                found[part] = task(part)
+            for i in waiting:
+                found[i] = function(*[each[i] for each in arguments])
 
-        replies: list[SimpleQueue[Any]] = [SimpleQueue() for _ in range(1, min(self.count, parts))]
+        replies: list[SimpleQueue[Any]] = [SimpleQueue() for _ in range(1, min(self.count, size))]
         try:
             for reply in replies:
-                self._jobs.put((work, reply))
+                # The context carries ``interrupts.called_off`` to the other thread.
+                self._jobs.put((partial(copy_context().run, work), reply))
             work()
             for reply in replies:
                 unless_failed(reply.get())
         finally:
             list(waiting)  # so that after an error no more are begun
-        return [found[part] for part in range(parts)]
+        return [found[i] for i in range(size)]
 
 
 def _serve(jobs: SimpleQueue[Any]) -> None:

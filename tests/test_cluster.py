@@ -10,6 +10,7 @@ import pytest
 
 import puretree as pt
 from puretree._engine.loading import is_compiled
+from puretree.partitioned.shards import ActorShards
 
 PATIENCE = 120  # seconds that only a hang would use up
 
@@ -83,23 +84,25 @@ def test_workers_names_the_client(started, table):
 
 
 def test_a_killed_worker_changes_nothing_and_is_used_again_when_it_is_back(client, table):
-    from puretree.boosting.shards import Shard
+    from puretree.boosting.engine_booster import TrainingShard
 
     whole, parts = both(table)
     victim, seen = psutil.Process(client.cluster.workers[0].pid), []
-    total, counts = pt.partitioned.parts.Shards.total, iter(range(10**6))
+    reduce, counts = ActorShards.reduce, iter(range(10**6))
 
-    def killing(shards, function, *arguments):
-        if function is Shard.count and next(counts) == 20:  # in the middle of a tree
+    def killing(shards, function, *arguments, **options):
+        if (
+            function is TrainingShard.build_histograms and next(counts) == 20
+        ):  # in the middle of a tree
             victim.kill()
-        return total(shards, function, *arguments)
+        return reduce(shards, function, *arguments, **options)
 
     def progress(rounds):
         waiting = at_round(8, lambda: client.wait_for_workers(2, PATIENCE))
         return at_round(12, lambda: seen.extend(actors(client).values()))(waiting(rounds))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pt.partitioned.parts.Shards, "total", killing)
+        patch.setattr(ActorShards, "reduce", killing)
         model = pt.gradient_boost(parts, rounds=14, progress=progress)
     assert not victim.is_running() and seen == [1, 1]
     assert model == pt.gradient_boost(whole, rounds=14)

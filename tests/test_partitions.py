@@ -13,7 +13,8 @@ import pytest
 from sklearn.metrics import f1_score, median_absolute_error
 
 import puretree as pt
-from puretree.partitioned import dealing, schema, scores
+from puretree.evaluation import on_partitions
+from puretree.partitioned import bags, schema
 
 
 @pytest.fixture(autouse=True)
@@ -200,7 +201,7 @@ def test_any_metric_scores_a_table_up_to_a_limit(table, frame, monkeypatch):
     for make, metric in [(pt.classification, f1_score), (pt.regression, median_absolute_error)]:
         model, data = pt.grow(make(table, "y"), max_depth=1), make(frame, "y")
         assert pt.score(model, data, metric=metric) == metric(table.y, pt.predict(model, table))
-    monkeypatch.setattr(scores, "MAX_GATHERED", 1000)
+    monkeypatch.setattr(on_partitions, "MAX_GATHERED", 1000)
     with pytest.raises(
         ValueError, match=r"'median_absolute_error' needs all 1,200 .* Score a sample"
     ):
@@ -209,7 +210,7 @@ def test_any_metric_scores_a_table_up_to_a_limit(table, frame, monkeypatch):
 
 
 def test_a_forest_of_sorted_partitions_learns_from_mixed_rows(table, monkeypatch):
-    monkeypatch.setattr(dealing, "PILE_CELLS", 1)
+    monkeypatch.setattr(bags, "SAMPLE_CELLS", 1)
     ordered = table[:900].sort_values(["y", "kind"], ignore_index=True)
     data, seen = pt.classification(dd.from_pandas(ordered, npartitions=6), "y"), []
 

@@ -25,7 +25,7 @@ def test_on_one_thread(name):
 
 @pytest.mark.parametrize("name", fits.NAMES)
 def test_on_two_threads(name, monkeypatch):
-    monkeypatch.setattr("puretree.boosting.runs._WORTH_A_THREAD", 1)
+    monkeypatch.setattr("puretree.boosting.booster._CELLS_WORTH_A_THREAD", 1)
     assert_as_recorded(name, fits.fit(name, workers=2))
 
 

@@ -20,7 +20,7 @@ from sklearn.utils.estimator_checks import (
 
 import puretree as pt
 from puretree import sklearn as sk
-from puretree.boosting.recipe import Recipe
+from puretree.boosting.parameters import Parameters
 from puretree.splitting.options import Options
 
 LEARNERS = {
@@ -183,7 +183,7 @@ def test_padded_labels_keep_scikit_learns_order_of_classes(kind, dtype):
 
 
 @pytest.mark.parametrize(
-    ("kind", "record"), [(sk.TreeRegressor, Options), (sk.GradientBoostClassifier, Recipe)]
+    ("kind", "record"), [(sk.TreeRegressor, Options), (sk.GradientBoostClassifier, Parameters)]
 )
 def test_every_option_is_a_parameter_with_the_same_default(kind, record):
     options = attrs.asdict(record(), filter=attrs.filters.exclude("monotone", "seed"))

@@ -402,7 +402,7 @@ pool = ThreadPoolExecutor(2)
 for call in (
     lambda: run_members(task, range(4), 2, None),
     lambda: run_members(task, range(4), pool, None),
-    lambda: Threads(3).map(task, 3),
+    lambda: Threads(3).map(task, range(3)),
 ):
     call()
     print(next(step for step in itertools.count() if not interrupted(step, call)) > 10)
@@ -424,11 +424,11 @@ def test_threads_share_many_parts_with_the_caller_pass_on_errors_and_end_when_dr
         both.wait()
         return part, threading.current_thread()
 
-    parts, ran_on = zip(*threads.map(task, 6), strict=True)
+    parts, ran_on = zip(*threads.map(task, range(6)), strict=True)
     assert parts == tuple(range(6))
     (other,) = set(ran_on) - {threading.current_thread()}
     with pytest.raises(ZeroDivisionError):
-        threads.map(lambda part: 1 / (task(part)[1] is not other), 2)
+        threads.map(lambda part: 1 / (task(part)[1] is not other), range(2))
     threads = None
     gc.collect()
     wait_until(lambda: not other.is_alive())

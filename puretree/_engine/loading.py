@@ -57,6 +57,12 @@ def is_compiled(task: str, seconds: float) -> bool:
     return _spent[task] == _LOADED
 
 
+def needs_engine(task: str, job: str, remedy: str) -> None:
+    """Load the kernels for a job that NumPy can't do in their place."""
+    if not is_compiled(task, _WORTH_COMPILING):
+        raise ValueError(f"{job} needs the compiled engine. {remedy}")
+
+
 def compile_engine() -> None:
     """Compile every kernel and cache it on disk, as in an image build, so that no job waits.
 

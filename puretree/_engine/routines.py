@@ -47,3 +47,8 @@ def inlined(function: F) -> F:
     """A helper that always becomes part of its caller, where constant arguments simplify it."""
     unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(F, numba.njit(**unwrapped, **_INLINED)(function))
+
+
+def routines_in(package: str) -> list[Routine]:
+    """Those that a package has declared so far, each after those that it calls."""
+    return [each for each in ROUTINES if each.run.__module__.startswith(f"{package}.")]

@@ -1,5 +1,10 @@
-"""Gradient boosting, and the parts of its round, for ``gradient_step``."""
+"""Gradient boosting, and the parts of its round, for ``gradient_step``.
 
-from puretree.boosting.round import draw_rows, find_splits, fit_tree, fit_values
+``fitting.py`` has the loop over rounds, and ``round.py`` defines one round.
+"""
 
-__all__ = ["draw_rows", "find_splits", "fit_tree", "fit_values"]
+from puretree.boosting.coarse_view import coarsen
+from puretree.boosting.round import draw_rows, find_splits, fit_values
+from puretree.boosting.step import fit_tree
+
+__all__ = ["coarsen", "draw_rows", "find_splits", "fit_tree", "fit_values"]

@@ -1,37 +1,42 @@
-"""``gradient_boost``: rounds in a loop, and held-out rows to say how many."""
+"""``gradient_boost``: a loop over rounds, and held-out rows to say how many."""
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
+from contextlib import ExitStack
 from itertools import count, islice
 from typing import Any, Unpack
 
+import numpy as np
+
 from puretree import checks
-from puretree._engine.loading import is_compiled
-from puretree.boosting.judging import Plan, Stopping, judge_of, one_run
-from puretree.boosting.parts import Local, is_partitioned
-from puretree.boosting.recipe import Recipe, RecipeOptions, recipe_of
-from puretree.boosting.rows import Judge
-from puretree.boosting.runs import Run, runs_of
-from puretree.boosting.setting import FOLDS, Setting, seconds_in_numpy, set_up
-from puretree.data.dataset import Dataset, as_dataset
+from puretree.boosting.booster import Booster, new_booster, uses_engine
+from puretree.boosting.parameters import ParameterKeywords, Parameters, parameters_of
+from puretree.boosting.problem import Problem, set_up
+from puretree.boosting.rows import BinnedRows
+from puretree.boosting.validation import (
+    FOLDS,
+    check_ways_to_stop,
+    fold_masks,
+    validation_rows,
+    validations,
+)
+from puretree.data.dataset import Dataset
 from puretree.data.folds import Folds
-from puretree.data.tally import to_bits
-from puretree.ensembles.stopping import last_or_best
+from puretree.data.sketch import to_bits
+from puretree.ensembles.stopping import EarlyStopping
 from puretree.interrupts import stop_if_called_off
+from puretree.partitioned.shards import shards_of, threads_or_client
 from puretree.records.ensemble import Ensemble
-from puretree.records.features import gathered, only_used
-from puretree.records.tree import Tree
 from puretree.scoring import MetricLike
 from puretree.splitting.options import takes_options
-from puretree.threads import Threads
-from puretree.values import changed
+from puretree.threads import ONE_THREAD, Threads
 
 _LONGEST_WAY = 100  # the most rounds times the learning rate, unless the user says how many
 _USUAL_ROUNDS = 100  # for judging whether the engine is worth loading
+_LOSS_BITS = 40  # so that the order in which shards were added up can't choose the round
 
 
-@takes_options(Recipe)
+@takes_options(Parameters)
 def gradient_boost(
     data: Dataset,
     *,
@@ -42,9 +47,9 @@ def gradient_boost(
     groups: Any = None,
     metric: MetricLike = None,
     patience: int | None = None,
-    workers: int = 1,
+    workers: Any = 1,
     progress: checks.Progress = None,
-    **options: Unpack[RecipeOptions],
+    **options: Unpack[ParameterKeywords],
 ) -> Ensemble:
     """A baseline, or the model ``start``, plus small trees that each take a step down ``loss``.
 
@@ -53,90 +58,113 @@ def gradient_boost(
     folds. With ``validation`` data, or with ``rounds`` alone, there is one run on all the rows.
 
     The loss defaults to that of ``start``, or else to squared, logistic or softmax. Each tree
-    draws a ``subsample`` of the rows and ``max_cuts`` ranges of each column, and each split draws
+    draws a ``subsample`` of the rows and ``max_cuts`` bins of each column, and each split draws
     ``max_features`` of the columns. Each value is ``shrink`` rows' worth nearer to its parent's.
     """
-    recipe, threads = recipe_of(gradient_boost, options), Threads(workers)
-    stopping = Stopping(data, rounds, validation, folds, groups, metric)
-    compiled = _uses_engine(data, validation, trees=rounds or _USUAL_ROUNDS * FOLDS)
-    keeps_data = metric is not None or not compiled
-    setting, rows = set_up(data, recipe, start, keeps_data, stopping.deals_folds)
+    parameters = parameters_of(gradient_boost, options)
+    has_own_folds = folds is not None or groups is not None
+    check_ways_to_stop(data, rounds, validation, has_own_folds, metric)
+    with ExitStack() as cleanup:
+        threads = cleanup.enter_context(threads_or_client(workers, data))
+        shards = cleanup.enter_context(shards_of(data))
+        in_engine = uses_engine(data, rounds or _USUAL_ROUNDS * FOLDS, validation)
+        keep_data = metric is not None or not in_engine
+        problem, rows = set_up(data, shards, parameters, start, keep_data)
 
-    def boosted(plan: Plan, rounds: int | None) -> list[list[Tree]]:
-        """The trees of each run, up to the last round or the best."""
-        runs, (_, held) = runs_of(setting, plan.runs, threads, compiled), plan.runs[0]
-        most = rounds or math.ceil(_LONGEST_WAY / min(setting.rate, 0.1))
-        held_loss = None
-        if held is not None:
-            held_loss = partial(_pooled, runs, judge_of(setting, held, metric))
-        elif rounds is None:
-            most = 1  # a table of one row has none to hold out
-        steps = islice(_in_step(runs, setting.first_round), most)
-        before = None if start is None else 0
-        kept = last_or_best(steps, rounds, held_loss, patience, progress, before)
-        return [run.trees(kept) for run in runs.parts]
+        training = [rows]
+        held = []
+        trains_on_every_row = True
+        if validation is not None:
+            held_shards = cleanup.enter_context(shards_of(validation, "validation"))
+            held = [validation_rows(problem, validation, held_shards, keep_data)]
+        elif has_own_folds or rounds is None:
+            masks = fold_masks(data, folds, groups, parameters.seed)
+            training = [rows.map(BinnedRows.where, mask.train) for mask in masks] or [rows]
+            held = [rows.map(BinnedRows.where, mask.held) for mask in masks]
+            if has_own_folds:
+                trained_on = np.bitwise_or.reduce([mask.train for mask in masks])
+                trains_on_every_row = np.bitwise_count(trained_on).sum() == problem.n_rows
+            elif not masks:
+                rounds = 1
 
-    plan = stopping.plan(setting, rows)
-    by_run = boosted(plan, rounds)
-    if by_run[0] and not plan.trains_on_every_row:  # as forward folds never do on the latest
-        by_run = boosted(one_run(rows), len(by_run[0]))
-    by_round = [tree for trees in zip(*by_run, strict=True) for tree in trees]
-    return _with_trees(setting, setting.start, by_round, setting.rate / len(by_run))
+        stopping = EarlyStopping(patience)
+        if held:
+            for_rows = threads if len(held) == 1 else ONE_THREAD
+            boosters = [
+                new_booster(problem, own_rows, own_validation, for_rows, in_engine)
+                for own_rows, own_validation in zip(
+                    training, validations(problem, held, metric), strict=True
+                )
+            ]
+            if start is not None:
+                stopping.record(0, _validation_loss(boosters))
+            rounds = boost(problem, boosters, rounds, stopping, threads, progress)
+        if not held or (rounds and not trains_on_every_row):
+            boosters = [new_booster(problem, rows, None, threads, in_engine)]
+            rounds = boost(problem, boosters, rounds, None, threads, progress)
+
+        by_booster = [booster.take_trees(rounds or 0) for booster in boosters]
+        by_round = [tree for trees in zip(*by_booster, strict=True) for tree in trees]
+        return problem.with_trees(problem.start, by_round, problem.learning_rate / len(boosters))
 
 
-@takes_options(Recipe)
+def boost(
+    problem: Problem,
+    boosters: Sequence[Booster],
+    rounds: int | None,
+    stopping: EarlyStopping | None,
+    threads: Threads,
+    progress: checks.Progress,
+) -> int:
+    """Take up to ``rounds`` steps in each booster, and return how many are worth keeping."""
+    most = math.ceil(_LONGEST_WAY / min(problem.learning_rate, 0.1))
+    done = 0
+    for _ in checks.watched(islice(count(), most) if rounds is None else range(rounds), progress):
+        stop_if_called_off()
+        first = problem.first_round + done * len(boosters)
+        threads.map(_step, boosters, range(first, first + len(boosters)))
+        done += 1
+        if stopping is not None:
+            stopping.record(done, _validation_loss(boosters))
+            if stopping.is_over:
+                break
+    return done if stopping is None else stopping.best_round
+
+
+def _step(booster: Booster, number: int) -> None:
+    booster.step(number)
+
+
+def _validation_loss(boosters: Sequence[Booster]) -> float:
+    return float(to_bits(sum(booster.validation_loss() for booster in boosters), _LOSS_BITS))
+
+
+@takes_options(Parameters)
 def gradient_rounds(
     data: Dataset,
     *,
     rounds: int | None = None,
     start: Ensemble | None = None,
     workers: int = 1,
-    **options: Unpack[RecipeOptions],
+    **options: Unpack[ParameterKeywords],
 ) -> Iterator[Ensemble]:
     """The model after each round of one run, lazily, and without end unless ``rounds`` is given."""
-    recipe, threads = recipe_of(gradient_rounds, options), Threads(workers)
-    rounds = None if rounds is None else checks.whole("rounds", rounds, 1)
-    compiled = _uses_engine(data, None, trees=rounds or _USUAL_ROUNDS)
-    setting, rows = set_up(data, recipe, start, keeps_data=not compiled, deals_folds=False)
-    [run] = runs_of(setting, one_run(rows).runs, threads, compiled).parts
+    parameters = parameters_of(gradient_rounds, options)
+    threads = Threads(workers)
+    if rounds is not None:
+        checks.whole("rounds", rounds, 1)
+    shards = shards_of(data)
+    in_engine = uses_engine(data, rounds or _USUAL_ROUNDS)
+    problem, rows = set_up(data, shards, parameters, start, keep_data=not in_engine)
+    booster = new_booster(problem, rows, None, threads, in_engine)
 
-    def models(model: Ensemble) -> Iterator[Ensemble]:
-        for number in count(setting.first_round):
-            stop_if_called_off()
-            run.step(number)
-            model = _with_trees(setting, model, run.trees(1), setting.rate)
-            yield model
+    def models() -> Iterator[Ensemble]:
+        model = problem.start
+        with shards:
+            for number in islice(count(problem.first_round), rounds):
+                stop_if_called_off()
+                booster.step(number)
+                model = problem.with_trees(model, booster.take_trees(1), problem.learning_rate)
+                yield model
 
-    return islice(models(setting.start), rounds)
-
-
-def _in_step(runs: Local[Run], first_round: int) -> Iterator[int]:
-    """Take a step in each run, over and over, and say how many each has taken."""
-    numbered = Local(list(enumerate(runs.parts)), runs.threads)
-    for taken, first in enumerate(count(first_round, len(runs.parts)), 1):
-        stop_if_called_off()
-        numbered.ask(lambda each, first: each[1].step(first + each[0]), first)
-        yield taken
-
-
-def _with_trees(
-    setting: Setting, model: Ensemble, trees: Sequence[Tree], weight: float
-) -> Ensemble:
-    members, weights = (*model.members, *trees), (*model.weights, *[weight] * len(trees))
-    columns = setting.encoder.bins.features
-    used = {f.name for j, f in enumerate(columns) if any(tree.features[j] is f for tree in trees)}
-    features = gathered([model], only_used(columns, used))
-    return changed(model, features=features, members=members, weights=weights)
-
-
-def _pooled(runs: Local[Run], judge: Judge, _: int) -> float:
-    """Rounded, so that the order in which parts were added up can't choose the round."""
-    return float(to_bits(sum(run.judged(judge) for run in runs.parts), 40))
-
-
-def _uses_engine(data: Dataset, validation: Dataset | None, trees: int) -> bool:
-    if not (is_partitioned(data) or is_partitioned(validation)):
-        return is_compiled("boosting", seconds_in_numpy(as_dataset(data), trees))
-    if not is_compiled("boosting", seconds=3600):
-        raise ValueError("Boosting on partitions needs the compiled engine. Install numba.")
-    return True
+    return models()

@@ -1,36 +1,34 @@
-"""``Rows``: what boosting keeps of a part of a table."""
+"""``BinnedRows``: what boosting keeps of one shard of a table."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
 from puretree import seeds
-from puretree.boosting.bins import Bins, hashed, rehashed
-from puretree.boosting.parts import Parts
-from puretree.boosting.survey import ranks_of, strata_of, with_weight
-from puretree.data.dataset import Dataset, rows_at
+from puretree.boosting.bins import Bins
+from puretree.boosting.hashing import hashed, rehashed
+from puretree.data.dataset import Dataset, rows_at, rows_with_weight
 from puretree.prediction.outputs import raw_outputs
 from puretree.prediction.predict import query_for
 from puretree.records.ensemble import Ensemble
 from puretree.scoring import class_positions
 from puretree.splitting.sums import Grid, rounded_terms
-from puretree.values import Array
+from puretree.values import Array, read_only
 
 
 @attrs.frozen(eq=False)
-class Rows:
-    """The rows of positive weight. ``data`` is kept only by those who will need it."""
+class BinnedRows:
+    """The rows of positive weight. Validation rows have no ``hashes`` but zeros."""
 
-    narrow: Array
-    wide: Array
-    y: Array  # as the loss wants it, but classes are booleans
-    weights: Array  # on the grid
-    hashes: Array  # of each row's rank
-    fold: Array
-    total: Array  # the sum of the model's members, without its baseline
-    data: Dataset | None
+    byte_codes: Array  # as in ``Bins``
+    wide_codes: Array
+    y: Array  # as the loss wants it, except that classes are booleans
+    weights: Array
+    hashes: Array  # from which each round's bag is drawn
+    start_sums: Array  # the raw scores of the model that boosting starts from, less its baseline
+    data: Dataset | None  # kept only where the definition or a metric will need it
+    rows_before: int = 0  # in the table's earlier shards
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -40,96 +38,86 @@ class Rows:
         assert self.data is not None
         return self.data
 
-    def codes(self, place: int) -> Array:
-        """Of the column at one of ``Bins.places``."""
-        return self.narrow[:, place] if place >= 0 else self.wide[:, ~place]
+    def in_bag(self, subsample: float, seed: int) -> Array:
+        """Whether each row is in a round's bag, with the chance ``subsample``."""
+        is_in: Array = rehashed(self.hashes, seed) <= np.uint32(subsample * (2**32 - 1))
+        return is_in
 
     def at(self, rows: Array | slice) -> Self:
-        *arrays, data = attrs.astuple(self, recurse=False)
-        data = None if data is None else rows_at(data, np.arange(len(self))[rows])
-        fields: list[Any] = [*(array[rows] for array in arrays), data]
-        return type(self)(*fields)
+        data = None if self.data is None else rows_at(self.data, np.arange(len(self))[rows])
+        arrays = {name: getattr(self, name)[rows] for name in _ARRAYS}
+        return attrs.evolve(self, data=data, **arrays)
 
-    def in_fold(self, fold: int | None, inside: bool) -> Self:
-        """The rows inside a fold, or those outside it; with no fold, all."""
-        return self if fold is None else self.at(np.flatnonzero((self.fold == fold) == inside))
+    def where(self, packed_mask: Array) -> Self:
+        """The rows that a mask of the whole table picks. It is packed, as every shard gets it."""
+        first_byte, first_bit = divmod(self.rows_before, 8)
+        mask = np.unpackbits(packed_mask[first_byte:], count=first_bit + len(self))[first_bit:]
+        return self.at(np.flatnonzero(mask))
 
-    def drawn(self, share: float, seed: int) -> Array:
-        """Whether a round draws each row. Copies of a row go together."""
-        drawn: Array = rehashed(self.hashes, seed) <= np.uint32(share * (2**32 - 1))
-        return drawn
-
-
-class Some(NamedTuple):
-    """The rows of each part that are ``in_fold``."""
-
-    parts: Parts[Rows]
-    fold: int | None = None
-    inside: bool = True
+    def locked(self) -> Self:
+        """A copy that can't be changed, for a user's hands."""
+        arrays: dict[str, Any] = {name: read_only(getattr(self, name)) for name in _ARRAYS}
+        return attrs.evolve(self, **arrays)
 
 
-Judge: TypeAlias = Callable[[Rows, Array], float]  # of rows and their scores; those of parts add up
+_ARRAYS = ("byte_codes", "wide_codes", "y", "weights", "hashes", "start_sums")
 
 
-@attrs.frozen(eq=False)
-class Encoder:
-    """Makes the ``Rows`` of any part of a table, for one fit."""
-
-    bins: Bins
-    model: Ensemble
-    grid: Grid | None  # for the weights, if the rows are to be trained on
-    targets: int  # how many columns of them there are
-    seed: int
-    keeps_data: bool
-    folds: int = 1
-    # By a part's first index: its first rank, and each class's first place in the deck.
-    offsets: dict[int, tuple[int, Array]] = attrs.Factory(dict)
-
-
-def offsets_of(originals: dict[int, Array]) -> dict[int, tuple[int, Array]]:
-    """``Encoder.offsets``. The deck has the rows of one class after another's, each in order."""
-    parts = sorted(originals)
-    counts = np.array([originals[part] for part in parts])
-    in_earlier_parts, class_sizes = counts.cumsum(axis=0) - counts, counts.sum(axis=0)
-    places = in_earlier_parts + (class_sizes.cumsum() - class_sizes)
-    return {part: (int(in_earlier_parts[i].sum()), places[i]) for i, part in enumerate(parts)}
+def binned_rows(shard: Dataset, bins: Bins, start: Ensemble, keep_data: bool) -> BinnedRows:
+    """A shard's rows with their own weights, as validation needs them."""
+    data = rows_with_weight(shard)
+    byte_codes, wide_codes = bins.encode(data)
+    return BinnedRows(
+        byte_codes=byte_codes,
+        wide_codes=wide_codes,
+        y=_targets_for(start, data),
+        weights=data.weights,
+        hashes=np.broadcast_to(np.uint32(0), len(data)),
+        start_sums=_sum_of_members(start, data),
+        data=data if keep_data else None,
+    )
 
 
-def rows_of(data: Dataset, encoder: Encoder) -> Rows:
-    data, model = with_weight(data), encoder.model
-    if (targets := data.targets[0].size) != encoder.targets:
-        raise ValueError(
-            f"The model is trained on {encoder.targets} targets, but the data has {targets}. "
-            "Pass data with the model's targets."
-        )
-    ranks, first = ranks_of(data)
-    first_rank, first_places = encoder.offsets.get(int(data.index[0]), (0, np.zeros(0)))
-    fold = np.zeros(len(data), np.int8)
-    if encoder.folds > 1:
-        fold = _dealt(strata_of(data)[0][first], first_places, encoder.folds, encoder.seed)[ranks]
+def training_rows(
+    shard: Dataset,
+    bins: Bins,
+    start: Ensemble,
+    keep_data: bool,
+    weight_grid: Grid,
+    rows_before: dict[int, int],
+    seed: int,
+) -> BinnedRows:
+    """The same with weights on the grid, and with a hash of each row's rank in the whole table.
+
+    The copies that ``take`` made of a row share a rank, so they are in or out of a bag together.
+    """
+    data = rows_with_weight(shard)
     weights = data.weights
-    if encoder.grid and not encoder.grid.repeats:
-        weights = rounded_terms(encoder.grid, np.zeros((len(data), 0)), weights)[:, 0]
-    total = np.broadcast_to(0.0, (len(data), len(model.baseline)))
-    if len(model):  # added up as prediction does, so that going on equals not stopping
-        members = attrs.evolve(model, baseline=total[0])
-        total = raw_outputs(members, query_for(members, data))
-    hashes = hashed(first_rank + ranks, seeds.derive(encoder.seed))
-    kept = data if encoder.keeps_data else None
-    return Rows(*encoder.bins.encoded(data), _y(model, data), weights, hashes, fold, total, kept)
+    if not weight_grid.repeats:
+        weights = rounded_terms(weight_grid, np.zeros((len(data), 0)), weights)[:, 0]
+    before = rows_before[int(data.index[0])]
+    hashes = hashed(before + _ranks(data), seeds.derive(seed))
+    rows = binned_rows(data, bins, start, keep_data)
+    return attrs.evolve(rows, weights=weights, hashes=hashes, rows_before=before)
 
 
-def _dealt(strata: Array, first_places: Array, folds: int, seed: int) -> Array:
-    """Each hand of ``folds`` cards in the deck goes round the folds, from a random one."""
-    sizes = np.bincount(strata, minlength=len(first_places))
-    place = np.empty(len(strata), np.int64)
-    shifts = (first_places - (sizes.cumsum() - sizes)).repeat(sizes)
-    place[strata.argsort(kind="stable")] = np.arange(len(strata)) + shifts
-    fold: Array = (place + hashed(place // folds, seeds.derive(seed, 0, 0))) % folds
-    return fold.astype(np.int8)
+def _ranks(data: Dataset) -> Array:
+    if (data.origin[1:] > data.origin[:-1]).all():
+        return np.arange(len(data))
+    return np.unique(data.origin, return_inverse=True)[1]
 
 
-def _y(model: Ensemble, data: Dataset) -> Array:
+def _sum_of_members(model: Ensemble, data: Dataset) -> Array:
+    """Added up as prediction does it, so that a fit in two halves equals the fit in one."""
+    zeros = np.broadcast_to(0.0, (len(data), len(model.baseline)))
+    if not len(model):
+        return zeros
+    without_baseline = attrs.evolve(model, baseline=zeros[0])
+    return raw_outputs(without_baseline, query_for(without_baseline, data))
+
+
+def _targets_for(model: Ensemble, data: Dataset) -> Array:
+    """The targets, or a boolean for each class that has a score: of two, the second."""
     if model.classes is None:
         is_negative = data.targets[:, : len(model.baseline)] < 0
         if model.link == "log" and is_negative.any():
@@ -146,6 +134,6 @@ def _y(model: Ensemble, data: Dataset) -> Array:
             f"Row {data.index[row]} has class {data.y.tolist()[row]!r}, which the model lacks. "
             "Drop such rows, or train with every class."
         )
-    scored = np.arange(len(model.classes))[-len(model.baseline) :]  # of two classes, the second
-    one_hot: Array = (scored[:, None] == position).T
+    scored_classes = np.arange(len(model.classes))[-len(model.baseline) :]
+    one_hot: Array = (scored_classes[:, None] == position).T  # each class's column is contiguous
     return one_hot

@@ -22,7 +22,7 @@ def shrink(tree: Tree, strength: float) -> Tree:
     [3.0, 5.0]
     """
     checks.instance("tree", tree, Tree, "Pass one tree, such as a member of an ensemble.")
-    if not checks.real("strength", strength, 0):
+    if checks.real("strength", strength, 0) == 0:
         return tree
     if isinstance(tree.root, Branch) and not tree.root.weight:
         raise ValueError(
@@ -33,11 +33,12 @@ def shrink(tree: Tree, strength: float) -> Tree:
 
 
 def shrunk(root: Node, strength: float, directions: dict[str, int]) -> Node:
-    """``shrink`` on records."""
+    """``shrink`` on records, followed by any monotone constraints."""
 
     def leaning(node: Node, parent: Any) -> trampoline.Recursion[Node]:
         own: Any = np.array(node.value) if isinstance(node.value, tuple) else node.value
-        value = own + (parent - own) * (strength and strength / (node.weight + strength))
+        share_of_parent = strength / (node.weight + strength) if strength else 0
+        value = own + (parent - own) * share_of_parent
         if isinstance(node, Leaf):
             return Leaf(value, node.rows, node.weight)
         left = yield leaning(node.left, value)

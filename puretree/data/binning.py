@@ -8,7 +8,7 @@ import numpy as np
 from puretree import checks
 from puretree.data.columns import pack, threshold_between
 from puretree.data.dataset import Dataset, as_dataset
-from puretree.data.tally import Tally, merged, to_bits
+from puretree.data.sketch import QuantileSketch, merged, to_bits
 from puretree.records.schema import Feature, is_timed
 from puretree.values import Array
 
@@ -29,12 +29,12 @@ def binned(data: Dataset, *, max_bins: int = 255) -> Dataset:
     one_row = weight_of_one_row(weights.sum(), len(weights), (weights % 1 == 0).all())
     encoded = []
     greatest = []
-    for feature, codes, (values, tally) in zip(
-        data.features, data.columns.codes, tallies(data, max_bins), strict=True
+    for feature, codes, (values, sketch) in zip(
+        data.features, data.columns.codes, sketches(data, max_bins), strict=True
     ):
         low = high = values  # the first stands for missing
-        if feature.kind != "category" and len(values) > max_bins + 1 and len(tally.least):
-            least, most = bin_ends(tally, max_bins, one_row)
+        if feature.kind != "category" and len(values) > max_bins + 1 and len(sketch.least):
+            least, most = bin_ends(sketch, max_bins, one_row)
             codes = bin_of_each(values, edges_between(least, most, feature)).take(codes)
             low = np.append(np.nan, least)
             high = np.append(np.nan, most)
@@ -48,10 +48,10 @@ def weight_of_one_row(total: float, rows: int, are_whole: bool) -> float:
     return 1.0 if are_whole else float(to_bits(total / rows, 24))
 
 
-def tallies(data: Dataset, max_bins: int | None) -> Iterator[tuple[Array, Tally]]:
+def sketches(data: Dataset, max_bins: int | None) -> Iterator[tuple[Array, QuantileSketch]]:
     """For each column, the value of each code, and the weight of those that some row has."""
     weights = None if (data.weights == 1).all() else to_bits(data.weights, 16)  # to add exactly
-    # All the columns' tallies are small enough to send, and each is far finer than its bins.
+    # All the columns' sketches are small enough to send, and each is far finer than its bins.
     buckets = int(np.clip(2**21 // len(data.features), 2**13, 2**16)) * max(
         (max_bins or 0) // 256, 1
     )
@@ -63,16 +63,16 @@ def tallies(data: Dataset, max_bins: int | None) -> Iterator[tuple[Array, Tally]
             seen = seen[mass > 0]
             mass = mass[mass > 0]
         keeps_all = max_bins is None or feature.kind == "category"
-        tally = Tally(seen, seen, mass, np.inf if keeps_all else buckets)
-        yield values, tally if len(seen) <= tally.most else merged(tally)
+        sketch = QuantileSketch(seen, seen, mass, np.inf if keeps_all else buckets)
+        yield values, sketch if len(seen) <= sketch.most else merged(sketch)
 
 
-def bin_ends(tally: Tally, bins: int | None, one_row: float) -> tuple[Array, Array]:
+def bin_ends(sketch: QuantileSketch, bins: int | None, one_row: float) -> tuple[Array, Array]:
     """The least and the greatest value in each bin."""
-    if bins is None or len(tally.least) <= bins:
-        return tally.least, tally.greatest
-    cuts = _cuts(tally, tally.sums / one_row, bins)
-    return tally.least[np.append(0, cuts)], tally.greatest[np.append(cuts, 0) - 1]
+    if bins is None or len(sketch.least) <= bins:
+        return sketch.least, sketch.greatest
+    cuts = _cuts(sketch, sketch.sums / one_row, bins)
+    return sketch.least[np.append(0, cuts)], sketch.greatest[np.append(cuts, 0) - 1]
 
 
 def edges_between(least: Array, greatest: Array, feature: Feature) -> Array:
@@ -86,12 +86,12 @@ def bin_of_each(values: Array, edges: Array) -> Array:
     return np.arange(len(edges) + 2, dtype=np.int32).repeat(starts[1:] - starts[:-1])
 
 
-def _cuts(tally: Tally, mass: Array, bins: int) -> Array:
+def _cuts(sketch: QuantileSketch, mass: Array, bins: int) -> Array:
     """The position of the first bucket of each bin after the first. ``mass`` is in rows."""
     repeated = _standing_out(mass, lambda usual: 2 * usual + 8, bins // 5)  # too often for chance
-    alone = np.concatenate([np.flatnonzero(tally.least == 0), repeated])[: bins // 5]
+    alone = np.concatenate([np.flatnonzero(sketch.least == 0), repeated])[: bins // 5]
     with np.errstate(over="ignore"):
-        gaps = tally.least[1:] - tally.greatest[:-1]
+        gaps = sketch.least[1:] - sketch.greatest[:-1]
         after_gaps = 1 + _standing_out(gaps, lambda usual: 50 * usual, bins // 10)
     starts_a_bin = np.zeros(len(mass) + 1, bool)
     starts_a_bin[alone] = starts_a_bin[alone + 1] = starts_a_bin[after_gaps] = True

@@ -1,6 +1,9 @@
-"""Holding rows out: at random, forward in time, or as a user's own folds say."""
+"""Which rows are held out: at random, or as a user's own folds say.
 
-import datetime as dt
+Random folds and holdouts come from one *stratified order*: each class's rows in turn, shuffled.
+Fold ``i`` of ``k`` holds out every k-th row of it, and a holdout takes rows that are evenly spaced.
+"""
+
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,10 +15,9 @@ from puretree.data.dataset import (
     as_dataset,
     positions_of,
     rows_at,
-    take,
+    rows_with_weight,
 )
-from puretree.data.groups import group_codes, times_of
-from puretree.records.schema import Kind, as_label, is_timed, to_number
+from puretree.data.groups import group_codes
 from puretree.values import Array
 
 Pairs: TypeAlias = Iterable[tuple[Any, Any]]
@@ -29,56 +31,57 @@ class Fold(NamedTuple):
     held: Array
 
 
-def holdout(
-    data: Dataset, fraction: float = 0.25, *, seed: int = 0, groups: Any = None
-) -> tuple[Dataset, Dataset]:
-    """``(train, held)``, with ``fraction`` of each class held out.
+def in_holdout(fraction: float, places: range, total: int) -> Array:
+    """Whether each of these places, in an order of ``total``, is held out.
 
-    No group is divided, nor are the copies of a row. Rows of no weight are in neither part.
+    Of ``size`` held places, number ``j`` is ``(2j + 1) total // (2 size)``.
     """
-    fraction = checks.real("fraction", fraction, 0, 1, ends="()")
-    data, group = _rows_to_deal(data, groups)
-    if group is not None:
-        held = _deal_groups(data, group, np.array([1 - fraction, fraction]), seed) == 1
-    else:
-        place = _places_in_deck(data, seed)
-        deck = int(place.max()) + 1
-        if deck < 2:
-            raise ValueError(
-                "data has 1 row, too few to hold some out. "
-                "Pass at least 2 of positive weight that are not copies of each other."
-            )
-        size = min(max(round(fraction * deck), 1), deck - 1)
-        evenly_spaced = (2 * np.arange(size, dtype=np.int64) + 1) * deck // (2 * size)
-        held = np.isin(place, evenly_spaced)
-    return take(data, ~held), take(data, held)
+    size = min(max(round(fraction * total), 1), total - 1)
+
+    def held_before(place: int) -> int:
+        return (2 * size * place + total - 1) // (2 * total)
+
+    first = held_before(places.start)
+    count = held_before(places.stop) - first
+    # Counting from the start of the range keeps the products within 64 bits.
+    numerator = (2 * first + 1) * total - 2 * size * places.start
+    is_held = np.zeros(len(places), bool)
+    is_held[(numerator + 2 * total * np.arange(count, dtype=np.int64)) // (2 * size)] = True
+    return is_held
 
 
-def folds(
-    data: Dataset, k: int = 5, *, seed: int = 0, groups: Any = None
-) -> tuple[tuple[Dataset, Dataset], ...]:
-    """``k`` pairs ``(train, held)`` that hold each row out once, as ``holdout`` would."""
-    data, fold = _deal_folds(data, k, seed, groups)
-    return tuple((take(data, fold != i), take(data, fold == i)) for i in range(k))
+def in_folds(k: int, used: int, places: range, total: int) -> Array:
+    """For each of the first ``used`` of ``k`` folds, whether it holds out each of these places."""
+    is_held: Array = np.arange(places.start, places.stop) % k == np.arange(used)[:, None]
+    return is_held
 
 
-def _deal_folds(data: Dataset, k: int, seed: int, groups: Any) -> tuple[Dataset, Array]:
-    """The rows of positive weight, and the fold that holds each one out."""
-    data, group = _rows_to_deal(data, groups)
-    place = _places_in_deck(data, seed)
-    k = checks.whole("k", k, 2, int(place.max()) + 1)
-    if group is not None:
-        return data, _deal_groups(data, group, np.full(k, 1 / k), seed)
-    return data, place % k
+def assign_holdout(data: Dataset, fraction: float, seed: int, groups: Any) -> Array:
+    """Whether each row of positive weight is held out."""
+    if groups is not None:
+        is_held: Array = _assign_groups(data, groups, np.array([1 - fraction, fraction]), seed) == 1
+        return is_held
+    places = _stratified_places(rows_with_weight(data), seed)
+    total = int(places.max()) + 1
+    if total < 2:
+        raise ValueError(
+            "data has 1 row, too few to hold some out. "
+            "Pass at least 2 of positive weight that are not copies of each other."
+        )
+    return in_holdout(fraction, range(total), total).take(places)
 
 
-def _rows_to_deal(data: Dataset, groups: Any) -> tuple[Dataset, Array | None]:
-    """The rows of positive weight, and their groups if there are any."""
-    live = np.flatnonzero(as_dataset(data).weights)
-    kept = data if len(live) == len(data) else rows_at(data, live)
-    if groups is None:
-        return kept, None
-    return kept, np.unique(group_codes(data, groups)[live], return_inverse=True)[1]
+def assign_folds(data: Dataset, k: int, seed: int, groups: Any) -> Array:
+    """The fold that holds out each row of positive weight."""
+    k = checks.whole("k", k, 2, count_units(data))
+    if groups is not None:
+        return _assign_groups(data, groups, np.full(k, 1 / k), seed)
+    return _stratified_places(rows_with_weight(data), seed) % k
+
+
+def count_units(data: Dataset) -> int:
+    """How many rows have positive weight, if the copies that ``take`` made of one count once."""
+    return len(np.unique(data.origin[data.weights > 0]))
 
 
 def _strata(data: Dataset) -> Array:
@@ -86,23 +89,22 @@ def _strata(data: Dataset) -> Array:
     return np.zeros(len(data), np.int16) if data.classes is None else data.targets.astype(np.int16)
 
 
-def _places_in_deck(data: Dataset, seed: int) -> Array:
-    """Each row's place when rows are shuffled within each class, one class after another.
-
-    The copies of a row share a place.
-    """
+def _stratified_places(data: Dataset, seed: int) -> Array:
+    """Each row's place in the stratified order. The copies of a row share a place."""
     _, first, copy_of = np.unique(data.origin, return_index=True, return_inverse=True)
     originals = np.sort(first)
     shuffled = originals[seeds.permutation(seed, len(originals))]
-    deck = shuffled[np.argsort(_strata(data)[shuffled], kind="stable")]
+    order = shuffled[np.argsort(_strata(data)[shuffled], kind="stable")]
     place = np.empty(len(data), np.intp)
-    place[deck] = np.arange(len(deck))
+    place[order] = np.arange(len(order))
     return place[first[copy_of]]
 
 
-def _deal_groups(data: Dataset, group: Array, shares: Array, seed: int) -> Array:
-    """Each row's part: groups go whole, in random order, to the part that lacks them most."""
-    strata = _strata(data)
+def _assign_groups(data: Dataset, groups: Any, shares: Array, seed: int) -> Array:
+    """Each row's fold. Groups go whole, in random order, to the fold that lacks them most."""
+    has_weight = data.weights > 0
+    group = np.unique(group_codes(data, groups)[has_weight], return_inverse=True)[1]
+    strata = _strata(data)[has_weight]
     counts = np.zeros((group.max() + 1, strata.max() + 1))  # of each group's rows in each class
     if len(counts) < len(shares):
         raise ValueError(
@@ -111,80 +113,27 @@ def _deal_groups(data: Dataset, group: Array, shares: Array, seed: int) -> Array
     np.add.at(counts, (group, strata), 1)
     class_sizes = np.maximum(counts.sum(axis=0), 1)
 
-    # Groups that could unbalance a part by themselves go first, while others can make up for them.
+    # Groups that could unbalance a fold by themselves go first, while others can make up for them.
     shuffled = seeds.permutation(seed, len(counts))
-    is_small = counts[shuffled].sum(axis=1) < shares.min() * len(data) / 2
+    is_small = counts[shuffled].sum(axis=1) < shares.min() * len(group) / 2
     order = shuffled[np.argsort(is_small, kind="stable")]
 
-    # A group goes where it would leave the least full, for its share, the classes that it brings.
+    # A group goes where the classes that it brings would be least full, for that fold's share.
     brings = counts / class_sizes
     halfway = (counts * brings).sum(axis=1) / 2
     filled = np.zeros((len(shares), len(class_sizes)))
-    part = np.empty(len(counts), np.intp)
+    fold_of_group = np.empty(len(counts), np.intp)
     empty = set(range(len(shares)))
-    for dealt, g in enumerate(order.tolist()):
-        none_to_spare = len(order) - dealt == len(empty)
-        fullness = (filled.dot(brings[g]) + halfway[g]) / shares
-        part[g] = chosen = min(empty) if none_to_spare else int(fullness.argmin())
+    for assigned, g in enumerate(order.tolist()):
+        if len(order) - assigned == len(empty):  # the empty folds need every group that is left
+            chosen = min(empty)
+        else:
+            fullness = (filled.dot(brings[g]) + halfway[g]) / shares
+            chosen = int(fullness.argmin())
+        fold_of_group[g] = chosen
         filled[chosen] += counts[g]
         empty.discard(chosen)
-    return part[group]
-
-
-def forward_folds(
-    data: Dataset, k: int = 5, by: Any = None, gap: float | dt.timedelta = 0
-) -> tuple[tuple[Dataset, Dataset], ...]:
-    """``k`` pairs ``(train, held)`` that train on the past and hold out what follows.
-
-    The rows are cut into ``k + 1`` periods of about as many rows each, and never within one time.
-    ``by`` gives each row's time, in any way that ``groups`` does; by default it is the row's place.
-    Training leaves out the rows up to ``gap`` before a held period, in the units of ``by``.
-
-    >>> from puretree import regression
-    >>> data = regression({"year": [2021, 2022, 2022, 2023]}, [1, 2, 3, 4])
-    >>> [(len(train), len(held)) for train, held in forward_folds(data, 2, by="year")]
-    [(1, 2), (3, 1)]
-    """
-    live = np.flatnonzero(as_dataset(data).weights)
-    times, kind = times_of(data, by)
-    times = times[live]
-    gap = _as_gap(gap, kind)
-    starts = _period_starts(times, checks.whole("k", k, 1))
-    if not (times + gap < starts[0]).any():
-        raise ValueError("gap leaves the first fold no rows to train on. Shorten it, or lower k.")
-    period = starts.searchsorted(times, "right")  # 0 for the first, which is never held out
-    return tuple(
-        (rows_at(data, live[times + gap < start]), rows_at(data, live[period == i]))
-        for i, start in enumerate(starts, 1)
-    )
-
-
-def _as_gap(gap: Any, kind: Kind) -> float:
-    if not is_timed(kind):
-        return checks.real("gap", gap, 0)
-    if isinstance(gap, int | float) and gap == 0:
-        return 0
-    length = as_label(gap, "gap") if isinstance(gap, dt.timedelta | np.timedelta64) else None
-    if not isinstance(length, dt.timedelta) or length < dt.timedelta(0):
-        raise ValueError(f"gap={gap!r} is not a length of time. Pass such as timedelta(days=7).")
-    return to_number(length)
-
-
-def _period_starts(times: Array, k: int) -> Array:
-    """The first time of each period but the first, which takes the rows that are left over."""
-    distinct, sizes = np.unique(times, return_counts=True)
-    if len(distinct) <= k:
-        raise ValueError(
-            f"k={k} folds need {k + 1} different times, but the rows have {len(distinct)}. Lower k."
-        )
-    rows_before = sizes.cumsum() - sizes
-    starts = [len(distinct)]
-    for periods in range(k, 0, -1):  # from the last, with a time to spare for each earlier one
-        rows = rows_before[starts[-1]] if periods < k else len(times)
-        size = len(times) // (k + 1) if len(distinct) == len(times) else rows / (periods + 1)
-        choices = rows_before[periods : starts[-1]]
-        starts.append(periods + int(np.abs(choices - (rows - size)).argmin()))
-    return distinct[starts[:0:-1]]
+    return fold_of_group[group]
 
 
 def folds_of(data: Dataset, folds: Folds, k: int, seed: int, groups: Any) -> list[Fold]:
@@ -194,7 +143,7 @@ def folds_of(data: Dataset, folds: Folds, k: int, seed: int, groups: Any) -> lis
     """
     live = np.flatnonzero(as_dataset(data).weights)
     if folds is None:
-        fold = _deal_folds(data, k, seed, groups)[1]
+        fold = assign_folds(data, k, seed, groups)
         return [Fold(live[fold != i], live[fold == i]) for i in range(k)]
     if groups is not None:
         raise ValueError("folds and groups were both given. Pass groups= to pt.folds instead.")

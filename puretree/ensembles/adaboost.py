@@ -16,8 +16,8 @@ from puretree.ensembles.boost_rules import (
     weighted_error,
 )
 from puretree.ensembles.combining import ensemble_of
-from puretree.ensembles.members import Fit, Learner
-from puretree.ensembles.stopping import last_or_best
+from puretree.ensembles.members import BoundLearner, Learner
+from puretree.ensembles.stopping import EarlyStopping
 from puretree.growth import grow
 from puretree.interrupts import stop_if_called_off
 from puretree.prediction.outputs import aligned, raw_outputs
@@ -107,7 +107,7 @@ def _step_function(
     checks.whole("seed", seed, 0)
     checks.instance("rule", rule, BoostRule, "Pass pt.samme, or a pt.BoostRule(say, update).")
     rate = checks.real("learning_rate", learning_rate, 0, 1e6, ends="(]")
-    fit = Fit(learner, data, rounds)
+    fit = BoundLearner(learner, data, rounds)
     query = Query(data, data.features)
     classes_present = int(np.count_nonzero(np.bincount(data.targets, data.weights)))
     starting_weights = np.where(data.weights > 0, BoostState(data).weights, 1)
@@ -209,7 +209,16 @@ def adaboost(
     if validation is None and metric is not None:
         raise ValueError("metric= judges the rounds on held-out rows. Pass those as validation=.")
     validation_loss = None if validation is None else _validation_loss(data, validation, metric)
-    return last_or_best(_rounds(data, step), rounds, validation_loss, patience, progress).model
+    stopping = EarlyStopping(patience)
+    numbers = checks.watched(range(rounds), progress)
+    for number, state in zip(numbers, _rounds(data, step), strict=False):
+        if validation_loss is not None:
+            stopping.record(number, validation_loss(state))
+        if validation_loss is None or stopping.best_round == number:
+            best = state
+        if stopping.is_over:
+            break
+    return best.model
 
 
 def _validation_loss(

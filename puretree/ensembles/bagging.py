@@ -13,9 +13,11 @@ from puretree import checks, seeds
 from puretree.criteria.choice import CriterionLike
 from puretree.data.dataset import Dataset, as_dataset, take
 from puretree.ensembles.combining import ensemble_of
-from puretree.ensembles.members import Fit, Learner, Workers, run_members
+from puretree.ensembles.members import BoundLearner, Learner, Workers, run_members
 from puretree.ensembles.samplers import Sampler, Samples, bootstrap
 from puretree.growth import grow
+from puretree.partitioned.bags import bag_on_partitions
+from puretree.partitioned.dataset import PartitionedDataset
 from puretree.prediction.outputs import contribution
 from puretree.prediction.predict import answers, as_model
 from puretree.prediction.query import Query
@@ -44,13 +46,15 @@ def bag(
     Member ``i`` depends only on ``seed`` and ``i``, and members are numbered from ``first``, so
     ``bag(data, size=3) + bag(data, size=2, first=3) == bag(data, size=5)``.
     """
-    data = as_dataset(data)
     size = checks.whole("size", size, 1)
     seed = checks.whole("seed", seed, 0)
     first = checks.whole("first", first, 0)
-    samples = Samples(sampler, data)
-    fit = Fit(learner, data, size)
     numbers = range(first, first + size)
+    if isinstance(data, PartitionedDataset):
+        local_bag = partial(bag, learner=learner, sampler=sampler)
+        return bag_on_partitions(local_bag, data, numbers, seed, workers, progress)
+    samples = Samples(sampler, as_dataset(data))
+    fit = BoundLearner(learner, data, size)
 
     def sample(i: int) -> tuple[Array, int, int, str]:
         own_seed = seeds.derive(seed, i)
@@ -94,7 +98,7 @@ def random_forest(
     """
     checks.known_options("random_forest", options, inspect.signature(random_forest).parameters)
     if max_features == "auto":
-        max_features = None if as_dataset(data).classes is None else "sqrt"
+        max_features = None if getattr(data, "classes", None) is None else "sqrt"
     if max_features is None:
         max_features = 1.0  # every column too, but the seed breaks ties between them
     tree = partial(grow, criterion=criterion, max_features=max_features, **options)

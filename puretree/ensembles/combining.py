@@ -8,10 +8,18 @@ import numpy as np
 
 from puretree import checks, seeds
 from puretree.data.confining import Confiner
-from puretree.data.dataset import Dataset, regression, rows_at
+from puretree.data.dataset import Dataset, rows_at
 from puretree.data.fingerprints import fingerprint_of
 from puretree.data.folds import Folds, folds_of
-from puretree.ensembles.members import Fit, Learner, Workers, as_learner, learn, run_members
+from puretree.datasets import regression
+from puretree.ensembles.members import (
+    BoundLearner,
+    Learner,
+    Workers,
+    as_learner,
+    learn,
+    run_members,
+)
 from puretree.prediction.outputs import aligned
 from puretree.prediction.query import Query
 from puretree.records.ensemble import Ensemble, Member, Model, as_member, classes_of, own_members
@@ -103,7 +111,9 @@ def stack(
         for train, held in fold_rows:
             model = learn(learner, rows_at(data, train), own_seed)
             by_fold.append(aligned(model, data.classes, Query(rows_at(data, held), data.features)))
-        return Fit(learner, data, 1)(data.weights, own_seed), np.concatenate(by_fold)[in_order]
+        return BoundLearner(learner, data, 1)(data.weights, own_seed), np.concatenate(by_fold)[
+            in_order
+        ]
 
     members, predicted = zip(*run_members(member, range(size), workers, progress), strict=True)
     held = rows_at(data, rows[in_order])

@@ -12,7 +12,7 @@ from contextvars import copy_context
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
-from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
+from typing import Any, Protocol, TypeAlias, TypeVar, cast, runtime_checkable
 
 import numpy as np
 
@@ -23,12 +23,12 @@ from puretree.growth import Grower, grow
 from puretree.interrupts import called_off, stop_if_called_off
 from puretree.records.ensemble import Member, Model, as_member, classes_of
 from puretree.scoring import check_task
-from puretree.threads import local_count, outcome, unless_failed
+from puretree.threads import Threads, local_count, outcome, unless_failed
 from puretree.values import Array
 
 T = TypeVar("T")
 Learner: TypeAlias = Callable[..., Member]  # (data, *, seed) -> model
-Task: TypeAlias = Callable[[int], Any]  # from a member's number to its result
+MemberTask: TypeAlias = Callable[[int], Any]  # from a member's number to its result
 Finished: TypeAlias = list[tuple[int, Any]]  # members' numbers and results
 
 # Executors don't say how many workers they have, and each batch carries the data. This many keep
@@ -64,14 +64,14 @@ def learn(learner: Learner, data: Dataset, seed: int) -> Member:
     if classes and not set(classes) <= set(data.classes or ()):
         raise ValueError(
             f"{origin} a model with classes {classes!r:.80}, but the data's are "
-            f"{data.classes!r:.80}. Fit it to the labels in data.y."
+            f"{data.classes!r:.80}. BoundLearner it to the labels in data.y."
         )
     if isinstance(model, Model):
         check_task(model, data)
     return model
 
 
-class Fit:
+class BoundLearner:
     """A learner on one data set, as a function of the rows' weights and a seed.
 
     The learner sees only the rows of positive weight. ``calls`` is how many fits to expect.
@@ -98,8 +98,12 @@ class Fit:
             sample = rows_at(sample, np.flatnonzero(weights))
         return self._confine(learn(self.learner, sample, seed))
 
-    def __reduce__(self) -> tuple[type["Fit"], tuple[Learner, Dataset, int]]:
-        return Fit, (self.learner, self.data, self.calls)  # another process sets up for itself
+    def __reduce__(self) -> tuple[type["BoundLearner"], tuple[Learner, Dataset, int]]:
+        return BoundLearner, (
+            self.learner,
+            self.data,
+            self.calls,
+        )  # another process sets up for itself
 
 
 def run_members(
@@ -130,7 +134,7 @@ def _named(task: Callable[[int], T], noun: str, i: int) -> T:
 
 
 def _finishing(
-    task: Task, members: range, workers: Workers
+    task: MemberTask, members: range, workers: Workers
 ) -> Generator[tuple[int, Any], None, None]:
     """Each member's number and result, as it finishes. Closing it calls off the rest.
 
@@ -144,7 +148,11 @@ def _finishing(
     over: SimpleQueue[None] = SimpleQueue()
     stop = Event()
 
-    def hand_out() -> None:
+    def on_threads() -> None:
+        called_off.set(stop)
+        Threads(cast(int, workers)).map(lambda i: ended.put(outcome(_run, task, [i])), members)
+
+    def on_executor() -> None:
         try:
             with ExitStack() as cleanup:
                 jobs = []
@@ -160,7 +168,9 @@ def _finishing(
             ended.put(error)
 
     try:
-        Thread(target=copy_context().run, args=[hand_out], daemon=True).start()
+        # Python waits for our own threads before it exits, since they may be inside a kernel.
+        manager = on_executor if is_pool else on_threads
+        Thread(target=copy_context().run, args=[manager], daemon=is_pool).start()
         waiting = len(members)
         while waiting:
             stop_if_called_off()
@@ -175,12 +185,9 @@ def _finishing(
 
 
 def _submitted(
-    task: Task, members: range, workers: Workers, stop: Event, cleanup: ExitStack
+    task: MemberTask, members: range, workers: Any, stop: Event, cleanup: ExitStack
 ) -> Iterator[Future[Any]]:
-    """Jobs that between them run every member."""
-    if not isinstance(workers, Executor | DaskClient):
-        workers = ThreadPoolExecutor(local_count(workers))
-        cleanup.callback(workers.shutdown, wait=False)
+    """Jobs on an executor or a Dask client that between them run every member."""
     if isinstance(workers, ThreadPoolExecutor):
         context = copy_context()
         context.run(called_off.set, stop)
@@ -208,7 +215,7 @@ def _result(job: Future[T]) -> T:
     return job.result()
 
 
-def _run(task: Task, members: Iterable[int]) -> Finished:
+def _run(task: MemberTask, members: Iterable[int]) -> Finished:
     return [(i, task(i)) for i in members]
 
 

@@ -1,59 +1,48 @@
 """When a boosted model has had enough rounds."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterator
-from itertools import chain, count
-from typing import TypeVar
 
 from puretree import checks
 
-S = TypeVar("S")
-_SLIGHT = 0.003  # of the loss that is left, or of all the gains so far if those are less
+_SLIGHT_GAIN = 0.003  # of the loss that is left, or of all the gains so far if those are less
+_LEAST_WAIT = 20  # rounds
 
 
-def last_or_best(
-    states: Iterator[S],
-    rounds: int | None,
-    held_loss: Callable[[S], float] | None,
-    patience: int | None,
-    progress: checks.Progress,
-    start: S | None = None,
-) -> S:
-    """The last of the states, or of the first ``rounds`` of them.
+class EarlyStopping:
+    """Is told the validation loss after each round, and remembers the first round with the least.
 
-    With a ``held_loss``, which sees each state in turn, it is the first state with the least. The
-    search ends after ``patience`` rounds with no gain. By default it waits 20 rounds, or a quarter
-    as many as it has had, and ignores gains that are slight. ``start`` is the state before the
-    first round, if that is a candidate too.
+    The search is over after ``patience`` rounds with no gain. By default it waits 20 rounds, or a
+    quarter as many as it has had, and a slight gain doesn't count.
     """
-    patience = None if patience is None else checks.whole("patience", patience, 1)
-    steps = count() if rounds is None else range(checks.whole("rounds", rounds, 1))
-    made = (state for _, state in zip(checks.watched(steps, progress), states, strict=False))
-    if held_loss is None:
-        return deque(made, maxlen=1).pop()
-    candidates = made if start is None else chain([start], made)
-    best = next(candidates)
-    last_gain = 0
-    first = least = at_last_gain = _a_number(held_loss(best))
-    for number, state in enumerate(candidates, 1):
-        loss = _a_number(held_loss(state))
-        if loss < least:
-            best = state
-            least = loss
-        slight = 0 if patience else _SLIGHT * min(abs(at_last_gain), first - at_last_gain)
-        if loss < at_last_gain - slight:
-            last_gain = number
-            at_last_gain = loss
-        elif number - last_gain >= (patience or max(20, last_gain // 4)):
-            break
-    return best
 
+    def __init__(self, patience: int | None) -> None:
+        self._patience = None if patience is None else checks.whole("patience", patience, 1)
+        self._losses: list[float] = []
+        self._least = math.inf
+        self._last_gain = 0  # a position in the losses
+        self.best_round = 0
 
-def _a_number(loss: float) -> float:
-    if math.isnan(loss):
-        raise ValueError(
-            "The score on the validation data is NaN, so rounds can't be compared. "
-            "Use a metric that is defined for these rows."
-        )
-    return loss
+    def record(self, round: int, loss: float) -> None:
+        if math.isnan(loss):
+            raise ValueError(
+                "The score on the validation data is NaN, so rounds can't be compared. "
+                "Use a metric that is defined for these rows."
+            )
+        if loss < self._least or not self._losses:
+            self._least = loss
+            self.best_round = round
+        if self._losses and self._is_a_gain(loss):
+            self._last_gain = len(self._losses)
+        self._losses.append(loss)
+
+    @property
+    def is_over(self) -> bool:
+        waited = len(self._losses) - 1 - self._last_gain
+        return waited >= (self._patience or max(_LEAST_WAIT, self._last_gain // 4))
+
+    def _is_a_gain(self, loss: float) -> bool:
+        to_beat = self._losses[self._last_gain]
+        if self._patience is not None:
+            return loss < to_beat
+        gains_so_far = self._losses[0] - to_beat
+        return loss < to_beat - _SLIGHT_GAIN * min(abs(to_beat), gains_so_far)

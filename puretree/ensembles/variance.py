@@ -8,7 +8,7 @@ import numpy as np
 from puretree import checks, seeds
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.ensembles.combining import listed
-from puretree.ensembles.members import Fit, Learner, Workers, as_learner, run_members
+from puretree.ensembles.members import BoundLearner, Learner, Workers, as_learner, run_members
 from puretree.ensembles.samplers import Sampler, Samples, as_sampler
 from puretree.prediction.outputs import aligned
 from puretree.prediction.query import Query
@@ -79,7 +79,7 @@ def bias_variance(
                 "Make both for one task, with every class among the labels of truth."
             )
         query = Query(truth, data.features)
-        fit = Fit(learner, data, members)
+        fit = BoundLearner(learner, data, members)
         samples = None if sampler is None else Samples(sampler, data)
         found = []
         for member in range(members):

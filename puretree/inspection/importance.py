@@ -19,7 +19,7 @@ from puretree.prediction.flat import flatten
 from puretree.prediction.predict import as_model
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.tree import Tree
-from puretree.scoring import MetricLike, judge_of, score_outputs
+from puretree.scoring import MetricLike, metric_for, score_outputs
 from puretree.values import Array
 
 
@@ -139,7 +139,7 @@ def permutation_importance(
     ``data`` is held out. Or, with ``out_of_bag``, it is the training data of a bag, and each member
     is tried (once) on the rows that its ``sampler`` left out. ``metric`` is that of ``score``.
     """
-    metric = judge_of(model, data, metric)
+    metric = metric_for(model, data, metric)
     if not model.features:
         raise ValueError(f"{model!r} names no columns to shuffle. Combine it with a tree.")
     sampler = as_sampler(sampler)

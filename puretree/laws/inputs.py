@@ -10,7 +10,8 @@ import numpy as np
 from puretree import checks
 from puretree.criteria.criterion import Criterion
 from puretree.criteria.impurities import Impurity
-from puretree.data.dataset import Dataset, as_dataset, classification
+from puretree.data.dataset import Dataset, as_dataset
+from puretree.datasets import classification
 from puretree.laws.accepted_targets import accepted_targets
 from puretree.laws.for_criteria import row_sums
 from puretree.laws.runner import InputKind

@@ -9,29 +9,28 @@ import attrs
 import numpy as np
 
 from puretree.data.dataset import Dataset
-from puretree.partitioned.parts import Unread
 from puretree.partitioned.schema import Schema, find_schema
 from puretree.partitioned.tasks import Task, computed, lazy, library, mapped
 
 
 @attrs.frozen(eq=False)
 class Partitions:
-    """The recipe for each partition that has rows. None is kept in memory."""
+    """A task that reads each partition that has rows. None is kept in memory."""
 
     schema: Schema
     frames: list[Task]
     sizes: list[int]
-    live: list[int]  # how many rows of each have positive weight
+    weighted_sizes: list[int]  # how many rows of each have positive weight
 
     def weighted(self) -> "Partitions":
         """Only the rows of positive weight."""
-        if self.live == self.sizes:
+        if self.weighted_sizes == self.sizes:
             return self
         frames = mapped(partial(_weighted, self.schema), self.frames)
-        return with_rows(self.schema, frames, self.live, self.live)
+        return with_rows(self.schema, frames, self.weighted_sizes, self.weighted_sizes)
 
     def each(self, function: Callable[..., Any], *arguments: Any) -> list[Task]:
-        """``function(part, *arguments)`` for each partition, read as a data set."""
+        """``function(partition, *arguments)`` for each one, read as a data set."""
         return mapped(partial(_on_dataset, self.schema, function, arguments), self.frames)
 
     def starts(self) -> list[int]:
@@ -39,9 +38,16 @@ class Partitions:
         return [0, *itertools.accumulate(self.sizes[:-1])]
 
 
-def with_rows(schema: Schema, frames: list[Task], sizes: list[int], live: list[int]) -> Partitions:
-    frames, sizes, live = (list(itertools.compress(each, sizes)) for each in (frames, sizes, live))
-    return Partitions(schema, frames, sizes, live)
+def with_rows(
+    schema: Schema, frames: list[Task], sizes: list[int], weighted_sizes: list[int]
+) -> Partitions:
+    """The partitions that are not empty."""
+    return Partitions(
+        schema,
+        list(itertools.compress(frames, sizes)),
+        list(itertools.compress(sizes, sizes)),
+        list(itertools.compress(weighted_sizes, sizes)),
+    )
 
 
 def _on_dataset(schema: Schema, function: Any, arguments: Any, frame: Any) -> Any:
@@ -57,11 +63,9 @@ class PartitionedDataset(Dataset):
     """A data set whose rows stay in their partitions, so whatever reaches for them is refused."""
 
     partitions: Partitions
-    at_end: Callable[..., Any]  # as in ``parts.Unread``; by default that is left to the collector
 
-    def __init__(self, partitions: Partitions, at_end: Any = lambda *call: None) -> None:
+    def __init__(self, partitions: Partitions) -> None:
         object.__setattr__(self, "partitions", partitions)
-        object.__setattr__(self, "at_end", at_end)
         for name in ("features", "classes", "target_names"):
             object.__setattr__(self, name, getattr(partitions.schema, name))
 
@@ -80,12 +84,6 @@ class PartitionedDataset(Dataset):
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, {len(self.partitions.frames)} partitions)"
 
-    @property
-    def parts(self) -> Unread:
-        """The partitions as the booster works on them."""
-        rows = self.partitions.weighted()
-        return Unread(rows.each, rows.sizes, self.at_end)
-
     def compute(self) -> Dataset:
         """The same rows as an ordinary data set, on this machine."""
         whole = lazy(partial(gathered, self.partitions.schema), list(self.partitions.frames))
@@ -97,25 +95,23 @@ def gathered(schema: Schema, frames: list[Any]) -> Dataset:
     return schema.dataset(library("pandas").concat(frames))
 
 
+def is_dask_frame(X: object) -> bool:
+    return hasattr(type(X), "map_partitions") and hasattr(type(X), "iterrows")
+
+
 def read_frame(
-    has_classes: bool,
-    X: Any,
-    y: Any,
-    *,
-    weights: Any = None,
-    counts: Any = None,
-    categorical: Any = (),
-    ordered: Any = None,
+    X: Any, y: Any, weights: Any, counts: Any, categorical: Any, ordered: Any, has_classes: bool
 ) -> PartitionedDataset:
+    """``classification`` or ``regression`` of a Dask frame."""
     if counts is not None:
         raise ValueError("counts= can't repeat the rows of a Dask frame. Pass them as weights=.")
     X, y = _as_names(X, "y", y)
     X, weights = _as_names(X, "weights", weights)
     frames = X.to_delayed()
     asked = Schema(y, weights, has_classes)
-    schema, sizes, live = find_schema(asked, X.columns, frames, categorical, ordered)
+    schema, sizes, weighted_sizes = find_schema(asked, X.columns, frames, categorical, ordered)
     frames = mapped(_numbered, frames, itertools.accumulate(sizes[:-1], initial=0), sizes)
-    return PartitionedDataset(with_rows(schema, frames, sizes, live))
+    return PartitionedDataset(with_rows(schema, frames, sizes, weighted_sizes))
 
 
 def _as_names(X: Any, role: str, values: Any) -> tuple[Any, Any]:

@@ -85,21 +85,21 @@ class Schema:
 
 
 @attrs.frozen
-class _Tally:
+class _ValueCounts:
     """How many rows of a column hold each value. Of numbers and times, one stands for all."""
 
     counts: Counter[Any]
-    is_listed: bool = False  # some partition has categories
-    is_abridged: bool = False  # some partition has numbers or times
+    has_categories: bool = False  # in some partition
+    has_measurements: bool = False  # numbers or times, in some partition
     declared: bool = False
     order: list[Any] | None = None
 
-    def __add__(self, other: "_Tally") -> "_Tally":
+    def __add__(self, other: "_ValueCounts") -> "_ValueCounts":
         counts = itertools.islice((self.counts + other.counts).items(), MAX_LEVELS + 2)
-        return _Tally(
+        return _ValueCounts(
             Counter(dict(counts)),
-            self.is_listed or other.is_listed,
-            self.is_abridged or other.is_abridged,
+            self.has_categories or other.has_categories,
+            self.has_measurements or other.has_measurements,
             self.declared or other.declared,
             self.order or other.order,
         )
@@ -112,15 +112,15 @@ class _Tally:
         return Labels(list(self.counts), index, self.declared, self.order)
 
 
-def _listed(cells: Cells, title: str) -> _Tally:
+def _listed(cells: Cells, title: str) -> _ValueCounts:
     labels = as_labels(cells, title)
     counts = Counter[Any]()
     for label, rows in zip(labels.levels, np.bincount(labels.index).tolist(), strict=True):
         counts[label] += rows
-    return _Tally(counts, set(counts) != {None}, False, labels.declared, labels.order)
+    return _ValueCounts(counts, set(counts) != {None}, False, labels.declared, labels.order)
 
 
-def _tally(column: Any, name: str, in_full: bool) -> _Tally:
+def _value_counts(column: Any, name: str, in_full: bool) -> _ValueCounts:
     title = f"Column {name!r}"
     cells = read_cells(column, title)
     if in_full:
@@ -130,59 +130,67 @@ def _tally(column: Any, name: str, in_full: bool) -> _Tally:
         if feature.kind != "category":
             gaps = np.isnan(values)
             few = _listed(cells_at(cells, np.array([gaps.argmin(), gaps.argmax()])), title)
-            return _Tally(few.counts, is_abridged=not gaps.all())
+            return _ValueCounts(few.counts, has_measurements=not gaps.all())
     return _listed(cells, title)
 
 
 @attrs.frozen
-class _Survey:
+class _Contents:
     """What some consecutive partitions hold."""
 
     sizes: list[int]
-    live: list[int]  # how many rows of each have positive weight
-    tallies: dict[str, _Tally]
+    weighted_sizes: list[int]  # how many rows of each have positive weight
+    value_counts: dict[str, _ValueCounts]
     fault: tuple[int, Exception] | None = None  # the first, and how many rows precede its partition
 
 
-def _surveyed(schema: Schema, in_full: Collection[str], frame: Any) -> _Survey:
+def _contents_of(schema: Schema, in_full: Collection[str], frame: Any) -> _Contents:
     if not len(frame):
-        return _Survey([0], [0], {})
+        return _Contents([0], [0], {})
     roles = schema.roles(frame)
     columns = read_table(frame).columns
     try:
-        as_classes(roles.y, None) if schema.has_classes else as_targets(roles.y)
-        live = np.count_nonzero(schema.weights_of(frame))
+        if schema.has_classes:
+            as_classes(roles.y, None)
+        else:
+            as_targets(roles.y)
+        weighted_sizes = np.count_nonzero(schema.weights_of(frame))
         names = [*roles.features, *(roles.y.names if schema.has_classes else ())]
-        tallies = for_each_column(names, lambda name: _tally(columns[name], name, name in in_full))
+        value_counts = for_each_column(
+            names, lambda name: _value_counts(columns[name], name, name in in_full)
+        )
     except (TypeError, ValueError) as error:
-        return _Survey([len(frame)], [0], {}, (0, error))
-    return _Survey([len(frame)], [int(live)], tallies)
+        return _Contents([len(frame)], [0], {}, (0, error))
+    return _Contents([len(frame)], [int(weighted_sizes)], value_counts)
 
 
-def _joined(surveys: list[_Survey]) -> _Survey:
+def _joined(pieces: list[_Contents]) -> _Contents:
     sizes = list[int]()
-    live = list[int]()
-    tallies = dict[str, _Tally]()
+    weighted_sizes = list[int]()
+    value_counts = dict[str, _ValueCounts]()
     fault = None
-    for survey in surveys:
-        if survey.fault and not fault:
-            fault = sum(sizes) + survey.fault[0], survey.fault[1]
-        sizes += survey.sizes
-        live += survey.live
-        for name, tally in survey.tallies.items():
-            tallies[name] = tallies.get(name, _Tally(Counter())) + tally
-    return _Survey(sizes, live, tallies, fault)
+    for contents in pieces:
+        if contents.fault and not fault:
+            fault = sum(sizes) + contents.fault[0], contents.fault[1]
+        sizes += contents.sizes
+        weighted_sizes += contents.weighted_sizes
+        for name, counts in contents.value_counts.items():
+            value_counts[name] = value_counts.get(name, _ValueCounts(Counter())) + counts
+    return _Contents(sizes, weighted_sizes, value_counts, fault)
 
 
-def _survey(schema: Schema, frames: Sequence[Task], in_full: set[str]) -> _Survey:
-    survey: _Survey
-    [survey] = computed([merged(_joined, mapped(partial(_surveyed, schema, in_full), frames))])
-    if survey.fault:
-        start, error = survey.fault
+def _read_contents(schema: Schema, frames: Sequence[Task], in_full: set[str]) -> _Contents:
+    """One pass, and a second if a column holds categories in some partitions and not in others."""
+    contents: _Contents
+    [contents] = computed([merged(_joined, mapped(partial(_contents_of, schema, in_full), frames))])
+    if contents.fault:
+        start, error = contents.fault
         last_row = r"(?s)(.* in row )(\d+)"
         raise type(error)(re.sub(last_row, lambda m: f"{m[1]}{start + int(m[2])}", str(error)))
-    mixed = {name for name, t in survey.tallies.items() if t.is_listed and t.is_abridged}
-    return _survey(schema, frames, in_full | mixed) if mixed else survey
+    mixed = {
+        name for name, t in contents.value_counts.items() if t.has_categories and t.has_measurements
+    }
+    return _read_contents(schema, frames, in_full | mixed) if mixed else contents
 
 
 def find_schema(
@@ -194,14 +202,17 @@ def find_schema(
     schema = attrs.evolve(schema, y=roles.y.names if len(roles.y.names) > 1 else roles.y.names[0])
     declared = roles.categorical
     order = roles.orders
-    survey = _survey(schema, frames, {*declared, *order, *roles.y.names})
-    if not any(survey.sizes):
-        schema.roles({name: [] for name in names})  # which is refused, as is the next
-    if roles.weights and not any(survey.live):
+    contents = _read_contents(schema, frames, {*declared, *order, *roles.y.names})
+    # These two calls raise the errors that one machine gives for no rows, and for no weight.
+    if not any(contents.sizes):
+        schema.roles({name: [] for name in names})
+    if roles.weights and not any(contents.weighted_sizes):
         as_weights(roles.weights)
 
     def feature(name: str) -> Feature:
-        found, _ = encode(name, survey.tallies[name].labels(), name in declared, order.get(name))
+        found, _ = encode(
+            name, contents.value_counts[name].labels(), name in declared, order.get(name)
+        )
         if len(found.levels) > MAX_LEVELS:
             raise ValueError(
                 f"Column {name!r} has more than {MAX_LEVELS:,} levels, the limit for a table in "
@@ -213,13 +224,13 @@ def find_schema(
     if schema.has_classes:
         [title] = roles.y.cells
         [name] = roles.y.names
-        y = attrs.evolve(roles.y, cells={title: survey.tallies[name].labels()})
+        y = attrs.evolve(roles.y, cells={title: contents.value_counts[name].labels()})
         classes, _ = as_classes(y, roles.class_order)
     schema = attrs.evolve(
         schema,
-        rows=sum(survey.sizes),
+        rows=sum(contents.sizes),
         features=tuple(for_each_column(roles.features, feature).values()),
         classes=classes,
         target_names=roles.target_names,
     )
-    return schema, survey.sizes, survey.live
+    return schema, contents.sizes, contents.weighted_sizes

@@ -1,5 +1,6 @@
 """Lazy calls, on the current Dask client or else on Dask's local scheduler."""
 
+import contextlib
 import operator
 import uuid
 from collections.abc import Callable, Iterable, Sequence
@@ -45,6 +46,15 @@ def regrouped(split: Callable[..., Sequence[Any]], count: int, *lists: Iterable[
         layer[name, j] = list(pieces)
     graph = library("dask.highlevelgraph").HighLevelGraph.from_collections(name, layer, cuts)
     return [library("dask.delayed").Delayed((name, j), graph, layer=name) for j in range(count)]
+
+
+def is_client(workers: object) -> bool:
+    return hasattr(workers, "as_current")
+
+
+def on_client(workers: Any) -> contextlib.AbstractContextManager[Any]:
+    """Make ``workers`` the current client, if it is one."""
+    return workers.as_current() if is_client(workers) else contextlib.nullcontext()
 
 
 def current_client() -> Any:

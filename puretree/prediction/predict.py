@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from puretree.partitioned.predictions import is_partitioned, predict_lazily
 from puretree.prediction.flat import base_models, once_a_model
 from puretree.prediction.outputs import outputs, raw_outputs
 from puretree.prediction.query import Query
@@ -56,12 +57,16 @@ def predict(model: Model, X: Any, *, workers: int = 1) -> Array:
     >>> predict(grow(regression([[1], [3]], [10, 30])), [[0], [2], [None]]).tolist()
     [10.0, 30.0, 30.0]
     """
+    if is_partitioned(X):
+        return predict_lazily(predict, model, X, workers)
     model = as_model(model)
     return _answers(_class_labels(model), outputs(model, query_for(model, X, workers)))
 
 
 def predict_proba(model: Model, X: Any, *, workers: int = 1) -> Array:
     """Each row's class probabilities, in the order of ``model.classes``."""
+    if is_partitioned(X):
+        return predict_lazily(predict_proba, model, X, workers)
     if as_model(model).classes is None:
         raise ValueError(f"{model!r} has no classes to give probabilities for. Use pt.predict.")
     return read_only(outputs(model, query_for(model, X, workers)))
@@ -69,6 +74,8 @@ def predict_proba(model: Model, X: Any, *, workers: int = 1) -> Array:
 
 def decision_function(model: Model, X: Any, *, workers: int = 1) -> Array:
     """The raw numbers: a vote's weight for each class, a sum before its link, or else a mean."""
+    if is_partitioned(X):
+        return predict_lazily(decision_function, model, X, workers)
     model = as_model(model)
     raw = raw_outputs(model, query_for(model, X, workers))
     summed = isinstance(model, Ensemble) and model.how == "sum"

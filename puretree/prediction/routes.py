@@ -1,6 +1,7 @@
 """Sending rows down trees, in NumPy or in the compiled engine as the size of the job deserves."""
 
 import math
+from functools import partial
 from types import ModuleType
 
 import numpy as np
@@ -88,6 +89,4 @@ def sum_over_trees(routes: Routes, sums: Sums, matrix: Array, threads: Threads) 
         scores: Array = chosen.accumulate(routes, sums, matrix)
         return scores
     blocks = np.array_split(matrix, threads.count)
-    return np.concatenate(
-        threads.map(lambda i: chosen.accumulate(routes, sums, blocks[i]), len(blocks))
-    )
+    return np.concatenate(threads.map(partial(chosen.accumulate, routes, sums), blocks))

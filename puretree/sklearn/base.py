@@ -12,7 +12,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from puretree.data.dataset import Dataset, classification, refuse_out_of_order, regression, reweight
+from puretree.data.dataset import Dataset, refuse_out_of_order, reweight
+from puretree.datasets import classification, regression
 from puretree.inspection.importance import gain_importance
 from puretree.prediction.predict import predict, predict_proba
 from puretree.records.ensemble import Model
@@ -21,8 +22,8 @@ from puretree.values import Array, changed, integers
 ClassWeight: TypeAlias = Mapping[Any, float] | str | None
 
 
-class Rows(NamedTuple):
-    """Rows as ``fit`` is given them."""
+class FitArguments(NamedTuple):
+    """Some rows, as ``fit`` is given them."""
 
     X: Any
     y: Any
@@ -46,7 +47,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     ordered: Mapping[str | int, Iterable[Any]] | None = None
     random_state: Any = 0
 
-    def _data(self, rows: Rows, *, training: bool) -> Dataset:
+    def _data(self, rows: FitArguments, *, training: bool) -> Dataset:
         raise NotImplementedError
 
     def _learn(self, data: Dataset, validation: Dataset | None, seed: int) -> Model:
@@ -54,9 +55,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table, which may hold text, dates and missing values."""
-        return self._fit(Rows(X, y, sample_weight))
+        return self._fit(FitArguments(X, y, sample_weight))
 
-    def _fit(self, rows: Rows, held: Rows | None = None) -> Self:
+    def _fit(self, rows: FitArguments, held: FitArguments | None = None) -> Self:
         """A copy does the work, so that an error leaves an earlier fit whole."""
         if rows.y is None:
             raise ValueError(f"{self!r} requires y to be passed, but the target y is None.")
@@ -70,7 +71,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.__dict__ = fitted.__dict__
         return self
 
-    def _encoded(self, make: Callable[..., Dataset], rows: Rows, y: Any, training: bool) -> Dataset:
+    def _encoded(
+        self, make: Callable[..., Dataset], rows: FitArguments, y: Any, training: bool
+    ) -> Dataset:
         """The data set of ``rows``, whose targets scikit-learn's checks have turned into ``y``."""
         if np.ma.is_masked(rows.y):
             y = np.ma.array(y, mask=np.ma.getmaskarray(rows.y).reshape(y.shape))
@@ -111,7 +114,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     class_weight: ClassWeight = None  # a parameter of those that list it as a field
 
-    def _data(self, rows: Rows, *, training: bool) -> Dataset:
+    def _data(self, rows: FitArguments, *, training: bool) -> Dataset:
         y = rows.y
         if not _is_plain(y, 1, "biuU"):
             y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
@@ -153,7 +156,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
-    def _data(self, rows: Rows, *, training: bool) -> Dataset:
+    def _data(self, rows: FitArguments, *, training: bool) -> Dataset:
         y = check_array(rows.y, ensure_2d=False, input_name="y")
         return self._encoded(regression, rows, y, training)
 

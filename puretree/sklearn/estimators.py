@@ -16,27 +16,27 @@ from sklearn.utils.validation import check_is_fitted
 
 from puretree import checks
 from puretree.boosting.fitting import gradient_boost
-from puretree.boosting.recipe import Recipe
+from puretree.boosting.parameters import Parameters
 from puretree.criteria.choice import BUILT_IN, CriterionLike, as_criterion, stored_name
 from puretree.criteria.criterion import Criterion
 from puretree.criteria.fields import weight
 from puretree.data.dataset import Dataset
-from puretree.data.folds import holdout
 from puretree.data.tables import column_names
 from puretree.ensembles.adaboost import adaboost
 from puretree.ensembles.bagging import random_forest
 from puretree.ensembles.samplers import Sampler
 from puretree.growth import grow
+from puretree.holding_out import holdout
 from puretree.losses import Loss
 from puretree.pruning.complexity import prune_at
 from puretree.records.ensemble import Ensemble, Model
 from puretree.scoring import MetricLike
-from puretree.sklearn.base import Classifier, ClassWeight, Estimator, Regressor, Rows
+from puretree.sklearn.base import Classifier, ClassWeight, Estimator, FitArguments, Regressor
 from puretree.splitting.options import Options
 from puretree.values import Array, changed
 
 _GROWTH = Options()
-_ROUND = Recipe()
+_ROUND = Parameters()
 _MANY_ROWS = 10_000  # past which early_stopping="auto" stops early, as in scikit-learn
 
 
@@ -104,7 +104,7 @@ class _Growing(Estimator):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Tree(_Growing):
+class _SingleTree(_Growing):
     criterion: CriterionLike | str = None
     min_weight_fraction_leaf: float = 0.0
     ccp_alpha: float = 0.0
@@ -172,8 +172,8 @@ class _GradientBoost(_Growing):
         sample_weight_val: Any = None,
     ) -> Self:
         """Learn from a table. With ``X_val`` and ``y_val``, those rows decide when to stop."""
-        rows = Rows(X, y, sample_weight)
-        held = Rows(X_val, y_val, sample_weight_val)
+        rows = FitArguments(X, y, sample_weight)
+        held = FitArguments(X_val, y_val, sample_weight_val)
         if all(part is None for part in held):
             return self._fit(rows)
         if X_val is None or y_val is None:
@@ -206,7 +206,7 @@ class _GradientBoost(_Growing):
             patience=self.n_iter_no_change,
             seed=seed,
             workers=_workers(self.n_jobs),
-            **self._options(Recipe, data),
+            **self._options(Parameters, data),
         )
 
     @property
@@ -218,13 +218,13 @@ class _GradientBoost(_Growing):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TreeClassifier(Classifier, _Tree):
+class TreeClassifier(Classifier, _SingleTree):
     """``grow`` for classes, and then ``prune_at`` if ``ccp_alpha`` is positive."""
 
     class_weight: ClassWeight = None
 
 
-class TreeRegressor(Regressor, _Tree):
+class TreeRegressor(Regressor, _SingleTree):
     """``grow`` for numbers, and then ``prune_at`` if ``ccp_alpha`` is positive."""
 
 

@@ -1,195 +1,219 @@
-"""What the kernels work on: a shard's rows, the tree's shape, and the search for its splits.
+"""The records that the histogram kernels work on.
 
-A *sum* has ``lanes`` numbers: rows, weight, and then each output's gradient and Hessian, padded to
-a multiple of four. A histogram has a sum, or *slot*, for each range of each column.
+A *sum* describes some rows by ``lanes`` numbers: how many they are, their weight, and then each
+output's gradient and Hessian. It is padded to a whole number of ``Quad`` vectors.
+
+A histogram has a *slot*, which holds one sum, for each coarse bin of each column. A column's first
+slot is for its missing values. An *offset* counts doubles from the start of a histogram.
 """
 
 import ctypes
 from collections.abc import Sequence
-from typing import Annotated, Any, Generic, TypeAlias, TypeVar
+from typing import Annotated, TypeAlias
 
-import numpy as np
 from numba import types
 
-from puretree._engine.structs import (
-    Bytes,
-    Doubles,
-    Ints,
-    Longs,
-    Pointer,
-    PointerType,
-    at_address,
-    struct,
-)
-from puretree.values import Array
+from puretree._engine.structs import Bytes, Doubles, Ints, Longs, Pointer, PointerType, struct
 
-S = TypeVar("S", bound=ctypes.Structure)
-Cells: TypeAlias = Annotated[Pointer[int], PointerType(types.uint8)]
-ROWS, WEIGHT, GRADIENT, HESSIAN = range(4)
-AHEAD = 16  # how many rows ahead memory is asked for
+UnsignedBytes: TypeAlias = Annotated[Pointer[int], PointerType(types.uint8)]
+
+ROWS, WEIGHT, GRADIENT, HESSIAN = range(4)  # the lanes of a sum; output k's are 2k further on
+QUAD = 4  # doubles in a vector
+
+# To put levels in order, each has the sums of one output: out of bag, and then in the bag.
+IN_BAG = QUAD
+LEVEL_LANES = 2 * QUAD
+
+ROOT = 0  # the number of a tree's first node
+NO_CHILD = 0  # since the root is nobody's child
+NO_COLUMN = -1
+MISSING_ONLY = 1  # the cut that sends only missing values left
+
+PREFETCH_ROWS = 16  # how many rows ahead a loop asks for memory
+MASK_ROWS = 64  # rows are partitioned this many at a time, with a bit for each in one word
 
 
 @struct
-class Column(ctypes.Structure):
-    place: int  # in a row of cells; or for a column of over 256 codes, ``~place`` in a wide row
-    first_code: int  # in ``slot_of``
-    first_counted: int  # the same, for counting
-    codes: int
-    first_slot: int
-    slots: int  # that its ranges take: a multiple of four
-    is_plain: bool  # it is counted with a slot for each code
+class HistogramColumn(ctypes.Structure):
+    # As in ``inputs.ColumnSpec``:
+    is_wide: bool
+    position: int
+    n_codes: int
     is_category: bool
     is_unordered: bool
-    ordered_on_spare: bool
-    may_shuffle: bool
-    first_level: int  # in the sums of the spare and the drawn rows
-    fewest_rows: int  # that a level needs to have its own place in the order
-    ranges: int  # that its levels are put in
-    stride: int  # how many bins of a number make a range
+    n_coarse_bins: int
+    stride: int
     hash: int
+    is_ordered_out_of_bag: bool
+    may_shuffle: bool
+    min_level_rows: int
     direction: int
+    # Where it is, as ``layout.py`` works out:
+    is_direct: bool  # its histogram is built with a slot for each code, so no lookup is needed
+    first_slot: int
+    n_slots: int  # a multiple of four, so that four cuts can be scored at once
+    first_code: int  # where its codes start in ``PartialTree.offsets``, and in the edges
+    first_build_code: int  # the same, for the offsets at which its histogram is built
+    first_level: int  # where its codes start among the sums that put levels in order
 
 
 @struct
-class Split(ctypes.Structure):
+class HistogramLayout(ctypes.Structure):
+    """Where everything stands in a row and in a histogram. It is the same for every tree."""
+
+    outputs: int
+    lanes: int
+    n_slots: int
+    n_levels: int  # the codes of all the columns that are put in order out of bag
+    n_columns: int
+    columns: Sequence[HistogramColumn]
+    in_row_order: Longs  # the columns of bytes as they stand in a row, and then the wide ones
+    # A row's bytes are read as *words* of four columns. The direct columns' words come first.
+    n_words: int
+    n_direct_words: int
+    word_starts: Longs  # for each of their columns: a direct one's offset, or ``first_build_code``
+
+
+@struct
+class TreeSplit(ctypes.Structure):
     """Split number ``s`` has the children ``2s + 1`` and ``2s + 2``."""
 
     node: int
     column: int
-    cut: int  # the first range that goes right
+    cut: int  # the first coarse bin that goes right
     missing_left: bool
-    unseen_left: bool
+    unseen_left: bool  # an unseen level follows the heavier child
 
 
 @struct
-class Shape(ctypes.Structure):
-    """The tree so far. This is all that a shard is told."""
+class PartialTree(ctypes.Structure):
+    """The tree so far. This is all that a shard is told from one step to the next."""
 
-    outputs: int
-    lanes: int
-    slots: int
-    n_levels: int  # the codes of the columns that are put in order on the spare rows
-    n_columns: int
-    columns: Sequence[Column]
-    by_place: Longs  # the narrow columns as they stand in a row, and then the wide ones
-    n_words: int  # how many of a row's words of four cells are counted whole
-    n_plain: int  # how many of those have only plain columns
-    starts: (
-        Longs  # for each of their cells, its first slot if it is plain, or else ``first_counted``
-    )
-    step: float  # of the grid
-    repeats: bool
-    rate: float
-    # Of this tree:
     seed: int
-    largest: Doubles  # a sum with the size of the largest derivative in each lane
-    slot_of: Ints  # the place in a histogram of the range of each code of each column
+    largest: Doubles  # a sum with the size of the largest gradient and Hessian of each output
+    offsets: Ints  # for each code of each column, the offset of its coarse bin
     n_splits: int
-    splits: Sequence[Split]
-    n_wanted: int
-    wanted: Longs  # the nodes to count next
-    steps: Doubles  # each node's value
+    splits: Sequence[TreeSplit]
+    n_open: int
+    open_nodes: Longs  # those whose histograms are to be built next
+    values: Doubles  # of each node, once the tree is finished
 
 
 @struct
-class Span(ctypes.Structure):
-    """Where a node's drawn rows and its spare ones stand in ``Rows.order``."""
+class RowSpan(ctypes.Structure):
+    """Where a node's in-bag rows, and its out-of-bag ones, stand in ``ShardRows.order``."""
 
     start: int
     end: int
-    spare_start: int
-    spare_end: int
-    is_split: bool
+    out_of_bag_start: int
+    out_of_bag_end: int
+    is_leaf: bool
 
 
 @struct
-class Rows(ctypes.Structure):
-    size: int
-    outputs: int
-    cells: Cells
-    words: Ints  # the same, four at a time
-    n_narrow: int
-    by_column: Cells  # the same, or a copy in which a column's cells lie together
-    row_stride: int
+class ShardRows(ctypes.Structure):
+    layout: HistogramLayout
+    n_rows: int
+    byte_codes: UnsignedBytes  # row after row
+    words: Ints  # the same memory, four codes at a time
+    n_byte_columns: int
+    partition_codes: UnsignedBytes  # the same again, or a copy that is column after column
+    row_stride: int  # of ``partition_codes``
     column_stride: int
-    wide: Ints
-    n_wide: int
-    total: Doubles  # the trees' sum so far, output by output
-    terms: Doubles  # a sum for each row, and then one of zeros
-    draws_all: bool
-    drawn: Cells
-    goes_left: Cells  # for each code, at the split being taken
-    order: Ints
-    aside: Ints
-    listed: Longs  # room for two numbers a column
-    spans: Sequence[Span]
-    n_divided: int
+    wide_codes: Ints  # row after row
+    n_wide_columns: int
+    tree_sums: Doubles  # each row's raw scores less the baseline, output after output
+    learning_rate: float
+    grid_step: float  # as in ``splitting.sums.Grid``
+    weights_are_repeats: bool
+    terms: Doubles  # the sum of each row alone, and then one of zeros
+    all_in_bag: bool
+    in_bag: UnsignedBytes
+    order: Ints  # the rows, with each node's together
+    spans: Sequence[RowSpan]  # for each node
+    n_partitioned: int  # how many of the tree's splits ``order`` reflects
+    # Scratch:
+    goes_left: UnsignedBytes  # for each code of the column that is being split
+    right_rows: Ints
+    row_offsets: Longs  # for each column
 
 
 @struct
-class Node(ctypes.Structure):
+class SearchNode(ctypes.Structure):
     depth: int
-    key: int
+    key: int  # from which its columns are drawn, as in ``splitting.chance``
     low: float  # the bounds that monotone constraints put on its value
     high: float
-    histogram: int
-    left: int  # its left child, or 0 in a leaf
-    removed: float  # the loss that it removes unsplit
-    # The best split found:
-    gain: float
-    unevenness: float
-    decrease: float
+    histogram: int  # its place in the pool
+    left: int  # its left child, which the right one follows
+    score: float  # ``G**2 / (H + l2)`` for each unit of its weight
+    # Its best split so far:
     column: int
     cut: int
     missing_left: bool
+    gain: float  # for each unit of its own weight
+    decrease: float  # the same, for each unit of the root's weight
+    imbalance: float  # the difference between the children's weights, which breaks ties
 
 
 @struct
-class Rules(ctypes.Structure):
-    depth: int
-    leaves: int  # or 0 for no limit
-    leaf_rows: int
-    split_rows: int
-    decrease: float
-    sample: int  # how many columns a split draws, or 0 for all of them in order
+class SplitRules(ctypes.Structure):
+    """As in ``inputs.TreeSpec``."""
+
+    max_depth: int
+    is_best_first: bool  # since it can't have every leaf that the other limits allow
+    max_leaves: int
+    min_leaf_rows: int
+    min_split_rows: int
+    min_decrease: float
+    draws_columns: bool
+    columns_per_split: int
     is_constrained: bool
+    l2: Doubles
     min_hessian: float
     max_step: float
-    l2: Doubles
-    emphasis: Doubles
-    pull: float
+    output_weights: Doubles
+    prior_weight: float
+    gain_noise: float
+    gain_mask: int
+    tie_tolerance: float
+    level_prior_rows: float
+    standard_errors_to_confirm: float
 
 
 @struct
-class Search(ctypes.Structure):
-    rules: Rules
-    nodes: Sequence[Node]
+class SplitSearch(ctypes.Structure):
+    layout: HistogramLayout
+    rules: SplitRules
+    nodes: Sequence[SearchNode]
     sums: Doubles  # for each node
     best_left: Doubles  # for each node, the sum of its best split's left child
-    scores: Doubles  # of each cut, with missing values on the right and then on the left
-    tops: Doubles  # the best score of each column that was drawn
-    keys: Doubles  # room for putting levels in order
-    left: Doubles  # of the split that is being tried
-    right: Doubles
+    # The leaves that have a split to offer. Under best-first growth they are from left to right.
+    frontier: Longs
+    n_frontier: int
+    insert_at: int  # where the last split's children belong in the frontier
+    # The pool of histograms, in which each leaf of the frontier keeps one:
     histograms: Doubles
     n_histograms: int
-    n_free: int
     free: Longs
-    reserve: int  # as many histograms as a search depth first can need
-    wave: int  # the most nodes to count at once
-    n_frontier: int
-    frontier: Longs  # the leaves that have a split to offer
-    gap: int  # where in the frontier the last split's children belong
-    sample: Longs
+    n_free: int
+    reserve: int  # as many as growing depth first, one node at a time, can need
+    max_open: int  # the most nodes to open at once
+    # Scratch:
+    drawn_columns: Longs
+    quick_scores: Doubles  # of each cut with missing values on the right, and then on the left
+    column_tops: Doubles  # the best quick score of each drawn column
+    left: Doubles  # the sums of the split that is being considered
+    right: Doubles
+    level_scratch: Doubles
 
 
 @struct
-class Table(ctypes.Structure):
-    """The columns of a ``NodeTable``."""
+class GrownTrees(ctypes.Structure):
+    """Finished trees, one after another, in the columns of a ``NodeTable``."""
 
-    n_nodes: int  # of all the trees so far, which follow one another
-    n_levels: int
-    edges: Doubles  # for each code of a number, the threshold below it
+    n_nodes: int
+    room_for_nodes: int
     kind: Bytes
     feature: Ints
     threshold: Doubles
@@ -198,44 +222,14 @@ class Table(ctypes.Structure):
     rows: Ints
     weight: Doubles
     gain: Doubles
+    n_levels: int
+    room_for_levels: int
     subsets: Longs
-
-
-rows_at, shape_at, search_at = at_address(Rows), at_address(Shape), at_address(Search)
-ADDRESS, NUMBERS = types.int64, types.Array(types.float64, 1, "C", readonly=True)
-
-
-class Shared(Generic[S]):
-    """A struct, and the arrays that it points into. It can be pickled for another machine."""
-
-    def __init__(self, kind: type[S], /, **fields: Any) -> None:
-        self.struct, self.arrays = kind(), dict[str, Any]()
-        self.address = ctypes.addressof(self.struct)
-        self.set(**fields)
-
-    def set(self, **fields: Any) -> None:
-        for name, value in fields.items():
-            if isinstance(value, np.ndarray | Shared):
-                self.arrays[name] = value
-                value = value.struct if isinstance(value, Shared) else value.ctypes.data
-            setattr(self.struct, name, value)
-
-    def __getstate__(self) -> tuple[type[S], dict[str, Any]]:
-        numbers = {name: getattr(self.struct, name) for name, *_ in self.struct._fields_}
-        return type(self.struct), numbers | self.arrays
-
-    def __setstate__(self, state: tuple[type[S], dict[str, Any]]) -> None:
-        Shared.__init__(self, state[0], **state[1])
-
-
-def structs(kind: type[ctypes.Structure], count: int) -> Array:
-    """Room for so many structs."""
-    return np.zeros((count, ctypes.sizeof(kind) // 8), np.int64)
-
-
-def aligned(*shape: int) -> Array:
-    """Room for sums, none of which straddles two cache lines."""
-    size = int(np.prod(shape))
-    room = np.empty(size + 8)
-    start = -room.ctypes.data % 64 // 8
-    return room[start : start + size].reshape(shape)
+    edges: Doubles  # for each code of a number, the threshold below it
+    # The constants of ``records.table``:
+    leaf_kind: int
+    threshold_kind: int
+    subset_kind: int
+    is_missing_kind: int
+    level_bits: int
+    max_rows: int

@@ -7,10 +7,12 @@ import attrs
 import numpy as np
 
 from puretree import checks, metrics, scoring
-from puretree.data.dataset import Dataset, regression
+from puretree.data.dataset import Dataset
+from puretree.datasets import regression
 from puretree.partitioned.dataset import PartitionedDataset
 from puretree.partitioned.tasks import computed, lazy
-from puretree.prediction.predict import as_model, predict, predict_proba
+from puretree.prediction.outputs import outputs
+from puretree.prediction.predict import as_model, query_for
 from puretree.records.ensemble import Model
 from puretree.values import Array
 
@@ -20,7 +22,7 @@ _MEANS = (metrics.accuracy, metrics.log_loss, metrics.brier, metrics.mae, metric
 _PINBALL = type(metrics.pinball(0.5).function)
 
 
-def score(model: Model, data: PartitionedDataset, *, metric: Any = None) -> float:
+def score_partitions(model: Model, data: PartitionedDataset, metric: Any) -> float:
     scoring.check_default_metric(as_model(model), metric)
     metric = scoring.with_needs(None, model.classes, data) if metric is None else metric
     rows = data.partitions.weighted()
@@ -39,18 +41,24 @@ def score(model: Model, data: PartitionedDataset, *, metric: Any = None) -> floa
     return float(computed([lazy(of_all, rows.each(_outcomes, model))])[0])
 
 
-def _mean_score(part: Dataset, model: Model, metric: metrics.Metric) -> tuple[float, float]:
-    return part.weights.sum(), scoring.score(model, part, metric=metric)
+def _outputs(shard: Dataset, model: Model) -> Array:
+    return outputs(model, query_for(model, scoring.check_task(model, shard)))
 
 
-def _moments(part: Dataset, model: Model) -> tuple[float, Array, Array, Array]:
+def _mean_score(shard: Dataset, model: Model, metric: metrics.Metric) -> tuple[float, float]:
+    return shard.weights.sum(), scoring.score_outputs(
+        model.classes, _outputs(shard, model), shard, metric
+    )
+
+
+def _moments(shard: Dataset, model: Model) -> tuple[float, Array, Array, Array]:
     """The weight, and each target's mean, variance and mean squared error."""
-    predicted = predict(model, scoring.check_task(model, part)).reshape(len(part), -1)
-    y = scoring.wanted_outputs(part, predicted)
-    mean = partial(np.average, axis=0, weights=part.weights / part.weights.max())
+    predicted = _outputs(shard, model)
+    y = scoring.wanted_outputs(shard, predicted)
+    mean = partial(np.average, axis=0, weights=shard.weights / shard.weights.max())
     shifts = y - y[0]  # all exactly 0 for a constant target
     variance = mean((shifts - mean(shifts)) ** 2)
-    return part.weights.sum(), y[0] + mean(shifts), variance, mean((y - predicted) ** 2)
+    return shard.weights.sum(), y[0] + mean(shifts), variance, mean((y - predicted) ** 2)
 
 
 def _from_moments(metric: metrics.Metric, moments: list[Any]) -> float:
@@ -65,10 +73,8 @@ def _from_moments(metric: metrics.Metric, moments: list[Any]) -> float:
     return float(np.where(variance > 0, explained, mean(errors) == 0).mean())
 
 
-def _outcomes(part: Dataset, model: Model) -> tuple[Array, Array, Array]:
-    answer = predict if model.classes is None else predict_proba
-    values = answer(model, scoring.check_task(model, part)).reshape(len(part), -1)
-    return values, part.targets, part.weights
+def _outcomes(shard: Dataset, model: Model) -> tuple[Array, Array, Array]:
+    return _outputs(shard, model), shard.targets, shard.weights
 
 
 def _of_all(model_classes: Any, classes: Any, metric: Any, outcomes: list[Any]) -> float:

@@ -1,4 +1,4 @@
-"""The options of a round of gradient boosting."""
+"""The parameters of a round of gradient boosting, as the user gives them."""
 
 import inspect
 import math
@@ -12,12 +12,13 @@ from puretree.data.binning import MOST_BINS
 from puretree.data.dataset import Dataset
 from puretree.losses.built_in import loss_named
 from puretree.losses.loss import Loss
-from puretree.records.ensemble import Ensemble
+from puretree.records.ensemble import Ensemble, Link
+from puretree.records.schema import Label
 from puretree.splitting.options import MaxFeatures, Monotone, Options
 
 
-class RecipeOptions(TypedDict, total=False):
-    """The fields of ``Recipe``, for ``**options: Unpack[RecipeOptions]``."""
+class ParameterKeywords(TypedDict, total=False):
+    """The fields of ``Parameters``, for ``**options: Unpack[ParameterKeywords]``."""
 
     loss: Loss | None
     learning_rate: float
@@ -40,7 +41,7 @@ class RecipeOptions(TypedDict, total=False):
 
 
 @attrs.frozen(kw_only=True)
-class Recipe(Options):
+class Parameters(Options):
     """Growth's options with boosting's defaults, and its own. ``None`` suits the loss or table."""
 
     loss: Loss | None = None
@@ -61,7 +62,7 @@ class Recipe(Options):
         checks.real("subsample", self.subsample, 0, 1, ends="(]")
         checks.real("shrink", self.shrink, 0)
         checks.whole("seed", self.seed, 0)
-        self.growth(usual_leaf_rows=1, rows=1, columns=1)
+        self.tree_options(usual_leaf_rows=1, rows=1, columns=1)  # which checks those
         for name in ("max_bins", "max_cuts"):
             if getattr(self, name) is not None:
                 checks.whole(name, getattr(self, name), 2, MOST_BINS)
@@ -69,36 +70,36 @@ class Recipe(Options):
             if getattr(self, name) is not None:
                 checks.real(name, getattr(self, name), 0)
 
-    def growth(self, usual_leaf_rows: int, rows: int, columns: int) -> Options:
-        """The options of a tree on the rows drawn from so many, with no fractions among them."""
+    def tree_options(self, usual_leaf_rows: int, rows: int, columns: int) -> Options:
+        """The options of growth for a bag of a table of this size, with shares turned to counts."""
         given = {name: getattr(self, name) for name in attrs.fields_dict(Options)}
         if self.min_samples_leaf is None:
             given["min_samples_leaf"] = math.ceil(self.subsample * usual_leaf_rows)
-        if isinstance(self.max_features, float) and self.columns(columns) == 1 < columns:
+        if isinstance(self.max_features, float) and self.columns(columns) == 1 and columns > 1:
             given["max_features"] = 2  # a split that drew one column could not choose a column
-        rows = math.ceil(self.subsample * rows)
         options = Options(**given)
-        leaf_rows, split_rows = options.leaf_rows(rows), options.split_rows(rows)
-        return attrs.evolve(options, min_samples_leaf=leaf_rows, min_samples_split=split_rows)
+        in_bag_rows = math.ceil(self.subsample * rows)
+        return attrs.evolve(
+            options,
+            min_samples_leaf=options.leaf_rows(in_bag_rows),
+            min_samples_split=options.split_rows(in_bag_rows),
+        )
 
 
-def recipe_of(function: Any, options: Mapping[str, Any]) -> Recipe:
-    """The ``**options`` of a function that ``takes_options(Recipe)``."""
+def parameters_of(function: Any, options: Mapping[str, Any]) -> Parameters:
+    """The ``**options`` of a function that ``takes_options(Parameters)``."""
     known = [name for name in inspect.signature(function).parameters if name != "data"]
     checks.known_options(function.__name__, options, known)
-    return Recipe(**options)
+    return Parameters(**options)
 
 
 def loss_for(loss: Loss | None, data: Dataset, start: Ensemble | None) -> Loss:
     """The loss that was passed, or that ``start`` was trained on, or the task's default."""
-    classes = len((data if start is None else _as_start(start)).classes or ())
-    if loss is None and start is not None:
-        loss = _loss_of(start)
-    elif loss is None:
-        loss = {0: losses.squared, 2: losses.logistic}.get(classes, losses.softmax)
+    classes = data.classes if start is None else _as_start(start).classes
+    if loss is None:
+        loss = _default_loss(classes) if start is None else _loss_of(start)
     checks.instance("loss", loss, Loss, "Pass one from pt.losses, such as pt.losses.huber(1.0).")
-    fits = {"identity": not classes, "log": not classes, "softmax": classes > 0}
-    if not fits.get(loss.link, classes == 2):
+    if not _link_fits(loss.link, classes):
         raise ValueError(
             f"{loss!r}, with its {loss.link} link, doesn't fit {data!r}. "
             "Leave loss= out for the default, or make the data for the loss's task."
@@ -111,6 +112,18 @@ def loss_for(loss: Loss | None, data: Dataset, start: Ensemble | None) -> Loss:
     return loss
 
 
+def _default_loss(classes: tuple[Label, ...] | None) -> Loss:
+    if classes is None:
+        return losses.squared
+    return losses.logistic if len(classes) == 2 else losses.softmax
+
+
+def _link_fits(link: Link, classes: tuple[Label, ...] | None) -> bool:
+    if classes is None:
+        return link in ("identity", "log")
+    return link == "softmax" or (link in ("logit", "half_logit") and len(classes) == 2)
+
+
 def _as_start(start: Ensemble) -> Ensemble:
     remedy = "Pass a model from pt.gradient_boost."
     if checks.instance("start", start, Ensemble, remedy).how != "sum":
@@ -119,7 +132,7 @@ def _as_start(start: Ensemble) -> Ensemble:
 
 
 def _loss_of(start: Ensemble) -> Loss:
-    """A model that doesn't name its loss has classes and the usual loss for its link, or none."""
+    """The loss that a model names, or else the usual one for its link to classes."""
     usual = {"logit": "logistic", "softmax": "softmax", "half_logit": "exponential"}
     loss = loss_named(start.loss or usual.get(start.link, ""))
     if loss is None:

@@ -1,4 +1,4 @@
-"""A bounded summary of a column of numbers, which is the same however its rows are divided up."""
+"""A quantile sketch of a column of numbers, which is the same however its rows are divided up."""
 
 import attrs
 import numpy as np
@@ -7,12 +7,12 @@ from puretree.values import Array
 
 
 @attrs.frozen(eq=False)
-class Tally:
+class QuantileSketch:
     """Buckets of values in order, and for each bucket some sums over its rows.
 
     Each distinct value has its own bucket, if that makes no more than ``most``. Otherwise values
-    share one when they agree in all but their last bits, as few of those as will do. Tallies of
-    parts of the rows add up to the tally of them all, as long as the sums are exact.
+    share one when they agree in all but their last bits, as few of those as will do. Sketches of
+    parts of the rows add up to the sketch of them all, as long as the sums are exact.
     """
 
     least: Array
@@ -26,28 +26,28 @@ class Tally:
         middles: Array = self.least + (self.greatest / 2 - self.least / 2)
         return middles
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "QuantileSketch") -> "QuantileSketch":
         least = np.concatenate([self.least, other.least])
         order = least.argsort(kind="stable")
         greatest = np.concatenate([self.greatest, other.greatest])[order]
         sums = np.concatenate([self.sums, other.sums])[order]
         ignored = max(self.bits_ignored, other.bits_ignored)
-        return merged(Tally(least[order], greatest, sums, self.most, ignored))
+        return merged(QuantileSketch(least[order], greatest, sums, self.most, ignored))
 
 
-def merged(tally: Tally) -> Tally:
-    """The tally with no more buckets than it may have, and no two that ought to be one."""
-    starts, ignored = _starts(tally.least, tally.most, tally.bits_ignored)
-    greatest = np.maximum.reduceat(tally.greatest, starts)
-    sums = np.add.reduceat(tally.sums, starts)
-    return Tally(tally.least[starts], greatest, sums, tally.most, ignored)
+def merged(sketch: QuantileSketch) -> QuantileSketch:
+    """The sketch with no more buckets than it may have, and no two that ought to be one."""
+    starts, ignored = _starts(sketch.least, sketch.most, sketch.bits_ignored)
+    greatest = np.maximum.reduceat(sketch.greatest, starts)
+    sums = np.add.reduceat(sketch.sums, starts)
+    return QuantileSketch(sketch.least[starts], greatest, sums, sketch.most, ignored)
 
 
-def bucketed(values: Array, most: float) -> tuple[Tally, Array]:
-    """A tally of how many of the values are in each bucket, and each value's bucket.
+def bucketed(values: Array, most: float) -> tuple[QuantileSketch, Array]:
+    """A sketch of how many of the values are in each bucket, and each value's bucket.
 
-    >>> tally, buckets = bucketed(np.array([7.0, 1.0, 6.5, 1.0]), most=2)
-    >>> tally.least.tolist(), tally.greatest.tolist(), buckets.tolist()
+    >>> sketch, buckets = bucketed(np.array([7.0, 1.0, 6.5, 1.0]), most=2)
+    >>> sketch.least.tolist(), sketch.greatest.tolist(), buckets.tolist()
     ([1.0, 6.5], [1.0, 7.0], [1, 0, 1, 0])
     """
     order = values.argsort()
@@ -56,7 +56,7 @@ def bucketed(values: Array, most: float) -> tuple[Tally, Array]:
     ends = np.append(starts, len(values))[1:]
     buckets = np.empty(len(values), np.intp)
     buckets[order] = np.arange(len(starts)).repeat(ends - starts)
-    return Tally(ordered[starts], ordered[ends - 1], ends - starts, most, ignored), buckets
+    return QuantileSketch(ordered[starts], ordered[ends - 1], ends - starts, most, ignored), buckets
 
 
 def to_bits(x: Array | float, bits: int) -> Array:
@@ -69,7 +69,7 @@ def to_bits(x: Array | float, bits: int) -> Array:
 def _starts(ordered: Array, most: float, ignored: int) -> tuple[Array, int]:
     """Where each bucket starts, and how many last bits that ignores: at least ``ignored``."""
     bits = ordered.view(np.uint64)
-    changes = bits[1:] ^ bits[:-1]
+    changes = bits[1:] ^ bits[:-1]  # its highest bit is the first in which two neighbours differ
     if len(ordered) > most:
         first_too_many = np.partition(changes, -int(most))[-int(most)]
         ignored = max(ignored, int(first_too_many).bit_length())

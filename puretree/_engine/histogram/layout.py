@@ -1,0 +1,89 @@
+"""Where each column stands in a histogram."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from puretree._engine.histogram.buffers import Shared, struct_array
+from puretree._engine.histogram.inputs import ColumnSpec
+from puretree._engine.histogram.state import QUAD, HistogramColumn, HistogramLayout
+from puretree.values import Array, spans
+
+_CODES_IN_A_WORD = 4
+
+
+def lay_out(specs: Sequence[ColumnSpec], outputs: int) -> Shared[HistogramLayout]:
+    lanes = _rounded_up(2 + 2 * outputs)
+    columns = struct_array(HistogramColumn, len(specs))
+    for name, values in zip(ColumnSpec._fields, zip(*specs, strict=True), strict=True):
+        if name != "edges":
+            columns[name] = values
+    n_codes = columns["n_codes"]
+
+    # A number is direct if coarsening keeps all its bins. A category is direct if the in-bag rows
+    # order its levels, since that order is known only once the root's histogram is built.
+    is_direct = np.where(
+        columns["is_unordered"], columns["is_ordered_out_of_bag"] == 0, columns["stride"] == 1
+    )
+    columns["is_direct"] = is_direct
+
+    # Beside the coarse bins there is a slot for missing values, and one for a random start.
+    columns["n_slots"] = _rounded_up(columns["n_coarse_bins"] + 2)
+    slots_taken = np.maximum(columns["n_slots"], np.where(is_direct, n_codes, 0))
+    levels = np.where(columns["is_ordered_out_of_bag"], n_codes, 0)
+    columns["first_slot"] = _starts(slots_taken)
+    columns["first_code"] = _starts(n_codes)
+    columns["first_level"] = _starts(levels)
+
+    fixed = _codes_with_fixed_offsets(columns)
+    first_fixed = n_codes.sum() + _starts(fixed)
+    columns["first_build_code"] = np.where(fixed, first_fixed, columns["first_code"])
+
+    in_row_order = np.lexsort((columns["position"], columns["is_wide"]))
+    n_words = int((columns["is_wide"] == 0).sum()) // _CODES_IN_A_WORD
+    words = in_row_order[: n_words * _CODES_IN_A_WORD].reshape(n_words, _CODES_IN_A_WORD)
+    n_direct_words = int(is_direct[words].all(axis=1).cumprod().sum())  # in an unbroken run
+    direct_starts = columns["first_slot"][words[:n_direct_words]] * lanes
+    lookup_starts = columns["first_build_code"][words[n_direct_words:]]
+
+    return Shared(
+        HistogramLayout,
+        outputs=outputs,
+        lanes=lanes,
+        n_slots=int(slots_taken.sum()),
+        n_levels=int(levels.sum()),
+        n_columns=len(columns),
+        columns=columns,
+        in_row_order=in_row_order,
+        n_words=n_words,
+        n_direct_words=n_direct_words,
+        word_starts=np.append(direct_starts, lookup_starts),
+    )
+
+
+def initial_offsets(layout: Shared[HistogramLayout]) -> Array:
+    """``PartialTree.offsets``: room for those that each tree sets, and then the fixed ones."""
+    columns = layout.arrays["columns"]
+    fixed = spans(columns["first_slot"], _codes_with_fixed_offsets(columns)) * layout.struct.lanes
+    return np.append(np.zeros(columns["n_codes"].sum()), fixed).astype(np.int32)
+
+
+def edges_by_code(specs: Sequence[ColumnSpec]) -> Array:
+    """For each code of each column, the threshold below it. Missing and the first bin have none."""
+    padded = [np.append(np.zeros(spec.n_codes - len(spec.edges)), spec.edges) for spec in specs]
+    return np.concatenate(padded) + 0.0  # which turns -0.0 into 0.0
+
+
+def _codes_with_fixed_offsets(columns: Array) -> Array:
+    """A direct category is built by level and then merged, so it has a second set of offsets."""
+    return np.where(columns["is_direct"] & columns["is_unordered"], columns["n_codes"], 0)
+
+
+def _starts(sizes: Array) -> Array:
+    starts: Array = sizes.cumsum() - sizes
+    return starts
+
+
+def _rounded_up(count: "int | Array") -> "int | Array":
+    """To a whole number of vectors."""
+    return (count + QUAD - 1) // QUAD * QUAD

@@ -1,0 +1,81 @@
+"""The best constant for each leaf's residuals, for the absolute, quantile and Huber losses.
+
+It is found from a quantile sketch of the residuals, since sketches of shards add up.
+"""
+
+import attrs
+import numpy as np
+
+from puretree.data.sketch import QuantileSketch, bucketed
+from puretree.losses.averages import quantile_of
+from puretree.losses.loss import Loss, best_constant
+from puretree.losses.residuals import FOR_MANY_LEAVES
+from puretree.values import Array
+
+_MOST_RESIDUALS = 512  # more than this many are rounded, each by a few hundredths of itself
+
+
+@attrs.frozen(eq=False)
+class LeafResiduals:
+    """For each output, a sketch whose sums are each leaf's weight in each bucket of residuals."""
+
+    sketches: list[QuantileSketch]
+
+    def __add__(self, other: "LeafResiduals") -> "LeafResiduals":
+        return LeafResiduals([a + b for a, b in zip(self.sketches, other.sketches, strict=True)])
+
+    def median_errors(self) -> Array:
+        """For each output, the median size of the residuals that are not zero, or else 1."""
+        return np.array([_median_error(sketch) for sketch in self.sketches])
+
+    def best_steps(self, loss: Loss) -> Array:
+        """The best constant for each leaf's residuals: shape (leaves, outputs)."""
+        return np.hstack([_best_steps(sketch, loss) for sketch in self.sketches])
+
+
+def _median_error(sketch: QuantileSketch) -> float:
+    errors = np.abs(sketch.middles)
+    weights = sketch.sums.sum(axis=1)
+    if not errors.any():
+        return 1.0
+    return float(quantile_of(errors[errors > 0], weights[errors > 0], 0.5))
+
+
+def _best_steps(sketch: QuantileSketch, loss: Loss) -> Array:
+    residuals = sketch.middles[:, None]
+    weights_by_leaf = np.ascontiguousarray(sketch.sums.T)
+    if loss.baseline and getattr(loss.baseline, "func", None) in FOR_MANY_LEAVES:
+        return loss.baseline(residuals, weights_by_leaf)
+    steps = []
+    for weights in weights_by_leaf:
+        in_leaf = weights > 0
+        steps.append(best_constant(loss, residuals[in_leaf], weights[in_leaf], outputs=1))
+    return np.array(steps)
+
+
+class Residuals:
+    """Some rows' targets less their scores, which are sorted into buckets once for a round."""
+
+    def __init__(self, y: Array, scores: Array, weights: Array) -> None:
+        self._bucketed = [bucketed(column, _MOST_RESIDUALS) for column in (y - scores).T]
+        self._weights = weights
+
+    def of_all_rows(self) -> LeafResiduals:
+        """As one leaf."""
+        return self._sketched(self._weights, 0, n_leaves=1)
+
+    def among(self, is_inside: Array) -> LeafResiduals:
+        """Of some rows, as one leaf."""
+        return self._sketched(self._weights * is_inside, 0, n_leaves=1)
+
+    def by_leaf(self, leaf_of_row: Array, n_leaves: int) -> LeafResiduals:
+        return self._sketched(self._weights, leaf_of_row, n_leaves)
+
+    def _sketched(self, weights: Array, leaf_of_row: Array | int, n_leaves: int) -> LeafResiduals:
+        sketches = []
+        for sketch, bucket_of_row in self._bucketed:
+            n_buckets = len(sketch.least)
+            cell_of_row = bucket_of_row * n_leaves + leaf_of_row
+            sums = np.bincount(cell_of_row, weights, n_buckets * n_leaves)
+            sketches.append(attrs.evolve(sketch, sums=sums.reshape(n_buckets, n_leaves)))
+        return LeafResiduals(sketches)

@@ -1,0 +1,40 @@
+"""A bag on partitions. Its members share random samples of the rows that each fit one worker."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from puretree import checks, seeds
+from puretree.partitioned.dataset import PartitionedDataset, gathered
+from puretree.partitioned.holdouts import positions_by_range
+from puretree.partitioned.tasks import computed, lazy, mapped, on_client, regrouped
+from puretree.records.ensemble import Ensemble
+
+SAMPLE_CELLS = 2**23  # that a member learns from, unless a partition has more
+
+
+def bag_on_partitions(
+    bag: Callable[..., Ensemble],
+    data: PartitionedDataset,
+    members: range,
+    seed: int,
+    workers: Any,
+    progress: checks.Progress,
+) -> Ensemble:
+    """Each member is what ``bag`` grows on one sample. Members take the samples in turn."""
+    rows = data.partitions.weighted()
+    sample_rows = max(SAMPLE_CELLS // len(data.features), *rows.sizes)
+    count = math.ceil(sum(rows.sizes) / sample_rows)
+    cut = partial(_random_pieces, seeds.derive(seed), count)
+    pieces = regrouped(cut, count, rows.frames, rows.starts())
+    samples = mapped(partial(gathered, rows.schema), pieces)
+    tasks = [lazy(partial(bag, size=1, first=i, seed=seed), samples[i % count]) for i in members]
+    with on_client(workers):
+        grown: list[Ensemble] = computed(tasks, progress)
+    return sum(grown[1:], grown[0])
+
+
+def _random_pieces(seed: int, count: int, frame: Any, start: int) -> list[Any]:
+    draws = seeds.raw_draws(seed, len(frame), start)
+    return [frame.iloc[positions] for positions in positions_by_range(draws, count)]
