@@ -41,7 +41,7 @@ class Booster(Protocol):
         """The first ``count`` of the trees grown since the last call. Later ones are dropped."""
 
 
-class TextbookBooster:
+class DefinitionBooster:
     """The functions of ``round.py``, for a job too small to load the engine, or with no engine."""
 
     def __init__(
@@ -100,7 +100,7 @@ def new_booster(
     in_engine: bool,
 ) -> Booster:
     if not in_engine:
-        return TextbookBooster(problem, training, validation)
+        return DefinitionBooster(problem, training, validation)
     from puretree.boosting.engine_booster import EngineBooster  # which imports numba
 
     return EngineBooster(problem, _shared_by(threads, training, problem), validation)

@@ -79,7 +79,7 @@ def coarsen(state: GradientState, in_bag: Array) -> CoarseView:
 def _level_sums(state: GradientState, j: int, codes: Array, rows: Array) -> LevelSums:
     """Of one output, which the round's seed chooses."""
     gradients = state.gradients
-    terms = rounded_terms(state.exact_criterion.grid, gradients.targets, gradients.weights)[rows]
+    terms = rounded_terms(state.rounded_criterion.grid, gradients.targets, gradients.weights)[rows]
     output = state.seed % len(state.model.baseline)
 
     def by_level(of_each_row: Array) -> Array:

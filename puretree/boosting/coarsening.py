@@ -94,8 +94,9 @@ def coarsening_for(bins: Bins, parameters: Parameters, n_rows: int) -> Coarsenin
     else:
         limit = n_bins
 
-    is_searched_freely = n_rows / n_bins >= parameters.level_rows()
-    has_many_levels = unordered & (n_bins > _FEW_LEVELS) & ~is_searched_freely
+    # With ``min_samples_level`` rows for each level, the in-bag order is trusted. By default never.
+    has_enough_rows = n_rows / n_bins >= parameters.level_rows()
+    has_many_levels = unordered & (n_bins > _FEW_LEVELS) & ~has_enough_rows
     is_ordered_out_of_bag = has_many_levels & (parameters.subsample < 1)
     return Coarsening(
         is_unordered=unordered,

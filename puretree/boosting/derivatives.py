@@ -3,7 +3,7 @@
 import numpy as np
 
 from puretree.boosting.statistics import SUM_BITS
-from puretree.data.sketch import to_bits
+from puretree.data.sketch import round_to_bits
 from puretree.losses.classes import PROBABILITIES
 from puretree.losses.loss import Loss, answer
 from puretree.values import Array
@@ -55,6 +55,6 @@ def observed_and_predicted(y: Array, scores: Array, weights: Array) -> Array:
 
 def step_to_the_total(totals: Array) -> Array:
     """The Newton step under Poisson's loss, up to 1, which closes the gap between the totals."""
-    observed, predicted = to_bits(totals, SUM_BITS)
+    observed, predicted = round_to_bits(totals, SUM_BITS)
     step: Array = np.minimum(observed / predicted - 1, 1)
     return step

@@ -22,7 +22,7 @@ from puretree.boosting.validation import (
 )
 from puretree.data.dataset import Dataset
 from puretree.data.folds import Folds
-from puretree.data.sketch import to_bits
+from puretree.data.sketch import round_to_bits
 from puretree.ensembles.stopping import EarlyStopping
 from puretree.interrupts import stop_if_called_off
 from puretree.partitioned.shards import shards_of, threads_or_client
@@ -58,8 +58,8 @@ def gradient_boost(
     folds. With ``validation`` data, or with ``rounds`` alone, there is one run on all the rows.
 
     The loss defaults to that of ``start``, or else to squared, logistic or softmax. Each tree
-    draws a ``subsample`` of the rows and ``max_cuts`` bins of each column, and each split draws
-    ``max_features`` of the columns. Each value is ``shrink`` rows' worth nearer to its parent's.
+    draws a ``subsample`` of the rows and merges each column into ``max_cuts`` bins. Each split
+    draws ``max_features`` of the columns. Each value leans to its parent's by ``shrink`` rows.
     """
     parameters = parameters_of(gradient_boost, options)
     has_own_folds = folds is not None or groups is not None
@@ -136,7 +136,7 @@ def _step(booster: Booster, number: int) -> None:
 
 
 def _validation_loss(boosters: Sequence[Booster]) -> float:
-    return float(to_bits(sum(booster.validation_loss() for booster in boosters), _LOSS_BITS))
+    return float(round_to_bits(sum(booster.validation_loss() for booster in boosters), _LOSS_BITS))
 
 
 @takes_options(Parameters)

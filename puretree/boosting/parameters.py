@@ -48,10 +48,10 @@ class Parameters(Options):
     learning_rate: float = 0.1
     subsample: float = 0.5
     max_bins: int | None = 255
-    max_cuts: int | None = 32
+    max_cuts: int | None = 32  # the coarse bins into which each tree merges a column's bins
     l2: float | None = None
     min_hessian: float | None = None
-    shrink: float = 15.0
+    shrink: float = 15.0  # the rows' worth by which a value leans to its parent's; not a rate
     seed: int = 0
     max_depth: int | None = 6
     max_features: MaxFeatures = 0.5

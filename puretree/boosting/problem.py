@@ -79,6 +79,8 @@ class Problem:
 
     def with_trees(self, model: Ensemble, trees: Sequence[Tree], weight: float) -> Ensemble:
         """``start``, or a model that grew from it, with more trees from ``tree_of``."""
+        # The model lacks a category's levels until a tree splits it. A tree that does so holds the
+        # very object of the bins' column, so identity is a quick test.
         features = model.features
         columns = self.bins.features
         newly_split = {

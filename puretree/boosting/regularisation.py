@@ -8,7 +8,7 @@ from puretree.boosting.newton import NewtonRule
 from puretree.boosting.parameters import Parameters
 from puretree.boosting.rows import BinnedRows
 from puretree.boosting.statistics import SUM_BITS, TableStatistics
-from puretree.data.sketch import to_bits
+from puretree.data.sketch import round_to_bits
 from puretree.losses.loss import Loss, evaluate
 from puretree.shards import Shards
 from puretree.values import Array
@@ -43,7 +43,7 @@ def regularisation_for(
     """
     largest_target = np.abs(statistics.greatest).max() or 1
     sums = rows.reduce(_moments, loss, baseline, statistics.heaviest, largest_target)
-    moments = _Moments(*to_bits(sums, SUM_BITS))
+    moments = _Moments(*round_to_bits(sums, SUM_BITS))
     total_hessian = moments.hessian * statistics.heaviest
 
     one_row = statistics.typical_weight

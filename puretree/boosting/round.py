@@ -1,7 +1,12 @@
 """One round of gradient boosting: draw a bag, find splits in it, and give the nodes their values.
 
-This is the definition, which the engine reproduces. It reads only the public fields of a state,
-so a user's own version of any of these functions can do all that they do.
+This is the *definition*: plain NumPy, which small jobs run. It reads only the public fields of a
+state, so a user's own version of any of these functions can do all that they do.
+
+Larger jobs run ``EngineBooster.step``, which gives the same trees, so a change here needs its twin
+there. Both draw the bag with ``BinnedRows.in_bag``. The twin of ``find_splits`` is the histogram
+grower, and that of ``fit_values`` is the kernel ``set_values``. ``PURETREE_KERNELS=numpy`` makes
+every job run the definition.
 """
 
 from puretree import reference
@@ -28,7 +33,7 @@ def find_splits(state: GradientState, in_bag: Array) -> Node:
         return Leaf(0.0)
     view = coarsen(state, in_bag)
     tree = reference.grow(
-        view.data, criterion=state.exact_criterion, seed=state.seed, **state.limits
+        view.data, criterion=state.rounded_criterion, seed=state.seed, **state.limits
     )
     return view.to_original_columns(tree)
 
@@ -37,7 +42,7 @@ def fit_values(state: GradientState, splits: Tree | Node) -> Tree:
     """A tree with these splits, whose values are steps for all the rows, shrunk and constrained."""
     problem = state.problem
     root = splits.root if isinstance(splits, Tree) else as_node(splits)
-    root = newton_values(root, state.gradients, state.exact_criterion)  # -G / (H + l2)
+    root = newton_values(root, state.gradients, state.rounded_criterion)  # -G / (H + l2)
     if state.loss.line_search:  # the absolute, quantile and Huber losses
         root = line_search(root, state.data, state.residuals, state.loss)
     if keeps_the_total(state.loss):  # Tweedie's

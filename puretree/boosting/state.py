@@ -98,7 +98,7 @@ class GradientState(Value):
         return self.problem.newton.criterion
 
     @cached_property
-    def exact_criterion(self) -> RoundedOnce:
+    def rounded_criterion(self) -> RoundedOnce:
         """``criterion``, with the one rounding of all the rows under which every sum is exact."""
         scale = power_of_two(np.abs(self.gradients.targets).max(axis=0))
         grid = attrs.evolve(self.problem.weight_grid, centre=np.zeros_like(scale), scale=scale)

@@ -7,7 +7,7 @@ from puretree.boosting.bins import Bins
 from puretree.data.binning import bin_ends, edges_between, sketches, weight_of_one_row
 from puretree.data.dataset import Dataset, rows_with_weight
 from puretree.data.fingerprints import fingerprint_of
-from puretree.data.sketch import QuantileSketch, to_bits
+from puretree.data.sketch import QuantileSketch, round_to_bits
 from puretree.partitioned.dataset import PartitionedDataset
 from puretree.records.schema import Feature
 from puretree.records.tree import Fingerprint
@@ -68,12 +68,12 @@ class TableStatistics:
 
     @property
     def mean_weight(self) -> float:
-        return float(to_bits(self.weight / self.rows, SUM_BITS))
+        return float(round_to_bits(self.weight / self.rows, SUM_BITS))
 
     @property
     def typical_weight(self) -> float:
         """The geometric mean, which a few very heavy rows can't carry away."""
-        return float(to_bits(np.exp(self.log_weight / self.rows), SUM_BITS))
+        return float(round_to_bits(np.exp(self.log_weight / self.rows), SUM_BITS))
 
     @property
     def weight_grid(self) -> Grid:

@@ -8,7 +8,7 @@ import numpy as np
 from puretree import checks
 from puretree.data.columns import pack, threshold_between
 from puretree.data.dataset import Dataset, as_dataset
-from puretree.data.sketch import QuantileSketch, merged, to_bits
+from puretree.data.sketch import QuantileSketch, merged, round_to_bits
 from puretree.records.schema import Feature, is_timed
 from puretree.values import Array
 
@@ -45,12 +45,14 @@ def binned(data: Dataset, *, max_bins: int = 255) -> Dataset:
 
 def weight_of_one_row(total: float, rows: int, are_whole: bool) -> float:
     """Whole weights count as repeated rows."""
-    return 1.0 if are_whole else float(to_bits(total / rows, 24))
+    return 1.0 if are_whole else float(round_to_bits(total / rows, 24))
 
 
 def sketches(data: Dataset, max_bins: int | None) -> Iterator[tuple[Array, QuantileSketch]]:
     """For each column, the value of each code, and the weight of those that some row has."""
-    weights = None if (data.weights == 1).all() else to_bits(data.weights, 16)  # to add exactly
+    weights = (
+        None if (data.weights == 1).all() else round_to_bits(data.weights, 16)
+    )  # to add exactly
     # All the columns' sketches are small enough to send, and each is far finer than its bins.
     buckets = int(np.clip(2**21 // len(data.features), 2**13, 2**16)) * max(
         (max_bins or 0) // 256, 1

@@ -59,7 +59,7 @@ def bucketed(values: Array, most: float) -> tuple[QuantileSketch, Array]:
     return QuantileSketch(ordered[starts], ordered[ends - 1], ends - starts, most, ignored), buckets
 
 
-def to_bits(x: Array | float, bits: int) -> Array:
+def round_to_bits(x: Array | float, bits: int) -> Array:
     """Rounded to so many significant bits, which hides the order in which a sum was added up."""
     mantissa, exponent = np.frexp(x)
     rounded: Array = np.ldexp(np.rint(mantissa * 2.0**bits), exponent - bits)

@@ -42,7 +42,7 @@ class EarlyStopping:
 
     def _is_a_gain(self, loss: float) -> bool:
         to_beat = self._losses[self._last_gain]
-        if self._patience is not None:
+        if self._patience is not None or math.isinf(to_beat):
             return loss < to_beat
         gains_so_far = self._losses[0] - to_beat
         return loss < to_beat - _SLIGHT_GAIN * min(abs(to_beat), gains_so_far)

@@ -65,7 +65,7 @@ class Loss:
     def __attrs_post_init__(self) -> None:
         for field in ("value", "gradient", "hessian"):
             checks.function(field, getattr(self, field), "of (y, scores)")
-        if self.baseline:
+        if self.baseline is not None:
             checks.function("baseline", self.baseline, "of (y, weights)")
         checks.one_of("link", self.link, ("identity",) if self.line_search else get_args(Link))
         checks.real("max_step", self.max_step, 0, ends="(]")

@@ -25,7 +25,7 @@ class RoundedOnce:
 
     criterion: Criterion
     grid: Grid
-    large_gain: float
+    large_gain: float  # the scale of rounding noise in gains; 0 if the criterion sees to that
 
 
 Scoring: TypeAlias = CriterionLike | RoundedOnce

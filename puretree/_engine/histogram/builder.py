@@ -106,7 +106,7 @@ class HistogramBuilder:
             self._rows.arrays["in_bag"][:] = in_bag
 
     def new_largest(self) -> Array:
-        """A sum of zeros, for ``store_derivatives`` to raise."""
+        """Zeros, in which ``store_derivatives`` keeps a running maximum for each lane."""
         return np.zeros(self._layout.lanes)
 
     def store_derivatives(
@@ -134,7 +134,7 @@ class HistogramBuilder:
         return self._sums[: (2 * tree.struct.n_splits + 1) * self._layout.lanes]
 
     def grow_alone(self, search_address: int, tree: Shared[PartialTree]) -> Array:
-        """The three steps above with the grower's in between, where this is the only shard."""
+        """All from ``prepare_rows`` to ``sum_out_of_bag`` in one call, for the only shard."""
         kernels.grow_on_one_shard.run(self._address, search_address, tree.address, self._sums)
         return self._sums
 

@@ -23,7 +23,7 @@ def _order_of(x: float) -> int:
 def store_derivatives(
     rows: ShardRows, start: int, size: int, gradients: Doubles, hessians: Doubles, largest: Doubles
 ) -> bool:
-    """Store those of ``size`` rows, given output after output, and raise ``largest`` to their size.
+    """Store those of ``size`` rows, given output after output, and update the maxima in ``largest``.
 
     Returns whether all are finite, and no Hessian is negative.
     """

@@ -290,6 +290,8 @@ def advance(search: SplitSearch, tree: PartialTree, histograms: Doubles) -> None
             _search_siblings(search, tree, at, histograms + place * size)
 
     tree.n_open = 0
+    # Each open node will take one more histogram from the pool. Several are opened only while that
+    # leaves the reserve, which is enough to finish any subtree one node at a time.
     max_open = max(min(search.max_open, search.n_free - search.reserve), 1)
     while search.n_frontier and tree.n_open < max_open and not _has_all_its_leaves(search, tree):
         _split(search, tree, _pop_frontier(search))

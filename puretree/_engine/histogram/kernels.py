@@ -18,6 +18,7 @@ from puretree._engine.structs import Doubles, at_address, first_of
 from puretree.values import Array
 
 _ADDRESS = types.int64
+# This type accepts any array. Kernels do write to the sums and to ``largest``, through a pointer.
 _DOUBLES = types.Array(types.float64, 1, "C", readonly=True)
 _rows_at = at_address(ShardRows)
 _tree_at = at_address(PartialTree)

@@ -1,4 +1,14 @@
-"""Where each column stands in a histogram."""
+"""Where each column stands in a histogram, and how a row's code leads to its slot.
+
+Usually that takes a lookup. A row with code 70 in a column adds its terms at the offset
+``PartialTree.offsets[first_code + 70]``, which is that of the code's coarse bin in this tree.
+Partitioning reads the same table, to see which side of a cut a code is on.
+
+A *direct* column needs no lookup to be built: code 70 has slot ``first_slot + 70``. For a direct
+number that slot is the coarse bin. A direct category is built by level and merged into coarse bins
+afterwards, so its two tables differ. It gets a second, *fixed* one at ``first_build_code``, for the
+loops that look every column up. For all other columns ``first_build_code`` is ``first_code``.
+"""
 
 from collections.abc import Sequence
 

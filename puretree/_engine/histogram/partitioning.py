@@ -186,7 +186,11 @@ def add_to_scores(rows: ShardRows, tree: PartialTree) -> None:
 
 @routine
 def reset(rows: ShardRows) -> None:
-    """Put the rows back in their own order, all out of bag in a root that is a leaf."""
+    """Put the rows back in their own order, in a root that is a leaf.
+
+    They count as out of bag until a bag is drawn. So validation rows, which never draw one, can be
+    partitioned and scored by the same code.
+    """
     order = rows.order
     for row in range(rows.n_rows):
         order[row] = row
