@@ -23,27 +23,31 @@ from numba.core import caching, compiler, registry, serialize
 from numba.misc.appdirs import AppDirs
 
 _ENGINE = Path(__file__).parent
+_ENGINE_IMPORT = re.compile(r"^from puretree\._engine\.?(\S*) import", re.MULTILINE)
 
 
 @functools.cache
 def digest(source: Path) -> str:
-    """Of a file and the engine's files that it imports, and of the compiler and the processor."""
+    """A hash of a file, the engine's files that it imports, the compiler and the processor."""
     texts: dict[Path, str] = {}
     waiting = [source]
     while waiting:
-        if (path := waiting.pop()) not in texts:
-            texts[path] = path.read_text("utf-8")
-            for module in re.findall(r"^from puretree\._engine\.?(\S*) import", texts[path], re.M):
-                named = _ENGINE.joinpath(*module.split("."))
-                waiting += named.glob("*.py") if named.is_dir() else [named.with_suffix(".py")]
+        path = waiting.pop()
+        if path in texts:
+            continue
+        texts[path] = path.read_text("utf-8")
+        for module in _ENGINE_IMPORT.findall(texts[path]):
+            named = _ENGINE.joinpath(*module.split("."))
+            waiting += named.glob("*.py") if named.is_dir() else [named.with_suffix(".py")]
+
     processor = registry.cpu_target.target_context.codegen().magic_tuple()
     versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
     everything = sorted(texts.values()), processor, versions
     return hashlib.sha256(repr(everything).encode()).hexdigest()[:16]
 
 
-class Cache(caching.NullCache):  # type: ignore[misc]
-    """One kernel's file. It is read from any of the folders, and written to the first it can be."""
+class KernelCache(caching.NullCache):  # type: ignore[misc]
+    """One kernel's file. It is read from any of the folders, and written to the first writable."""
 
     def __init__(self, name: str) -> None:
         users = Path(AppDirs("numba", appauthor=False).user_cache_dir, "puretree")
@@ -61,7 +65,9 @@ class Cache(caching.NullCache):  # type: ignore[misc]
     def load_overload(self, _: Any, context: Any) -> Any:
         context.refresh()
         stored = self.read()
-        return stored and compiler.CompileResult._rebuild(context, *pickle.loads(stored))
+        if stored is None:
+            return None
+        return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
 
     def save_overload(self, _: Any, compiled: Any) -> None:
         stored = zlib.compress(serialize.dumps(compiled._reduce()))

@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from puretree._engine.cache import Cache, digest
+from puretree._engine.cache import KernelCache, digest
 
 Function: TypeAlias = Callable[..., Any]
 F = TypeVar("F", bound=Function)
@@ -23,10 +23,12 @@ class Kernel:
 
     def __init__(self, function: Function, arguments: tuple[Any, ...]) -> None:
         source = Path(function.__code__.co_filename)
-        self.name = function.__qualname__ = f"{function.__name__}_{digest(source)}"
+        self.name = f"{function.__name__}_{digest(source)}"
+        function.__qualname__ = self.name  # from which numba names the machine code's symbols
         self.arguments = arguments
         self.run = numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)
-        self.cache = self.run._cache = Cache(self.name)
+        self.cache = KernelCache(self.name)
+        self.run._cache = self.cache
 
     def is_cached(self) -> bool:
         return self.cache.read() is not None
@@ -42,9 +44,18 @@ def kernel(*arguments: Any) -> Callable[[Function], Kernel]:
     return lambda function: Kernel(function, arguments)
 
 
+def input_array(element: Any, dimensions: int = 1) -> Any:
+    """The numba type of an array that a kernel only reads."""
+    return types.Array(element, dimensions, "C", readonly=True)
+
+
 def helper(function: F) -> F:
     """Compile a function that only kernels call."""
     return cast(F, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function))
+
+
+# Each intrinsic below takes numba's types of its arguments. It returns its signature, and a
+# function that generates its LLVM instructions.
 
 
 def _prefetch(_: Any, array: Any, at: Any) -> Any:
@@ -71,20 +82,22 @@ def _choose(_: Any, condition: Any, a: Any, b: Any) -> Any:
 
 
 def _as_bits(_: Any, x: Any) -> Any:
-    return types.int64(types.float64), lambda _, builder, __, a: builder.bitcast(
-        a[0], ir.IntType(64)
-    )
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.IntType(64))
+
+    return types.int64(types.float64), generate
 
 
 def _as_float(_: Any, bits: Any) -> Any:
-    return types.float64(types.int64), lambda _, builder, __, a: builder.bitcast(
-        a[0], ir.DoubleType()
-    )
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.DoubleType())
+
+    return types.float64(types.int64), generate
 
 
 prefetch: Function = intrinsic(_prefetch)  # start loading the element at a flat position
 choose: Function = intrinsic(_choose)  # ``a if condition else b``, never compiled to a branch
-as_bits: Function = intrinsic(_as_bits)
-as_float: Function = intrinsic(_as_float)
-wide: Callable[[Any], int] = numba.int64  # 32 bits would overflow in a key
-u: Callable[[Any], int] = numba.uint64  # an unsigned index spares the check for a negative one
+as_bits: Function = intrinsic(_as_bits)  # a double's bits as an integer
+as_float: Function = intrinsic(_as_float)  # and back again
+wide: Callable[[Any], int] = numba.int64  # a cast, for where 32 bits would overflow
+u: Callable[[Any], int] = numba.uint64  # a cast: an unsigned index needs no check for a negative

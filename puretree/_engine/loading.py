@@ -26,12 +26,15 @@ _TASKS = {
 }
 
 _WORTH_LOADING = 0.5  # seconds of NumPy, over all jobs so far
+_WORTH_LOADING_MORE = 0.05  # the same once numba is imported, which is most of the cost
 _WORTH_COMPILING = 10.0  # the same, where nothing is cached
 _LARGE_JOB = 2.0  # a job that takes this long by itself is a sign of more to come
-_LOADED = math.inf
-_NEVER = -math.inf
 
-_spent = dict.fromkeys(_TASKS, 0.0)  # seconds in NumPy, until that is one of the two above
+# The seconds that each task has spent in NumPy. One of two marks replaces them once it is settled.
+_spent = dict.fromkeys(_TASKS, 0.0)
+_LOADED = math.inf
+_NEVER = -math.inf  # numba is missing, or its compiler is turned off
+
 _loading = threading.Lock()
 
 
@@ -73,15 +76,15 @@ def compile_engine() -> None:
 
 
 def _is_worth_loading(task: str, seconds: float) -> bool:
-    has_numba = _LOADED in _spent.values()  # its import is most of the cost
-    if _spent[task] < _WORTH_LOADING / (10 if has_numba else 1):
+    has_numba = _LOADED in _spent.values()
+    if _spent[task] < (_WORTH_LOADING_MORE if has_numba else _WORTH_LOADING):
         return False
     is_large = seconds >= _LARGE_JOB or _spent[task] >= _WORTH_COMPILING
     return is_large or all(kernel.is_cached() for kernel in _kernels(task))
 
 
 def _kernels(task: str) -> "tuple[Kernel, ...]":
-    """There are none if the user has turned numba's compiler off."""
+    """Import a task's kernels. There are none if the user has turned numba's compiler off."""
     try:
         import numba
     except (ImportError, OSError) as error:  # a missing shared library raises the second

@@ -18,6 +18,13 @@ from puretree._engine.structs import Pointer
 
 _VECTOR = ir.VectorType(ir.DoubleType(), 4)
 _WORD = ir.IntType(32)
+_FRACTION_MASK = 2**52 - 1  # the bits of a double below its exponent
+_LEAST_POWER = 2.0**-960  # equals the least result of ``power_of_two`` in splitting/sums.py
+
+
+def padded(count: int) -> int:
+    """The least multiple of four that holds so many numbers."""
+    return (count + 3) // 4 * 4
 
 
 class Quad(Protocol):
@@ -32,32 +39,36 @@ class QuadType(types.Type):  # type: ignore[misc]
         super().__init__("Quad")
 
 
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
+class _QuadModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, quad: QuadType) -> None:
         super().__init__(manager, quad, _VECTOR)
 
 
-register_model(QuadType)(_Model)
+register_model(QuadType)(_QuadModel)
 _QUAD = QuadType()
 
 
 def _operator(function: Any, instruction: str) -> None:
-    class Typing(templates.ConcreteTemplate):  # type: ignore[misc]
+    """Teach numba that this operator on two quads is this LLVM instruction."""
+
+    class OperatorTyping(templates.ConcreteTemplate):  # type: ignore[misc]
         cases = (_QUAD(_QUAD, _QUAD),)
 
-    templates.infer_global(function)(Typing)
+    templates.infer_global(function)(OperatorTyping)
     lower_builtin(function, QuadType, QuadType)(
         lambda context, builder, signature, pair: getattr(builder, instruction)(*pair)
     )
 
 
 _operator(operator.add, "fadd")
+_operator(operator.iadd, "fadd")
 _operator(operator.sub, "fsub")
 _operator(operator.mul, "fmul")
 _operator(operator.truediv, "fdiv")
 
 
 def _generated(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """An intrinsic's code generator, from a function of just the builder and the arguments."""
     return lambda context, builder, signature, arguments: emit(builder, *arguments)
 
 
@@ -103,12 +114,14 @@ def _rint(_: Any, quad: Any) -> Any:
 
 
 def _power_of_two(_: Any, quad: Any) -> Any:
+    """Round up to a power of two: carry any fraction into the exponent, and then clear it."""
+
     def emit(builder: Any, x: Any) -> Any:
         words = ir.VectorType(ir.IntType(64), 4)
-        least = _VECTOR([2.0**-960] * 4)
+        least = _VECTOR([_LEAST_POWER] * 4)
         bits = builder.bitcast(builder.select(builder.fcmp_ordered(">", x, least), x, least), words)
-        rounded_up = builder.add(bits, words([2**52 - 1] * 4))
-        return builder.bitcast(builder.and_(rounded_up, words([-(2**52)] * 4)), _VECTOR)
+        rounded_up = builder.add(bits, words([_FRACTION_MASK] * 4))
+        return builder.bitcast(builder.and_(rounded_up, words([~_FRACTION_MASK] * 4)), _VECTOR)
 
     return _QUAD(_QUAD), _generated(emit)
 
@@ -122,9 +135,9 @@ def _if_less(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
 
 load: Callable[[Pointer[float]], Quad] = intrinsic(_load)
 store: Callable[[Pointer[float], Quad], None] = intrinsic(_store)
-repeat: Callable[[float], Quad] = intrinsic(_repeat)
+repeat: Callable[[float], Quad] = intrinsic(_repeat)  # one number in all four lanes
 lane: Callable[[Quad, int], float] = intrinsic(_lane)
-with_lane: Callable[[Quad, int, float], Quad] = intrinsic(_with_lane)
+with_lane: Callable[[Quad, int, float], Quad] = intrinsic(_with_lane)  # with one lane replaced
 rint: Callable[[Quad], Quad] = intrinsic(_rint)
 power_of_two: Callable[[Quad], Quad] = intrinsic(_power_of_two)  # as in splitting/sums.py
-if_less: Callable[[Quad, Quad, Quad, Quad], Quad] = intrinsic(_if_less)  # (a, b, yes, no)
+if_less: Callable[[Quad, Quad, Quad, Quad], Quad] = intrinsic(_if_less)  # yes if a < b else no

@@ -18,7 +18,7 @@ _INLINED = {**OPTIONS, "forceinline": True}  # a routine is inlined in its own C
 
 
 class Routine(Kernel):
-    """Its annotations are its signature."""
+    """A kernel that other kernels call as a C function. Its annotations give its signature."""
 
     def __init__(self, function: Function) -> None:
         hints = get_type_hints(function, include_extras=True)
@@ -39,14 +39,15 @@ ROUTINES: list[Routine] = []  # as they were declared, so each comes after those
 
 
 def routine(function: F) -> F:
-    ROUTINES.append(Routine(function))
-    return cast(F, ROUTINES[-1].external)
+    """Declare a routine, and return the symbol by which kernels call it."""
+    declared = Routine(function)
+    ROUTINES.append(declared)
+    return cast(F, declared.external)
 
 
 def inlined(function: F) -> F:
     """A helper that always becomes part of its caller, where constant arguments simplify it."""
-    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(**unwrapped, **_INLINED)(function))
+    return cast(F, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_INLINED)(function))
 
 
 def routines_in(package: str) -> list[Routine]:

@@ -8,7 +8,16 @@ Nothing checks a pointer's bounds: whoever fills a struct gives each buffer the 
 import ctypes
 import operator
 from collections.abc import Callable
-from typing import Annotated, Any, Protocol, TypeAlias, TypeVar, get_args, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Protocol,
+    TypeAlias,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from llvmlite import ir
 from numba import types
@@ -36,7 +45,7 @@ class Pointer(Protocol[T]):
 
 
 class PointerType(types.CPointer):  # type: ignore[misc]
-    pass
+    """numba's type for a ``Pointer`` to numbers."""
 
 
 class StructType(types.Type):  # type: ignore[misc]
@@ -85,12 +94,15 @@ def struct(cls: type[S]) -> type[S]:
 
 
 def numba_type(hint: Any) -> Any:
+    """The type that kernels see for an annotation. A ``bool`` is held as a 64-bit integer."""
     if hint in (int, bool, float):
         return types.float64 if hint is float else types.int64
     if hint in _STRUCT_TYPES:
         return _STRUCT_TYPES[hint]
-    argument, *annotation = get_args(hint)
-    return annotation[0] if annotation else StructsType(_STRUCT_TYPES[argument])
+    if get_origin(hint) is Annotated:  # a pointer to numbers, such as Doubles
+        return get_args(hint)[1]
+    (element,) = get_args(hint)  # a Pointer to structs
+    return StructsType(_STRUCT_TYPES[element])
 
 
 def at_address(cls: type[S]) -> Callable[[int], S]:
@@ -116,15 +128,18 @@ def _first_of(_: Any, array: Any) -> Any:
 first_of: Callable[[Any], Doubles] = intrinsic(_first_of)  # a pointer to an array's numbers
 
 
+# The rest teaches numba the types and the code of ``s.field``, ``structs[i]`` and ``pointer + i``.
+
+
 @templates.infer_getattr
-class _Fields(templates.AttributeTemplate):  # type: ignore[misc]
+class _FieldTyping(templates.AttributeTemplate):  # type: ignore[misc]
     key = StructType
 
     def generic_resolve(self, owner: StructType, name: str) -> Any:
         return owner.fields.get(name)
 
 
-def _field(context: Any, builder: Any, owner: StructType, address: Any, name: str) -> Any:
+def _field_pointer(context: Any, builder: Any, owner: StructType, address: Any, name: str) -> Any:
     place = builder.gep(address, [cgutils.intp_t(owner.offsets[name])])
     return builder.bitcast(place, context.get_value_type(owner.fields[name]).as_pointer())
 
@@ -132,18 +147,18 @@ def _field(context: Any, builder: Any, owner: StructType, address: Any, name: st
 def _read(context: Any, builder: Any, owner: StructType, address: Any, name: str) -> Any:
     if isinstance(owner.fields[name], StructType):
         return builder.gep(address, [cgutils.intp_t(owner.offsets[name])])
-    return builder.load(_field(context, builder, owner, address, name))
+    return builder.load(_field_pointer(context, builder, owner, address, name))
 
 
 def _write(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
-    (owner, given) = signature.args
-    (address, value) = arguments
+    owner, given = signature.args
+    address, value = arguments
     value = context.cast(builder, value, given, owner.fields[name])
-    builder.store(value, _field(context, builder, owner, address, name))
+    builder.store(value, _field_pointer(context, builder, owner, address, name))
 
 
 @templates.infer_global(operator.getitem)
-class _Element(templates.AbstractTemplate):  # type: ignore[misc]
+class _ElementTyping(templates.AbstractTemplate):  # type: ignore[misc]
     def generic(self, arguments: Any, _: Any) -> Any:
         array = arguments[0]
         return array.each(array, types.int64) if isinstance(array, StructsType) else None
@@ -155,7 +170,7 @@ def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 
 @templates.infer_global(operator.add)
-class _Offset(templates.AbstractTemplate):  # type: ignore[misc]
+class _OffsetTyping(templates.AbstractTemplate):  # type: ignore[misc]
     def generic(self, arguments: Any, _: Any) -> Any:
         pointer = arguments[0]
         return pointer(pointer, types.int64) if isinstance(pointer, PointerType) else None
