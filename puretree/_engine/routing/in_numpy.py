@@ -2,20 +2,21 @@
 
 import numpy as np
 
-from puretree._engine.routing.layout import LATER, MISSING, Routes, Sums
+from puretree._engine.routing.layout import LATER_LEVELS_BIT, MISSING_BIT, Routes, Sums
 from puretree.values import Array
 
 _WALKERS = 2**13  # pairs of a row and a tree that take a step together
-_ASKED_AT_ONCE = 2**14  # nodes; for a lone row, past this a walk costs less than asking them all
+_ASKED_AT_ONCE = 2**14  # a lone row is tested at every node of a model that has no more than this
 _VALUES_HELD = 2**19  # at a time, while summing
 
 
 def cells_of(routes: Routes, matrix: Array) -> tuple[Array, Array | None]:
-    """The matrix row after row; and, if it matters, the bit of a mask that each cell asks about."""
+    """The matrix row after row; and, if it matters, the bit of a mask that each cell tests."""
     cells = matrix.ravel()
     if routes.are_plain(matrix):
         return cells, None
-    positions = np.fmin(np.minimum(np.abs(cells), LATER), MISSING)  # only the second drops NaN
+    positions = np.minimum(np.abs(cells), LATER_LEVELS_BIT)  # which keeps NaN
+    positions = np.fmin(positions, MISSING_BIT)  # which replaces it
     return cells, 1 << positions.astype(np.int64)
 
 
@@ -24,25 +25,33 @@ def goes_left(
 ) -> Array:
     """Whether the row that starts at each ``first`` cell goes left at each ``node``.
 
-    A lone row needs no ``first``, and may ask all the nodes with a slice.
+    A lone row needs no ``first``, and may test all the nodes with a slice.
     """
     cell = routes.column[node] if first is None else first + routes.column[node]
     left: Array = cells.take(cell) < routes.threshold[node]
     if bits is not None:
         left |= (bits.take(cell) & routes.mask[node]).astype(bool)
-    if len(routes.members) > 1:
-        [asked] = routes.is_searched[node].nonzero()
-        owner = asked if isinstance(node, slice) else node[asked]
-        keys = owner * routes.levels + cells[cell[asked]]
-        left[asked] |= routes.members[routes.members.searchsorted(keys)] == keys
+    if len(routes.members) > 1:  # the last is only a sentinel
+        [searched] = routes.is_searched[node].nonzero()
+        owner = searched if isinstance(node, slice) else node[searched]
+        keys = owner * routes.levels + cells[cell[searched]]
+        left[searched] |= routes.members[routes.members.searchsorted(keys)] == keys
     return left
+
+
+def _step(
+    routes: Routes, cells: Array, bits: Array | None, node: Array, first: Array | None
+) -> Array:
+    """Move each walker down a level. ``node + node`` is faster than ``2 * node`` on few rows."""
+    child: Array = routes.children[node + node + goes_left(routes, cells, bits, node, first)]
+    return child
 
 
 def walk(routes: Routes, matrix: Array, nodes: Array, rows: Array) -> Array:
     """The leaf that is reached from each of the ``nodes`` by the row that is paired with it."""
     if len(matrix) == 1:
         return _walk_alone(routes, matrix, nodes)
-    (cells, bits) = cells_of(routes, matrix)
+    cells, bits = cells_of(routes, matrix)
     leaves = np.empty_like(nodes)
     for start in range(0, len(nodes), _WALKERS):
         block = slice(start, start + _WALKERS)
@@ -51,7 +60,7 @@ def walk(routes: Routes, matrix: Array, nodes: Array, rows: Array) -> Array:
         walker = np.arange(start, start + len(node))
         while True:
             for _ in range(routes.stride):
-                node = routes.children[node + node + goes_left(routes, cells, bits, node, first)]
+                node = _step(routes, cells, bits, node, first)
             leaves[walker] = node
             [moving] = (routes.right[node] != node).nonzero()
             if not len(moving):
@@ -63,7 +72,7 @@ def walk(routes: Routes, matrix: Array, nodes: Array, rows: Array) -> Array:
 
 
 def _walk_alone(routes: Routes, row: Array, node: Array) -> Array:
-    """For one row NumPy's cost is in its calls, so a small model's nodes are all asked at once."""
+    """For one row NumPy's cost is in its calls, so a small model's nodes are all tested at once."""
     cells, bits = cells_of(routes, row)
     if len(routes.right) <= _ASKED_AT_ONCE:
         left = goes_left(routes, cells, bits, slice(None), None)
@@ -73,7 +82,7 @@ def _walk_alone(routes: Routes, row: Array, node: Array) -> Array:
         return node
     while np.count_nonzero(routes.right[node] != node):
         for _ in range(routes.stride):
-            node = routes.children[node + node + goes_left(routes, cells, bits, node, None)]
+            node = _step(routes, cells, bits, node, None)
     return node
 
 

@@ -6,34 +6,31 @@ import numba
 import numpy as np
 from numba import types
 
-from puretree._engine.jit import as_bits, choose, helper, kernel, u
+from puretree._engine.jit import as_bits, choose, helper, input_array, kernel, u
 from puretree._engine.routing.layout import (
+    COUNT_SHIFT,
     FLAG_BITS,
-    LATER,
-    MASK,
+    HAS_MASK,
+    IS_SEARCHED,
+    LATER_LEVELS_BIT,
     MISSING_LEFT,
     NODE,
-    SEARCH,
     Routes,
     Sums,
 )
 from puretree.values import Array
 
 _WALKERS = 128  # rows that step together, so that one's wait for memory hides another's
-_STAY = 2**15  # rows to send down a large tree before the next one pushes it out of the cache
-_SMALL = 2**9  # nodes of a tree that is fetched again sooner than the rows would be
+_ROWS_PER_TREE = 2**15  # to send down a large tree before the next pushes it out of the cache
+_SMALL_TREE = 2**9  # a tree of so few nodes is cheaper to load again than the rows are
 
-# The rows of the scratch array: each walker's node, its first cell and its number; each one's leaf.
+# The rows of the scratch array: each moving walker's node, the first cell of its row, and its
+# number; and then by number, the leaf that each has found.
 _AT, _FIRST, _WALKER, _FOUND = range(4)
 
 
-def read(element: Any, dimensions: int = 1) -> Any:
-    """The type of an array that a kernel only reads."""
-    return types.Array(element, dimensions, "C", readonly=True)
-
-
-class Job(NamedTuple):
-    """Some routes, and the rows to send along them."""
+class RoutingJob(NamedTuple):
+    """The fields of some ``Routes``, and the rows to send along them."""
 
     nodes: Array
     members: Array
@@ -41,19 +38,19 @@ class Job(NamedTuple):
     cells: Array  # the matrix, row after row
     columns: int
     stride: int
-    plain: bool
+    plain: bool  # thresholds alone decide the way
 
 
 _FLOAT = types.float64
 _LONG = types.int64
-_FLOATS = read(_FLOAT)
-_LONGS = read(_LONG)
-_NODES = read(numba.from_dtype(NODE))
+_FLOATS = input_array(_FLOAT)
+_LONGS = input_array(_LONG)
+_NODES = input_array(numba.from_dtype(NODE))
 JOB = types.Tuple((_NODES, _FLOATS, _FLOAT, _FLOATS, _LONG, _LONG, types.boolean))
 
 
 def job_for(routes: Routes, matrix: Array) -> tuple[Any, ...]:
-    """The fields of a ``Job``. numba converts the arrays only of a plain tuple."""
+    """The fields of a ``RoutingJob``. numba converts the arrays only of a plain tuple."""
     if matrix.shape[1] != routes.columns:  # the kernels check no bounds
         raise ValueError(f"These rows have {matrix.shape[1]} columns, not {routes.columns}.")
     cells = matrix.ravel()
@@ -73,17 +70,21 @@ def accumulate(routes: Routes, sums: Sums, matrix: Array) -> Array:
     """Each row's sum of the values of its leaves, added in the order of the trees."""
     scores = np.zeros((len(matrix), sums.width))
     scratch = np.empty((4, _WALKERS), np.int64)
-    stay = _WALKERS if len(routes.right) <= _SMALL * len(routes.roots) else _STAY
-    for start in range(0, len(matrix), _STAY):  # Python sees Ctrl-C between the calls
-        job = job_for(routes, matrix[start : start + _STAY])
-        block = scores[start : start + _STAY]
-        _accumulate.run(job, routes.roots, sums.values, sums.slots, stay, scratch, block)
+    has_small_trees = len(routes.right) <= _SMALL_TREE * len(routes.roots)
+    block_rows = _WALKERS if has_small_trees else _ROWS_PER_TREE
+    for start in range(0, len(matrix), _ROWS_PER_TREE):  # Python sees Ctrl-C between the calls
+        job = job_for(routes, matrix[start : start + _ROWS_PER_TREE])
+        block = scores[start : start + _ROWS_PER_TREE]
+        _accumulate.run(job, routes.roots, sums.values, sums.slots, block_rows, scratch, block)
     return scores
 
 
 @helper
-def goes_left(job: Job, at: int, first: int, plain: bool) -> Any:
-    """Whether the row that starts at cell ``first`` goes left at a node. Only a search branches."""
+def goes_left(job: RoutingJob, at: int, first: int, plain: bool) -> Any:
+    """Whether the row that starts at cell ``first`` goes left at a node.
+
+    Thresholds, masks and missing values are all tested with no branch on the row's value.
+    """
     node = job.nodes[u(at)]
     members = job.members
     threshold = node["threshold"]
@@ -91,33 +92,34 @@ def goes_left(job: Job, at: int, first: int, plain: bool) -> Any:
     x = job.cells[u(first + (test >> FLAG_BITS))]
     if plain:
         return x < threshold
+
     bits = as_bits(threshold)
-    level = int(x if abs(x) < LATER else LATER) & 63
-    left = choose(test & MASK != 0, bits >> level & 1, x < threshold)
-    if test & SEARCH:
+    level = int(x if abs(x) < LATER_LEVELS_BIT else LATER_LEVELS_BIT)
+    level &= 63  # a valid shift of a 64-bit word, even if x is negative
+    left = choose((test & HAS_MASK) != 0, (bits >> level) & 1, x < threshold)
+    if test & IS_SEARCHED:  # a branch-free binary search of the node's members
         key = at * job.levels + x
-        low = bits & 0xFFFFFFFF
-        size = bits >> 32
+        low = bits & ((1 << COUNT_SHIFT) - 1)
+        size = bits >> COUNT_SHIFT
         while size > 1:
             half = size >> 1
             low = choose(members[u(low + half)] <= key, low + half, low)
             size -= half
         left = members[u(low)] == key
-    return choose(x != x, test & MISSING_LEFT, left) != 0
+    return choose(np.isnan(x), test & MISSING_LEFT, left) != 0
 
 
 @helper
-def _step(job: Job, at: Array, first: Array, plain: bool) -> None:
+def _step(job: RoutingJob, at: Array, first: Array, plain: bool) -> None:
     """Move each walker down a level."""
     for k in range(u(len(at))):
-        at[k] = choose(
-            goes_left(job, at[k], first[k], plain), at[k] + 1, job.nodes[u(at[k])]["right"]
-        )
+        left = goes_left(job, at[k], first[k], plain)
+        at[k] = choose(left, at[k] + 1, job.nodes[u(at[k])]["right"])
 
 
 @helper
-def _walk(job: Job, scratch: Array, moving: int, leaves: Array) -> None:
-    """Put in ``leaves`` the leaf that each of the first walkers reaches."""
+def _walk(job: RoutingJob, scratch: Array, moving: int, leaves: Array) -> None:
+    """Put in ``leaves`` the leaf that each of the first ``moving`` walkers reaches."""
     at = scratch[_AT]
     first = scratch[_FIRST]
     walker = scratch[_WALKER]
@@ -129,8 +131,9 @@ def _walk(job: Job, scratch: Array, moving: int, leaves: Array) -> None:
                 _step(job, at[:moving], first, True)
             else:
                 _step(job, at[:moving], first, False)
-        # Every walker is copied and every leaf written, which costs less than a branch on whether
-        # it has arrived. A leaf written too early is overwritten later.
+
+        # Drop the walkers that have arrived. Every walker is copied and every leaf written, which
+        # costs less than a branch. A leaf written too early is overwritten later.
         still = 0
         for k in range(u(moving)):
             node = at[k]
@@ -146,7 +149,7 @@ def _walk(job: Job, scratch: Array, moving: int, leaves: Array) -> None:
 
 @kernel(JOB, _LONGS, _LONGS, types.int64[:, ::1], types.int64[::1])
 def _walk_pairs(fields: Any, nodes: Array, rows: Array, scratch: Array, leaves: Array) -> None:
-    job = Job(*fields)
+    job = RoutingJob(*fields)
     for start in range(0, len(nodes), _WALKERS):
         count = min(_WALKERS, len(nodes) - start)
         for k in range(u(count)):
@@ -157,7 +160,13 @@ def _walk_pairs(fields: Any, nodes: Array, rows: Array, scratch: Array, leaves: 
 
 @helper
 def _add_trees(
-    job: Job, roots: Array, values: Array, slots: Array, start: int, scratch: Array, scores: Array
+    job: RoutingJob,
+    roots: Array,
+    values: Array,
+    slots: Array,
+    start: int,
+    scratch: Array,
+    scores: Array,
 ) -> None:
     """Walk some trees at once with the rows from ``start`` on, and add to those rows' scores."""
     rows = u(len(scores))
@@ -172,18 +181,28 @@ def _add_trees(
                 scores[i, u(slots[tree, k])] += values[u(scratch[_FOUND, tree * rows + i]), k]
 
 
-@kernel(JOB, _LONGS, read(_FLOAT, 2), read(_LONG, 2), _LONG, _LONG[:, ::1], _FLOAT[:, ::1])
+@kernel(
+    JOB, _LONGS, input_array(_FLOAT, 2), input_array(_LONG, 2), _LONG, _LONG[:, ::1], _FLOAT[:, ::1]
+)
 def _accumulate(
-    fields: Any, roots: Array, values: Array, slots: Array, stay: int, scratch: Array, scores: Array
+    fields: Any,
+    roots: Array,
+    values: Array,
+    slots: Array,
+    block_rows: int,
+    scratch: Array,
+    scores: Array,
 ) -> None:
-    job = Job(*fields)
-    together = max(_WALKERS // len(scores), 1)  # trees, where there are few rows
-    for block in range(0, len(scores), stay):
+    """Send each block of rows down every tree, and add to the rows' scores."""
+    job = RoutingJob(*fields)
+    together = max(_WALKERS // len(scores), 1)  # few rows walk several trees at once
+    for block in range(0, len(scores), block_rows):
         for tree in range(0, len(roots), together):
-            some = roots[tree : tree + together]
-            own = slots[tree : tree + together]
-            for start in range(block, min(block + stay, len(scores)), _WALKERS):
-                _add_trees(job, some, values, own, start, scratch, scores[start : start + _WALKERS])
+            own_roots = roots[tree : tree + together]
+            own_slots = slots[tree : tree + together]
+            for start in range(block, min(block + block_rows, len(scores)), _WALKERS):
+                own_scores = scores[start : start + _WALKERS]
+                _add_trees(job, own_roots, values, own_slots, start, scratch, own_scores)
 
 
 KERNELS = (_walk_pairs, _accumulate)

@@ -7,26 +7,27 @@ import attrs
 import numpy as np
 
 from puretree.records.schema import Feature
-from puretree.records.table import LEAF, THRESHOLD, right_children
+from puretree.records.table import LEAF, LEVEL_BITS, THRESHOLD, right_children
 from puretree.records.tree import Tree
 from puretree.values import Array
 
-# A mask has a bit for each of the first levels, one that stays clear for all later ones, and one
-# for missing values. A subset with any later level is searched for among the members instead.
-LATER = 62
-MISSING = 63
+# A node's mask has a bit for each of the first levels, one that stays clear for all later ones, and
+# one for missing values. A subset with any later level is searched for among the members instead.
+LATER_LEVELS_BIT = 62
+MISSING_BIT = 63
 
 # For the kernels a node takes 16 bytes, since a step mostly waits for memory. ``test`` is
-# ``column << FLAG_BITS | flags``. The bits of a subset's ``threshold`` hold its MASK, or for a
-# SEARCH ``how many << 32 | where the first is``.
+# ``column << FLAG_BITS | flags``. A subset has no threshold, so it uses that field's bits.
 NODE = np.dtype([("threshold", np.float64), ("right", np.int32), ("test", np.int32)])
-MISSING_LEFT = 1
-MASK = 2
-SEARCH = 4
 FLAG_BITS = 3
+MISSING_LEFT = 1
+HAS_MASK = 2  # the threshold's bits are the mask
+IS_SEARCHED = 4  # they are ``number of members << COUNT_SHIFT | index of the first``
+COUNT_SHIFT = 32
 
 _SHALLOW = 8  # trees up to this depth are walked to the bottom in one stride
 _STRIDE = 4  # for deeper ones
+_EXACT_INTEGERS = 2**52  # a double holds every whole number up to here
 
 
 @attrs.frozen(eq=False)
@@ -42,10 +43,10 @@ class Routes:
     right: Array
     column: Array
     threshold: Array  # -inf where there is none, since no value is below that
-    mask: Array  # of what else goes left
+    mask: Array  # the levels that go left, and whether missing values do
     has_subsets: bool
-    is_searched: Array
-    members: Array  # ``node * levels + level`` for those, sorted; and then NaN
+    is_searched: Array  # whether a node's subset is in ``members``, and not in its mask
+    members: Array  # ``node * levels + level`` for each level of those, sorted; and then NaN
     levels: float  # more than any column has, but few enough for the members to be exact
 
     def are_plain(self, matrix: Array) -> bool:
@@ -55,9 +56,12 @@ class Routes:
     def _depth_up_to(self, most: int) -> int:
         nodes = self.roots
         depth = 0
-        while depth < most and len(branches := nodes[self.right[nodes] != nodes]):
+        while depth < most:
+            branches = nodes[self.right[nodes] != nodes]
+            if not len(branches):
+                break
             nodes = np.concatenate([branches + 1, self.right[branches]])
-            depth = depth + 1
+            depth += 1
         return depth
 
     @cached_property
@@ -80,13 +84,15 @@ class Routes:
         """Each node as a ``NODE``."""
         owners = (self.members[:-1] // self.levels).astype(np.intp)
         searched, first, count = np.unique(owners, return_index=True, return_counts=True)
-        bits = self.mask & ~np.left_shift(1, MISSING)
-        flags = np.where(self.is_searched, SEARCH, MASK * (bits != 0)) | (self.mask < 0)
-        bits[searched] = count << 32 | first
+        bits = self.mask & ~np.left_shift(1, MISSING_BIT)
+        flags = np.where(self.is_searched, IS_SEARCHED, np.where(bits != 0, HAS_MASK, 0))
+        flags[self.mask < 0] |= MISSING_LEFT  # MISSING_BIT is the sign bit
+        bits[searched] = (count << COUNT_SHIFT) | first
+
         nodes = np.empty(len(self.right), NODE)
         nodes["threshold"] = np.where(bits != 0, bits.view(np.float64), self.threshold)
         nodes["right"] = self.right
-        nodes["test"] = self.column << FLAG_BITS | flags
+        nodes["test"] = (self.column << FLAG_BITS) | flags
         return nodes
 
 
@@ -105,25 +111,28 @@ def lay_out(trees: Sequence[Tree], features: tuple[Feature, ...]) -> Routes:
     sizes = np.array([len(table) for table in tables])
     roots = sizes.cumsum() - sizes
     kind = np.concatenate([table.kind for table in tables])
-    # Under a chain of branches the trees are one, which spares some calls for each of thousands.
+
+    # A chain of branches in front joins the trees into one, so one call serves thousands of them.
     chain = len(trees) - 1
     right = right_children(np.concatenate([np.full(chain, THRESHOLD, kind.dtype), kind]))
+
     columns, subsets = zip(*(_translated(tree, features) for tree in trees), strict=True)
-    owner, level = np.divmod(np.concatenate(subsets), 2**32)
+    owner, level = np.divmod(np.concatenate(subsets), 2**LEVEL_BITS)
     owner += roots.repeat([len(own) for own in subsets])
     thresholds = np.concatenate([table.threshold for table in tables])
     missing_left = np.concatenate([table.missing_left for table in tables]) & (kind != LEAF)
-    mask = missing_left.astype(np.int64) << MISSING
+
+    mask = missing_left.astype(np.int64) << MISSING_BIT
     is_searched = np.zeros(len(kind), bool)
-    is_searched[owner[level >= LATER]] = True
+    is_searched[owner[level >= LATER_LEVELS_BIT]] = True
     searched = is_searched[owner]
-    levels = float(2**52 // len(kind))
+    levels = float(_EXACT_INTEGERS // len(kind))
     np.add.at(mask, owner[~searched], 1 << level[~searched])
     return Routes(
         columns=len(features),
         roots=roots,
         right=right[chain:] - chain,
-        column=np.concatenate(columns, dtype=np.intp) * (kind != LEAF),
+        column=np.where(kind == LEAF, 0, np.concatenate(columns, dtype=np.intp)),
         threshold=np.where(kind == THRESHOLD, thresholds, -np.inf),
         mask=mask,
         has_subsets=bool(len(owner)),
@@ -142,7 +151,7 @@ def _translated(tree: Tree, features: tuple[Feature, ...]) -> tuple[Array, Array
     column = np.array([place[feature.name] for feature in tree.features])
     own = tree.features
     theirs = [features[j] for j in column]
-    owner, level = np.divmod(table.subsets, 2**32)
+    owner, level = np.divmod(table.subsets, 2**LEVEL_BITS)
     members = zip(table.feature[owner].tolist(), level.tolist(), strict=True)
     level = np.array([theirs[j].positions[own[j].levels[i]] for j, i in members], np.int64)
-    return column[table.feature], np.sort(owner << 32 | level)
+    return column[table.feature], np.sort((owner << LEVEL_BITS) | level)

@@ -1,4 +1,7 @@
-"""The two passes of ``inspection.treeshap`` as one compiled loop, which gives the same bits."""
+"""The two passes of ``inspection.treeshap`` as one compiled loop, which gives the same bits.
+
+That module's docstring has the formula, and explains ``z``, ``o``, ``f``, ``F`` and ``t``.
+"""
 
 from typing import Any
 
@@ -6,105 +9,145 @@ import numba
 import numpy as np
 from numba import types
 
-from puretree._engine.jit import helper, kernel, u, wide
-from puretree._engine.routing.kernels import JOB, Job, goes_left, job_for, read
+from puretree._engine.jit import helper, input_array, kernel, u, wide
+from puretree._engine.routing.kernels import JOB, RoutingJob, goes_left, job_for
 from puretree.values import Array
+
+# How a row fares at the splits on the column that leads to a node, numbered as ``_states`` does.
+_FAILED_EARLIER, _FAILS_HERE, _PASSES = range(3)
+
+# A node's terms: ``f`` and ``(o - z) / f`` for a row that passes, and its credit in two states.
+_F_PASSING, _RATIO_PASSING, _CREDIT_FAILING, _CREDIT_PASSING = range(4)
+
+# The layers of the scratch array, each of nodes by rows. The last is repeated for each output.
+_STATE, _PRODUCT, _BELOW, _INTEGRALS = range(4)
 
 
 def passes(paths: Any, matrix: Array) -> Array:
     """The Shapley values of a block of rows: outputs by columns by rows."""
     routes = paths.routes
     outputs = len(paths.values)
-    (rows, columns) = matrix.shape
-    parts = np.zeros((outputs, columns, rows))
-    nodes = routes.roots, routes.column, paths.parent, paths.previous, paths.share, paths.z
-    scratch = np.empty((paths.largest, 4)), np.empty((3 + outputs, paths.largest, rows))
-    _passes.run(job_for(routes, matrix), (*nodes, paths.values, paths.rule), *scratch, parts)
-    return parts
+    rows, columns = matrix.shape
+    fields = (
+        routes.roots,
+        routes.column,
+        paths.parent,
+        paths.previous,
+        paths.share,
+        paths.z,
+        paths.values,
+        paths.rule,
+    )
+    terms = np.empty((paths.largest, 4))
+    scratch = np.empty((_INTEGRALS + outputs, paths.largest, rows))
+    shapley = np.zeros((outputs, columns, rows))
+    _passes.run(job_for(routes, matrix), fields, terms, scratch, shapley)
+    return shapley
 
 
 @helper
 def _by_state(state: float, failed_earlier: float, fails_here: float, passes: float) -> float:
-    return passes if state == 2 else fails_here if state == 1 else failed_earlier
+    if state == _PASSES:
+        return passes
+    return fails_here if state == _FAILS_HERE else failed_earlier
 
 
 @numba.njit(inline="always")  # type: ignore[untyped-decorator]
-def _each_tree(job: Job, paths: Any, terms: Array, scratch: Array, parts: Array, rows: int) -> None:
-    """A tree's nodes count from 0 in the scratch. Each loop over rows is SIMD.
+def _each_tree(
+    job: RoutingJob, paths: Any, terms: Array, scratch: Array, shapley: Array, rows: int
+) -> None:
+    """Add each tree's Shapley values. Every loop over rows compiles to SIMD instructions.
 
-    A node's ``terms`` are ``f`` and ``(o - z) / f`` for a row that passes, and its two credits.
+    ``node`` counts through all the trees. ``n`` counts from this tree's root, as the scratch does.
     """
     roots, column, parent, previous, share, z, values, rule = paths
-    state = scratch[0]
-    F = scratch[1]
-    below = scratch[2]
-    integrals = scratch[3:]
-    state[0] = 2
+    state = scratch[_STATE]
+    F = scratch[_PRODUCT]
+    below = scratch[_BELOW]
+    integrals = scratch[_INTEGRALS:]
+    state[0] = _PASSES
     F[0] = 1
-    terms[0, 0] = 1
-    terms[0, 1] = 0
+    terms[0, _F_PASSING] = 1
+    terms[0, _RATIO_PASSING] = 0
     for tree, root in enumerate(roots):
         end = roots[tree + 1] if tree + 1 < len(roots) else len(z)
+
+        # Find each row's state at each node.
         for node in range(root + 1, end):
             n = u(node - root)
             up = parent[u(node)]
             before = u(previous[u(node)] - root)
+            is_left_child = node == up + 1
             for r in range(rows):
                 left = goes_left(job, up, wide(r) * job.columns, job.plain)
-                state[n, r] = (state[before, r] == 2) * (1 + (left == (node == up + 1)))
+                # Branch-free: _FAILED_EARLIER is 0, and _PASSES is one more than _FAILS_HERE.
+                passed_earlier = state[before, r] == _PASSES
+                state[n, r] = passed_earlier * (_FAILS_HERE + (left == is_left_child))
                 for k in range(u(len(values))):
                     integrals[k, n, r] = 0
+
         for point in range(len(rule)):
             t = rule[point, 0]
             weight = rule[point, 1]
+
+            # The pass down multiplies up F.
             for node in range(u(root + 1), u(end)):
                 n = node - u(root)
                 up = u(parent[node] - root)
                 before = u(previous[node] - root)
-                f_before = terms[before, 0]
-                ratio_before = terms[before, 1]
+                f_before = terms[before, _F_PASSING]
+                ratio_before = terms[before, _RATIO_PASSING]
                 f = z[node] + t * (1 - z[node])
                 ratio = (1 - z[node]) / f
-                terms[n, 0] = f
-                terms[n, 2] = (-1 / (1 - t) - ratio_before) * weight
-                terms[n, 1] = ratio
-                terms[n, 3] = (ratio - ratio_before) * weight
-                a = share[node]
-                b = z[node] * (1 - t) / f_before
-                c = f / f_before
+                terms[n, _F_PASSING] = f
+                terms[n, _RATIO_PASSING] = ratio
+                terms[n, _CREDIT_FAILING] = (-1 / (1 - t) - ratio_before) * weight
+                terms[n, _CREDIT_PASSING] = (ratio - ratio_before) * weight
+                if_failed = share[node]
+                if_failing = z[node] * (1 - t) / f_before
+                if_passing = f / f_before
                 for r in range(rows):
-                    F[n, r] = _by_state(state[n, r], a, b, c) * F[up, r]
+                    F[n, r] = _by_state(state[n, r], if_failed, if_failing, if_passing) * F[up, r]
+
+            # The pass up sums value * F over the leaves below each node.
             for k in range(u(len(values))):
                 for node in range(end - 1, root, -1):
                     n = u(node - root)
                     right = u(job.nodes[u(node)]["right"] - root)
                     value = values[k, u(node)]
-                    b = terms[n, 2]
-                    c = terms[n, 3]
+                    if_failing = terms[n, _CREDIT_FAILING]
+                    if_passing = terms[n, _CREDIT_PASSING]
                     for r in range(rows):
-                        if right == n:
+                        if right == n:  # a leaf
                             below[n, r] = F[n, r] * value
                         else:
                             below[n, r] = below[n + u(1), r] + below[right, r]
                     for r in range(rows):
-                        integrals[k, n, r] += below[n, r] * _by_state(state[n, r], 0.0, b, c)
+                        credit = _by_state(state[n, r], 0.0, if_failing, if_passing)
+                        integrals[k, n, r] += below[n, r] * credit
+
+        # Each node's integral goes to the column that its parent splits on.
         for k in range(u(len(values))):
             for node in range(u(root + 1), u(end)):
                 n = node - u(root)
                 j = u(column[u(parent[node])])
                 for r in range(rows):
-                    parts[k, j, r] += integrals[k, n, r]
+                    shapley[k, j, r] += integrals[k, n, r]
 
 
-_PATHS = [read(types.int64)] * 4 + [read(types.float64)] * 2 + [read(types.float64, 2)] * 2
+_PATHS = types.Tuple(
+    [input_array(types.int64)] * 4  # roots, column, parent, previous
+    + [input_array(types.float64)] * 2  # share, z
+    + [input_array(types.float64, 2)] * 2  # values, rule
+)
 
 
-@kernel(JOB, types.Tuple(_PATHS), types.float64[:, ::1], *[types.float64[:, :, ::1]] * 2)
-def _passes(fields: Any, paths: Any, terms: Array, scratch: Array, parts: Array) -> None:
-    if parts.shape[2] == 1:  # as a constant it leaves no loops over rows, which halves the time
-        _each_tree(Job(*fields), paths, terms, scratch, parts, u(1))
+@kernel(JOB, _PATHS, types.float64[:, ::1], types.float64[:, :, ::1], types.float64[:, :, ::1])
+def _passes(fields: Any, paths: Any, terms: Array, scratch: Array, shapley: Array) -> None:
+    if shapley.shape[2] == 1:  # as a constant it leaves no loops over rows, which halves the time
+        _each_tree(RoutingJob(*fields), paths, terms, scratch, shapley, u(1))
     else:
-        _each_tree(Job(*fields), paths, terms, scratch, parts, u(parts.shape[2]))
+        _each_tree(RoutingJob(*fields), paths, terms, scratch, shapley, u(shapley.shape[2]))
 
 
 KERNELS = (_passes,)
