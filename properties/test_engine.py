@@ -17,8 +17,8 @@ pytest.importorskip("numba")
 
 # Settings that send small tables down the paths meant for large ones.
 TUNINGS = [
-    ("workspace.MOST_COUNTED_LANES", 16),
-    ("workspace.CARRIED_PER_SEARCHED", 0),
+    ("workspace.MOST_HISTOGRAM_LANES", 16),
+    ("workspace.PARTITIONS_PER_SORT", 0),
     ("workspace.MOST_LANES_OF_CLASSES", 4),
     ("workspace.BLOCK", 4),
     ("workspace.FEW_ROWS", 0),

@@ -24,10 +24,17 @@ from puretree.splitting.splits import columns_named, is_unordered
 from puretree.values import Array, assembled, changed
 
 if TYPE_CHECKING:
-    from puretree._engine.exact.grower import Engine
-    from puretree._engine.exact.workspace import Plan
+    from puretree._engine.exact.grower import ExactGrower
+    from puretree._engine.exact.workspace import GrowthPlan
 
 _SECONDS_TO_SET_UP = 1.5e-3  # the engine, for one call
+
+# Roughly what the definition costs, for deciding whether the engine is worth it.
+_SECONDS_A_NODE = 1e-3
+_SECONDS_A_COLUMN = 1.5e-4  # at each node
+_SECONDS_A_CELL = 1e-7
+_MANY_CLASSES = 32  # with so many, a full tree has about as many splits as in regression
+_DEEPEST_FULL_TREE = 31  # a deeper one would have more leaves than a table can have rows
 
 
 @takes_options()
@@ -80,10 +87,12 @@ def best_split(
     options = Options(
         min_samples_leaf=min_samples_leaf, min_samples_level=min_samples_level, monotone=monotone
     )
-    seconds = len(columns) * (1.5e-4 + 1e-7 * len(data))
+    seconds = len(columns) * (_SECONDS_A_COLUMN + _SECONDS_A_CELL * len(data))
     if seconds < _SECONDS_TO_SET_UP or not is_compiled("growing", seconds):
         return choose(region_of(data, criterion), columns, options, UNBOUNDED)
-    if criterion.value is not None and not monotone:  # these rows may be too few to have one
+
+    # The engine finds the split by growing a stump, whose leaves may be too small to have a value.
+    if criterion.value is not None and not monotone:
         criterion = attrs.evolve(criterion, value=None)
     data = data if features is None else columns_at(data, columns)
     searched = {f.name: monotone[f.name] for f in data.features if f.name in monotone}
@@ -111,7 +120,7 @@ class Grower:
         self._trees = trees
         self._deciding = Lock()
         self._confine = Confiner(data)
-        self._like = assembled(  # every tree but for its nodes
+        self._template = assembled(  # all that the trees share, which is all but their nodes
             Tree,
             features=data.features,
             classes=data.classes,
@@ -122,8 +131,8 @@ class Grower:
             monotone=self._options.monotone,
             fingerprint=NO_FINGERPRINT,
         )
-        self._plan: Plan | None = None
-        self._idle: list[Engine] = []
+        self._plan: GrowthPlan | None = None
+        self._idle: list[ExactGrower] = []  # each is used by one thread at a time
 
     def __call__(self, weights: Array, seed: int) -> Tree:
         if not self._uses_engine():
@@ -131,10 +140,10 @@ class Grower:
             options = attrs.asdict(self._options)
             tree = reference.grow(data, criterion=self._criterion, seed=seed, **options)
             return self._confine(changed(tree, fingerprint=NO_FINGERPRINT))
-        engine = self._engine()
+        engine = self._take_engine()
         table = engine.grow(weights, seed)
         self._idle.append(engine)  # not after an error, which leaves it in no state to go on
-        return self._confine(changed(self._like, table=table))
+        return self._confine(changed(self._template, table=table))
 
     def _uses_engine(self) -> bool:
         """The first call decides for all the trees to come, and other threads wait for it."""
@@ -143,26 +152,35 @@ class Grower:
             self._trees = 1
             return self._plan is not None or is_compiled("growing", trees * self._seconds)
 
-    def _engine(self) -> "Engine":
+    def _take_engine(self) -> "ExactGrower":
         try:
             return self._idle.pop()
         except IndexError:
-            from puretree._engine.exact.grower import Engine  # these import numba
+            from puretree._engine.exact.grower import ExactGrower  # these import numba
             from puretree._engine.exact.workspace import plan_for
 
-            self._plan = self._plan or plan_for(self._data, self._criterion, self._options)
-            return Engine(self._plan)
+            if self._plan is None:
+                self._plan = plan_for(self._data, self._criterion, self._options)
+            return ExactGrower(self._plan)
 
 
 def _seconds_in_numpy(data: Dataset, options: Options) -> float:
     """Roughly how long ``reference.grow`` takes: a cost for each node, cell and subset."""
     rows = int(np.count_nonzero(data.weights))
-    classes = len(data.classes or "1")
+    classes = len(data.classes) if data.classes else 1
     columns = options.columns(len(data.features)) or len(data.features)
-    impure = 1 if data.classes is None else min(classes / 32, 1)  # classes make leaves pure early
-    natural = int(impure * rows / (options.split_rows(rows) - 1))
-    splits = min(natural, options.leaves() or rows, 2 ** min(options.depth(), 31)) + 1
-    levels = [len(feature.levels) for feature in data.features if is_unordered(feature)]
-    subsets = sum(2 ** min(q, MOST_LEVELS) for q in levels) * columns / len(data.features)
-    cells = rows * columns * splits.bit_length() + (classes > 2) * subsets * splits**0.5
-    return float(splits * (1e-3 + 1.5e-4 * columns) + 1e-7 * cells * classes)
+
+    # Few classes make leaves pure early.
+    impure_share = 1 if data.classes is None else min(classes / _MANY_CLASSES, 1)
+    unlimited_splits = int(impure_share * rows / (options.split_rows(rows) - 1))
+    full_tree = 2 ** min(options.depth(), _DEEPEST_FULL_TREE)
+    splits = min(unlimited_splits, options.leaves() or rows, full_tree) + 1
+
+    depth = splits.bit_length()
+    cells: float = rows * columns * depth
+    if classes > 2:  # then no order of the levels is known to hold the best subset
+        levels = [len(feature.levels) for feature in data.features if is_unordered(feature)]
+        subsets = sum(2 ** min(q, MOST_LEVELS) for q in levels) * columns / len(data.features)
+        cells += subsets * splits**0.5
+    seconds_a_split = _SECONDS_A_NODE + _SECONDS_A_COLUMN * columns
+    return float(splits * seconds_a_split + _SECONDS_A_CELL * cells * classes)

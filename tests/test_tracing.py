@@ -7,7 +7,7 @@ import puretree as pt
 from puretree import reference
 
 pytest.importorskip("numba")
-from puretree._engine.criteria.programs import part_of, programs_for
+from puretree._engine.criteria.programs import program_for, programs_for
 from puretree._engine.criteria.tracing import trace
 
 COSTS = np.array([[0.0, 1, 4], [1, 0, 2], [4, 2, 0]])
@@ -15,11 +15,11 @@ COSTS = np.array([[0.0, 1, 4], [1, 0, 2], [4, 2, 0]])
 
 def traced_answers(score, left, right):
     """What the machine code makes of sums that have the weight in column 0."""
-    part = part_of(score, 2, left.shape[1] - 1, None)
-    assert part.address
+    program = program_for(score, 2, left.shape[1] - 1, None)
+    assert program.address
     with np.errstate(all="ignore"):
         totals = left + right
-    return np.array([part.answers(*pair)[0] for pair in zip(left[:, None], totals, strict=True)])
+    return np.array([program.answers(*pair)[0] for pair in zip(left[:, None], totals, strict=True)])
 
 
 IMPURITIES = [
@@ -102,11 +102,11 @@ def test_random_noise_in_a_gain_is_not_frozen_into_a_constant(noise, is_traced):
 
     data = pt.regression([[0], [1], [2]], [0, 1, 3])
     programs = programs_for(pt.Criterion(gain), data, data.targets, False, False)
-    assert bool(programs.parts[0].address) == is_traced
+    assert bool(programs.score.address) == is_traced
 
 
 @pytest.mark.parametrize("impurity", IMPURITIES)
 def test_a_trace_that_is_right_passes_its_trial(impurity):
     data = pt.classification([[0], [1], [2]], [*"abc"])
-    score, gain, *_ = programs_for(pt.from_impurity(impurity), data, None, False, False).parts
-    assert score.address and gain.address
+    programs = programs_for(pt.from_impurity(impurity), data, None, False, False)
+    assert programs.score.address and programs.gain.address

@@ -1,1 +1,4 @@
-"""Running a criterion inside a kernel."""
+"""Running a criterion inside a kernel.
+
+``tracing`` records its arithmetic, ``machine`` compiles that, and ``programs`` checks the result.
+"""

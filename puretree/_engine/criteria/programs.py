@@ -1,4 +1,4 @@
-"""The parts of a criterion as the kernels run them: as machine code, or by calling Python back."""
+"""A criterion's functions as the kernels run them: as machine code, or by calling Python back."""
 
 import ctypes
 import functools
@@ -9,6 +9,7 @@ import numpy as np
 
 from puretree._engine.criteria.machine import compiled
 from puretree._engine.criteria.tracing import trace
+from puretree._engine.quads import padded
 from puretree.criteria.choice import BUILT_IN
 from puretree.criteria.criterion import Criterion, in_fixed_layout
 from puretree.criteria.fields import means
@@ -18,114 +19,143 @@ from puretree.splitting.sums import grid_for, rounded_terms
 from puretree.values import Array
 
 MOST_STEPS = 6000  # more take longer to compile than a fit is likely to gain
-_TRIALS = 64
-_Code = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * 5)
+_TRIALS = 64  # sums on which a user's function and its machine code must agree
+_TRIAL_COPIES = 256  # of each row in the trials' total
+_TRIAL_TOLERANCE = 1e-11  # of the largest answer, for code that doesn't round as NumPy does
+_Signature = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * 5)  # of the machine code
 
 
-class Part(NamedTuple):
-    address: int = 0  # as in ``state.Program``
+class Program(NamedTuple):
+    """One function of a criterion. With no address, the kernel calls Python back for it."""
+
+    address: int = 0
     constants: Array = np.empty(0)
-    exact: bool = True
-    owner: Any = None  # of the machine code
+    is_exact: bool = True  # it rounds just as NumPy does
+    owner: Any = None  # keeps the machine code alive
 
     def answers(self, left: Array, total: Array) -> Array:
-        """For the left sums of one total, as a kernel would get them."""
-        sums = np.zeros((len(left) + 4, len(total) + 4 & -4))
+        """Run the machine code on some left sums of one total, as a kernel would."""
+        lanes = padded(1 + len(total))  # the first is for the number of rows
+        sums = np.zeros((1 + len(left) + 3, lanes))  # the code reads on to a multiple of four
         sums[: 1 + len(left), 1 : 1 + len(total)] = np.vstack([total, left])
         found = np.empty(len(sums))
-        lefts, whole, out, constants = (
-            x.ctypes.data for x in (sums[1:], sums, found, self.constants)
+        _Signature(self.address)(
+            sums[1:].ctypes.data,
+            sums[0].ctypes.data,
+            len(left),
+            found.ctypes.data,
+            self.constants.ctypes.data,
         )
-        _Code(self.address)(lefts, whole, len(left), out, constants)
         return found[: len(left)]
 
 
+_CALLED_BACK = Program()
+
+
 class Programs(NamedTuple):
-    parts: tuple[Part, Part, Part, Part]  # the score, the gain, the order and the height
+    score: Program  # the proxy, or the gain if there is none
+    gain: Program
+    order: Program
+    height: Program
     has_order: bool
     large_gain_of_classes: float
 
 
 def programs_for(
-    criterion: Criterion, data: Dataset, statistics: Array | None, order: bool, height: bool
+    criterion: Criterion,
+    data: Dataset,
+    statistics: Array | None,
+    needs_order: bool,
+    needs_height: bool,
 ) -> Programs:
     """A user's criterion is traced for each fit, since what it refers to may have changed."""
-    width = len(data.classes or ()) if statistics is None else statistics.shape[1]
+    sums_classes = statistics is None
+    n_stats = len(data.classes or ()) if statistics is None else statistics.shape[1]
     if BUILT_IN.get(criterion.name) is criterion:
-        return _built_in_programs(criterion, width, statistics is None, order, height, None)
-    trials = _trial_sums(np.eye(width) if statistics is None else statistics)
-    return _programs(criterion, width, statistics is None, order, height, trials)
+        return _built_in_programs(criterion, n_stats, sums_classes, needs_order, needs_height, None)
+    trials = _trial_sums(np.eye(n_stats) if statistics is None else statistics)
+    return _programs(criterion, n_stats, sums_classes, needs_order, needs_height, trials)
 
 
 def _trial_sums(statistics: Array) -> tuple[Array, Array]:
-    """Some left sums of a total, from the extreme rows and others, in mixtures even and uneven."""
+    """Some left sums and their total: even and uneven mixtures of the extreme rows and others."""
     random = np.random.default_rng(0)
     extremes = np.append(statistics.argmin(axis=0), statistics.argmax(axis=0))
     rows = statistics[np.append(extremes, random.integers(len(statistics), size=8))]
-    terms = rounded_terms(
-        grid_for(rows, np.full(len(rows), 256.0), False), rows, np.ones(len(rows))
-    )
+    grid = grid_for(rows, np.full(len(rows), float(_TRIAL_COPIES)), False)
+    terms = rounded_terms(grid, rows, np.ones(len(rows)))
+
+    # A higher power makes a less even mixture. Neither side is ever empty.
     shares = random.random((_TRIALS, len(rows))) ** random.choice([1, 4, 16], (_TRIALS, 1))
-    times = np.floor(256 * shares)
-    times[np.arange(_TRIALS), shares.argmax(axis=1)] = 255
-    return times @ terms, 256 * terms.sum(axis=0)
+    copies_left = np.floor(_TRIAL_COPIES * shares)
+    copies_left[np.arange(_TRIALS), shares.argmax(axis=1)] = _TRIAL_COPIES - 1
+    return copies_left @ terms, _TRIAL_COPIES * terms.sum(axis=0)
 
 
 def _programs(
     criterion: Criterion,
-    width: int,
+    n_stats: int,
     sums_classes: bool,
     needs_order: bool,
     needs_height: bool,
     trials: tuple[Array, Array] | None,
 ) -> Programs:
-    def height(sums: Array) -> Array:
+    def height_of(sums: Array) -> Array:
         values = means(sums) if criterion.value is None else criterion.value(sums)
         return values if values.ndim == 1 else values[:, -1]
 
-    def if_exact(function: Any, is_needed: bool) -> Part:
+    def only_if_exact(function: Any) -> Program:
         """An order breaks ties and a height is stored, so their last bits matter."""
-        part = part_of(function, 1, width, trials) if is_needed else Part()
-        return part if part.exact else Part()
+        program = program_for(function, 1, n_stats, trials)
+        return program if program.is_exact else _CALLED_BACK
 
-    with np.errstate(all="ignore"):
-        claimed = criterion.order and criterion.order(np.ones((2, 1 + width)))
-    has_order = claimed is not None
-    gain = part_of(criterion.gain, 2, width, trials)
-    score = part_of(criterion.proxy, 2, width, trials) if criterion.proxy else gain
-    order = if_exact(criterion.order, has_order and needs_order)
-    large_gain = large_gain_of_classes(criterion, width) if sums_classes else 0.0
-    return Programs((score, gain, order, if_exact(height, needs_height)), has_order, large_gain)
+    has_order = False
+    if criterion.order is not None:
+        with np.errstate(all="ignore"):
+            has_order = criterion.order(np.ones((2, 1 + n_stats))) is not None
+    gain = program_for(criterion.gain, 2, n_stats, trials)
+    score = program_for(criterion.proxy, 2, n_stats, trials) if criterion.proxy else gain
+    order = only_if_exact(criterion.order) if has_order and needs_order else _CALLED_BACK
+    large_gain = large_gain_of_classes(criterion, n_stats) if sums_classes else 0.0
+    height = only_if_exact(height_of) if needs_height else _CALLED_BACK
+    return Programs(score, gain, order, height, has_order, large_gain)
 
 
 _built_in_programs = functools.lru_cache(maxsize=32)(_programs)
 
 
-def part_of(
-    function: Callable[..., Any], arguments: int, width: int, trials: tuple[Array, Array] | None
-) -> Part:
+def program_for(
+    function: Callable[..., Any], arguments: int, n_stats: int, trials: tuple[Array, Array] | None
+) -> Program:
     """The function as machine code, if that answers as it does. A built-in one needs no trial."""
-    traced = trace(function, arguments, 1 + width)
+    traced = trace(function, arguments, 1 + n_stats)
     if traced is None or len(traced.steps) > MOST_STEPS:
-        return Part()
-    code = compiled(traced.steps, width + 5 & -4)
+        return _CALLED_BACK
+    code = compiled(traced.steps, padded(2 + n_stats))  # after the lanes for rows and weight
     # NumPy adds a long sum in the trace's order if it lies by columns, as the built-ins' do.
-    exact = traced.rounds_like_numpy and (trials is None or not traced.has_long_sums)
-    part = Part(code.address, traced.constants, exact, code.owner)
-    if trials is None:
-        return part
-    left, total = trials
+    is_exact = traced.rounds_like_numpy and (trials is None or not traced.has_long_sums)
+    program = Program(code.address, traced.constants, is_exact, code.owner)
+    if trials is None or _passes_trials(program, function, arguments, *trials):
+        return program
+    return _CALLED_BACK
+
+
+def _passes_trials(
+    program: Program, function: Callable[..., Any], arguments: int, left: Array, total: Array
+) -> bool:
+    """Whether the function gives the same answers twice, and the machine code gives them too."""
     sums = (left, total - left)[:arguments]
     try:
         with np.errstate(all="ignore"):
-            own, again = (np.asarray(function(*map(in_fixed_layout, sums)), float) for _ in "12")
+            own = np.asarray(function(*map(in_fixed_layout, sums)), float)
+            again = np.asarray(function(*map(in_fixed_layout, sums)), float)
     except Exception:  # if that is a fault, calling it back will report it
-        return Part()
-    found = part.answers(left, total)
-    scale = np.abs(own[np.isfinite(own)]).max(initial=0)
+        return False
+
+    found = program.answers(left, total)
     if own.shape != found.shape or not np.array_equal(own, again, equal_nan=True):
-        return Part()
+        return False
     if np.array_equal(found, own, equal_nan=True):
-        return part
-    is_close = not exact and np.allclose(found, own, 0, 1e-11 * scale, equal_nan=True)
-    return part if is_close else Part()
+        return True
+    allowed = _TRIAL_TOLERANCE * np.abs(own[np.isfinite(own)]).max(initial=0)
+    return not program.is_exact and np.allclose(found, own, rtol=0, atol=allowed, equal_nan=True)

@@ -1,193 +1,245 @@
-"""A whole tree in one call: the recursion of ``reference.py``, depth-first or best-first."""
+"""A whole tree in one call: the recursion of ``reference.py``, depth-first or best-first.
+
+Read from ``grow_tree``, near the end. Depth-first growth splits each node just before it writes it
+out, in preorder. Best-first growth takes all its splits first, and then writes the tree out.
+"""
 
 import numpy as np
 from numba import types
 
 from puretree._engine.draws import mix
-from puretree._engine.exact.contest import true_gains, without_noise
-from puretree._engine.exact.dividing import divide
-from puretree._engine.exact.requests import ask, call_back, copy, run, spend
-from puretree._engine.exact.search import search
-from puretree._engine.exact.sorting import carry
+from puretree._engine.exact.best_split import true_gains, without_noise
+from puretree._engine.exact.callbacks import (
+    ask_python,
+    copy,
+    evaluate,
+    evaluate_in_python,
+    note_work,
+)
+from puretree._engine.exact.keys import NO_CUT
+from puretree._engine.exact.partitioning import partition_rows
+from puretree._engine.exact.search import find_best_split
+from puretree._engine.exact.sorting import partition_keys
 from puretree._engine.exact.state import (
     HEIGHT,
+    INPUT_WEIGHT,
     IS_MISSING,
     LEAF,
     LEFT,
     MORE_NODES,
     PRECISE,
+    SUMS_PER_NODE,
     THRESHOLD,
     TOTAL,
     WEIGHT,
-    Job,
-    Node,
-    Nodes,
+    ExactNode,
+    GrowthJob,
+    NodePool,
 )
-from puretree._engine.exact.summing import (
+from puretree._engine.exact.sums import (
     add_up,
     are_repeats,
-    fetch_counts,
-    hand_down_counts,
+    gather_class_counts,
     may_split,
+    set_child_totals,
     summarise,
     sums_of,
 )
-from puretree._engine.jit import as_bits, kernel
+from puretree._engine.jit import as_bits, input_array, kernel
 from puretree._engine.routines import ROUTINES, inlined, routine
 from puretree._engine.structs import at_address
 from puretree.values import Array
 
-_job_at = at_address(Job)
-_CLOSE = 2.0**-30
-_LEAST = 5e-324  # ranks a decrease of zero above an empty place
+_CLOSE = 2.0**-30  # equals CLOSE in reference.py
+_LEVEL_BITS = 32  # equals LEVEL_BITS in records/table.py
+_NO_ENTRY = 0.0  # in the tournament
+_LEAST_ENTRY = 5e-324  # the least positive double, which stands there for a decrease of zero
+
+_job_at = at_address(GrowthJob)
 
 
 @inlined
-def _new_node(nodes: Nodes, start: int, end: int, depth: int, key: int) -> Node:
-    node = nodes.each[nodes.free_slot]
-    node.slot = nodes.free_slot
+def _new_node(nodes: NodePool, start: int, end: int, depth: int, random_key: int) -> ExactNode:
+    node = nodes.each[nodes.next_index]
+    node.index = nodes.next_index
     node.start = start
     node.end = end
     node.depth = depth
-    node.key = key
+    node.random_key = random_key
     node.kind = LEAF
     node.column = 0
-    node.place = -1
+    node.cut_id = NO_CUT
     node.missing_left = False
     node.threshold = 0.0
     node.gain = 0.0
-    node.first_level = node.last_level = 0
+    node.levels_start = 0
+    node.levels_end = 0
     node.low = -np.inf
     node.high = np.inf
     nodes.count += 1
-    nodes.free_slot += 1
+    nodes.next_index += 1
     return node
 
 
 @routine
-def _summarise_afresh(job: Job, node: Node) -> None:
-    """For a node whose parent has told it nothing."""
+def _summarise_without_parent(job: GrowthJob, node: ExactNode) -> None:
+    """Counts of classes usually come from the parent's split. Here they come from the rows."""
     if job.grid.counts_classes:
-        fetch_counts(job, node)
-        terms = job.rows.terms + node.start * job.shape.stride
-        add_up(job.shape, terms, node.end - node.start, sums_of(job, node, TOTAL))
+        gather_class_counts(job, node)
+        terms = job.rows.terms + node.start * job.layout.stride
+        add_up(job.layout, terms, node.end - node.start, sums_of(job, node, TOTAL))
     summarise(job, node)
 
 
 @inlined
-def _start(job: Job, weights: Array, key: int) -> None:
-    """Make the root, of the rows that have weight."""
+def _start_tree(job: GrowthJob, weights: Array, random_key: int) -> None:
+    """Forget the last tree, and make a root of the rows that have weight."""
     table = job.table
-    nodes = job.nodes
     rows = job.rows.order
-    live = 0
     inputs = table.inputs
-    stride = job.shape.stride
-    for row in range(table.size):
-        rows[live] = row
-        inputs[row * stride] = weights[row]
-        live += as_bits(weights[row]) > 0
-    nodes.count = nodes.free_slot = nodes.n_levels = job.output.count = job.output.n_subsets = 0
-    root = _new_node(nodes, 0, live, 0, key)
-    stays_sorted = job.rows.is_undivided and live == table.size  # as from one stump to the next
-    job.rows.is_undivided = live == table.size
+    stride = job.layout.stride
+    in_bag = 0
+    for row in range(table.n_rows):
+        inputs[row * stride + INPUT_WEIGHT] = weights[row]
+        rows[in_bag] = row  # a branch-free append
+        in_bag += as_bits(weights[row]) > 0  # a positive double's bits are a positive integer
+
+    job.nodes.count = 0
+    job.nodes.next_index = 0
+    job.nodes.n_levels = 0
+    job.output.count = 0
+    job.output.n_subsets = 0
+    root = _new_node(job.nodes, 0, in_bag, 0, random_key)
+
+    has_all_rows = in_bag == table.n_rows
+    stays_sorted = job.rows.has_root_keys and has_all_rows  # as from one stump to the next
+    job.rows.has_root_keys = has_all_rows
     for j in range(table.n_columns):
         column = table.columns[j]
-        column.spent_start = column.spent_end = 0
-        if not stays_sorted or column.sorted_end - column.sorted_start < live:
-            column.sorted_start = column.sorted_end = 0
+        column.no_split_start = 0
+        column.no_split_end = 0
+        if not stays_sorted or column.sorted_end - column.sorted_start < in_bag:
+            column.sorted_start = 0
+            column.sorted_end = 0
+
     job.grid.all_repeats = are_repeats(job, root)
     job.grid.counts_classes = job.grid.all_repeats and job.criterion.sums_classes
-    job.requests.stopped = not live
-    if live:
-        _summarise_afresh(job, root)
+    job.requests.stopped = in_bag == 0
+    if in_bag > 0:
+        _summarise_without_parent(job, root)
 
 
 @routine
-def _height(job: Job, node: Node) -> float:
+def _height(job: GrowthJob, node: ExactNode) -> float:
+    """The last number in the node's value, which is the one that monotone constraints compare."""
     precise = sums_of(job, node, PRECISE)
-    answer = job.spare
-    if job.shape.n_means:
-        return precise[job.shape.first_mean + job.shape.n_means - 1]
-    if not abs(run(job, job.criterion.height, precise, precise, 1, answer)) < np.inf:
-        call_back(job, HEIGHT, precise, precise, 1, answer)  # which reports it
+    if job.layout.n_means:
+        return precise[job.layout.first_mean + job.layout.n_means - 1]
+    answer = job.scratch
+    if not abs(evaluate(job, job.criterion.height, precise, precise, 1, answer)) < np.inf:
+        evaluate_in_python(job, HEIGHT, precise, precise, 1, answer)  # which reports it
     return answer[0]
 
 
 @inlined
-def _bound(job: Job, node: Node, left: Node, right: Node) -> None:
-    left.low, left.high, right.low, right.high = node.low, node.high, node.low, node.high
+def _clip(height: float, node: ExactNode) -> float:
+    return min(max(height, node.low), node.high)
+
+
+@inlined
+def _set_child_bounds(job: GrowthJob, node: ExactNode, left: ExactNode, right: ExactNode) -> None:
+    """Children inherit the node's bounds. A constrained split adds one, half way between them."""
+    left.low = node.low
+    left.high = node.high
+    right.low = node.low
+    right.high = node.high
     direction = job.table.columns[node.column].direction
     if direction and node.kind != IS_MISSING:
-        first = min(max(_height(job, left), node.low), node.high)
-        second = min(max(_height(job, right), node.low), node.high)
-        lower, upper = (left, right) if direction > 0 else (right, left)
-        lower.high = upper.low = min(max(first / 2 + second / 2, node.low), node.high)
+        left_height = _clip(_height(job, left), node)
+        right_height = _clip(_height(job, right), node)
+        middle = _clip(left_height / 2 + right_height / 2, node)
+        if direction > 0:
+            left.high = middle
+            right.low = middle
+        else:
+            left.low = middle
+            right.high = middle
+
+
+@inlined
+def _reads_sorted_keys(job: GrowthJob, node: ExactNode) -> bool:
+    return may_split(job, node) & (node.end - node.start > job.search.few_rows)
 
 
 @routine
-def _split(job: Job, node: Node, goes_on: bool) -> None:
-    """Take the node's split, and make its children. Unless growth ``goes_on``, they are leaves."""
-    middle = divide(job, node)
+def _split(job: GrowthJob, node: ExactNode, is_last_split: bool) -> None:
+    """Take the node's best split, and make its children."""
+    middle = partition_rows(job, node)
     if job.requests.stopped:
         return
-    right = _new_node(job.nodes, middle, node.end, node.depth + 1, mix(node.key, 1))
-    left = _new_node(job.nodes, node.start, middle, node.depth + 1, mix(node.key, 0))
-    node.left = left.slot
+    right = _new_node(job.nodes, middle, node.end, node.depth + 1, mix(node.random_key, 1))
+    left = _new_node(job.nodes, node.start, middle, node.depth + 1, mix(node.random_key, 0))
+    node.left = left.index
+
     if job.grid.counts_classes:
-        hand_down_counts(job, node, left, right)
+        set_child_totals(job, node, left, right)
     summarise(job, right)
     summarise(job, left)  # last, so that it is still in the cache when it is searched
     if job.limits.monotone:
-        _bound(job, node, left, right)
-    needs_left = may_split(job, left) & (middle - node.start > job.search.few_rows)
-    needs_right = may_split(job, right) & (node.end - middle > job.search.few_rows)
-    if job.rows.carries and goes_on and needs_left | needs_right:
-        carry(job, node, middle)
+        _set_child_bounds(job, node, left, right)
+
+    needs_keys = _reads_sorted_keys(job, left) | _reads_sorted_keys(job, right)
+    if job.rows.keeps_sorted and needs_keys and not is_last_split:
+        partition_keys(job, node, middle)
 
 
 @inlined
-def _decrease(job: Job, node: Node) -> float:
-    whole = sums_of(job, job.nodes.each[0], PRECISE)[WEIGHT]
-    return node.gain * (sums_of(job, node, PRECISE)[WEIGHT] / whole)
+def _decrease(job: GrowthJob, node: ExactNode) -> float:
+    """The node's gain, times its share of the root's weight."""
+    root_weight = sums_of(job, job.nodes.each[0], PRECISE)[WEIGHT]
+    return node.gain * (sums_of(job, node, PRECISE)[WEIGHT] / root_weight)
 
 
 @inlined
-def _has_split(job: Job, node: Node) -> bool:
+def _search_node(job: GrowthJob, node: ExactNode) -> bool:
+    """Find the node's best split, and return whether it has one that the limits allow."""
     if may_split(job, node):
-        search(job, node)
-    if node.place < 0 or job.requests.stopped:
+        find_best_split(job, node)
+    if node.cut_id == NO_CUT or job.requests.stopped:
         return False
-    return not job.limits.decrease or _decrease(job, node) >= job.limits.decrease * (1 - _CLOSE)
+    least = job.limits.min_decrease
+    return least == 0 or _decrease(job, node) >= least * (1 - _CLOSE)
 
 
 @routine
-def _rank(nodes: Nodes, node: Node, decrease: float) -> None:
-    """Enter a leaf in the tournament, or with a decrease of 0 take it out."""
-    ranking = nodes.ranking
-    at = nodes.ranking_size + node.start
-    ranking[at] = decrease
-    nodes.slot_at[node.start] = node.slot
+def _set_priority(nodes: NodePool, node: ExactNode, decrease: float) -> None:
+    """Enter a leaf in the tournament, or with ``_NO_ENTRY`` take it out."""
+    tournament = nodes.tournament
+    at = nodes.tournament_leaves + node.start
+    tournament[at] = decrease
+    nodes.node_at[node.start] = node.index
     while at > 1:
         at >>= 1
-        ranking[at] = max(ranking[2 * at], ranking[2 * at + 1])
+        tournament[at] = max(tournament[2 * at], tournament[2 * at + 1])
 
 
 @inlined
-def _leftmost_of_the_best(nodes: Nodes) -> Node:
-    ranking = nodes.ranking
+def _next_to_split(nodes: NodePool) -> ExactNode:
+    """The leftmost of the leaves that tie for the largest decrease."""
+    tournament = nodes.tournament
+    least_tied = tournament[1] * (1 - _CLOSE)
     at = 1
-    least = ranking[1] * (1 - _CLOSE)
-    while at < nodes.ranking_size:
-        at = 2 * at + (ranking[2 * at] < least)
-    return nodes.each[nodes.slot_at[at - nodes.ranking_size]]
+    while at < nodes.tournament_leaves:
+        goes_right = tournament[2 * at] < least_tied
+        at = 2 * at + goes_right  # a branch-free descent
+    return nodes.each[nodes.node_at[at - nodes.tournament_leaves]]
 
 
 @routine
-def _write(job: Job, node: Node) -> None:
-    """Add a node to the finished tree. Adding 0.0 turns -0.0 into it, as a table needs."""
+def _write_node(job: GrowthJob, node: ExactNode) -> None:
+    """Add a node to the finished tree. Adding 0.0 turns -0.0 into 0.0, as a ``NodeTable`` needs."""
     out = job.output
-    shape = job.shape
+    layout = job.layout
     precise = sums_of(job, node, PRECISE)
     at = out.count
     is_leaf = node.kind == LEAF
@@ -199,106 +251,116 @@ def _write(job: Job, node: Node) -> None:
     out.missing_left[at] = node.missing_left
     out.rows[at] = node.end - node.start
     out.weight[at] = precise[WEIGHT]
-    for k in range(shape.n_means):
-        out.value[at * shape.n_means + k] = precise[shape.first_mean + k] + 0.0
+
+    outputs = max(layout.n_means, 1)
+    value = out.value + at * outputs
+    for k in range(layout.n_means):
+        value[k] = precise[layout.first_mean + k] + 0.0
     if job.limits.monotone:
-        last = out.value + ((at + 1) * max(shape.n_means, 1) - 1)
-        own = _height(job, node)
-        last[0] = min(max(own, node.low), node.high) + 0.0
-        if last[0] != own and shape.n_means == 2:
-            last[-1] = 1 - last[0]
+        height = _height(job, node)
+        clipped = _clip(height, node) + 0.0
+        value[outputs - 1] = clipped
+        if clipped != height and outputs == 2:  # the proportions of two classes add up to 1
+            value[0] = 1 - clipped
+
     if out.has_sums:
+        size = SUMS_PER_NODE * layout.widest
         out.large_gain[at] = node.large_gain
-        copy(sums_of(job, node, TOTAL), out.sums + at * 4 * shape.room, 4 * shape.room)
-    for k in range(node.first_level, node.last_level):
-        out.subsets[out.n_subsets] = at << 32 | job.nodes.levels[k]
+        copy(sums_of(job, node, TOTAL), out.sums + at * size, size)
+    for k in range(node.levels_start, node.levels_end):
+        out.subsets[out.n_subsets] = (at << _LEVEL_BITS) | job.nodes.levels[k]
         out.n_subsets += 1
 
 
 @inlined
-def _make_room(job: Job) -> None:
-    """Room for two more nodes. It may move them all, so none is held across a call."""
-    if job.nodes.count + 2 > job.nodes.room:
-        ask(job.requests, MORE_NODES)
+def _reserve_two_nodes(job: GrowthJob) -> None:
+    """This may move all the nodes, so a caller must hold none of them across it."""
+    if job.nodes.count + 2 > job.nodes.capacity:
+        ask_python(job.requests, MORE_NODES)
 
 
 @routine
-def _grow_best_first(job: Job) -> None:
+def _grow_best_first(job: GrowthJob) -> None:
     nodes = job.nodes
-    most_nodes = 2 * job.limits.leaves - 1
+    most_nodes = 2 * job.limits.max_leaves - 1
     searched = 0
     while nodes.count < most_nodes:
-        _make_room(job)
-        for slot in range(searched, nodes.count):
-            if _has_split(job, nodes.each[slot]):
-                _rank(nodes, nodes.each[slot], max(_decrease(job, nodes.each[slot]), _LEAST))
+        _reserve_two_nodes(job)
+        for index in range(searched, nodes.count):
+            node = nodes.each[index]
+            if _search_node(job, node):
+                _set_priority(nodes, node, max(_decrease(job, node), _LEAST_ENTRY))
         searched = nodes.count
-        if job.requests.stopped or not nodes.ranking[1] > 0:
+        if job.requests.stopped or not nodes.tournament[1] > _NO_ENTRY:
             break
-        node = _leftmost_of_the_best(nodes)
-        _rank(nodes, node, 0.0)
-        _split(job, node, nodes.count + 2 < most_nodes)
-    for slot in range(searched):
-        if nodes.ranking[nodes.ranking_size + nodes.each[slot].start]:
-            _rank(nodes, nodes.each[slot], 0.0)
+        node = _next_to_split(nodes)
+        _set_priority(nodes, node, _NO_ENTRY)
+        _split(job, node, nodes.count + 2 >= most_nodes)
+
+    for index in range(searched):  # leave the tournament empty for the next tree
+        node = nodes.each[index]
+        if nodes.tournament[nodes.tournament_leaves + node.start] != _NO_ENTRY:
+            _set_priority(nodes, node, _NO_ENTRY)
 
 
 @routine
-def _visit_in_preorder(job: Job) -> None:
+def _visit_in_preorder(job: GrowthJob) -> None:
     """Write each node out. Depth-first growth splits it just before."""
     nodes = job.nodes
+    nodes.stack[0] = 0
     waiting = 1
-    nodes.waiting[0] = 0
     while waiting and not job.requests.stopped:
         waiting -= 1
-        slot = nodes.waiting[waiting]
-        if not job.limits.leaves:
-            _make_room(job)
-            nodes.free_slot = slot + 1  # all the nodes above it have been written
-            if _has_split(job, nodes.each[slot]):
-                _split(job, nodes.each[slot], True)
+        index = nodes.stack[waiting]
+        if job.limits.max_leaves == 0:
+            _reserve_two_nodes(job)
+            nodes.next_index = index + 1  # every node with a higher index has been written
+            if _search_node(job, nodes.each[index]):
+                _split(job, nodes.each[index], False)
         if job.requests.stopped:
             return
-        node = nodes.each[slot]
-        _write(job, node)
+
+        node = nodes.each[index]
+        _write_node(job, node)
         if node.kind != LEAF:
-            nodes.waiting[waiting] = node.left - 1
-            nodes.waiting[waiting + 1] = node.left
+            nodes.stack[waiting] = node.left - 1  # the right child
+            nodes.stack[waiting + 1] = node.left
             waiting += 2
 
 
-@kernel(types.int64, types.Array(types.float64, 1, "C", readonly=True), types.int64)
+@kernel(types.int64, input_array(types.float64), types.int64)
 def grow_tree(address: int, weights: Array, seed: int) -> None:
+    """Grow a tree into the output of the ``GrowthJob`` at this address."""
     job = _job_at(address)
-    _start(job, weights, mix(seed, 0))
-    if job.limits.leaves and not job.requests.stopped:
+    _start_tree(job, weights, mix(seed, 0))
+    if job.limits.max_leaves and not job.requests.stopped:
         _grow_best_first(job)
     _visit_in_preorder(job)
 
 
-@kernel(
-    types.int64,
-    types.Array(types.float64, 1, "C", readonly=True),
-    types.Array(types.int64, 2, "C", readonly=True),
-)
-def measure_tree(address: int, weights: Array, stretches: Array) -> None:
-    """Write the nodes that have these ``(start, middle, end)``, among rows that all have weight."""
+@kernel(types.int64, input_array(types.float64), input_array(types.int64, 2))
+def measure_tree(address: int, weights: Array, ranges: Array) -> None:
+    """Write a node for each ``(start, middle, end)`` of rows, split at the middle.
+
+    Every row must have weight, so that its position is its number.
+    """
     job = _job_at(address)
-    _start(job, weights, 0)
-    for at in range(len(stretches)):
-        start = stretches[at, 0]
-        middle = stretches[at, 1]
-        end = stretches[at, 2]
-        job.nodes.free_slot = 1
+    _start_tree(job, weights, 0)
+    for at in range(len(ranges)):
+        start = ranges[at, 0]
+        middle = ranges[at, 1]
+        end = ranges[at, 2]
+        job.nodes.next_index = 1  # each takes the place of the last, after the root
         node = _new_node(job.nodes, start, end, 1, 0)
-        _summarise_afresh(job, node)
+        _summarise_without_parent(job, node)
         if start < middle < end and not node.pure:
             left = sums_of(job, node, LEFT)
-            terms = job.rows.terms + start * job.shape.stride
-            add_up(job.shape, terms, middle - start, left)
-            node.kind, node.gain = THRESHOLD, without_noise(true_gains(job, node, left, 1)[0], node)
-        _write(job, node)
-        spend(job.requests, end - start)
+            terms = job.rows.terms + start * job.layout.stride
+            add_up(job.layout, terms, middle - start, left)
+            node.kind = THRESHOLD
+            node.gain = without_noise(true_gains(job, node, left, 1)[0], node)
+        _write_node(job, node)
+        note_work(job.requests, end - start)
         if job.requests.stopped:
             return
 

@@ -1,294 +1,351 @@
-"""A node's best split, as ``splitting/choosing.py`` defines it."""
+"""The search of a node's columns for its best split, as ``splitting/choosing.py`` defines it.
+
+Read from ``find_best_split``, at the end. It draws samples of the columns until one has a split.
+``_search_columns`` writes the cuts of each column in a sample, and has them shortlisted. A node of
+very few rows takes the shortcut in ``_search_few_rows``.
+"""
 
 import numpy as np
 
 from puretree._engine.draws import below, following
-from puretree._engine.exact.contest import begin, floor_of, offer, sift, tolerance, without_noise
-from puretree._engine.exact.counting import column_in, count, drain, merge_rows
-from puretree._engine.exact.cutting import (
+from puretree._engine.exact.best_split import (
+    CLOSE_CALL,
+    consider,
+    reset,
+    shortlist,
+    shortlist_floor,
+    tolerance,
+    without_noise,
+)
+from puretree._engine.exact.callbacks import copy, evaluate, note_work
+from puretree._engine.exact.candidates import (
     cut_every_subset,
     cut_histogram,
     cut_rows,
     cut_subsets,
+    gray_code,
     write_cut,
 )
-from puretree._engine.exact.levels import gain_if_new
-from puretree._engine.exact.requests import copy, run, spend
+from puretree._engine.exact.histograms import (
+    build_histograms,
+    column_in,
+    groups_from_histogram,
+    groups_from_keys,
+)
+from puretree._engine.exact.keys import CUT_MASK, MISSING_LEFT, NO_CUT, SLOT_SHIFT, same_code
+from puretree._engine.exact.many_levels import gain_if_new
 from puretree._engine.exact.sorting import is_known_constant, sorted_keys
 from puretree._engine.exact.state import (
-    CUT,
-    ITEM,
+    HISTOGRAMS,
     LEFT,
     LEVELS,
     MANY_LEVELS,
-    SLOT,
+    MAX_UINT32,
     TOTAL,
-    Column,
-    Job,
-    Node,
+    ExactColumn,
+    ExactNode,
+    GrowthJob,
 )
-from puretree._engine.exact.summing import add_up, fetch_counts, sums_of
+from puretree._engine.exact.sums import add_up, gather_class_counts, sums_of
 from puretree._engine.jit import choose, wide
 from puretree._engine.quads import load, store
 from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Ints
 
-
-@inlined
-def _mark_spent(node: Node, column: Column) -> None:
-    column.spent_start = node.start
-    column.spent_end = node.end
+_SMALL_GAIN = 2.0**-20  # of a large gain. Below this, rounding could decide a gain's sign.
+_SET_BITS = 64  # a set of codes is the bits of one word
 
 
 @inlined
-def _draw(job: Job, last: int) -> None:
-    """Go on with the shuffle of the columns as far as this slot."""
+def _mark_no_split(node: ExactNode, column: ExactColumn) -> None:
+    """Spare the node's descendants a search of this column."""
+    column.no_split_start = node.start
+    column.no_split_end = node.end
+
+
+@inlined
+def _shuffle_columns(job: GrowthJob, end: int) -> None:
+    """Continue the Fisher-Yates shuffle of the columns, for the slots before ``end``."""
     search = job.search
-    order = job.search.order
+    order = search.order
     columns = job.table.n_columns
-    state = search.state
-    for slot in range(search.n_drawn, last):
+    state = search.random_state
+    for slot in range(search.n_shuffled, end):
         state = following(state)
         pick = slot + below(state, columns - slot)
         order[slot], order[pick] = order[pick], order[slot]
-    search.state = state
-    search.n_drawn = max(search.n_drawn, last)
+    search.random_state = state
+    search.n_shuffled = max(search.n_shuffled, end)
 
 
 @routine
-def _offer_as_if_new(job: Job, node: Node, column: Column, slot: int) -> None:
-    """Offer the best subset of many levels, at no more than it would gain on new rows."""
-    contest = job.contest
-    inner = job.inner_contest
-    sift(job, node, contest, True)
-    begin(inner)
-    inner.top_score, inner.must_repeat = contest.top_score, True  # a lower score can't lead
-    while inner.must_repeat:
-        inner.must_repeat = False
-        inner.place = -1
-        cut_subsets(job, node, inner, slot)
-        sift(job, node, inner, True)
-    if inner.place < 0 or inner.gain < floor_of(contest.best, node):
+def _search_many_levels(job: GrowthJob, node: ExactNode, column: ExactColumn, slot: int) -> None:
+    """Consider the best subset of many levels, ranked no higher than its leave-one-out gain."""
+    best = job.best
+    subset = job.best_subset
+    shortlist(job, node, best, True)  # which frees ``job.cuts`` for this column alone
+
+    reset(subset)
+    subset.top_score = best.top_score  # a subset with a lower score can't be the best split
+    subset.must_repeat = True
+    while subset.must_repeat:
+        subset.must_repeat = False
+        subset.cut_id = NO_CUT
+        cut_subsets(job, node, subset, slot)
+        shortlist(job, node, subset, True)
+    if subset.cut_id == NO_CUT or subset.gain < shortlist_floor(best.top_rank, node):
         return
-    contest.near_miss |= inner.near_miss
-    rank = min(inner.gain, gain_if_new(job, node, column, inner.left))
-    if offer(node, contest, rank, inner.gap, inner.place):
-        contest.gain = inner.gain
-        copy(inner.left, contest.left, job.shape.lanes)
+
+    best.is_close_call |= subset.is_close_call
+    rank = min(subset.gain, gain_if_new(job, node, column, subset.left_sums))
+    if consider(node, best, rank, subset.unevenness, subset.cut_id):
+        best.gain = subset.gain
+        copy(subset.left_sums, best.left_sums, job.layout.lanes)
 
 
 @inlined
-def _cut_groups(job: Job, node: Node, column: Column, slot: int) -> None:
+def _search_groups(job: GrowthJob, node: ExactNode, column: ExactColumn, slot: int) -> None:
+    """Search an unordered column, whose levels have been added up in ``job.groups``."""
     levels = job.groups.count
     size = node.end - node.start
-    is_judged = column.kind == MANY_LEVELS and size < job.limits.level_rows * levels
-    if levels < 2 or (is_judged and levels == size):  # then no row has another of its level
-        _mark_spent(node, column)
-    elif is_judged:
-        _offer_as_if_new(job, node, column, slot)
+    leaves_one_out = column.kind == MANY_LEVELS and size < job.limits.min_level_rows * levels
+    if levels < 2 or (leaves_one_out and levels == size):  # then no row has another of its level
+        _mark_no_split(node, column)
+    elif leaves_one_out:
+        _search_many_levels(job, node, column, slot)
     elif levels > 2:
-        cut_subsets(job, node, job.contest, slot)
-    else:  # the one subset, numbered as in a Gray code
-        write_cut(job, job.groups.sums, slot << SLOT | 2)
+        cut_subsets(job, node, job.best, slot)
+    else:
+        number = 1  # of the only subset, which is the first group
+        write_cut(job, job.groups.sums, (slot << SLOT_SHIFT) | (2 * number))
 
 
 @inlined
-def _cut_counted(job: Job, node: Node, slots: Ints, columns: int) -> None:
-    groups = job.groups
-    lanes = job.shape.lanes
-    for first in range(0, columns, 4):
-        some = slots + first
-        last = min(3, columns - first - 1)
-        a = column_in(job, some[0]).codes
-        b = column_in(job, some[min(1, last)]).codes
-        c = column_in(job, some[min(2, last)]).codes
-        d = column_in(job, some[last]).codes
-        count(job, node, a, b, c, d, last + 1)
-        for k in range(last + 1):
-            column = column_in(job, some[k])
-            bins = job.search.bins + k * job.search.bins_size
+def _search_by_histograms(job: GrowthJob, node: ExactNode, slots: Ints, columns: int) -> None:
+    for first in range(0, columns, HISTOGRAMS):
+        batch = slots + first
+        count = min(HISTOGRAMS, columns - first)
+        last = count - 1  # a short batch is padded with its last column, which isn't read again
+        a = column_in(job, batch[0]).codes
+        b = column_in(job, batch[min(1, last)]).codes
+        c = column_in(job, batch[min(2, last)]).codes
+        d = column_in(job, batch[last]).codes
+        build_histograms(job, node, a, b, c, d, count)
+
+        for k in range(count):
+            column = column_in(job, batch[k])
+            bins = job.search.histograms + k * job.search.histogram_size
             if column.kind >= LEVELS:
-                groups.count = drain(bins, column.size, lanes, groups.sums, groups.codes, 0, False)
-                _cut_groups(job, node, column, some[k])
-            elif not cut_histogram(job, node, bins, column, some[k]):
-                _mark_spent(node, column)
-        spend(job.requests, 4 * (node.end - node.start))
+                groups_from_histogram(job, column, bins)
+                _search_groups(job, node, column, batch[k])
+            elif not cut_histogram(job, node, bins, column, batch[k]):
+                _mark_no_split(node, column)
+        note_work(job.requests, HISTOGRAMS * (node.end - node.start))
 
 
 @inlined
-def _cut_sorted(job: Job, node: Node, slots: Ints, columns: int, are_levels: bool) -> None:
+def _search_by_sorting(
+    job: GrowthJob, node: ExactNode, slots: Ints, columns: int, are_unordered: bool
+) -> None:
     size = node.end - node.start
     for k in range(columns):
         column = column_in(job, slots[k])
         keys = sorted_keys(job, node, column)
-        if keys[0] ^ keys[size - 1] <= ITEM:
-            _mark_spent(node, column)
-        elif are_levels:
-            merge_rows(job, keys, size)
-            _cut_groups(job, node, column, slots[k])
+        if same_code(keys[0], keys[size - 1]):
+            _mark_no_split(node, column)
+        elif are_unordered:
+            groups_from_keys(job, keys, size)
+            _search_groups(job, node, column, slots[k])
         else:
             cut_rows(job, node, keys, slots[k])
-        spend(job.requests, size)
+        note_work(job.requests, size)
 
 
 @routine
-def _cut_columns(job: Job, node: Node, first: int, last: int) -> None:
+def _search_columns(job: GrowthJob, node: ExactNode, first: int, end: int) -> None:
     """List the columns in these slots by the way that each is searched, and then search them."""
     size = node.end - node.start
-    each = job.table.n_columns
-    counted = job.search.slots
-    ordered = counted + each
-    levels = counted + 2 * each
-    n_counted = n_ordered = n_levels = 0
-    _draw(job, last)
-    for slot in range(first, last):  # with no branch, since the columns come in random order
+    by_histogram = job.search.slots
+    ordered = by_histogram + job.table.n_columns
+    unordered = ordered + job.table.n_columns
+    n_by_histogram = 0
+    n_ordered = 0
+    n_unordered = 0
+    _shuffle_columns(job, end)
+    for slot in range(first, end):
         column = column_in(job, slot)
-        is_live = (node.start < column.spent_start) | (column.spent_end < node.end)
-        is_live &= not (size > job.search.few_rows and is_known_constant(node, column))
-        has_levels = column.kind >= LEVELS
-        is_counted = size >= column.counted_from
-        counted[n_counted] = ordered[n_ordered] = levels[n_levels] = slot
-        n_counted += is_live & is_counted
-        n_ordered += is_live & (not is_counted) & (not has_levels)
-        n_levels += is_live & (not is_counted) & has_levels
-    _cut_sorted(job, node, ordered, n_ordered, False)
-    _cut_counted(job, node, counted, n_counted)
-    _cut_sorted(job, node, levels, n_levels, True)
-    sift(job, node, job.contest, True)
+        may_have_split = (node.start < column.no_split_start) | (column.no_split_end < node.end)
+        may_have_split &= not (size > job.search.few_rows and is_known_constant(node, column))
+        is_unordered = column.kind >= LEVELS
+        uses_histogram = size >= column.min_histogram_rows
+        # Branch-free appends, since columns in random order would defeat the branch predictor.
+        by_histogram[n_by_histogram] = slot
+        ordered[n_ordered] = slot
+        unordered[n_unordered] = slot
+        n_by_histogram += may_have_split & uses_histogram
+        n_ordered += may_have_split & (not uses_histogram) & (not is_unordered)
+        n_unordered += may_have_split & (not uses_histogram) & is_unordered
+
+    _search_by_sorting(job, node, ordered, n_ordered, False)
+    _search_by_histograms(job, node, by_histogram, n_by_histogram)
+    _search_by_sorting(job, node, unordered, n_unordered, True)
+    shortlist(job, node, job.best, True)
 
 
 @inlined
-def _best_partition(job: Job, node: Node) -> tuple[int, float]:
-    """A bit for each row on one side, or 0 if no partition is clearly best; and a gain only it has.
+def _best_partition(job: GrowthJob, node: ExactNode) -> tuple[int, float]:
+    """Score every partition of a few rows into two sides, whatever the columns.
 
-    The sums of that side and of the other are left in ``job.search.sides``.
+    Return a bit for each row on one side of the best, or 0 if none is clearly best; and a gain that
+    only the best reaches. The sums of that side and of the other are left in ``job.search.sides``.
     """
     cuts = job.cuts
-    shape = job.shape
+    layout = job.layout
     size = node.end - node.start
     total = sums_of(job, node, TOTAL)
-    for i in range(size):
-        term = job.rows.terms + (node.start + i) * shape.stride
-        add_up(shape, term, 1, job.groups.sums + i * shape.lanes)
+    for i in range(size):  # each row is a group
+        term = job.rows.terms + (node.start + i) * layout.stride
+        add_up(layout, term, 1, job.groups.sums + i * layout.lanes)
     job.groups.count = size
     cut_every_subset(job, 0)
     count = cuts.count
     cuts.count = 0
+
     floor = -np.inf
     best = 0
     if count > 1:
-        top = run(job, job.criterion.gain, cuts.sums, total, count, cuts.scores)
-        near = 0
-        floor = floor_of(top, node)
-        for i in range(count):
-            near = near + (cuts.scores[i] >= floor)
-            best = best + i * (cuts.scores[i] >= floor)
-        if near != 1 or top == np.inf:
+        top = evaluate(job, job.criterion.gain, cuts.sums, total, count, cuts.scores)
+        floor = shortlist_floor(top, node)
+        near_top = 0
+        for i in range(count):  # branch-free: if just one is near the top, the sum is its index
+            is_near = cuts.scores[i] >= floor
+            near_top += is_near
+            best += i * is_near
+        if near_top != 1 or top == np.inf:
             return 0, floor
-    for first in range(0, shape.lanes, 4):
-        sums = load(cuts.sums + best * shape.lanes + first)
-        store(job.search.sides + first, sums)
-        store(job.search.sides + shape.lanes + first, load(total + first) - sums)
-    return (best + 1) ^ (best + 1) >> 1, floor  # the Gray code
+
+    for quad in range(0, layout.lanes, 4):
+        sums = load(cuts.sums + best * layout.lanes + quad)
+        store(job.search.sides + quad, sums)
+        store(job.search.sides + layout.lanes + quad, load(total + quad) - sums)
+    return gray_code(best + 1), floor  # subsets are numbered from 1
 
 
 @inlined
-def _cut_if_parted(job: Job, node: Node, slot: int, side: int) -> None:
-    """Search a column, unless a glance shows that no split of it makes this partition."""
+def _search_if_it_separates(job: GrowthJob, node: ExactNode, slot: int, side: int) -> None:
+    """Search a column, unless its codes show that no split separates ``side`` from the rest."""
     column = column_in(job, slot)
     rows = job.rows.order + node.start
-    low = ITEM
-    other_low = ITEM
-    lowest = ITEM
+    # Each side has its least code but for missing, less 1; its greatest; and its set of codes.
+    low = MAX_UINT32
     high = 0
-    other_high = 0
     seen = 0
+    other_low = MAX_UINT32
+    other_high = 0
     other_seen = 0
+    least_code = MAX_UINT32
     for i in range(node.end - node.start):
+        # Branch-free: a row counts as missing on the side that it isn't on, and 0 - 1 wraps round
+        # to the greatest 32-bit number, which changes no minimum.
         code = wide(column.codes[rows[i]])
-        is_own = side >> i & 1 == 1
-        own, other = choose(is_own, code, 0), choose(is_own, 0, code)  # 0 is also missing
-        low = min(low, (own - 1) & ITEM)
-        other_low = min(other_low, (other - 1) & ITEM)
+        is_own = (side >> i) & 1 == 1
+        own = choose(is_own, code, 0)
+        other = choose(is_own, 0, code)
+        low = min(low, (own - 1) & MAX_UINT32)
+        other_low = min(other_low, (other - 1) & MAX_UINT32)
         high = max(high, own)
         other_high = max(other_high, other)
-        lowest = min(lowest, code)
-        seen = seen | is_own << (code & 63)
-        other_seen = other_seen | (not is_own) << (code & 63)
+        least_code = min(least_code, code)
+        bit = code & (_SET_BITS - 1)
+        seen |= is_own << bit
+        other_seen |= (not is_own) << bit
+
     if column.kind >= LEVELS:
-        if not seen & other_seen or column.size > 64:
-            _cut_columns(job, node, slot, slot + 1)
+        if (seen & other_seen) == 0 or column.n_codes > _SET_BITS:
+            _search_columns(job, node, slot, slot + 1)
     elif high <= other_low or other_high <= low:
-        if not lowest:
-            _cut_columns(job, node, slot, slot + 1)
+        if least_code == 0:  # missing values could go either way
+            _search_columns(job, node, slot, slot + 1)
             return
-        lower = job.search.sides + (other_high < high) * job.shape.lanes
-        write_cut(job, lower, slot << SLOT | 2 * min(high, other_high) + 1)
-        sift(job, node, job.contest, True)
+        lower_side = job.search.sides + choose(other_high < high, job.layout.lanes, 0)
+        last_left = min(high, other_high)
+        write_cut(job, lower_side, (slot << SLOT_SHIFT) | (2 * last_left) | MISSING_LEFT)
+        shortlist(job, node, job.best, True)
 
 
 @inlined
-def _cut_few_rows(job: Job, node: Node, first: int, last: int) -> bool:
-    """Most branches of a full tree have few rows, and the first column to part them best wins.
+def _search_few_rows(job: GrowthJob, node: ExactNode, first: int, end: int) -> bool:
+    """Look for the first column that makes the best partition of the rows, which none can beat.
 
-    Say whether that settles the search.
+    Most branches of a full tree have few rows. Return whether this settles the search.
     """
     side, floor = _best_partition(job, node)
-    for slot in range(first, last if side else first):
-        _draw(job, slot + 1)
-        _cut_if_parted(job, node, slot, side)
-        if job.contest.place >= 0 and job.contest.best >= floor:
-            return True
-    return node.end - node.start == 2
+    if side:
+        for slot in range(first, end):
+            _shuffle_columns(job, slot + 1)
+            _search_if_it_separates(job, node, slot, side)
+            if job.best.cut_id != NO_CUT and job.best.top_rank >= floor:
+                return True
+    return node.end - node.start == 2  # two rows have no other partition
 
 
 @inlined
-def _search_sample(job: Job, node: Node, first: int, last: int) -> bool:
-    """Whether the columns in these slots have a split. The contest's leader is then the best."""
-    contest = job.contest
+def _search_sample(job: GrowthJob, node: ExactNode, first: int, end: int) -> bool:
+    """Return whether the columns in these slots have a split, and leave it in ``job.best``.
+
+    One pass is nearly always enough. Another follows if the criterion's machine code rounds unlike
+    NumPy and that could matter, or if the splits that tie changed on the way.
+    """
+    best = job.best
     cuts = job.cuts
-    begin(contest)
+    has_few_rows = node.end - node.start <= job.search.few_rows
+    reset(best)
     while True:
-        if node.end - node.start > job.search.few_rows or not _cut_few_rows(job, node, first, last):
-            _cut_columns(job, node, first, last)
-        allowed = tolerance(contest.best, node.large_gain)
-        near_zero = allowed / 4 < abs(contest.best) < 2.0**-20 * node.large_gain
-        if not (job.criterion.gain.exact or cuts.careful) and (contest.near_miss or near_zero):
-            cuts.careful = True
-            begin(contest)
-        elif contest.must_repeat:
-            contest.must_repeat = False
-            contest.place = -1
+        is_settled = has_few_rows and _search_few_rows(job, node, first, end)
+        if not is_settled:
+            _search_columns(job, node, first, end)
+
+        allowed = tolerance(best.top_rank, node.large_gain)
+        near_zero = allowed / CLOSE_CALL < abs(best.top_rank) < _SMALL_GAIN * node.large_gain
+        gains_are_exact = job.criterion.gain.is_exact or cuts.gains_from_python
+        if not gains_are_exact and (best.is_close_call or near_zero):
+            cuts.gains_from_python = True
+            reset(best)
+        elif best.must_repeat:  # the top rank is kept, so this time the ties are known throughout
+            best.must_repeat = False
+            best.cut_id = NO_CUT
         else:
-            cuts.careful = False
-            return contest.place >= 0 and contest.best >= -allowed
+            cuts.gains_from_python = False
+            return best.cut_id != NO_CUT and best.top_rank >= -allowed
 
 
 @routine
-def search(job: Job, node: Node) -> None:
-    """Give the node its best split, if it has one."""
+def find_best_split(job: GrowthJob, node: ExactNode) -> None:
+    """Give the node its best split, from the first sample of the columns that has one."""
     order = job.search.order
     columns = job.table.n_columns
-    drawn = job.limits.drawn
     size = node.end - node.start
-    sample = drawn or columns
+    is_random = job.limits.max_features > 0
+    sample = job.limits.max_features if is_random else columns
     if job.grid.counts_classes:
-        fetch_counts(job, node)
-    # With few cuts, a proxy saves less than judging its shortlist costs.
+        gather_class_counts(job, node)
+
+    # With few cuts, a proxy saves less than the true gains of its shortlist cost.
     job.cuts.uses_proxy = (
         job.criterion.has_proxy
         and size > job.search.few_rows
         and size * sample > job.cuts.block // 4
     )
-    job.search.state = node.key
-    job.search.n_drawn = choose(drawn > 0, 0, columns)
+    job.search.random_state = node.random_key
+    job.search.n_shuffled = 0 if is_random else columns
     for slot in range(columns):
         order[slot] = slot
+
     for first in range(0, columns, sample):
         if _search_sample(job, node, first, min(first + sample, columns)):
-            contest = job.contest
-            node.column = order[contest.place >> SLOT]
-            node.place = contest.place & CUT
-            node.gain = without_noise(contest.gain, node)
-            copy(contest.left, sums_of(job, node, LEFT), job.shape.lanes)
+            best = job.best
+            node.column = order[best.cut_id >> SLOT_SHIFT]
+            node.cut_id = best.cut_id & CUT_MASK
+            node.gain = without_noise(best.gain, node)
+            copy(best.left_sums, sums_of(job, node, LEFT), job.layout.lanes)
             return
