@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import puretree as pt
-from puretree.data.folds import folds_of, forward_folds
+from puretree.data.folds import folds_of
+from puretree.holding_out import forward_folds
 
 
 def numbered(rows, **columns):

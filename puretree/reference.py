@@ -53,7 +53,7 @@ def grow(
     leaf_rows = options.leaf_rows(all_rows.rows)
     split_rows = options.split_rows(all_rows.rows)
     options = attrs.evolve(options, min_samples_leaf=leaf_rows, monotone=monotone)
-    sample_size = options.drawn(len(data.features), checks.whole("seed", seed, 0))
+    sample_size = options.columns_to_draw(len(data.features), checks.whole("seed", seed, 0))
 
     def best_split(node: _PendingNode) -> Split | None:
         """The best split in the first sample of columns that has one."""

@@ -22,13 +22,13 @@ def mix(key: int, step: int) -> int:
 
 
 @helper
-def following(state: int) -> int:
+def next_state(state: int) -> int:
     """The next state of Knuth's 64-bit linear congruential generator."""
     return int(np.int64(np.uint64(state) * _LCG_MULTIPLIER + _LCG_INCREMENT))
 
 
 @helper
-def below(state: int, bound: int) -> int:
+def random_below(state: int, bound: int) -> int:
     """A random number below ``bound``, by Lemire's multiply and shift of the state's top half."""
     top_half = (state >> 32) & 0xFFFFFFFF
     return (top_half * bound) >> 32

@@ -99,5 +99,7 @@ prefetch: Function = intrinsic(_prefetch)  # start loading the element at a flat
 choose: Function = intrinsic(_choose)  # ``a if condition else b``, never compiled to a branch
 as_bits: Function = intrinsic(_as_bits)  # a double's bits as an integer
 as_float: Function = intrinsic(_as_float)  # and back again
-wide: Callable[[Any], int] = numba.int64  # a cast, for where 32 bits would overflow
-u: Callable[[Any], int] = numba.uint64  # a cast: an unsigned index needs no check for a negative
+as_int64: Callable[[Any], int] = numba.int64  # a cast, for where 32 bits would overflow
+unsigned: Callable[[Any], int] = (
+    numba.uint64
+)  # a cast: an unsigned index needs no check for a negative

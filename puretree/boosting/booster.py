@@ -1,8 +1,7 @@
 """A *booster* adds trees on some training rows, and may keep the scores of validation rows too."""
 
-from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Protocol
 
 import attrs
 import numpy as np
@@ -12,22 +11,15 @@ from puretree.boosting.problem import Problem
 from puretree.boosting.round import draw_rows, find_splits, fit_values
 from puretree.boosting.rows import BinnedRows
 from puretree.boosting.state import GradientState, state_of
+from puretree.boosting.validation import Validation
 from puretree.data.dataset import Dataset
 from puretree.partitioned.dataset import PartitionedDataset
 from puretree.records.tree import Tree
 from puretree.shards import LocalShards, Shards, only_shard
 from puretree.threads import Threads
-from puretree.values import Array, changed
+from puretree.values import changed
 
 _CELLS_WORTH_A_THREAD = 2**17
-
-# The loss of some rows, given their raw scores. Those of shards add up.
-RowsLoss: TypeAlias = Callable[[BinnedRows, Array], float]
-
-
-class Validation(NamedTuple):
-    rows: Shards[BinnedRows]
-    loss: RowsLoss
 
 
 class Booster(Protocol):

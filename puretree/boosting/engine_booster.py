@@ -13,11 +13,11 @@ from puretree._engine.histogram.grower import HistogramGrower
 from puretree._engine.histogram.inputs import ColumnSpec, TreeSpec
 from puretree._engine.histogram.state import PartialTree
 from puretree.boosting import coarsening, newton
-from puretree.boosting.booster import RowsLoss, Validation
 from puretree.boosting.derivatives import derivatives, observed_and_predicted, step_to_the_total
 from puretree.boosting.line_search import LeafResiduals, Residuals
 from puretree.boosting.problem import Problem
 from puretree.boosting.rows import BinnedRows
+from puretree.boosting.validation import RowsLoss, Validation
 from puretree.losses.loss import checked
 from puretree.losses.rates import keeps_the_total
 from puretree.records.tree import Tree

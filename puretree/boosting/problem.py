@@ -83,12 +83,11 @@ class Problem:
         # very object of the bins' column, so identity is a quick test.
         features = model.features
         columns = self.bins.features
-        newly_split = {
-            columns[j].name
-            for j in self._categories
-            if not any(own is columns[j] for own in features[j : j + 1])
-            and any(tree.features[j] is columns[j] for tree in trees)
-        }
+        newly_split = set()
+        for j in self._categories:
+            has_levels = j < len(features) and features[j] is columns[j]
+            if not has_levels and any(tree.features[j] is columns[j] for tree in trees):
+                newly_split.add(columns[j].name)
         if newly_split:
             features = gathered([model], only_used(columns, newly_split))
         members = (*model.members, *trees)

@@ -1,13 +1,13 @@
 """Which rows are held out to judge the rounds of boosting, and the loss that they judge by."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from puretree import checks
-from puretree.boosting.booster import RowsLoss, Validation
 from puretree.boosting.problem import Problem
 from puretree.boosting.rows import BinnedRows, binned_rows
 from puretree.data.dataset import Dataset
@@ -26,6 +26,15 @@ from puretree.values import Array
 FOLDS = 5
 _LARGE_TABLE = 50_000
 _FOLDS_OF_A_LARGE_TABLE = 10
+
+
+# The loss of some rows, given their raw scores. Those of shards add up.
+RowsLoss: TypeAlias = Callable[[BinnedRows, Array], float]
+
+
+class Validation(NamedTuple):
+    rows: Shards[BinnedRows]
+    loss: RowsLoss
 
 
 class FoldMasks(NamedTuple):

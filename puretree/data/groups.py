@@ -23,13 +23,13 @@ class GroupLabels:
     pandas_index: Any = attrs.field(default=None, eq=False, repr=False)
 
 
-Groups: TypeAlias = str | int | GroupLabels | Callable[[Dataset], Any]
+GroupsLike: TypeAlias = str | int | GroupLabels | Callable[[Dataset], Any]
 
 
-def read_groups(groups: Any) -> Groups:
+def read_groups(groups: Any) -> GroupsLike:
     """``groups=`` as a value that can't be changed, for a sampler to keep."""
     if isinstance(groups, str | int | GroupLabels) or callable(groups):
-        as_given: Groups = groups
+        as_given: GroupsLike = groups
         return as_given
     labels = as_labels(read_cells(groups, "groups"), "groups")
     seen = labels.levels if labels.declared else list(map(unpadded, labels.levels))

@@ -153,24 +153,28 @@ def _finishing(
         Threads(cast(int, workers)).map(lambda i: ended.put(outcome(_run, task, [i])), members)
 
     def on_executor() -> None:
+        with ExitStack() as cleanup:
+            jobs = []
+            for job in _submitted(task, members, workers, stop, cleanup):
+                cleanup.callback(job.cancel)
+                jobs.append(job)
+                if stop.is_set():
+                    return
+            for job in jobs:
+                job.add_done_callback(lambda job: ended.put(outcome(_result, job)))
+            over.get()
+
+    def hand_out() -> None:
         try:
-            with ExitStack() as cleanup:
-                jobs = []
-                for job in _submitted(task, members, workers, stop, cleanup):
-                    cleanup.callback(job.cancel)
-                    jobs.append(job)
-                    if stop.is_set():
-                        return
-                for job in jobs:
-                    job.add_done_callback(lambda job: ended.put(outcome(_result, job)))
-                over.get()
+            if is_pool:
+                on_executor()
+            else:  # not a daemon, so that Python doesn't exit while a kernel runs
+                Thread(target=copy_context().run, args=[on_threads], daemon=False).start()
         except BaseException as error:
             ended.put(error)
 
     try:
-        # Python waits for our own threads before it exits, since they may be inside a kernel.
-        manager = on_executor if is_pool else on_threads
-        Thread(target=copy_context().run, args=[manager], daemon=is_pool).start()
+        Thread(target=copy_context().run, args=[hand_out], daemon=True).start()
         waiting = len(members)
         while waiting:
             stop_if_called_off()

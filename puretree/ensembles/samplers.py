@@ -13,7 +13,7 @@ import numpy as np
 
 from puretree import checks, seeds
 from puretree.data.dataset import Dataset, as_dataset, with_weights
-from puretree.data.groups import Groups, group_codes, read_groups
+from puretree.data.groups import GroupsLike, group_codes, read_groups
 from puretree.values import Array, read_only
 
 Sampler: TypeAlias = Callable[[Dataset, int], Array]
@@ -132,7 +132,7 @@ def subsample(fraction: float) -> Sampler:
 
 @attrs.frozen
 class _GroupBootstrap(_BuiltIn):
-    groups: Groups = attrs.field(converter=read_groups)
+    groups: GroupsLike = attrs.field(converter=read_groups)
 
     def prepare(self, data: Dataset, rows: Array) -> Draw:
         present, group = np.unique(group_codes(data, self.groups)[rows], return_inverse=True)

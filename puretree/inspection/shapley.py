@@ -13,7 +13,7 @@ from puretree.inspection.importance import Ranking
 from puretree.inspection.rules import as_rows
 from puretree.inspection.treeshap import Paths, paths_of, tree_shap
 from puretree.inspection.wording import output_position, plain, quantity, quoted, rounded, signed
-from puretree.prediction.flat import flatten, once_a_model
+from puretree.prediction.flat import cached_per_model, flatten
 from puretree.prediction.predict import as_model, query_for
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.schema import Feature, Label, from_number
@@ -204,7 +204,7 @@ def shap_values(
     return found if label is None else found.of(label)
 
 
-@once_a_model
+@cached_per_model
 def _as_sum_of_trees(model: Model) -> tuple[Array, list[tuple[list[int], Paths]]]:
     """A constant, and groups of trees, each with the positions of the scores that it adds to."""
     constant = np.zeros(flatten(model).width)

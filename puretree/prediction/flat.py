@@ -77,7 +77,7 @@ class Flat:
         return bool(self.trees) and all(term.width == self.width for term in self.terms)
 
 
-def once_a_model(derive: Callable[[Model], T]) -> Callable[[Model], T]:
+def cached_per_model(derive: Callable[[Model], T]) -> Callable[[Model], T]:
     """Keep the result with the model. That is frozen, so the result stays true."""
 
     @functools.wraps(derive)
@@ -89,7 +89,7 @@ def once_a_model(derive: Callable[[Model], T]) -> Callable[[Model], T]:
     return kept
 
 
-@once_a_model
+@cached_per_model
 def flatten(model: Model) -> Flat:
     """An inner ensemble stays one term, since it is finished before it is added."""
     if isinstance(model, Tree):

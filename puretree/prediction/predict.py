@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from puretree.partitioned.predictions import is_partitioned, predict_lazily
-from puretree.prediction.flat import base_models, once_a_model
+from puretree.prediction.flat import base_models, cached_per_model
 from puretree.prediction.outputs import outputs, raw_outputs
 from puretree.prediction.query import Query
 from puretree.prediction.routes import leaves_in_each_tree, leaves_reached
@@ -39,7 +39,7 @@ def answers(classes: tuple[Label, ...] | None, values: Array) -> Array:
     return _answers(None if classes is None else label_array(classes), values)
 
 
-@once_a_model
+@cached_per_model
 def _class_labels(model: Model) -> Array | None:
     return None if model.classes is None else label_array(model.classes)
 

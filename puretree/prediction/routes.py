@@ -8,8 +8,8 @@ import numpy as np
 
 from puretree._engine.loading import is_compiled
 from puretree._engine.routing import in_numpy
-from puretree._engine.routing.layout import Routes, Sums, lay_out
-from puretree.prediction.flat import base_models, flatten, once_a_model
+from puretree._engine.routing.layout import LeafValues, Routes, lay_out
+from puretree.prediction.flat import base_models, cached_per_model, flatten
 from puretree.records.ensemble import Model
 from puretree.records.tree import Tree
 from puretree.threads import Threads
@@ -20,15 +20,15 @@ _SECONDS_A_STEP = 2e-8  # for NumPy to move one row down one level
 _PAIRS_HELD = 2**18  # pairs of a row and a tree that are routed at once, which bounds the memory
 
 
-@once_a_model
+@cached_per_model
 def routes_of(model: Model) -> Routes:
     """The model's trees, laid out for rows with the model's own columns and levels."""
     trees = [member for member in base_models(model) if isinstance(member, Tree)]
     return lay_out(trees, model.features)
 
 
-@once_a_model
-def sums_of(model: Model) -> Sums | None:
+@cached_per_model
+def sums_of(model: Model) -> LeafValues | None:
     """What each node of ``routes_of(model)`` adds, if the model's terms are trees of one width."""
     flat = flatten(model)
     if not flat.trees or len({term.width for term in flat.terms}) > 1:
@@ -36,7 +36,7 @@ def sums_of(model: Model) -> Sums | None:
     pairs = zip(flat.terms, flat.trees, strict=True)
     values = np.concatenate([term.adds(tree.table.value) for term, tree in pairs])
     slots = np.add.outer([term.first for term in flat.terms], np.arange(values.shape[1]))
-    return Sums(values, slots, flat.width)
+    return LeafValues(values, slots, flat.width)
 
 
 def thresholds_of(model: Model, name: str) -> Array:
@@ -82,7 +82,7 @@ def leaves_reached(tree: Tree, matrix: Array) -> Array:
     return leaves
 
 
-def sum_over_trees(routes: Routes, sums: Sums, matrix: Array, threads: Threads) -> Array:
+def sum_over_trees(routes: Routes, sums: LeafValues, matrix: Array, threads: Threads) -> Array:
     """Each row's scores. Only compiled code gains from threads."""
     chosen = router(routes, len(matrix))
     if chosen is in_numpy or threads.count == 1:

@@ -87,10 +87,10 @@ def _refitted_table(tree: Tree, data: Dataset, criterion: Criterion) -> NodeTabl
 def _measured(data: Dataset, criterion: Criterion, row_ranges: Array) -> tuple[Array, Array, Array]:
     """The value, weight and gain of each region, given as the rows' ``(start, middle, end)``."""
     if is_compiled("growing", len(row_ranges) * _SECONDS_PER_NODE):
-        from puretree._engine.exact.grower import Engine
+        from puretree._engine.exact.grower import ExactGrower
         from puretree._engine.exact.workspace import plan_for
 
-        table = Engine(plan_for(data, criterion, Options())).measure(row_ranges)
+        table = ExactGrower(plan_for(data, criterion, Options())).measure(row_ranges)
         return table.value, table.weight, table.gain
     scoring = for_whole_tree(data, criterion)
     found = []

@@ -112,7 +112,7 @@ class Options:
             return checks.whole("max_features", value, 1, most)
         return max(1, int(checks.real("max_features", value, 0, 1, ends="(]") * columns))
 
-    def drawn(self, columns: int, seed: int) -> int | None:
+    def columns_to_draw(self, columns: int, seed: int) -> int | None:
         """``columns`` for a seed. Drawing every column only shuffles ties, which seed 0 skips."""
         count = self.columns(columns)
         return None if count == columns and not seed else count

@@ -69,7 +69,7 @@ class ExactGrower:
             limits = self._space.job.limits
             limits.min_leaf_rows = options.leaf_rows(rows)
             limits.min_split_rows = options.split_rows(rows)
-            limits.max_features = options.drawn(len(self._plan.data.features), seed) or 0
+            limits.max_features = options.columns_to_draw(len(self._plan.data.features), seed) or 0
 
     def _run(self, kernel: Any, weights: Array, argument: object) -> NodeTable:
         job = self._space.job
@@ -103,9 +103,6 @@ class ExactGrower:
                 out["gain"][branches] = without_noise(gains, large_gains)
         subsets = space.view("output", "subsets", np.int64)[: job.output.n_subsets]
         return table_of_copies(*out.values(), subsets)
-
-
-Engine = ExactGrower  # the name that pruning/refit.py imports
 
 
 def _as_int64(seed: int) -> int:

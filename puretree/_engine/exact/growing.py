@@ -46,7 +46,7 @@ from puretree._engine.exact.sums import (
     sums_of,
 )
 from puretree._engine.jit import as_bits, input_array, kernel
-from puretree._engine.routines import ROUTINES, inlined, routine
+from puretree._engine.routines import inlined, routine, routines_in
 from puretree._engine.structs import at_address
 from puretree.values import Array
 
@@ -365,4 +365,4 @@ def measure_tree(address: int, weights: Array, ranges: Array) -> None:
             return
 
 
-KERNELS = (*ROUTINES, grow_tree, measure_tree)
+KERNELS = (*routines_in("puretree._engine.exact"), grow_tree, measure_tree)

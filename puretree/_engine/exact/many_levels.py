@@ -136,7 +136,9 @@ def _add_light_rows(job: GrowthJob, count: int, light_sums: Doubles) -> None:
 
 
 @routine
-def gain_if_new(job: GrowthJob, node: ExactNode, column: ExactColumn, left: Doubles) -> float:
+def leave_one_out_gain(
+    job: GrowthJob, node: ExactNode, column: ExactColumn, left: Doubles
+) -> float:
     """The leave-one-out gain of the subset of ``job.groups`` that has these sums.
 
     It is ``-inf`` unless the children's means predict the rows so sent better than the parent's.

@@ -29,7 +29,7 @@ from puretree._engine.exact.state import (
     TrainingTable,
 )
 from puretree._engine.exact.sums import sums_of
-from puretree._engine.jit import choose, u, wide
+from puretree._engine.jit import as_int64, choose, unsigned
 from puretree._engine.quads import load, repeat, store
 from puretree._engine.routines import inlined, routine
 
@@ -144,10 +144,12 @@ def _move_rows(
     least_gap = MAX_UINT32
     for i in range(node.start, node.end):
         row = rows[i]
-        code = wide(codes[row])
+        code = as_int64(codes[row])
         # Negative numbers wrap round to the top. So one unsigned comparison tests both ends of the
         # range, and the codes on the left don't count towards the least gap.
-        is_left = goes_left[code] != 0 if by_subset else u(code - first) <= u(last - first)
+        is_left = (
+            goes_left[code] != 0 if by_subset else unsigned(code - first) <= unsigned(last - first)
+        )
         least_code = min(least_code, code)
         least_gap = min(least_gap, (code - last - 1) & MAX_UINT32)
         position = choose(is_left, left, right)

@@ -7,7 +7,7 @@ very few rows takes the shortcut in ``_search_few_rows``.
 
 import numpy as np
 
-from puretree._engine.draws import below, following
+from puretree._engine.draws import next_state, random_below
 from puretree._engine.exact.best_split import (
     CLOSE_CALL,
     consider,
@@ -33,7 +33,7 @@ from puretree._engine.exact.histograms import (
     groups_from_keys,
 )
 from puretree._engine.exact.keys import CUT_MASK, MISSING_LEFT, NO_CUT, SLOT_SHIFT, same_code
-from puretree._engine.exact.many_levels import gain_if_new
+from puretree._engine.exact.many_levels import leave_one_out_gain
 from puretree._engine.exact.sorting import is_known_constant, sorted_keys
 from puretree._engine.exact.state import (
     HISTOGRAMS,
@@ -47,7 +47,7 @@ from puretree._engine.exact.state import (
     GrowthJob,
 )
 from puretree._engine.exact.sums import add_up, gather_class_counts, sums_of
-from puretree._engine.jit import choose, wide
+from puretree._engine.jit import as_int64, choose
 from puretree._engine.quads import load, store
 from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Ints
@@ -71,8 +71,8 @@ def _shuffle_columns(job: GrowthJob, end: int) -> None:
     columns = job.table.n_columns
     state = search.random_state
     for slot in range(search.n_shuffled, end):
-        state = following(state)
-        pick = slot + below(state, columns - slot)
+        state = next_state(state)
+        pick = slot + random_below(state, columns - slot)
         order[slot], order[pick] = order[pick], order[slot]
     search.random_state = state
     search.n_shuffled = max(search.n_shuffled, end)
@@ -97,7 +97,7 @@ def _search_many_levels(job: GrowthJob, node: ExactNode, column: ExactColumn, sl
         return
 
     best.is_close_call |= subset.is_close_call
-    rank = min(subset.gain, gain_if_new(job, node, column, subset.left_sums))
+    rank = min(subset.gain, leave_one_out_gain(job, node, column, subset.left_sums))
     if consider(node, best, rank, subset.unevenness, subset.cut_id):
         best.gain = subset.gain
         copy(subset.left_sums, best.left_sums, job.layout.lanes)
@@ -247,7 +247,7 @@ def _search_if_it_separates(job: GrowthJob, node: ExactNode, slot: int, side: in
     for i in range(node.end - node.start):
         # Branch-free: a row counts as missing on the side that it isn't on, and 0 - 1 wraps round
         # to the greatest 32-bit number, which changes no minimum.
-        code = wide(column.codes[rows[i]])
+        code = as_int64(column.codes[rows[i]])
         is_own = (side >> i) & 1 == 1
         own = choose(is_own, code, 0)
         other = choose(is_own, 0, code)

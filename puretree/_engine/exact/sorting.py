@@ -16,7 +16,7 @@ from puretree._engine.exact.state import (
     GrowthJob,
     SortBuffers,
 )
-from puretree._engine.jit import choose, prefetch, wide
+from puretree._engine.jit import as_int64, choose, prefetch
 from puretree._engine.quads import if_less, load, repeat, store
 from puretree._engine.routines import inlined, routine
 from puretree._engine.structs import Doubles, Longs
@@ -95,7 +95,7 @@ def _sort_rows(job: GrowthJob, node: ExactNode, column: ExactColumn, keys: Longs
     unsorted = job.sorting.unsorted
     for i in range(count):
         prefetch(codes, rows[i + PREFETCH_AHEAD])
-        unsorted[i] = make_key(wide(codes[rows[i]]), start + i)
+        unsorted[i] = make_key(as_int64(codes[rows[i]]), start + i)
     if count > FEW:
         _radix_sort(job.sorting, keys, count, column.n_codes)
         return
@@ -160,7 +160,7 @@ def partition_keys(job: GrowthJob, node: ExactNode, middle: int) -> None:
         left = 0
         right = middle - node.start
         for i in range(size):  # a branch-free partition
-            position = wide(moved_to[item_of(keys[i])])
+            position = as_int64(moved_to[item_of(keys[i])])
             moved[choose(position < middle, left, right)] = (keys[i] & ~ITEM_MASK) | position
             left += position < middle
             right += position >= middle

@@ -3,7 +3,7 @@
 import math
 
 from puretree._engine.histogram.state import GRADIENT, QUAD, ROWS, WEIGHT, PartialTree, ShardRows
-from puretree._engine.jit import as_bits, as_float, helper, u
+from puretree._engine.jit import as_bits, as_float, helper, unsigned
 from puretree._engine.quads import if_less, load, power_of_two, repeat, rint, store, with_lane
 from puretree._engine.routines import routine
 from puretree._engine.structs import Doubles
@@ -16,14 +16,14 @@ def _order_of(x: float) -> int:
     Numbers that are not negative keep their order. NaN and negative numbers come after infinity,
     so one maximum finds both the largest value and any invalid one.
     """
-    return u(as_bits(x))
+    return unsigned(as_bits(x))
 
 
 @helper
 def store_derivatives(
     rows: ShardRows, start: int, size: int, gradients: Doubles, hessians: Doubles, largest: Doubles
 ) -> bool:
-    """Store those of ``size`` rows, given output after output, and update the maxima in ``largest``.
+    """Store those of ``size`` rows, given output after output, and update ``largest``.
 
     Returns whether all are finite, and no Hessian is negative.
     """

@@ -18,8 +18,8 @@ from puretree._engine.histogram.state import (
     TreeSplit,
 )
 from puretree.records import table
-from puretree.records.table import NodeTable
-from puretree.values import Array, read_only, unchecked
+from puretree.records.table import NodeTable, table_of_copies
+from puretree.values import Array, unchecked
 
 _MAX_POOL_BYTES = 2**33
 _MAX_OPEN_NODES = 32
@@ -100,7 +100,7 @@ class HistogramGrower:
             level_scratch=aligned(max(column.n_codes for column in columns), lanes),
         )
         self.search_address = self._search.address
-        self._grown = _no_trees(edges_by_code(columns))
+        self._grown = _no_trees(edges_by_code(columns), self._outputs)
         self._ends = [(0, 0)]  # where the nodes and the levels of each grown tree end
 
     @property
@@ -153,8 +153,7 @@ class HistogramGrower:
         levels = 2 * (grown.struct.n_levels + new_levels)
         if nodes > grown.struct.room_for_nodes:
             for name in _NODE_COLUMNS:
-                size = nodes * self._outputs if name == "value" else nodes
-                grown.set(**{name: _enlarged(grown.arrays[name], size)})
+                grown.set(**{name: _enlarged(grown.arrays[name], nodes)})
             grown.set(room_for_nodes=nodes)
         if levels > grown.struct.room_for_levels:
             grown.set(subsets=_enlarged(grown.arrays["subsets"], levels), room_for_levels=levels)
@@ -167,13 +166,16 @@ class HistogramGrower:
         ends = self._ends[: count + 1]
         n_nodes, n_levels = ends[-1]
         arrays = self._grown.arrays
-        by_node = arrays | {"value": arrays["value"].reshape(-1, self._outputs)}
-        columns = [read_only(by_node[name][:n_nodes]) for name in _NODE_COLUMNS]
-        subsets = read_only(arrays["subsets"][:n_levels])
+        columns = [arrays[name][:n_nodes] for name in _NODE_COLUMNS]
+        whole = table_of_copies(*columns, arrays["subsets"][:n_levels])
         self._ends = [(0, 0)]
         self._grown.struct.n_nodes = 0
         self._grown.struct.n_levels = 0
 
+        if count == 1:
+            return [whole]
+        columns = [getattr(whole, name) for name in _NODE_COLUMNS]
+        subsets = whole.subsets
         tables = []
         for (first_node, first_level), (end_node, end_level) in pairwise(ends):
             own = [column[first_node:end_node] for column in columns]
@@ -194,10 +196,12 @@ def _rules(
     return Shared(SplitRules, **(spec._asdict() | worked_out))
 
 
-def _no_trees(edges: Array) -> Shared[GrownTrees]:
+def _no_trees(edges: Array, outputs: int) -> Shared[GrownTrees]:
+    columns: dict[str, Array] = {name: np.empty(0, dtype) for name, dtype in _NODE_COLUMNS.items()}
+    columns["value"] = np.empty((0, outputs))
     return Shared(
         GrownTrees,
-        **{name: np.empty(0, dtype) for name, dtype in _NODE_COLUMNS.items()},
+        **columns,
         subsets=np.empty(0, np.int64),
         edges=edges,
         leaf_kind=table.LEAF,
@@ -210,6 +214,6 @@ def _no_trees(edges: Array) -> Shared[GrownTrees]:
 
 
 def _enlarged(array: Array, size: int) -> Array:
-    larger = np.empty(size, array.dtype)
+    larger = np.empty((size, *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger

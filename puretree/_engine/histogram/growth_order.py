@@ -7,7 +7,7 @@ slot and none for each row. Sums are exact, so the result is the one that buildi
 
 import math
 
-from puretree._engine.draws import below, following, mix
+from puretree._engine.draws import mix, next_state, random_below
 from puretree._engine.histogram.best_split import find_best_split, newton_step
 from puretree._engine.histogram.coarsening import merge_levels, order_levels_in_bag
 from puretree._engine.histogram.state import (
@@ -104,8 +104,8 @@ def _search_drawn_columns(search: SplitSearch, at: int) -> None:
         end = min(first + search.rules.columns_per_split, n_columns)
         if search.rules.draws_columns:
             for i in range(first, end):  # Fisher and Yates's shuffle
-                state = following(state)
-                pick = i + below(state, n_columns - i)
+                state = next_state(state)
+                pick = i + random_below(state, n_columns - i)
                 columns[i], columns[pick] = columns[pick], columns[i]
         find_best_split(search, at, columns + first, end - first)
         if node.column != NO_COLUMN:

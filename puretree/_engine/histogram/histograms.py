@@ -13,7 +13,7 @@ from puretree._engine.histogram.state import (
     RowSpan,
     ShardRows,
 )
-from puretree._engine.jit import helper, prefetch, wide
+from puretree._engine.jit import as_int64, helper, prefetch
 from puretree._engine.quads import Quad, load, repeat, store, with_lane
 from puretree._engine.routines import routine
 from puretree._engine.structs import Doubles, Ints
@@ -27,15 +27,15 @@ def _add(sums: Doubles, term: Quad) -> None:
 @helper
 def _code(rows: ShardRows, row: int, column: HistogramColumn) -> int:
     if column.is_wide:
-        return wide(rows.wide_codes[row * rows.n_wide_columns + column.position])
-    return wide(rows.byte_codes[row * rows.n_byte_columns + column.position])
+        return as_int64(rows.wide_codes[row * rows.n_wide_columns + column.position])
+    return as_int64(rows.byte_codes[row * rows.n_byte_columns + column.position])
 
 
 @helper
 def _offset(rows: ShardRows, tree: PartialTree, row: int, j: int) -> int:
     """Where a row's terms go for column ``j``."""
     column = rows.layout.columns[j]
-    return wide(tree.offsets[column.first_build_code + _code(rows, row, column)])
+    return as_int64(tree.offsets[column.first_build_code + _code(rows, row, column)])
 
 
 @helper
@@ -79,8 +79,8 @@ def _build_for_one_output(
             prefetch(words, later_row * words_in_a_row)
             prefetch(words, (later_row + 1) * words_in_a_row - 1)
             prefetch(terms, QUAD * later_row)
-        row_a = wide(order[i])
-        row_b = wide(order[i + 1])
+        row_a = as_int64(order[i])
+        row_b = as_int64(order[i + 1])
         words_a = words + row_a * words_in_a_row
         words_b = words + row_b * words_in_a_row
         term_a = load(terms + QUAD * row_a)
@@ -93,7 +93,7 @@ def _build_for_one_output(
             column_1 = histogram + starts[1]
             column_2 = histogram + starts[2]
             column_3 = histogram + starts[3]
-            for word, term in ((wide(words_a[w]), term_a), (wide(words_b[w]), term_b)):
+            for word, term in ((as_int64(words_a[w]), term_a), (as_int64(words_b[w]), term_b)):
                 _add(column_0 + QUAD * _byte(word, 0), term)
                 _add(column_1 + QUAD * _byte(word, 1), term)
                 _add(column_2 + QUAD * _byte(word, 2), term)
@@ -107,8 +107,8 @@ def _build_for_one_output(
                 offsets + starts[2],
                 offsets + starts[3],
             )
-            offsets_a = _looked_up(tables, wide(words_a[w]))
-            offsets_b = _looked_up(tables, wide(words_b[w]))
+            offsets_a = _looked_up(tables, as_int64(words_a[w]))
+            offsets_b = _looked_up(tables, as_int64(words_b[w]))
             for offset in offsets_a:
                 _add(histogram + offset, term_a)
             for offset in offsets_b:
@@ -132,7 +132,7 @@ def _build_for_many_outputs(
     n_columns = rows.layout.n_columns
     row_offsets = rows.row_offsets
     for i in range(span.start, span.end):
-        row = wide(rows.order[i])
+        row = as_int64(rows.order[i])
         for j in range(n_columns):
             row_offsets[j] = _offset(rows, tree, row, j)
         for first in range(0, lanes, QUAD):
@@ -179,7 +179,7 @@ def sum_levels(rows: ShardRows, tree: PartialTree, level_sums: Doubles) -> None:
     output = tree.seed % layout.outputs
     n_in_bag = rows.spans[ROOT].end
     for i in range(rows.n_rows):
-        row = wide(rows.order[i])
+        row = as_int64(rows.order[i])
         terms = rows.terms + row * layout.lanes
         term = with_lane(load(terms), GRADIENT, terms[GRADIENT + 2 * output])
         term = with_lane(term, HESSIAN, terms[HESSIAN + 2 * output])

@@ -15,7 +15,7 @@ from puretree._engine.histogram.state import (
     ShardRows,
     TreeSplit,
 )
-from puretree._engine.jit import helper, prefetch, u, wide
+from puretree._engine.jit import as_int64, helper, prefetch, unsigned
 from puretree._engine.routines import routine
 from puretree.values import Array
 
@@ -23,12 +23,12 @@ from puretree.values import Array
 @helper
 def _with_lowest_bit(mask: int, bit: int) -> int:
     """``mask << 1 | bit``, as additions, which the processor does in one instruction."""
-    return mask + mask + u(bit)
+    return mask + mask + unsigned(bit)
 
 
 @helper
 def _without_lowest_set_bit(mask: int) -> int:
-    return mask & (mask - u(1))
+    return mask & (mask - unsigned(1))
 
 
 @helper
@@ -39,14 +39,14 @@ def _move_block(
     order = rows.order
     right_rows = rows.right_rows
     block = order + first
-    whole_block = u(-1) >> u(MASK_ROWS - size)
+    whole_block = unsigned(-1) >> unsigned(MASK_ROWS - size)
     right_mask = whole_block & ~left_mask
     while right_mask:
-        right_rows[n_right] = block[wide(trailing_zeros(right_mask))]
+        right_rows[n_right] = block[as_int64(trailing_zeros(right_mask))]
         n_right += 1
         right_mask = _without_lowest_set_bit(right_mask)
     while left_mask:
-        order[left_end] = block[wide(trailing_zeros(left_mask))]
+        order[left_end] = block[as_int64(trailing_zeros(left_mask))]
         left_end += 1
         left_mask = _without_lowest_set_bit(left_mask)
     return left_end, n_right
@@ -70,7 +70,7 @@ def put_in_bag_first(rows: ShardRows) -> None:
         n_out_of_bag = 0
         for first in range(0, rows.n_rows, MASK_ROWS):
             size = min(rows.n_rows - first, MASK_ROWS)
-            mask = u(0)
+            mask = unsigned(0)
             for i in range(size - 1, -1, -1):
                 mask = _with_lowest_bit(mask, in_bag[first + i])
             n_in_bag, n_out_of_bag = _move_block(rows, first, size, mask, n_in_bag, n_out_of_bag)
@@ -93,17 +93,17 @@ def _partition(rows: ShardRows, column: HistogramColumn, start: int, end: int) -
     for first in range(start, end, MASK_ROWS):
         size = min(end - first, MASK_ROWS)
         block = rows.order + first
-        mask = u(0)
+        mask = unsigned(0)
         if is_wide:
             for i in range(size - 1, -1, -1):
                 mask = _with_lowest_bit(mask, goes_left[wide_codes[block[i] * rows.n_wide_columns]])
         elif stride == 1:
             for i in range(size - 1, -1, -1):
-                mask = _with_lowest_bit(mask, goes_left[wide(byte_codes[block[i]])])
+                mask = _with_lowest_bit(mask, goes_left[as_int64(byte_codes[block[i]])])
         else:
             for i in range(size - 1, -1, -1):
                 prefetch(byte_codes, block[i + MASK_ROWS] * stride)
-                mask = _with_lowest_bit(mask, goes_left[wide(byte_codes[block[i] * stride])])
+                mask = _with_lowest_bit(mask, goes_left[as_int64(byte_codes[block[i] * stride])])
         left_end, n_right = _move_block(rows, first, size, mask, left_end, n_right)
     _put_back_right_rows(rows, left_end, n_right)
     return left_end

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from puretree._engine.routing.layout import LATER_LEVELS_BIT, MISSING_BIT, Routes, Sums
+from puretree._engine.routing.layout import LATER_LEVELS_BIT, MISSING_BIT, LeafValues, Routes
 from puretree.values import Array
 
 _WALKERS = 2**13  # pairs of a row and a tree that take a step together
@@ -91,7 +91,7 @@ def pairs(nodes: Array, rows: int) -> tuple[Array, Array]:
     return nodes.repeat(rows), np.arange(rows)[None].repeat(len(nodes), axis=0).ravel()
 
 
-def accumulate(routes: Routes, sums: Sums, matrix: Array) -> Array:
+def accumulate(routes: Routes, sums: LeafValues, matrix: Array) -> Array:
     """Each row's sum of the values of its leaves, added in the order of the trees."""
     if len(matrix) == 1:
         values = sums.values.take(_walk_alone(routes, matrix, routes.roots), axis=0)

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numba import types
 
-from puretree._engine.jit import as_bits, choose, helper, input_array, kernel, u
+from puretree._engine.jit import as_bits, choose, helper, input_array, kernel, unsigned
 from puretree._engine.routing.layout import (
     COUNT_SHIFT,
     FLAG_BITS,
@@ -15,8 +15,8 @@ from puretree._engine.routing.layout import (
     LATER_LEVELS_BIT,
     MISSING_LEFT,
     NODE,
+    LeafValues,
     Routes,
-    Sums,
 )
 from puretree.values import Array
 
@@ -66,7 +66,7 @@ def walk(routes: Routes, matrix: Array, nodes: Array, rows: Array) -> Array:
     return leaves
 
 
-def accumulate(routes: Routes, sums: Sums, matrix: Array) -> Array:
+def accumulate(routes: Routes, sums: LeafValues, matrix: Array) -> Array:
     """Each row's sum of the values of its leaves, added in the order of the trees."""
     scores = np.zeros((len(matrix), sums.width))
     scratch = np.empty((4, _WALKERS), np.int64)
@@ -85,11 +85,11 @@ def goes_left(job: RoutingJob, at: int, first: int, plain: bool) -> Any:
 
     Thresholds, masks and missing values are all tested with no branch on the row's value.
     """
-    node = job.nodes[u(at)]
+    node = job.nodes[unsigned(at)]
     members = job.members
     threshold = node["threshold"]
     test = node["test"]
-    x = job.cells[u(first + (test >> FLAG_BITS))]
+    x = job.cells[unsigned(first + (test >> FLAG_BITS))]
     if plain:
         return x < threshold
 
@@ -103,18 +103,18 @@ def goes_left(job: RoutingJob, at: int, first: int, plain: bool) -> Any:
         size = bits >> COUNT_SHIFT
         while size > 1:
             half = size >> 1
-            low = choose(members[u(low + half)] <= key, low + half, low)
+            low = choose(members[unsigned(low + half)] <= key, low + half, low)
             size -= half
-        left = members[u(low)] == key
+        left = members[unsigned(low)] == key
     return choose(np.isnan(x), test & MISSING_LEFT, left) != 0
 
 
 @helper
 def _step(job: RoutingJob, at: Array, first: Array, plain: bool) -> None:
     """Move each walker down a level."""
-    for k in range(u(len(at))):
+    for k in range(unsigned(len(at))):
         left = goes_left(job, at[k], first[k], plain)
-        at[k] = choose(left, at[k] + 1, job.nodes[u(at[k])]["right"])
+        at[k] = choose(left, at[k] + 1, job.nodes[unsigned(at[k])]["right"])
 
 
 @helper
@@ -123,7 +123,7 @@ def _walk(job: RoutingJob, scratch: Array, moving: int, leaves: Array) -> None:
     at = scratch[_AT]
     first = scratch[_FIRST]
     walker = scratch[_WALKER]
-    for k in range(u(moving)):
+    for k in range(unsigned(moving)):
         walker[k] = k
     while moving:
         for _ in range(job.stride):
@@ -135,15 +135,15 @@ def _walk(job: RoutingJob, scratch: Array, moving: int, leaves: Array) -> None:
         # Drop the walkers that have arrived. Every walker is copied and every leaf written, which
         # costs less than a branch. A leaf written too early is overwritten later.
         still = 0
-        for k in range(u(moving)):
+        for k in range(unsigned(moving)):
             node = at[k]
             cell = first[k]
             number = walker[k]
-            at[u(still)] = node
-            first[u(still)] = cell
-            walker[u(still)] = number
-            leaves[u(number)] = node
-            still += job.nodes[u(node)]["right"] != node
+            at[unsigned(still)] = node
+            first[unsigned(still)] = cell
+            walker[unsigned(still)] = number
+            leaves[unsigned(number)] = node
+            still += job.nodes[unsigned(node)]["right"] != node
         moving = still
 
 
@@ -152,9 +152,9 @@ def _walk_pairs(fields: Any, nodes: Array, rows: Array, scratch: Array, leaves: 
     job = RoutingJob(*fields)
     for start in range(0, len(nodes), _WALKERS):
         count = min(_WALKERS, len(nodes) - start)
-        for k in range(u(count)):
-            scratch[_AT, k] = nodes[u(start) + k]
-            scratch[_FIRST, k] = rows[u(start) + k] * job.columns
+        for k in range(unsigned(count)):
+            scratch[_AT, k] = nodes[unsigned(start) + k]
+            scratch[_FIRST, k] = rows[unsigned(start) + k] * job.columns
         _walk(job, scratch, count, leaves[start:])
 
 
@@ -169,16 +169,18 @@ def _add_trees(
     scores: Array,
 ) -> None:
     """Walk some trees at once with the rows from ``start`` on, and add to those rows' scores."""
-    rows = u(len(scores))
-    for tree in range(u(len(roots))):
+    rows = unsigned(len(scores))
+    for tree in range(unsigned(len(roots))):
         for i in range(rows):
             scratch[_AT, tree * rows + i] = roots[tree]
-            scratch[_FIRST, tree * rows + i] = (u(start) + i) * u(job.columns)
+            scratch[_FIRST, tree * rows + i] = (unsigned(start) + i) * unsigned(job.columns)
     _walk(job, scratch, len(roots) * len(scores), scratch[_FOUND])
-    for tree in range(u(len(roots))):
-        for k in range(u(slots.shape[1])):
+    for tree in range(unsigned(len(roots))):
+        for k in range(unsigned(slots.shape[1])):
             for i in range(rows):
-                scores[i, u(slots[tree, k])] += values[u(scratch[_FOUND, tree * rows + i]), k]
+                scores[i, unsigned(slots[tree, k])] += values[
+                    unsigned(scratch[_FOUND, tree * rows + i]), k
+                ]
 
 
 @kernel(

@@ -97,7 +97,7 @@ class Routes:
 
 
 @attrs.frozen(eq=False)
-class Sums:
+class LeafValues:
     """A row that ends at ``node`` in tree ``t`` adds ``values[node]`` to scores ``slots[t]``."""
 
     values: Array

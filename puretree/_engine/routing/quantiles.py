@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from numba import types
 
-from puretree._engine.jit import helper, input_array, kernel, prefetch, u
+from puretree._engine.jit import helper, input_array, kernel, prefetch, unsigned
 from puretree.values import Array
 
 # Weight is also added up in buckets of rows, so that two short scans find a level, with no sort.
@@ -49,7 +49,7 @@ def _list_by_node(is_leaf: Array, leaves: Array, nodes: Array, node_rows: Array)
     root = 0
     for tree in range(len(leaves)):
         for leaf in leaves[tree]:
-            nodes[u(leaf), _START] += 1
+            nodes[unsigned(leaf), _START] += 1
 
         # Turn the counts into where each leaf's rows stop, as far as the end of this tree.
         end = root
@@ -63,8 +63,8 @@ def _list_by_node(is_leaf: Array, leaves: Array, nodes: Array, node_rows: Array)
             end += 1
 
         for row, leaf in enumerate(leaves[tree]):
-            nodes[u(leaf), _START] -= 1
-            node_rows[u(nodes[u(leaf), _START])] = row
+            nodes[unsigned(leaf), _START] -= 1
+            node_rows[unsigned(nodes[unsigned(leaf), _START])] = row
 
         # Go backwards to find the parents. Subtrees that lack one wait on a stack, which is linked
         # through the field for their parents. A branch's children are the top two.
@@ -117,23 +117,25 @@ def _weigh_neighbours(
     """
     count = 0
     for tree, node in enumerate(own_nodes):
-        while nodes[u(node), _STOP] - nodes[u(node), _START] < least_rows:
-            node = nodes[u(node), _PARENT]
+        while nodes[unsigned(node), _STOP] - nodes[unsigned(node), _START] < least_rows:
+            node = nodes[unsigned(node), _PARENT]
         own_nodes[tree] = node
-        start = nodes[u(node), _START]
-        stop = nodes[u(node), _STOP]
+        start = nodes[unsigned(node), _START]
+        stop = nodes[unsigned(node), _STOP]
 
         in_node = 0.0
         for at in range(start, stop):
-            in_node += weights[u(node_rows[u(at)])]
+            in_node += weights[unsigned(node_rows[unsigned(at)])]
         per_weight = shares[tree] / in_node if in_node else 0.0
 
         for at in range(start, stop):
-            row = node_rows[u(at)]
-            weight = weights[u(row)] * per_weight
-            neighbours[u(count)] = row  # a branch-free append, of rows that are new to the list
-            count += (of_row[u(row)] == 0) & (weight > 0)
-            of_row[u(row)] += weight
+            row = node_rows[unsigned(at)]
+            weight = weights[unsigned(row)] * per_weight
+            neighbours[unsigned(count)] = (
+                row  # a branch-free append, of rows that are new to the list
+            )
+            count += (of_row[unsigned(row)] == 0) & (weight > 0)
+            of_row[unsigned(row)] += weight
     return count
 
 
@@ -171,7 +173,7 @@ def _find(
         later = leaves[min(new + 2, last)]
         for tree in range(len(own)):  # leaves lie all over memory, so the next rows' are prefetched
             prefetch(nodes, _FIELDS * later[tree])
-            prefetch(node_rows, nodes[u(following[tree]), _START])
+            prefetch(node_rows, nodes[unsigned(following[tree]), _START])
 
         least_rows = 0  # it doubles until Kish's effective number of neighbours is enough
         is_done = False
@@ -182,9 +184,9 @@ def _find(
             total = 0.0
             squares = 0.0
             for row in neighbours[:count]:
-                total += of_row[u(row)]
-                squares += of_row[u(row)] ** 2
-                of_bucket[u(row >> _BUCKET_BITS)] += of_row[u(row)]
+                total += of_row[unsigned(row)]
+                squares += of_row[unsigned(row)] ** 2
+                of_bucket[unsigned(row >> _BUCKET_BITS)] += of_row[unsigned(row)]
             is_done = total**2 >= enough * squares or least_rows == len(weights)
 
             if is_done and count > 0:
@@ -197,8 +199,8 @@ def _find(
                     found[new, k] = first + _reached(of_row[first:end], lacking)[0]
 
             for row in neighbours[:count]:
-                of_row[u(row)] = 0
-                of_bucket[u(row >> _BUCKET_BITS)] = 0
+                of_row[unsigned(row)] = 0
+                of_bucket[unsigned(row >> _BUCKET_BITS)] = 0
             least_rows = min(max(2 * least_rows, _FIRST_WIDENING), len(weights))
 
 

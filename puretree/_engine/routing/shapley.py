@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from numba import types
 
-from puretree._engine.jit import helper, input_array, kernel, u, wide
+from puretree._engine.jit import as_int64, helper, input_array, kernel, unsigned
 from puretree._engine.routing.kernels import JOB, RoutingJob, goes_left, job_for
 from puretree.values import Array
 
@@ -74,16 +74,16 @@ def _each_tree(
 
         # Find each row's state at each node.
         for node in range(root + 1, end):
-            n = u(node - root)
-            up = parent[u(node)]
-            before = u(previous[u(node)] - root)
+            n = unsigned(node - root)
+            up = parent[unsigned(node)]
+            before = unsigned(previous[unsigned(node)] - root)
             is_left_child = node == up + 1
             for r in range(rows):
-                left = goes_left(job, up, wide(r) * job.columns, job.plain)
+                left = goes_left(job, up, as_int64(r) * job.columns, job.plain)
                 # Branch-free: _FAILED_EARLIER is 0, and _PASSES is one more than _FAILS_HERE.
                 passed_earlier = state[before, r] == _PASSES
                 state[n, r] = passed_earlier * (_FAILS_HERE + (left == is_left_child))
-                for k in range(u(len(values))):
+                for k in range(unsigned(len(values))):
                     integrals[k, n, r] = 0
 
         for point in range(len(rule)):
@@ -91,10 +91,10 @@ def _each_tree(
             weight = rule[point, 1]
 
             # The pass down multiplies up F.
-            for node in range(u(root + 1), u(end)):
-                n = node - u(root)
-                up = u(parent[node] - root)
-                before = u(previous[node] - root)
+            for node in range(unsigned(root + 1), unsigned(end)):
+                n = node - unsigned(root)
+                up = unsigned(parent[node] - root)
+                before = unsigned(previous[node] - root)
                 f_before = terms[before, _F_PASSING]
                 ratio_before = terms[before, _RATIO_PASSING]
                 f = z[node] + t * (1 - z[node])
@@ -110,27 +110,27 @@ def _each_tree(
                     F[n, r] = _by_state(state[n, r], if_failed, if_failing, if_passing) * F[up, r]
 
             # The pass up sums value * F over the leaves below each node.
-            for k in range(u(len(values))):
+            for k in range(unsigned(len(values))):
                 for node in range(end - 1, root, -1):
-                    n = u(node - root)
-                    right = u(job.nodes[u(node)]["right"] - root)
-                    value = values[k, u(node)]
+                    n = unsigned(node - root)
+                    right = unsigned(job.nodes[unsigned(node)]["right"] - root)
+                    value = values[k, unsigned(node)]
                     if_failing = terms[n, _CREDIT_FAILING]
                     if_passing = terms[n, _CREDIT_PASSING]
                     for r in range(rows):
                         if right == n:  # a leaf
                             below[n, r] = F[n, r] * value
                         else:
-                            below[n, r] = below[n + u(1), r] + below[right, r]
+                            below[n, r] = below[n + unsigned(1), r] + below[right, r]
                     for r in range(rows):
                         credit = _by_state(state[n, r], 0.0, if_failing, if_passing)
                         integrals[k, n, r] += below[n, r] * credit
 
         # Each node's integral goes to the column that its parent splits on.
-        for k in range(u(len(values))):
-            for node in range(u(root + 1), u(end)):
-                n = node - u(root)
-                j = u(column[u(parent[node])])
+        for k in range(unsigned(len(values))):
+            for node in range(unsigned(root + 1), unsigned(end)):
+                n = node - unsigned(root)
+                j = unsigned(column[unsigned(parent[node])])
                 for r in range(rows):
                     shapley[k, j, r] += integrals[k, n, r]
 
@@ -145,9 +145,9 @@ _PATHS = types.Tuple(
 @kernel(JOB, _PATHS, types.float64[:, ::1], types.float64[:, :, ::1], types.float64[:, :, ::1])
 def _passes(fields: Any, paths: Any, terms: Array, scratch: Array, shapley: Array) -> None:
     if shapley.shape[2] == 1:  # as a constant it leaves no loops over rows, which halves the time
-        _each_tree(RoutingJob(*fields), paths, terms, scratch, shapley, u(1))
+        _each_tree(RoutingJob(*fields), paths, terms, scratch, shapley, unsigned(1))
     else:
-        _each_tree(RoutingJob(*fields), paths, terms, scratch, shapley, u(shapley.shape[2]))
+        _each_tree(RoutingJob(*fields), paths, terms, scratch, shapley, unsigned(shapley.shape[2]))
 
 
 KERNELS = (_passes,)
