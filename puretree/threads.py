@@ -32,16 +32,24 @@ def local_count(workers: Any) -> int:
 
 
 class Threads:
-    """The calling thread and as many more as make ``workers``. They end when this is dropped."""
+    """The calling thread and as many more as make ``workers``.
+
+    They end when this is closed or dropped. An error's traceback can keep it from being dropped.
+    """
 
     def __init__(self, workers: int) -> None:
         self.count = local_count(workers)
+        self._endings: list[Callable[[], object]] = []
+
+    def close(self) -> None:
+        for end_one_thread in self._endings:
+            end_one_thread()
 
     @cached_property
     def _jobs(self) -> SimpleQueue[Any]:
         jobs: SimpleQueue[Any] = SimpleQueue()
         for _ in range(self.count - 1):
-            weakref.finalize(self, jobs.put, None)
+            self._endings.append(weakref.finalize(self, jobs.put, None))
             Thread(target=_serve, args=[jobs], daemon=True).start()
         return jobs
 

@@ -150,7 +150,8 @@ def _finishing(
 
     def on_threads() -> None:
         called_off.set(stop)
-        Threads(cast(int, workers)).map(lambda i: ended.put(outcome(_run, task, [i])), members)
+        with closing(Threads(cast(int, workers))) as threads:
+            threads.map(lambda i: ended.put(outcome(_run, task, [i])), members)
 
     def on_executor() -> None:
         with ExitStack() as cleanup:

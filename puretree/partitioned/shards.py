@@ -28,7 +28,7 @@ from puretree.partitioned.tasks import (
     release,
 )
 from puretree.shards import Combine, LocalShards, MutableShards, Shards
-from puretree.threads import ONE_THREAD, Threads, outcome, unless_failed
+from puretree.threads import Threads, outcome, unless_failed
 
 _TRIES = 4  # a call that has lost this many workers is probably what kills them
 _COMMITS_BETWEEN_LOOKS = 10  # for workers that have joined
@@ -51,8 +51,9 @@ def threads_or_client(workers: Any, data: Dataset) -> Iterator[Threads]:
             "workers is a Dask client, but the rows are all on this machine. Pass a number of "
             "threads, which is faster here, or make the data set from a Dask frame."
         )
-    with on_client(workers):
-        yield ONE_THREAD if is_client(workers) else Threads(workers)
+    threads = Threads(1 if is_client(workers) else workers)
+    with on_client(workers), contextlib.closing(threads):
+        yield threads
 
 
 class TaskShards:
