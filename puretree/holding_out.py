@@ -20,7 +20,8 @@ def holdout(
 ) -> tuple[Dataset, Dataset]:
     """``(train, held)``, with ``fraction`` of each class held out.
 
-    No group is divided, nor are the copies of a row. Rows of no weight are in neither part.
+    No group is divided, nor are the copies of a row, however they were made.
+    Rows of no weight are in neither part.
     """
     fraction = checks.real("fraction", fraction, 0, 1, ends="()")
     seed = checks.whole("seed", seed, 0)

@@ -1,20 +1,19 @@
 """``gradient_boost``: a loop over rounds, and held-out rows to say how many."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import count, islice
-from typing import Any, Unpack
-
-import numpy as np
+from operator import methodcaller
+from typing import Any, NamedTuple, Unpack
 
 from puretree import checks
 from puretree.boosting.booster import Booster, new_booster, uses_engine
 from puretree.boosting.parameters import ParameterKeywords, Parameters, parameters_of
 from puretree.boosting.problem import Problem, set_up
 from puretree.boosting.rows import BinnedRows
+from puretree.boosting.schedule import Schedule, final_schedule, most_rounds, search_schedule
 from puretree.boosting.validation import (
-    FOLDS,
+    FoldMasks,
     check_ways_to_stop,
     fold_masks,
     validation_rows,
@@ -28,12 +27,20 @@ from puretree.interrupts import stop_if_called_off
 from puretree.partitioned.shards import shards_of, threads_or_client
 from puretree.records.ensemble import Ensemble
 from puretree.scoring import MetricLike
+from puretree.shards import Shards
 from puretree.splitting.options import takes_options
 from puretree.threads import ONE_THREAD, Threads
 
-_LONGEST_WAY = 100  # the most rounds times the learning rate, unless the user says how many
-_USUAL_ROUNDS = 100  # for judging whether the engine is worth loading
+_USUAL_TREES = 500  # for judging whether the engine is worth loading
 _LOSS_BITS = 40  # so that the order in which shards were added up can't choose the round
+
+
+class _Execution(NamedTuple):
+    """How the rounds are run, which changes no model."""
+
+    threads: Threads
+    in_engine: bool
+    progress: checks.Progress
 
 
 @takes_options(Parameters)
@@ -53,9 +60,10 @@ def gradient_boost(
 ) -> Ensemble:
     """A baseline, or the model ``start``, plus small trees that each take a step down ``loss``.
 
-    By default five folds are boosted in step. They stop at their least held-out loss, or best
-    ``metric``, and the model is the mean of their scores. ``folds`` or ``groups`` choose other
-    folds. With ``validation`` data, or with ``rounds`` alone, there is one run on all the rows.
+    By default, folds of the rows choose the number of rounds and the learning rate, by their least
+    held-out loss or best ``metric``. The model is then boosted on all the rows. ``folds`` or
+    ``groups`` give other folds. With ``validation`` data it stops early on those rows instead, and
+    ``rounds`` alone fixes the number.
 
     The loss defaults to that of ``start``, or else to squared, logistic or softmax. Each tree
     draws a ``subsample`` of the rows and merges each column into ``max_cuts`` bins. Each split
@@ -64,65 +72,53 @@ def gradient_boost(
     parameters = parameters_of(gradient_boost, options)
     has_own_folds = folds is not None or groups is not None
     check_ways_to_stop(data, rounds, validation, has_own_folds, metric)
-    with ExitStack() as cleanup:
-        threads = cleanup.enter_context(threads_or_client(workers, data))
-        shards = cleanup.enter_context(shards_of(data))
-        in_engine = uses_engine(data, rounds or _USUAL_ROUNDS * FOLDS, validation)
+    with threads_or_client(workers, data) as threads, shards_of(data) as shards:
+        in_engine = uses_engine(data, rounds or _USUAL_TREES, validation)
+        execution = _Execution(threads, in_engine, progress)
         keep_data = metric is not None or not in_engine
         problem, rows = set_up(data, shards, parameters, start, keep_data)
+        stopping = EarlyStopping(patience, starts_flat=metric is not None)
 
-        training = [rows]
-        held = []
-        trains_on_every_row = True
         if validation is not None:
-            held_shards = cleanup.enter_context(shards_of(validation, "validation"))
-            held = [validation_rows(problem, validation, held_shards, keep_data)]
-        elif has_own_folds or rounds is None:
-            masks = fold_masks(data, folds, groups, parameters.seed)
-            training = [rows.map(BinnedRows.where, mask.train) for mask in masks] or [rows]
-            held = [rows.map(BinnedRows.where, mask.held) for mask in masks]
-            if has_own_folds:
-                trained_on = np.bitwise_or.reduce([mask.train for mask in masks])
-                trains_on_every_row = np.bitwise_count(trained_on).sum() == problem.n_rows
-            elif not masks:
-                rounds = 1
-
-        stopping = EarlyStopping(patience)
-        if held:
-            for_rows = threads if len(held) == 1 else ONE_THREAD
-            boosters = [
-                new_booster(problem, own_rows, own_validation, for_rows, in_engine)
-                for own_rows, own_validation in zip(
-                    training, validations(problem, held, metric), strict=True
+            with shards_of(validation, "validation") as held_shards:
+                held_rows = validation_rows(problem, validation, held_shards, keep_data)
+                [held] = validations(problem, [held_rows], metric)
+                booster = new_booster(problem, rows, held, threads, in_engine)
+                rounds = _run_rounds(problem, [booster], rounds, stopping, execution)
+        else:
+            if has_own_folds or rounds is None:
+                masks = fold_masks(data, folds, groups, parameters.seed)
+                best = _search_on_folds(problem, rows, masks, rounds, metric, stopping, execution)
+                rounds, rate = final_schedule(
+                    best, problem.n_rows, rounds, parameters.learning_rate
                 )
-            ]
-            if start is not None:
-                stopping.record(0, _validation_loss(boosters))
-            rounds = boost(problem, boosters, rounds, stopping, threads, progress)
-        if not held or (rounds and not trains_on_every_row):
-            boosters = [new_booster(problem, rows, None, threads, in_engine)]
-            rounds = boost(problem, boosters, rounds, None, threads, progress)
+                problem = problem.at_rate(rate)
+            booster = new_booster(problem, rows, None, threads, in_engine)
+            rounds = _run_rounds(problem, [booster], rounds, None, execution)
 
-        by_booster = [booster.take_trees(rounds or 0) for booster in boosters]
-        by_round = [tree for trees in zip(*by_booster, strict=True) for tree in trees]
-        return problem.with_trees(problem.start, by_round, problem.learning_rate / len(boosters))
+        return problem.with_trees(problem.start, booster.take_trees(rounds))
 
 
-def boost(
+def _run_rounds(
     problem: Problem,
     boosters: Sequence[Booster],
     rounds: int | None,
     stopping: EarlyStopping | None,
-    threads: Threads,
-    progress: checks.Progress,
+    execution: _Execution,
 ) -> int:
-    """Take up to ``rounds`` steps in each booster, and return how many are worth keeping."""
-    most = math.ceil(_LONGEST_WAY / min(problem.learning_rate, 0.1))
+    """Run up to ``rounds`` rounds in each booster, and return how many are worth keeping."""
+    if stopping is not None and len(problem.start):  # it may be best left as it is
+        stopping.record(0, _validation_loss(boosters))
+    if rounds is None or stopping is not None:
+        # This has no length, so a progress bar shows no end that early stopping would not reach.
+        steps: Iterable[int] = iter(range(rounds or most_rounds(problem.learning_rate)))
+    else:
+        steps = range(rounds)
+
     done = 0
-    for _ in checks.watched(islice(count(), most) if rounds is None else range(rounds), progress):
+    for _ in checks.watched(steps, execution.progress):
         stop_if_called_off()
-        first = problem.first_round + done * len(boosters)
-        threads.map(_step, boosters, range(first, first + len(boosters)))
+        execution.threads.map(methodcaller("step", problem.first_round + done), boosters)
         done += 1
         if stopping is not None:
             stopping.record(done, _validation_loss(boosters))
@@ -131,12 +127,37 @@ def boost(
     return done if stopping is None else stopping.best_round
 
 
-def _step(booster: Booster, number: int) -> None:
-    booster.step(number)
+def _search_on_folds(
+    problem: Problem,
+    rows: Shards[BinnedRows],
+    masks: list[FoldMasks],
+    rounds: int | None,
+    metric: MetricLike,
+    stopping: EarlyStopping,
+    execution: _Execution,
+) -> Schedule:
+    """Boost the folds side by side in large steps, and say where their pooled loss was least."""
+    search = search_schedule(rounds, problem.parameters.learning_rate)
+    if not masks:  # a table of one row has none to hold out
+        return Schedule(1, search.learning_rate)
+    problem = problem.at_rate(search.learning_rate)
+    threads_for_rows = execution.threads if len(masks) == 1 else ONE_THREAD
+    with ExitStack() as cleanup:
+        training = [cleanup.enter_context(rows.map(BinnedRows.where, m.train)) for m in masks]
+        held = [cleanup.enter_context(rows.map(BinnedRows.where, m.held)) for m in masks]
+        boosters = [
+            new_booster(problem, own_rows, own_validation, threads_for_rows, execution.in_engine)
+            for own_rows, own_validation in zip(
+                training, validations(problem, held, metric), strict=True
+            )
+        ]
+        best_rounds = _run_rounds(problem, boosters, search.rounds, stopping, execution)
+    return Schedule(best_rounds, search.learning_rate)
 
 
 def _validation_loss(boosters: Sequence[Booster]) -> float:
-    return float(round_to_bits(sum(booster.validation_loss() for booster in boosters), _LOSS_BITS))
+    total = sum(booster.validation_loss() for booster in boosters)
+    return float(round_to_bits(total, _LOSS_BITS))
 
 
 @takes_options(Parameters)
@@ -154,7 +175,7 @@ def gradient_rounds(
     if rounds is not None:
         checks.whole("rounds", rounds, 1)
     shards = shards_of(data)
-    in_engine = uses_engine(data, rounds or _USUAL_ROUNDS)
+    in_engine = uses_engine(data, rounds or _USUAL_TREES)
     problem, rows = set_up(data, shards, parameters, start, keep_data=not in_engine)
     booster = new_booster(problem, rows, None, threads, in_engine)
 
@@ -164,7 +185,7 @@ def gradient_rounds(
             for number in islice(count(problem.first_round), rounds):
                 stop_if_called_off()
                 booster.step(number)
-                model = problem.with_trees(model, booster.take_trees(1), problem.learning_rate)
+                model = problem.with_trees(model, booster.take_trees(1))
                 yield model
 
     return models()

@@ -21,7 +21,7 @@ class ParameterKeywords(TypedDict, total=False):
     """The fields of ``Parameters``, for ``**options: Unpack[ParameterKeywords]``."""
 
     loss: Loss | None
-    learning_rate: float
+    learning_rate: float | None
     subsample: float
     max_bins: int | None
     max_cuts: int | None
@@ -45,7 +45,7 @@ class Parameters(Options):
     """Growth's options with boosting's defaults, and its own. ``None`` suits the loss or table."""
 
     loss: Loss | None = None
-    learning_rate: float = 0.1
+    learning_rate: float | None = None  # 0.1, unless folds choose it
     subsample: float = 0.5
     max_bins: int | None = 255
     max_cuts: int | None = 32  # the coarse bins into which each tree merges a column's bins
@@ -53,12 +53,14 @@ class Parameters(Options):
     min_hessian: float | None = None
     shrink: float = 15.0  # the rows' worth by which a value leans to its parent's; not a rate
     seed: int = 0
-    max_depth: int | None = 6
-    max_features: MaxFeatures = 0.5
+    max_depth: int | None = 10
+    max_leaf_nodes: int | None = 32
+    max_features: MaxFeatures = 0.75
     min_samples_leaf: float | None = None  # type: ignore[assignment]
 
     def __attrs_post_init__(self) -> None:
-        checks.real("learning_rate", self.learning_rate, 0, ends="()")
+        if self.learning_rate is not None:
+            checks.real("learning_rate", self.learning_rate, 0, ends="()")
         checks.real("subsample", self.subsample, 0, 1, ends="(]")
         checks.real("shrink", self.shrink, 0)
         checks.whole("seed", self.seed, 0)

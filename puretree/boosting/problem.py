@@ -14,6 +14,7 @@ from puretree.boosting.newton import NewtonRule
 from puretree.boosting.parameters import Parameters, loss_for
 from puretree.boosting.regularisation import regularisation_for
 from puretree.boosting.rows import BinnedRows, training_rows
+from puretree.boosting.schedule import USUAL_RATE
 from puretree.boosting.starting import constraints_for, starting_model
 from puretree.boosting.statistics import bins_for, statistics_of
 from puretree.data.dataset import Dataset
@@ -51,7 +52,11 @@ class Problem:
 
     @property
     def learning_rate(self) -> float:
-        return float(self.parameters.learning_rate)
+        return float(self.parameters.learning_rate or USUAL_RATE)
+
+    def at_rate(self, learning_rate: float) -> "Problem":
+        parameters = attrs.evolve(self.parameters, learning_rate=learning_rate)
+        return attrs.evolve(self, parameters=parameters)
 
     def seed_of_round(self, number: int) -> int:
         return seeds.derive(self.parameters.seed, number)
@@ -77,8 +82,8 @@ class Problem:
             fingerprint=NO_FINGERPRINT,
         )
 
-    def with_trees(self, model: Ensemble, trees: Sequence[Tree], weight: float) -> Ensemble:
-        """``start``, or a model that grew from it, with more trees from ``tree_of``."""
+    def with_trees(self, model: Ensemble, trees: Sequence[Tree]) -> Ensemble:
+        """``start``, or a model that grew from it, with trees from ``tree_of`` at this rate."""
         # The model lacks a category's levels until a tree splits it. A tree that does so holds the
         # very object of the bins' column, so identity is a quick test.
         features = model.features
@@ -91,7 +96,7 @@ class Problem:
         if newly_split:
             features = gathered([model], only_used(columns, newly_split))
         members = (*model.members, *trees)
-        weights = (*model.weights, *[weight] * len(trees))
+        weights = (*model.weights, *[self.learning_rate] * len(trees))
         return changed(model, features=features, members=members, weights=weights)
 
     @cached_property

@@ -48,7 +48,7 @@ def gradient_step(
     last: _EngineRound | None = state.problem.cache.pop("last round", None)
     if last is None or last.tree is not tree or last.sums_before is not state.tree_sums:
         return state.with_tree(tree)
-    model = state.problem.with_trees(state.model, [tree], state.problem.learning_rate)
+    model = state.problem.with_trees(state.model, [tree])
     return changed(state, model=model, round=state.round + 1, tree_sums=last.sums_after)
 
 

@@ -23,9 +23,8 @@ from puretree.scoring import MetricLike, as_metric, check_targets, score_outputs
 from puretree.shards import Shards, only_shard
 from puretree.values import Array
 
-FOLDS = 5
-_LARGE_TABLE = 50_000
-_FOLDS_OF_A_LARGE_TABLE = 10
+_FOLDS = 5
+_ENOUGH_HELD_ROWS = 3000  # to tell when to stop
 
 
 # The loss of some rows, given their raw scores. Those of shards add up.
@@ -70,20 +69,21 @@ def check_ways_to_stop(
 
 
 def fold_masks(data: Dataset, folds: Folds, groups: Any, seed: int) -> list[FoldMasks]:
-    """The user's ``folds``, or else those of ``pt.folds``. A table of one row has none."""
+    """The user's ``folds``, or else the first few of ``pt.folds``. A single row has none."""
     if isinstance(data, PartitionedDataset):
         k, used = _default_folds(sum(data.partitions.weighted_sizes))
         return [FoldMasks(~held, held) for held in held_out_by_folds(data, k, used, seed)]
 
     live = np.flatnonzero(data.weights)
-    if folds is not None or groups is not None:
-        k = FOLDS
-        if groups is not None:
-            k = min(k, max(len(np.unique(group_codes(data, groups)[live])), 2))
-        pairs = folds_of(data, folds, k, seed, groups)
-    else:
+    if folds is None and groups is None:
         k, used = _default_folds(count_units(data))
         pairs = folds_of(data, None, k, seed, None)[:used] if used else []
+    else:
+        k = _FOLDS
+        if groups is not None:
+            n_groups = len(np.unique(group_codes(data, groups)[live]))
+            k = min(k, max(n_groups, 2))
+        pairs = folds_of(data, folds, k, seed, groups)
 
     def mask(positions: Array) -> Array:
         is_picked = np.zeros(len(data), bool)
@@ -93,12 +93,12 @@ def fold_masks(data: Dataset, folds: Folds, groups: Any, seed: int) -> list[Fold
     return [FoldMasks(mask(train), mask(held)) for train, held in pairs]
 
 
-def _default_folds(units: int) -> tuple[int, int]:
-    """How many folds to make of so many separate rows, and how many of them to use."""
-    if units >= _LARGE_TABLE:
-        return _FOLDS_OF_A_LARGE_TABLE, 1
-    k = min(FOLDS, units)
-    return k, k if k > 1 else 0
+def _default_folds(n_rows: int) -> tuple[int, int]:
+    """How many folds to make, and how many of them it takes to hold out enough rows."""
+    k = min(_FOLDS, n_rows)
+    if k < 2:
+        return k, 0
+    return k, min(math.ceil(_ENOUGH_HELD_ROWS * k / n_rows), k)
 
 
 def validation_rows(

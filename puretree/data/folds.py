@@ -2,14 +2,17 @@
 
 Random folds and holdouts come from one *stratified order*: each class's rows in turn, shuffled.
 Fold ``i`` of ``k`` holds out every k-th row of it, and a holdout takes rows that are evenly spaced.
+The copies of a row share one place in the order, so they are never on both sides.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeAlias
+from numbers import Integral
+from typing import Any, NamedTuple, Protocol, TypeAlias, cast
 
 import numpy as np
 
 from puretree import checks, seeds
+from puretree.data import copies
 from puretree.data.dataset import (
     Dataset,
     as_dataset,
@@ -21,7 +24,15 @@ from puretree.data.groups import group_codes
 from puretree.values import Array
 
 Pairs: TypeAlias = Iterable[tuple[Any, Any]]
-Folds: TypeAlias = Pairs | Callable[[Dataset], Pairs] | None
+
+
+class Splitter(Protocol):
+    """One of scikit-learn's cross-validators, such as ``GroupKFold``."""
+
+    def split(self, X: Any, y: Any, groups: Any) -> Pairs: ...
+
+
+Folds: TypeAlias = int | Splitter | Pairs | Callable[[Dataset], Pairs] | None
 
 
 class Fold(NamedTuple):
@@ -61,7 +72,7 @@ def assign_holdout(data: Dataset, fraction: float, seed: int, groups: Any) -> Ar
     if groups is not None:
         is_held: Array = _assign_groups(data, groups, np.array([1 - fraction, fraction]), seed) == 1
         return is_held
-    places = _stratified_places(rows_with_weight(data), seed)
+    places = _stratified_places(rows_with_weight(data), seed, least=2)
     total = int(places.max()) + 1
     if total < 2:
         raise ValueError(
@@ -76,7 +87,7 @@ def assign_folds(data: Dataset, k: int, seed: int, groups: Any) -> Array:
     k = checks.whole("k", k, 2, count_units(data))
     if groups is not None:
         return _assign_groups(data, groups, np.full(k, 1 / k), seed)
-    return _stratified_places(rows_with_weight(data), seed) % k
+    return _stratified_places(rows_with_weight(data), seed, least=k) % k
 
 
 def count_units(data: Dataset) -> int:
@@ -89,15 +100,36 @@ def _strata(data: Dataset) -> Array:
     return np.zeros(len(data), np.int16) if data.classes is None else data.targets.astype(np.int16)
 
 
-def _stratified_places(data: Dataset, seed: int) -> Array:
-    """Each row's place in the stratified order. The copies of a row share a place."""
+def _stratified_places(data: Dataset, seed: int, least: int) -> Array:
+    """Each row's place in the stratified order.
+
+    The copies that ``take`` made always share a place. Other copies do too, unless that would leave
+    fewer than the ``least`` places that are needed, as for leave-one-out.
+    """
     _, first, copy_of = np.unique(data.origin, return_index=True, return_inverse=True)
-    originals = np.sort(first)
-    shuffled = originals[seeds.permutation(seed, len(originals))]
-    order = shuffled[np.argsort(_strata(data)[shuffled], kind="stable")]
-    place = np.empty(len(data), np.intp)
+    positions = np.sort(first)
+    originals = data if len(first) == len(data) else rows_at(data, positions)
+    draws = seeds.raw_draws(seed, len(originals))
+    leader = _leaders(originals, draws)
+    units = np.flatnonzero(leader == np.arange(len(leader)))
+    if len(units) < least:
+        leader = units = np.arange(len(leader))
+
+    shuffled = units[np.argsort(draws[units], kind="stable")]
+    order = shuffled[np.argsort(_strata(originals)[shuffled], kind="stable")]
+    place = np.empty(len(originals), np.intp)
     place[order] = np.arange(len(order))
-    return place[first[copy_of]]
+    return place[leader][positions.searchsorted(first)][copy_of]
+
+
+def _leaders(data: Dataset, draws: Array) -> Array:
+    features = copies.feature_hashes(data)
+    if not copies.has_equal_rows(features):
+        return np.arange(len(data))
+    by_chance = copies.repeat_by_chance(copies.sample_of_cells(data, len(data)), len(data))
+    n_classes = len(data.classes or ())
+    targets = copies.target_hashes(data)
+    return copies.leaders(features, targets, draws, len(data), n_classes, by_chance)
 
 
 def _assign_groups(data: Dataset, groups: Any, shares: Array, seed: int) -> Array:
@@ -139,20 +171,28 @@ def _assign_groups(data: Dataset, groups: Any, shares: Array, seed: int) -> Arra
 def folds_of(data: Dataset, folds: Folds, k: int, seed: int, groups: Any) -> list[Fold]:
     """A user's ``folds``, checked, or else those of ``pt.folds``. Rows of no weight are in none.
 
-    Each part of a pair is a data set that was taken from ``data``, positions, or a boolean mask.
+    They are a number, a splitter, pairs, or a function that gives pairs. Each side of a pair is a
+    data set that was taken from ``data``, positions, or a boolean mask.
     """
     live = np.flatnonzero(as_dataset(data).weights)
-    if folds is None:
+    if isinstance(folds, Integral):
+        k = checks.whole("folds", folds, 2, count_units(data))
+    if folds is None or isinstance(folds, Integral):
         fold = assign_folds(data, k, seed, groups)
         return [Fold(live[fold != i], live[fold == i]) for i in range(k)]
-    if groups is not None:
+    pairs: object
+    if hasattr(folds, "get_n_splits"):
+        labels = None if groups is None else group_codes(data, groups)
+        pairs = cast(Splitter, folds).split(np.zeros((len(data), 1)), data.y, labels)
+    elif groups is not None:
         raise ValueError("folds and groups were both given. Pass groups= to pt.folds instead.")
-    pairs = folds(data) if callable(folds) else folds
+    else:
+        pairs = folds(data) if callable(folds) else folds
     listed = list(pairs) if isinstance(pairs, Iterable) else []
     if not listed or not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in listed):
         raise TypeError(
             f"folds={folds!r:.80} is not a list of pairs (train, held). "
-            "Pass what pt.folds or pt.forward_folds returns; for a number of folds, use k=."
+            "Pass a number, a scikit-learn splitter, or what pt.folds or pt.forward_folds returns."
         )
     return [_fold(data, pair, f"folds[{i}]") for i, pair in enumerate(listed)]
 

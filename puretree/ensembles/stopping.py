@@ -13,9 +13,13 @@ class EarlyStopping:
 
     The search is over after ``patience`` rounds with no gain. By default it waits 20 rounds, or a
     quarter as many as it has had, and a slight gain doesn't count.
+
+    A metric such as accuracy stays flat until the scores first cross its threshold. With
+    ``starts_flat``, the wait begins only once the loss has changed.
     """
 
-    def __init__(self, patience: int | None) -> None:
+    def __init__(self, patience: int | None, starts_flat: bool = False) -> None:
+        self._is_still_flat = starts_flat
         self._patience = None if patience is None else checks.whole("patience", patience, 1)
         self._losses: list[float] = []
         self._least = math.inf
@@ -31,8 +35,10 @@ class EarlyStopping:
         if loss < self._least or not self._losses:
             self._least = loss
             self.best_round = round
-        if self._losses and self._is_a_gain(loss):
-            self._last_gain = len(self._losses)
+        if self._losses:
+            self._is_still_flat &= loss == self._losses[0]
+            if self._is_still_flat or self._is_a_gain(loss):
+                self._last_gain = len(self._losses)
         self._losses.append(loss)
 
     @property

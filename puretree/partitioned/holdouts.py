@@ -3,7 +3,8 @@
 That takes each row's place in an order of the whole table: by class, and then by a random draw. A
 draw depends on the row's rank in the table, and never on where the partitions end. The rows are
 shuffled into *buckets* by their draws, each bucket is sorted by one task, and only a bit for each
-row comes back.
+row comes back. An earlier shuffle, by a hash of the features, brings copies together so that they
+can take their leader's class and draw.
 """
 
 import math
@@ -14,6 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from puretree import seeds
+from puretree.data import copies
 from puretree.data.folds import in_folds, in_holdout
 from puretree.partitioned.dataset import PartitionedDataset, Partitions, with_rows
 from puretree.partitioned.schema import Schema
@@ -23,7 +25,15 @@ from puretree.values import Array
 BUCKET_ROWS = 2**22  # that one task sorts
 
 # What the shuffle moves for each row.
-_TICKET = np.dtype([("stratum", np.int32), ("draw", np.uint64), ("row", np.int64)])
+_TICKET = np.dtype(
+    [
+        ("row", np.int64),
+        ("stratum", np.int32),
+        ("draw", np.uint64),
+        ("features", np.uint64),
+        ("target", np.uint64),
+    ]
+)
 
 # From a range of places in the order, and the order's length, to one or more masks of those places.
 MaskRule: TypeAlias = Callable[[range, int], Array]
@@ -41,7 +51,7 @@ def hold_out(
     rows = data.partitions.weighted()
     if sum(rows.sizes) < 2:
         raise ValueError("data has 1 row of positive weight, too few to hold some out. Pass more.")
-    mask_tasks = _masks(rows, seed, partial(in_holdout, fraction))
+    mask_tasks = _masks(rows, seed, partial(in_holdout, fraction), least=2)
     found = computed([*mapped(_checksum, rows.frames), *mask_tasks])
     checksums = found[: len(rows.frames)]
     masks = found[len(rows.frames) :]
@@ -60,7 +70,7 @@ def held_out_by_folds(data: PartitionedDataset, k: int, used: int, seed: int) ->
     if not used:
         return []
     rows = data.partitions.weighted()
-    masks = computed(_masks(rows, seed, partial(in_folds, k, used)))
+    masks = computed(_masks(rows, seed, partial(in_folds, k, used), least=k))
 
     def of_whole_table(fold: int) -> Array:
         pairs = zip(masks, rows.sizes, strict=True)
@@ -70,14 +80,24 @@ def held_out_by_folds(data: PartitionedDataset, k: int, used: int, seed: int) ->
     return [of_whole_table(fold) for fold in range(used)]
 
 
-def _masks(rows: Partitions, seed: int, rule: MaskRule) -> list[Task]:
-    """For each partition, the rule's masks of its rows, packed."""
-    n_buckets = math.ceil(sum(rows.sizes) / BUCKET_ROWS)
-    n_strata = len(rows.schema.classes or ()) or 1
-    tickets = mapped(partial(_tickets, rows.schema, seed), rows.frames, rows.starts())
-    pieces = regrouped(partial(_by_draw, n_buckets), n_buckets, tickets)
-    buckets = mapped(np.concatenate, pieces)
-    counts = lazy(np.column_stack, mapped(partial(_stratum_sizes, n_strata), buckets))
+def _masks(rows: Partitions, seed: int, rule: MaskRule, least: int) -> list[Task]:
+    """For each partition, the rule's masks of its rows, packed. It needs ``least`` places."""
+    n_rows = sum(rows.sizes)
+    n_buckets = math.ceil(n_rows / BUCKET_ROWS)
+    n_classes = len(rows.schema.classes or ())
+
+    read = mapped(
+        partial(_tickets_and_sample, rows.schema, seed, n_rows), rows.frames, rows.starts()
+    )
+    by_chance = lazy(partial(_repeat_by_chance, n_rows), [each[1] for each in read])
+    buckets = _shuffled([each[0] for each in read], "features", n_buckets)
+    find_leaders = partial(_leaders, n_rows, n_classes)
+    leaders = mapped(find_leaders, buckets, [by_chance] * n_buckets)
+    has_enough = lazy(partial(_has_enough, least), mapped(_count_leaders, leaders))
+    followed = mapped(_following, buckets, leaders, [has_enough] * n_buckets)
+
+    buckets = _shuffled(followed, "draw", n_buckets)
+    counts = lazy(np.column_stack, mapped(partial(_stratum_sizes, n_classes or 1), buckets))
     apply_rule = partial(_apply_rule, rule, rows.starts())
     answers = regrouped(
         apply_rule, len(rows.frames), range(n_buckets), buckets, [counts] * n_buckets
@@ -85,13 +105,53 @@ def _masks(rows: Partitions, seed: int, rule: MaskRule) -> list[Task]:
     return mapped(_in_row_order, answers)
 
 
-def _tickets(schema: Schema, seed: int, frame: Any, start: int) -> Array:
-    tickets = np.zeros(len(frame), _TICKET)
-    if schema.classes:
-        tickets["stratum"] = schema.targets_of(frame)
-    tickets["draw"] = seeds.raw_draws(seed, len(frame), start)
-    tickets["row"] = np.arange(start, start + len(frame))
-    return tickets
+def _tickets_and_sample(
+    schema: Schema, seed: int, n_rows: int, frame: Any, start: int
+) -> tuple[Array, Array]:
+    data = schema.dataset(frame)
+    tickets = np.zeros(len(data), _TICKET)
+    tickets["row"] = np.arange(start, start + len(data))
+    if data.classes is not None:
+        tickets["stratum"] = data.targets
+    tickets["draw"] = seeds.raw_draws(seed, len(data), start)
+    tickets["features"] = copies.feature_hashes(data)
+    tickets["target"] = copies.target_hashes(data)
+    return tickets, copies.sample_of_cells(data, n_rows, start)
+
+
+def _repeat_by_chance(n_rows: int, samples: list[Array]) -> bool:
+    return copies.repeat_by_chance(np.concatenate(samples), n_rows)
+
+
+def _leaders(n_rows: int, n_classes: int, bucket: Array, by_chance: bool) -> Array:
+    if not copies.has_equal_rows(bucket["features"]):
+        return np.arange(len(bucket))
+    return copies.leaders(
+        bucket["features"], bucket["target"], bucket["draw"], n_rows, n_classes, by_chance
+    )
+
+
+def _count_leaders(leader: Array) -> int:
+    return int((leader == np.arange(len(leader))).sum())
+
+
+def _has_enough(least: int, counts: list[int]) -> bool:
+    return sum(counts) >= least
+
+
+def _following(bucket: Array, leader: Array, has_enough: bool) -> Array:
+    """The tickets with their leaders' strata and draws, if that leaves enough places."""
+    if not has_enough:
+        return bucket
+    followed: Array = bucket[leader]
+    followed["row"] = bucket["row"]
+    return followed
+
+
+def _shuffled(tickets: list[Task], field: str, n_buckets: int) -> list[Task]:
+    """The tickets in buckets, each for an equal range of a field."""
+    pieces = regrouped(partial(_cut_by, field, n_buckets), n_buckets, tickets)
+    return mapped(np.concatenate, pieces)
 
 
 def positions_by_range(draws: Array, count: int) -> list[Array]:
@@ -102,12 +162,14 @@ def positions_by_range(draws: Array, count: int) -> list[Array]:
     return np.split(which.argsort(kind="stable"), ends[:-1])
 
 
-def _by_draw(n_buckets: int, tickets: Array) -> list[Array]:
-    return [tickets[own] for own in positions_by_range(tickets["draw"], n_buckets)]
+def _cut_by(field: str, n_buckets: int, tickets: Array) -> list[Array]:
+    return [tickets[own] for own in positions_by_range(tickets[field], n_buckets)]
 
 
 def _stratum_sizes(n_strata: int, bucket: Array) -> Array:
-    return np.bincount(bucket["stratum"], minlength=n_strata)
+    """How many places each stratum has here. Copies have the same draw."""
+    _, first = np.unique(bucket["draw"], return_index=True)
+    return np.bincount(bucket["stratum"][first], minlength=n_strata)
 
 
 def _apply_rule(
@@ -115,7 +177,7 @@ def _apply_rule(
 ) -> list[tuple[Array, Array]]:
     """For each partition, the ranks of its rows that are in this bucket, and their masks.
 
-    ``counts`` has the rows of each stratum in each bucket, which row by row is the table's order.
+    ``counts`` has the places of each stratum in each bucket, which row by row is the table's order.
     """
     first_places = (counts.cumsum().reshape(counts.shape) - counts)[:, number].tolist()
     sizes = counts[:, number].tolist()
@@ -124,7 +186,11 @@ def _apply_rule(
     ]
     masks = np.hstack([rule(places, int(counts.sum())) for places in stretches])
 
-    rows = bucket["row"][np.lexsort((bucket["draw"], bucket["stratum"]))]
+    in_order = bucket[np.lexsort((bucket["draw"], bucket["stratum"]))]
+    starts_a_place = np.ones(len(bucket), bool)
+    starts_a_place[1:] = in_order["draw"][1:] != in_order["draw"][:-1]
+    masks = masks[..., starts_a_place.cumsum() - 1]
+    rows = in_order["row"]
     by_rank = rows.argsort()
     each_partition = np.split(by_rank, rows[by_rank].searchsorted(starts[1:]))
     return [(rows[own], masks[..., own]) for own in each_partition]

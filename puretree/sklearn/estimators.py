@@ -145,8 +145,9 @@ class _Forest(_Growing):
 class _GradientBoost(_Growing):
     n_estimators: int | None = _default(gradient_boost, "rounds")
     loss: Loss | None = _ROUND.loss
-    learning_rate: float = _ROUND.learning_rate
+    learning_rate: float | None = _ROUND.learning_rate
     max_depth: int | None = _ROUND.max_depth
+    max_leaf_nodes: int | None = _ROUND.max_leaf_nodes
     min_samples_leaf: float | None = _ROUND.min_samples_leaf
     min_hessian: float | None = _ROUND.min_hessian
     max_features: float | str | None = _ROUND.max_features
@@ -215,6 +216,13 @@ class _GradientBoost(_Growing):
         check_is_fitted(self)
         assert isinstance(self.model_, Ensemble)
         return len(self.model_)
+
+    @property
+    def learning_rate_(self) -> float:
+        """The rate at which they were added, which folds may have chosen."""
+        check_is_fitted(self)
+        assert isinstance(self.model_, Ensemble)
+        return self.model_.weights[-1]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
