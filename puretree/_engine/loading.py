@@ -21,6 +21,7 @@ _TASKS = {
     "growing": "puretree._engine.exact.growing",
     "boosting": "puretree._engine.histogram.kernels",
     "routing": "puretree._engine.routing.kernels",
+    "scoring": "puretree._engine.routing.by_bits",
     "quantiles": "puretree._engine.routing.quantiles",
     "explaining": "puretree._engine.routing.shapley",
 }

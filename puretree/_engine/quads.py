@@ -48,26 +48,26 @@ register_model(QuadType)(_QuadModel)
 _QUAD = QuadType()
 
 
-def _operator(function: Any, instruction: str) -> None:
-    """Teach numba that this operator on two quads is this LLVM instruction."""
+def vector_operator(vector: Any, function: Any, instruction: str) -> None:
+    """Teach numba that this operator on two vectors of a type is this LLVM instruction."""
 
     class OperatorTyping(templates.ConcreteTemplate):  # type: ignore[misc]
-        cases = (_QUAD(_QUAD, _QUAD),)
+        cases = (vector(vector, vector),)
 
     templates.infer_global(function)(OperatorTyping)
-    lower_builtin(function, QuadType, QuadType)(
+    lower_builtin(function, type(vector), type(vector))(
         lambda context, builder, signature, pair: getattr(builder, instruction)(*pair)
     )
 
 
-_operator(operator.add, "fadd")
-_operator(operator.iadd, "fadd")
-_operator(operator.sub, "fsub")
-_operator(operator.mul, "fmul")
-_operator(operator.truediv, "fdiv")
+vector_operator(_QUAD, operator.add, "fadd")
+vector_operator(_QUAD, operator.iadd, "fadd")
+vector_operator(_QUAD, operator.sub, "fsub")
+vector_operator(_QUAD, operator.mul, "fmul")
+vector_operator(_QUAD, operator.truediv, "fdiv")
 
 
-def _generated(emit: Callable[..., Any]) -> Callable[..., Any]:
+def generated(emit: Callable[..., Any]) -> Callable[..., Any]:
     """An intrinsic's code generator, from a function of just the builder and the arguments."""
     return lambda context, builder, signature, arguments: emit(builder, *arguments)
 
@@ -77,31 +77,33 @@ def _as_vector(builder: Any, pointer: Any) -> Any:
 
 
 def _load(_: Any, pointer: Any) -> Any:
-    return _QUAD(pointer), _generated(lambda b, at: b.load(_as_vector(b, at), align=8))
+    return _QUAD(pointer), generated(lambda b, at: b.load(_as_vector(b, at), align=8))
 
 
 def _store(_: Any, pointer: Any, quad: Any) -> Any:
     def emit(builder: Any, at: Any, value: Any) -> None:
         builder.store(value, _as_vector(builder, at), align=8)
 
-    return types.void(pointer, _QUAD), _generated(emit)
+    return types.void(pointer, _QUAD), generated(emit)
+
+
+def broadcast(builder: Any, vector: Any, x: Any) -> Any:
+    """The instructions for a vector of this LLVM type that has ``x`` in every lane."""
+    first = builder.insert_element(vector(None), x, _WORD(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_WORD, vector.count)(None))
 
 
 def _repeat(_: Any, number: Any) -> Any:
-    def emit(builder: Any, x: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), x, _WORD(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_WORD, 4)(None))
-
-    return _QUAD(types.float64), _generated(emit)
+    return _QUAD(types.float64), generated(lambda builder, x: broadcast(builder, _VECTOR, x))
 
 
 def _lane(_: Any, quad: Any, which: Any) -> Any:
-    return types.float64(_QUAD, types.int64), _generated(lambda b, x, at: b.extract_element(x, at))
+    return types.float64(_QUAD, types.int64), generated(lambda b, x, at: b.extract_element(x, at))
 
 
 def _with_lane(_: Any, quad: Any, which: Any, number: Any) -> Any:
     signature = _QUAD(_QUAD, types.int64, types.float64)
-    return signature, _generated(lambda b, x, at, value: b.insert_element(x, value, at))
+    return signature, generated(lambda b, x, at, value: b.insert_element(x, value, at))
 
 
 def _rint(_: Any, quad: Any) -> Any:
@@ -110,7 +112,7 @@ def _rint(_: Any, quad: Any) -> Any:
         function = cgutils.get_or_insert_function(builder.module, shape, "llvm.rint.v4f64")
         return builder.call(function, [x])
 
-    return _QUAD(_QUAD), _generated(emit)
+    return _QUAD(_QUAD), generated(emit)
 
 
 def _power_of_two(_: Any, quad: Any) -> Any:
@@ -123,14 +125,14 @@ def _power_of_two(_: Any, quad: Any) -> Any:
         rounded_up = builder.add(bits, words([_FRACTION_MASK] * 4))
         return builder.bitcast(builder.and_(rounded_up, words([~_FRACTION_MASK] * 4)), _VECTOR)
 
-    return _QUAD(_QUAD), _generated(emit)
+    return _QUAD(_QUAD), generated(emit)
 
 
 def _if_less(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
     def emit(builder: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", a, b), yes, no)
 
-    return _QUAD(*[_QUAD] * 4), _generated(emit)
+    return _QUAD(*[_QUAD] * 4), generated(emit)
 
 
 load: Callable[[Pointer[float]], Quad] = intrinsic(_load)

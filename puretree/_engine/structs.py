@@ -75,6 +75,7 @@ Singles: TypeAlias = Annotated[Pointer[float], PointerType(types.float32)]
 Longs: TypeAlias = Annotated[Pointer[int], PointerType(types.int64)]
 Ints: TypeAlias = Annotated[Pointer[int], PointerType(types.int32)]
 Shorts: TypeAlias = Annotated[Pointer[int], PointerType(types.uint16)]
+UnsignedBytes: TypeAlias = Annotated[Pointer[int], PointerType(types.uint8)]
 Bytes: TypeAlias = Annotated[Pointer[int], PointerType(types.int8)]
 
 _STRUCT_TYPES: dict[type, StructType] = {}

@@ -7,7 +7,7 @@ trees don't depend on how the rows are divided among threads or machines.
 import numpy as np
 
 from puretree import reference
-from puretree._engine.histogram.buffers import Shared
+from puretree._engine.buffers import Shared
 from puretree._engine.histogram.builder import BuilderSpec, HistogramBuilder
 from puretree._engine.histogram.grower import HistogramGrower
 from puretree._engine.histogram.inputs import ColumnSpec, TreeSpec
@@ -40,7 +40,11 @@ class EngineBooster:
         is_local = isinstance(training, LocalShards)
         is_one_shard = isinstance(training, LocalShards) and len(training.shards) == 1
         self._grower = grower = HistogramGrower(
-            _column_specs(problem), _tree_spec(problem), problem.n_rows, opens_many=not is_one_shard
+            _column_specs(problem),
+            _tree_spec(problem),
+            problem.n_rows,
+            opens_many=not is_one_shard,
+            looks_ahead=not is_local,
         )
         spec = BuilderSpec(
             layout=grower.layout,
@@ -77,7 +81,7 @@ class EngineBooster:
         if self._only_shard is not None:
             out_of_bag_sums = self._only_shard.grow_alone(self._grower.search_address, tree)
         else:
-            self._grower.open_root(shards.reduce(TrainingShard.prepare_rows, tree))
+            self._grower.advance(shards.reduce(TrainingShard.sum_root, tree))
             while self._grower.has_open_nodes:
                 self._grower.advance(shards.reduce(TrainingShard.build_histograms, tree))
             out_of_bag_sums = shards.reduce(TrainingShard.sum_out_of_bag, tree)

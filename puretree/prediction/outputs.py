@@ -7,7 +7,7 @@ import numpy as np
 
 from puretree.prediction.flat import Flat, Term, flatten, term_of
 from puretree.prediction.query import Query, foreign_outputs
-from puretree.prediction.routes import leaves_reached, routes_of, sum_over_trees, sums_of
+from puretree.prediction.routes import leaves_reached, sum_over_trees, sums_of
 from puretree.records.ensemble import Ensemble, Link, Member, Model
 from puretree.records.schema import Label, stack_features
 from puretree.records.tree import Tree
@@ -85,7 +85,7 @@ def _sum_of_terms(model: Ensemble, query: Query) -> Array:
     sums = sums_of(model)
     if sums is not None:
         matrix = query.matrix_for(model.features)
-        return sum_over_trees(routes_of(model), sums, matrix, query.threads)
+        return sum_over_trees(model, sums, matrix, query.threads)
     each = (term.adds(outputs(term.member, query)) for term in flat.terms)
     if flat.side_by_side:
         return np.hstack(list(each))

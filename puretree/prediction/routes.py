@@ -1,22 +1,26 @@
 """Sending rows down trees, in NumPy or in the compiled engine as the size of the job deserves."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
 from puretree._engine.loading import is_compiled
 from puretree._engine.routing import in_numpy
-from puretree._engine.routing.layout import LeafValues, Routes, lay_out
+from puretree._engine.routing.layout import MAX_BIT_LEAVES, LeafValues, Routes, lay_out
 from puretree.prediction.flat import base_models, cached_per_model, flatten
 from puretree.records.ensemble import Model
 from puretree.records.tree import Tree
-from puretree.threads import Threads
+from puretree.threads import ONE_THREAD, Threads
 from puretree.values import Array
 
 _FEW_ROWS = 100  # however often they are asked for, these never lead to a wait for the compiler
 _SECONDS_A_STEP = 2e-8  # for NumPy to move one row down one level
+_ROWS_WORTH_BITS = 256
+_STEPS_WORTH_A_CELL = 4  # of a walk, which take as long as ranking a cell among the thresholds
 _PAIRS_HELD = 2**18  # pairs of a row and a tree that are routed at once, which bounds the memory
 
 
@@ -48,11 +52,19 @@ def thresholds_of(model: Model, name: str) -> Array:
     return np.unique(routes.threshold[(routes.column == j) & np.isfinite(routes.threshold)])
 
 
+def _steps_a_row(routes: Routes) -> float:
+    trees = len(routes.roots)
+    return trees * math.log2(len(routes.right) / trees)
+
+
+def _seconds(routes: Routes, rows: int) -> float:
+    """Roughly how long a walk takes in NumPy, or 0 for a job that should never load the engine."""
+    return rows * _steps_a_row(routes) * _SECONDS_A_STEP if rows > _FEW_ROWS else 0.0
+
+
 def router(routes: Routes, rows: int) -> ModuleType:
     """``in_numpy`` or ``kernels``, which both have ``walk`` and ``accumulate``."""
-    trees = len(routes.roots)
-    steps = rows * trees * math.log2(len(routes.right) / trees)
-    if not is_compiled("routing", steps * _SECONDS_A_STEP if rows > _FEW_ROWS else 0.0):
+    if not is_compiled("routing", _seconds(routes, rows)):
         return in_numpy
     from puretree._engine.routing import kernels
 
@@ -82,11 +94,35 @@ def leaves_reached(tree: Tree, matrix: Array) -> Array:
     return leaves
 
 
-def sum_over_trees(routes: Routes, sums: LeafValues, matrix: Array, threads: Threads) -> Array:
+def sum_over_trees(model: Model, sums: LeafValues, matrix: Array, threads: Threads) -> Array:
     """Each row's scores. Only compiled code gains from threads."""
-    chosen = router(routes, len(matrix))
-    if chosen is in_numpy or threads.count == 1:
-        scores: Array = chosen.accumulate(routes, sums, matrix)
-        return scores
-    blocks = np.array_split(matrix, threads.count)
-    return np.concatenate(threads.map(partial(chosen.accumulate, routes, sums), blocks))
+    routes = routes_of(model)
+    accumulate: Callable[[Array], Array]
+    if _suits_bits(routes, len(matrix)) and is_compiled("scoring", _seconds(routes, len(matrix))):
+        from puretree._engine.routing import by_bits
+
+        accumulate = partial(by_bits.accumulate, _bit_forest_of(model), sums.width)
+    else:
+        chosen = router(routes, len(matrix))
+        accumulate = partial(chosen.accumulate, routes, sums)
+        if chosen is in_numpy:
+            threads = ONE_THREAD
+    if threads.count == 1:
+        return accumulate(matrix)
+    return np.concatenate(threads.map(accumulate, np.array_split(matrix, threads.count)))
+
+
+def _suits_bits(routes: Routes, rows: int) -> bool:
+    """Scoring by bits has a cost for each block of rows, each cell and each leaf."""
+    if rows < _ROWS_WORTH_BITS or routes.most_leaves > MAX_BIT_LEAVES:
+        return False
+    return _steps_a_row(routes) >= _STEPS_WORTH_A_CELL * routes.columns
+
+
+@cached_per_model
+def _bit_forest_of(model: Model) -> Any:
+    from puretree._engine.routing.bit_layout import lay_out_bits  # which imports numba
+
+    sums = sums_of(model)
+    assert sums is not None
+    return lay_out_bits(routes_of(model), sums)

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from puretree._engine.buffers import Shared, aligned, struct_array
 from puretree._engine.histogram import kernels
-from puretree._engine.histogram.buffers import Shared, aligned, struct_array
 from puretree._engine.histogram.state import (
-    LEVEL_LANES,
     MASK_ROWS,
     PREFETCH_ROWS,
     ROOT,
@@ -91,11 +90,11 @@ class HistogramBuilder:
             row_offsets=np.empty(layout.n_columns, np.int64),
         )
         self._address = self._rows.address
+        self._histogram_size = layout.n_slots * layout.lanes
+        self._root_size = self._histogram_size + layout.n_levels * layout.level_lanes
         self._sums = aligned(
             max(
-                spec.max_open * layout.n_slots * layout.lanes,
-                layout.n_levels * LEVEL_LANES,
-                spec.max_nodes * layout.lanes,
+                self._root_size, spec.max_open * self._histogram_size, spec.max_nodes * layout.lanes
             )
         )
 
@@ -118,15 +117,15 @@ class HistogramBuilder:
         )
         return are_valid
 
-    def prepare_rows(self, tree: Shared[PartialTree]) -> Array:
-        """Start a tree, and return the sums from which levels are put in order out of bag."""
-        kernels.prepare_rows.run(self._address, tree.address, self._sums)
-        return self._sums[: self._layout.n_levels * LEVEL_LANES]
+    def sum_root(self, tree: Shared[PartialTree]) -> Array:
+        """Start a tree. Returns the root's histogram, and then the sums that order the levels."""
+        kernels.sum_root.run(self._address, tree.address, self._sums)
+        return self._sums[: self._root_size]
 
     def build_histograms(self, tree: Shared[PartialTree]) -> Array:
         """The histograms of the tree's open nodes."""
         kernels.build_histograms.run(self._address, tree.address, self._sums)
-        return self._sums[: tree.struct.n_open * self._layout.n_slots * self._layout.lanes]
+        return self._sums[: tree.struct.n_open * self._histogram_size]
 
     def sum_out_of_bag(self, tree: Shared[PartialTree]) -> Array:
         """For each node of a tree that has all its splits, the sum of a leaf's out-of-bag rows."""
@@ -134,7 +133,7 @@ class HistogramBuilder:
         return self._sums[: (2 * tree.struct.n_splits + 1) * self._layout.lanes]
 
     def grow_alone(self, search_address: int, tree: Shared[PartialTree]) -> Array:
-        """All from ``prepare_rows`` to ``sum_out_of_bag`` in one call, for the only shard."""
+        """All from ``sum_root`` to ``sum_out_of_bag`` in one call, for the only shard."""
         kernels.grow_on_one_shard.run(self._address, search_address, tree.address, self._sums)
         return self._sums
 

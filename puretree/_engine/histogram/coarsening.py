@@ -7,7 +7,6 @@ from puretree._engine.histogram.state import (
     GRADIENT,
     HESSIAN,
     IN_BAG,
-    LEVEL_LANES,
     QUAD,
     ROWS,
     HistogramColumn,
@@ -76,12 +75,15 @@ def _set_smoothed_steps(
 
 
 @helper
-def _in_bag_confirms(search: SplitSearch, column: HistogramColumn, sums: Doubles) -> bool:
+def _in_bag_confirms(
+    search: SplitSearch, column: HistogramColumn, sums: Doubles, output: int
+) -> bool:
     """``LevelSums.confirm``, for the out-of-bag steps in the scratch."""
     agreement = 0.0
     variance = 0.0
     for level in range(_n_levels(column)):
-        product = search.level_scratch[level] * sums[level * LEVEL_LANES + IN_BAG + GRADIENT]
+        in_bag = sums + (level * search.layout.level_lanes + IN_BAG)
+        product = search.level_scratch[level] * in_bag[GRADIENT + 2 * output]
         agreement += product
         variance += product * product
     return agreement > search.rules.standard_errors_to_confirm * math.sqrt(variance)
@@ -93,7 +95,7 @@ def _set_random_keys(
 ) -> None:
     """Put keys centred on zero in the scratch, for the levels that are both in and out of bag."""
     for level in range(_n_levels(column)):
-        own = sums + level * LEVEL_LANES
+        own = sums + level * search.layout.level_lanes
         key = 0.0
         if column.may_shuffle and own[ROWS] > 0 and own[IN_BAG + ROWS] > 0:
             bits = mix(0, (seed << 32) + column.hash + level) >> 32 & _LOW_32_BITS
@@ -135,48 +137,71 @@ def _merge_neighbouring_bins(tree: PartialTree, column: HistogramColumn, lanes: 
 
 
 @routine
-def coarsen(search: SplitSearch, tree: PartialTree, level_sums: Doubles) -> None:
-    """Set the offsets of every column but those whose levels wait for the root's histogram."""
+def coarsen(search: SplitSearch, tree: PartialTree) -> None:
+    """Set the offsets of the ordered columns. Levels have to wait for the sums of the root."""
     layout = search.layout
     for j in range(layout.n_columns):
         column = layout.columns[j]
         tree.offsets[column.first_code] = column.first_slot * layout.lanes  # of missing values
         if not column.is_unordered:
             _merge_neighbouring_bins(tree, column, layout.lanes)
-        elif column.is_ordered_out_of_bag:
-            sums = level_sums + LEVEL_LANES * (column.first_level + 1)
-            _set_smoothed_steps(search, column, sums, LEVEL_LANES, 0)
-            if not _in_bag_confirms(search, column, sums):
-                _set_random_keys(search, column, sums, tree.seed)
-            _bin_levels_by_key(search, tree, column)
 
 
 @helper
-def order_levels_in_bag(
-    search: SplitSearch, tree: PartialTree, column: HistogramColumn, root_histogram: Doubles
+def _gather_levels(
+    search: SplitSearch,
+    tree: PartialTree,
+    column: HistogramColumn,
+    by_code: Doubles,
+    stride: int,
+    histogram: Doubles,
 ) -> None:
-    """Set the offsets of a direct category, whose slots hold one level each."""
+    """Set a category's slots to the sums of their levels, which stand ``stride`` apart."""
     lanes = search.layout.lanes
-    sums = root_histogram + (column.first_slot + 1) * lanes
-    _set_smoothed_steps(search, column, sums, lanes, tree.seed % search.layout.outputs)
-    _bin_levels_by_key(search, tree, column)
+    slots = histogram + column.first_slot * lanes
+    for i in range(0, column.n_slots * lanes, QUAD):
+        store(slots + i, repeat(0.0))
+    offsets = tree.offsets + column.first_code
+    for code in range(column.n_codes - 1):  # no training row has an unseen level
+        for first in range(0, lanes, QUAD):
+            slot = histogram + (offsets[code] + first)
+            store(slot, load(slot) + load(by_code + (code * stride + first)))
 
 
-@helper
+@routine
 def merge_levels(
     search: SplitSearch, tree: PartialTree, column: HistogramColumn, histogram: Doubles
 ) -> None:
     """Turn a direct category's sums for each level into sums for each coarse bin, in place."""
     lanes = search.layout.lanes
-    n_seen_codes = column.n_codes - 1
     slots = histogram + column.first_slot * lanes
     by_code = search.level_scratch
-    for i in range(0, n_seen_codes * lanes, QUAD):
+    for i in range(0, (column.n_codes - 1) * lanes, QUAD):
         store(by_code + i, load(slots + i))
-        store(slots + i, repeat(0.0))
+    _gather_levels(search, tree, column, by_code, lanes, histogram)
 
-    offsets = tree.offsets + column.first_code
-    for code in range(n_seen_codes):
-        for first in range(0, lanes, QUAD):
-            slot = histogram + (offsets[code] + first)
-            store(slot, load(slot) + load(by_code + (code * lanes + first)))
+
+@routine
+def order_levels(
+    search: SplitSearch,
+    tree: PartialTree,
+    column: HistogramColumn,
+    histogram: Doubles,
+    level_sums: Doubles,
+) -> None:
+    """Set a category's offsets, and its slots in the root's histogram, which was built without."""
+    layout = search.layout
+    output = tree.seed % layout.outputs
+    if column.is_ordered_out_of_bag:
+        by_code = level_sums + layout.level_lanes * column.first_level
+        by_level = by_code + layout.level_lanes  # after the missing values
+        _set_smoothed_steps(search, column, by_level, layout.level_lanes, 0)
+        if not _in_bag_confirms(search, column, by_level, output):
+            _set_random_keys(search, column, by_level, tree.seed)
+        _bin_levels_by_key(search, tree, column)
+        _gather_levels(search, tree, column, by_code + IN_BAG, layout.level_lanes, histogram)
+    else:
+        by_level = histogram + (column.first_slot + 1) * layout.lanes
+        _set_smoothed_steps(search, column, by_level, layout.lanes, output)
+        _bin_levels_by_key(search, tree, column)
+        merge_levels(search, tree, column, histogram)

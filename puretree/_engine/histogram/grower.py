@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from puretree._engine.buffers import Shared, aligned, struct_array
 from puretree._engine.histogram import kernels
-from puretree._engine.histogram.buffers import Shared, aligned, struct_array
 from puretree._engine.histogram.inputs import ColumnSpec, TreeSpec
 from puretree._engine.histogram.layout import edges_by_code, initial_offsets, lay_out
 from puretree._engine.histogram.state import (
@@ -23,6 +23,7 @@ from puretree.values import Array, unchecked
 
 _MAX_POOL_BYTES = 2**33
 _MAX_OPEN_NODES = 32
+_SPARE_SPLITS = 2  # that looking ahead may make and not use, for each node that it may open at once
 _MAX_OPEN_BYTES = 2**25  # of the histograms that are built at once
 _NODE_COLUMNS = {  # of a NodeTable, in its order
     "kind": np.int8,
@@ -41,11 +42,17 @@ class HistogramGrower:
     """Grows ``tree`` again and again, from histograms that builders make of ``n_rows`` rows in all.
 
     With one shard it opens one node at a time, whose histogram stays in the processor's cache.
-    With ``opens_many`` it opens as many as it can, which saves trips to the shards.
+    With ``opens_many`` it opens all that it is sure to need, which saves trips to the shards. With
+    ``looks_ahead`` it also opens those that it is likely to need.
     """
 
     def __init__(
-        self, columns: Sequence[ColumnSpec], spec: TreeSpec, n_rows: int, opens_many: bool
+        self,
+        columns: Sequence[ColumnSpec],
+        spec: TreeSpec,
+        n_rows: int,
+        opens_many: bool,
+        looks_ahead: bool,
     ) -> None:
         self._outputs = len(spec.l2)
         self.layout = lay_out(columns, self._outputs)
@@ -56,14 +63,16 @@ class HistogramGrower:
         possible_leaves = min(2 ** min(spec.max_depth, 31), max(n_rows // spec.min_leaf_rows, 1))
         max_leaves = min(spec.max_leaves or possible_leaves, possible_leaves)
         is_best_first = max_leaves < possible_leaves
-        self.max_nodes = 2 * max_leaves
         self.max_open = 1
-        if opens_many and not is_best_first:
+        if looks_ahead or (opens_many and not is_best_first):
             self.max_open = min(max(_MAX_OPEN_BYTES // histogram_bytes, 1), _MAX_OPEN_NODES)
+        spare_splits = _SPARE_SPLITS * (self.max_open - 1) if is_best_first else 0
+        max_splits = max_leaves + spare_splits
+        self.max_nodes = 2 * max_splits
 
         # Depth first, a histogram waits only for a larger child, so at most log2(rows) of them do.
         reserve = min(spec.max_depth, n_rows.bit_length()) + 2
-        n_histograms = max_leaves if is_best_first else reserve + 2 * self.max_open
+        n_histograms = max_splits if is_best_first else reserve + 2 * self.max_open
         if n_histograms * histogram_bytes > _MAX_POOL_BYTES:
             raise ValueError(
                 f"A tree's histograms would take {n_histograms * histogram_bytes / 2**30:.0f} GB, "
@@ -75,7 +84,7 @@ class HistogramGrower:
             PartialTree,
             largest=np.zeros(lanes),
             offsets=initial_offsets(self.layout),
-            splits=struct_array(TreeSplit, max_leaves),
+            splits=struct_array(TreeSplit, max_splits),
             open_nodes=np.zeros(self.max_open, np.int64),
             values=np.zeros(self.max_nodes * self._outputs),
         )
@@ -91,6 +100,8 @@ class HistogramGrower:
             n_histograms=n_histograms,
             free=np.empty(n_histograms, np.int64),
             reserve=reserve,
+            spare_splits=spare_splits,
+            node_list=np.empty(self.max_nodes, np.int64),
             max_open=self.max_open,
             drawn_columns=np.empty(len(columns), np.int64),
             quick_scores=aligned(2, n_slots),
@@ -108,13 +119,10 @@ class HistogramGrower:
         return self.tree.struct.n_open > 0
 
     def start_tree(self, seed: int, largest: Array) -> None:
-        """Set what the builders need first: the seed, and the size of the largest derivatives."""
+        """Open the root of a new tree, given the size of the largest derivatives."""
         self.tree.struct.seed = seed
         self.tree.arrays["largest"][:] = largest
-
-    def open_root(self, level_sums: Array) -> None:
-        """Choose the tree's coarse bins, and open its root."""
-        kernels.open_root.run(self.search_address, self.tree.address, level_sums)
+        kernels.open_root.run(self.search_address, self.tree.address)
 
     def advance(self, histograms: Array) -> None:
         """Take the histograms of the open nodes. Then split leaves, which may open more."""

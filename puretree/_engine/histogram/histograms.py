@@ -4,7 +4,6 @@ from puretree._engine.histogram.state import (
     GRADIENT,
     HESSIAN,
     IN_BAG,
-    LEVEL_LANES,
     PREFETCH_ROWS,
     QUAD,
     ROOT,
@@ -166,7 +165,7 @@ def sum_levels(rows: ShardRows, tree: PartialTree, level_sums: Doubles) -> None:
     layout = rows.layout
     if layout.n_levels == 0:
         return
-    for i in range(LEVEL_LANES * layout.n_levels):
+    for i in range(layout.level_lanes * layout.n_levels):
         level_sums[i] = 0.0
 
     ordered_columns = rows.row_offsets
@@ -181,12 +180,16 @@ def sum_levels(rows: ShardRows, tree: PartialTree, level_sums: Doubles) -> None:
     for i in range(rows.n_rows):
         row = as_int64(rows.order[i])
         terms = rows.terms + row * layout.lanes
-        term = with_lane(load(terms), GRADIENT, terms[GRADIENT + 2 * output])
-        term = with_lane(term, HESSIAN, terms[HESSIAN + 2 * output])
-        sums = level_sums + (IN_BAG if i < n_in_bag else 0)
+        of_output = with_lane(load(terms), GRADIENT, terms[GRADIENT + 2 * output])
+        of_output = with_lane(of_output, HESSIAN, terms[HESSIAN + 2 * output])
         for place in range(n_ordered):
             column = layout.columns[ordered_columns[place]]
-            _add(sums + LEVEL_LANES * (column.first_level + _code(rows, row, column)), term)
+            own = level_sums + layout.level_lanes * (column.first_level + _code(rows, row, column))
+            if i < n_in_bag:
+                for first in range(0, layout.lanes, QUAD):
+                    _add(own + (IN_BAG + first), load(terms + first))
+            else:
+                _add(own, of_output)
 
 
 @routine

@@ -8,6 +8,7 @@ from puretree._engine.histogram import (
     growth_order,
     histograms,
     leaf_values,
+    lookahead,
     partitioning,
     storing,
 )
@@ -39,15 +40,16 @@ def store_derivatives(rows_at: int, start: int, g: Array, h: Array, largest: Arr
 
 
 @routine
-def _prepare_rows(rows: ShardRows, tree: PartialTree, level_sums: Doubles) -> None:
+def _sum_root(rows: ShardRows, tree: PartialTree, sums: Doubles) -> None:
     gradients.round_to_grid(rows, tree)
     partitioning.put_in_bag_first(rows)
-    histograms.sum_levels(rows, tree, level_sums)
+    histograms.build_histograms(rows, tree, sums)
+    histograms.sum_levels(rows, tree, sums + rows.layout.n_slots * rows.layout.lanes)
 
 
 @kernel(_ADDRESS, _ADDRESS, _DOUBLES)
-def prepare_rows(rows_at: int, tree_at: int, level_sums: Array) -> None:
-    _prepare_rows(_rows_at(rows_at), _tree_at(tree_at), first_of(level_sums))
+def sum_root(rows_at: int, tree_at: int, sums: Array) -> None:
+    _sum_root(_rows_at(rows_at), _tree_at(tree_at), first_of(sums))
 
 
 @kernel(_ADDRESS, _ADDRESS, _DOUBLES)
@@ -58,6 +60,7 @@ def build_histograms(rows_at: int, tree_at: int, sums: Array) -> None:
 
 @kernel(_ADDRESS, _ADDRESS, _DOUBLES)
 def sum_out_of_bag(rows_at: int, tree_at: int, sums: Array) -> None:
+    lookahead.renumber_spans(_rows_at(rows_at), _tree_at(tree_at))
     partitioning.partition_rows(_rows_at(rows_at), _tree_at(tree_at))
     histograms.sum_out_of_bag(_rows_at(rows_at), _tree_at(tree_at), first_of(sums))
 
@@ -79,9 +82,9 @@ def add_tree(rows_at: int, tree_at: int) -> None:
 # The steps of the grower.
 
 
-@kernel(_ADDRESS, _ADDRESS, _DOUBLES)
-def open_root(search_at: int, tree_at: int, level_sums: Array) -> None:
-    coarsening.coarsen(_search_at(search_at), _tree_at(tree_at), first_of(level_sums))
+@kernel(_ADDRESS, _ADDRESS)
+def open_root(search_at: int, tree_at: int) -> None:
+    coarsening.coarsen(_search_at(search_at), _tree_at(tree_at))
     growth_order.open_root(_search_at(search_at), _tree_at(tree_at))
 
 
@@ -135,20 +138,18 @@ def grow_on_one_shard(rows_at: int, search_at: int, tree_at: int, scratch: Array
     search = _search_at(search_at)
     tree = _tree_at(tree_at)
     sums = first_of(scratch)
-    _prepare_rows(rows, tree, sums)
-    coarsening.coarsen(search, tree, sums)
-    growth_order.open_root(search, tree)
+    _sum_root(rows, tree, sums)
     while tree.n_open:
-        histograms.build_histograms(rows, tree, sums)
         growth_order.advance(search, tree, sums)
         partitioning.partition_rows(rows, tree)
+        histograms.build_histograms(rows, tree, sums)
     histograms.sum_out_of_bag(rows, tree, sums)
 
 
 KERNELS = (
     *routines_in("puretree._engine.histogram"),
     store_derivatives,
-    prepare_rows,
+    sum_root,
     build_histograms,
     sum_out_of_bag,
     label_leaves,

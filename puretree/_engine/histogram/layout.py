@@ -14,16 +14,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from puretree._engine.histogram.buffers import Shared, struct_array
+from puretree._engine.buffers import Shared, struct_array
 from puretree._engine.histogram.inputs import ColumnSpec
-from puretree._engine.histogram.state import QUAD, HistogramColumn, HistogramLayout
+from puretree._engine.histogram.state import IN_BAG, HistogramColumn, HistogramLayout
+from puretree._engine.quads import padded
 from puretree.values import Array, spans
 
 _CODES_IN_A_WORD = 4
 
 
 def lay_out(specs: Sequence[ColumnSpec], outputs: int) -> Shared[HistogramLayout]:
-    lanes = _rounded_up(2 + 2 * outputs)
+    lanes = padded(2 + 2 * outputs)
     columns = struct_array(HistogramColumn, len(specs))
     for name, values in zip(ColumnSpec._fields, zip(*specs, strict=True), strict=True):
         if name != "edges":
@@ -38,7 +39,7 @@ def lay_out(specs: Sequence[ColumnSpec], outputs: int) -> Shared[HistogramLayout
     columns["is_direct"] = is_direct
 
     # Beside the coarse bins there is a slot for missing values, and one for a random start.
-    columns["n_slots"] = _rounded_up(columns["n_coarse_bins"] + 2)
+    columns["n_slots"] = [padded(count + 2) for count in columns["n_coarse_bins"].tolist()]
     slots_taken = np.maximum(columns["n_slots"], np.where(is_direct, n_codes, 0))
     levels = np.where(columns["is_ordered_out_of_bag"], n_codes, 0)
     columns["first_slot"] = _starts(slots_taken)
@@ -62,6 +63,7 @@ def lay_out(specs: Sequence[ColumnSpec], outputs: int) -> Shared[HistogramLayout
         lanes=lanes,
         n_slots=int(slots_taken.sum()),
         n_levels=int(levels.sum()),
+        level_lanes=IN_BAG + lanes,
         n_columns=len(columns),
         columns=columns,
         in_row_order=in_row_order,
@@ -72,10 +74,12 @@ def lay_out(specs: Sequence[ColumnSpec], outputs: int) -> Shared[HistogramLayout
 
 
 def initial_offsets(layout: Shared[HistogramLayout]) -> Array:
-    """``PartialTree.offsets``: room for those that each tree sets, and then the fixed ones."""
+    """``PartialTree.offsets``: for each code its column's first slot, and then the fixed ones."""
     columns = layout.arrays["columns"]
-    fixed = spans(columns["first_slot"], _codes_with_fixed_offsets(columns)) * layout.struct.lanes
-    return np.append(np.zeros(columns["n_codes"].sum()), fixed).astype(np.int32)
+    unset = columns["first_slot"].repeat(columns["n_codes"])
+    fixed = spans(columns["first_slot"], _codes_with_fixed_offsets(columns))
+    offsets: Array = np.append(unset, fixed) * layout.struct.lanes
+    return offsets.astype(np.int32)
 
 
 def edges_by_code(specs: Sequence[ColumnSpec]) -> Array:
@@ -92,8 +96,3 @@ def _codes_with_fixed_offsets(columns: Array) -> Array:
 def _starts(sizes: Array) -> Array:
     starts: Array = sizes.cumsum() - sizes
     return starts
-
-
-def _rounded_up(count: "int | Array") -> "int | Array":
-    """To a whole number of vectors."""
-    return (count + QUAD - 1) // QUAD * QUAD

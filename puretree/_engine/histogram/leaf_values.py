@@ -4,7 +4,7 @@ A child's number is higher than its parent's, so counting down visits children f
 """
 
 from puretree._engine.histogram.best_split import newton_step
-from puretree._engine.histogram.growth_order import clipped, parent_of, set_child_bounds
+from puretree._engine.histogram.nodes import clipped, parent_of, set_child_bounds
 from puretree._engine.histogram.state import NO_CHILD, ROOT, WEIGHT, PartialTree, SplitSearch
 from puretree._engine.jit import helper
 from puretree._engine.structs import Doubles

@@ -9,23 +9,18 @@ slot is for its missing values. An *offset* counts doubles from the start of a h
 
 import ctypes
 from collections.abc import Sequence
-from typing import Annotated, TypeAlias
 
-from numba import types
-
-from puretree._engine.structs import Bytes, Doubles, Ints, Longs, Pointer, PointerType, struct
-
-UnsignedBytes: TypeAlias = Annotated[Pointer[int], PointerType(types.uint8)]
+from puretree._engine.structs import Bytes, Doubles, Ints, Longs, UnsignedBytes, struct
 
 ROWS, WEIGHT, GRADIENT, HESSIAN = range(4)  # the lanes of a sum; output k's are 2k further on
 QUAD = 4  # doubles in a vector
 
-# To put levels in order, each has the sums of one output: out of bag, and then in the bag.
+# To put levels in order, each has a vector for one output out of bag, and then its in-bag sum.
 IN_BAG = QUAD
-LEVEL_LANES = 2 * QUAD
 
 ROOT = 0  # the number of a tree's first node
 NO_CHILD = 0  # since the root is nobody's child
+NO_NODE = -1
 NO_COLUMN = -1
 MISSING_ONLY = 1  # the cut that sends only missing values left
 
@@ -65,6 +60,7 @@ class HistogramLayout(ctypes.Structure):
     lanes: int
     n_slots: int
     n_levels: int  # the codes of all the columns that are put in order out of bag
+    level_lanes: int  # what each of those takes
     n_columns: int
     columns: Sequence[HistogramColumn]
     in_row_order: Longs  # the columns of bytes as they stand in a row, and then the wide ones
@@ -83,6 +79,7 @@ class TreeSplit(ctypes.Structure):
     cut: int  # the first coarse bin that goes right
     missing_left: bool
     unseen_left: bool  # an unseen level follows the heavier child
+    made_as: int  # its number before unused splits were dropped, as in ``lookahead.py``
 
 
 @struct
@@ -146,6 +143,8 @@ class SearchNode(ctypes.Structure):
     high: float
     histogram: int  # its place in the pool
     left: int  # its left child, which the right one follows
+    is_chosen: bool  # its split is in the tree, and was not only made to look ahead
+    has_searched_children: bool
     score: float  # ``G**2 / (H + l2)`` for each unit of its weight
     # Its best split so far:
     column: int
@@ -192,6 +191,9 @@ class SplitSearch(ctypes.Structure):
     frontier: Longs
     n_frontier: int
     insert_at: int  # where the last split's children belong in the frontier
+    n_chosen: int  # splits
+    waiting: int  # under best-first growth, the chosen node whose children are open, or NO_NODE
+    spare_splits: int  # how many splits may be made beyond those that the tree can have
     # The pool of histograms, in which each leaf of the frontier keeps one:
     histograms: Doubles
     n_histograms: int
@@ -200,6 +202,7 @@ class SplitSearch(ctypes.Structure):
     reserve: int  # as many as growing depth first, one node at a time, can need
     max_open: int  # the most nodes to open at once
     # Scratch:
+    node_list: Longs
     drawn_columns: Longs
     quick_scores: Doubles  # of each cut with missing values on the right, and then on the left
     column_tops: Doubles  # the best quick score of each drawn column

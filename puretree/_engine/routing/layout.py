@@ -25,6 +25,8 @@ HAS_MASK = 2  # the threshold's bits are the mask
 IS_SEARCHED = 4  # they are ``number of members << COUNT_SHIFT | index of the first``
 COUNT_SHIFT = 32
 
+MAX_BIT_LEAVES = 256  # in a tree that is scored by bits, so that a leaf's number fits in a byte
+
 _SHALLOW = 8  # trees up to this depth are walked to the bottom in one stride
 _STRIDE = 4  # for deeper ones
 _EXACT_INTEGERS = 2**52  # a double holds every whole number up to here
@@ -52,6 +54,18 @@ class Routes:
     def are_plain(self, matrix: Array) -> bool:
         """Whether thresholds alone decide the way of these rows."""
         return not self.has_subsets and not np.isnan(matrix.min(initial=0))
+
+    def subset_members(self) -> tuple[Array, Array]:
+        """Each level that goes left at a node, as the nodes and the levels."""
+        [masked] = (self.mask << 1).nonzero()  # the shift drops MISSING_BIT
+        which, levels = (self.mask[masked, None] >> np.arange(LATER_LEVELS_BIT) & 1).nonzero()
+        owners, searched_levels = np.divmod(self.members[:-1].astype(np.int64), int(self.levels))
+        return np.append(masked[which], owners), np.append(levels, searched_levels)
+
+    @cached_property
+    def most_leaves(self) -> int:
+        """In any one tree."""
+        return int(np.diff(self.roots, append=len(self.right)).max() + 1) // 2
 
     def _depth_up_to(self, most: int) -> int:
         nodes = self.roots
