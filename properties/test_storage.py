@@ -17,7 +17,7 @@ from jsonschema import Draft202012Validator
 import puretree as pt
 from puretree import strategies
 from puretree.records.edit import tabulate
-from puretree.storage import writing
+from puretree.storage import packed_subsets, writing
 
 ROOT = Path(__file__).parents[1]
 TEXTS = [path.read_bytes() for path in sorted(ROOT.glob("tests/stored/*.json"))]
@@ -44,16 +44,19 @@ def test_the_round_trip_is_exact(model):
     VALIDATOR.validate(data)
 
 
-def packed(model):
-    """What a file would hold if the model were large."""
-    with mock.patch.object(writing, "_FEW_NODES", 0):
+def packed(model, bitmaps):
+    """What a file would hold if the model were large, and perhaps its subsets long."""
+    with (
+        mock.patch.object(writing, "_FEW_NODES", 0),
+        mock.patch.object(packed_subsets, "_MANY_LEVELS", 0 if bitmaps else 10**6),
+    ):
         return json.loads(json.dumps(writing.document(model, may_pack=True), default=list))
 
 
 @settings(max_examples=settings().max_examples // 3)
-@given(strategies.ensembles())
-def test_so_is_that_of_packed_trees(model):
-    loaded = pt.from_data(data := packed(model))
+@given(strategies.ensembles(), st.booleans())
+def test_so_is_that_of_packed_trees(model, bitmaps):
+    loaded = pt.from_data(data := packed(model, bitmaps))
     assert (loaded, hash(loaded)) == (model, hash(model))
     assert pt.to_data(loaded) == pt.to_data(model)
     VALIDATOR.validate(data)
@@ -169,7 +172,13 @@ def test_a_file_with_a_changed_byte_is_too(tmp_path_factory, text, packed, byte,
 
 
 MODELS = [pt.from_data(json.loads(text)) for text in TEXTS]
-PACKED = [json.dumps(packed(pt.combine([m, m]))) for m in MODELS if isinstance(m, pt.Tree)]
+PACKED = [
+    json.dumps(packed(pt.combine([m, m]), bitmaps))
+    for m in MODELS
+    if isinstance(m, pt.Tree)
+    for bitmaps in (False, True)
+]
+PACKED += [(ROOT / "tests" / "stored" / "v3-packed.json").read_text("utf-8")]
 
 
 @settings(max_examples=4 * settings().max_examples)
@@ -177,12 +186,12 @@ PACKED = [json.dumps(packed(pt.combine([m, m]))) for m in MODELS if isinstance(m
 def test_packed_trees_with_changed_bytes_are_too(text, choices):
     data = json.loads(text)
     column = choices.draw(st.sampled_from(list(data["members"][0]["nodes"].values())))
-    damaged = bytearray(base64.b64decode(column[1]))
+    damaged = bytearray(base64.b64decode(column[-1]))
     at = choices.draw(st.integers(0, len(damaged)))
     some = st.sampled_from([b"\0", b"\1", b"\2", b"\3", b"\7", b"\x80", b"\xff", b"\xf0\x7f"])
     new = choices.draw(some)
     damaged[at : at + len(new)] = new
-    column[1] = base64.b64encode(damaged).decode()
+    column[-1] = base64.b64encode(damaged).decode()
     try:
         model = pt.from_data(data)
     except pt.FormatError as error:

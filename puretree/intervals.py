@@ -62,7 +62,8 @@ def predict_interval(model: Model, held: Dataset, X: Any, coverage: float = 0.9)
 def _learnt_from(model: Model, data: Dataset) -> bool:
     """Whether the model was trained on any of these rows.
 
-    A model that ``combine`` made has no fingerprint, but its members have theirs.
+    A model that ``combine`` made has no fingerprint, but its members have theirs. One that was
+    stored has none either, and only a bag then knows its training set, as a whole.
     """
     if model.fingerprint.hashes:
         return shares_rows(model.fingerprint, [feature.name for feature in model.features], data)

@@ -1,5 +1,6 @@
 """Quantiles from forests, and conformal intervals."""
 
+import copy
 from functools import partial
 
 import numpy as np
@@ -109,7 +110,7 @@ LEARNERS = {
 def test_rows_that_the_model_learnt_from_are_refused_as_held(learner):
     frame = shops(400)
     train, held = (pt.regression(part, "sales") for part in (frame[:300], frame[300:]))
-    model = pt.from_data(pt.to_data(learner(train)))
+    model = copy.deepcopy(learner(train))
     assert pt.predict_interval(model, held, held).shape == (100, 2)
     for rows in (frame[:300], frame, frame[::-1].iloc[:, ::-1], frame[100:200], frame[150:]):
         with pytest.raises(ValueError, match="rows that the model was grown on"):

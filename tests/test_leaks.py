@@ -1,5 +1,6 @@
 """No model, in memory or stored, holds text from rows or columns that it didn't use."""
 
+import json
 import pickle
 import re
 from functools import partial
@@ -8,6 +9,9 @@ import numpy as np
 import pytest
 
 import puretree as pt
+from puretree.data.fingerprints import fingerprint_of
+from puretree.sklearn import ForestRegressor
+from tests.stored.models import HERE
 
 ROWS = np.arange(120)
 TABLE = {
@@ -72,3 +76,50 @@ def test_a_slice_equals_a_shorter_fit_though_it_holds_fewer_levels(learn):
 def test_held_out_rows_may_have_a_level_that_differs_from_a_trained_one_only_in_case():
     data = pt.regression({"code": ["Aa", "b", "b", "AA"]}, [1, 2, 2, 9])
     assert pt.predict(pt.grow(pt.take(data, [0, 1, 2])), data).tolist() == [1, 2, 2, 2]
+
+
+AGES = np.arange(20, 32)
+PAY = 1000 * (30 + AGES * 7 % 5)
+STAFF = pt.regression(AGES[:, None], PAY)
+
+
+def confirmed(hashes, stored):
+    """The hashes that some stored bytes hold, as JSON or a pickle would write them."""
+    return {x for x in hashes if str(x).encode() in stored or x.to_bytes(4, "little") in stored}
+
+
+@pytest.fixture(scope="module")
+def guesses():
+    """Each age with each round figure of pay, by its hash."""
+    pairs = [(age, pay) for age in AGES.tolist() for pay in range(30_000, 36_000, 1000)]
+    return {fingerprint_of(pt.regression([[a]], [pay])).hashes[0]: (a, pay) for a, pay in pairs}
+
+
+@pytest.mark.parametrize(
+    "learn",
+    [
+        partial(pt.grow, max_leaf_nodes=3),
+        partial(pt.random_forest, size=2, max_depth=1),
+        partial(pt.gradient_boost, rounds=2),
+        partial(pt.stack, learners=[partial(pt.grow, max_depth=1)], k=2),
+        lambda data: ForestRegressor(n_estimators=2, max_depth=1).fit(AGES[:, None], PAY),
+    ],
+)
+def test_no_guess_at_pay_can_be_tested_against_a_stored_model(learn, guesses, tmp_path):
+    fitted = learn(STAFF)
+    model = getattr(fitted, "model_", fitted)
+    in_memory = confirmed(guesses, repr(model.fingerprint.hashes).encode())
+    assert {guesses[x] for x in in_memory} == set(zip(AGES, PAY, strict=True))
+    pt.save(model, tmp_path / "m.json")
+    stored = [(tmp_path / "m.json").read_bytes(), json.dumps(pt.to_data(model)).encode()]
+    for each in [*stored, pickle.dumps(fitted), pickle.dumps(fitted, protocol=2)]:
+        assert not confirmed(guesses, each)
+
+
+def test_an_old_file_or_pickle_is_written_without_its_hashes():
+    text = (HERE / "0.3.0" / "sum.json").read_bytes()
+    pickled = (HERE / "0.3.0" / "sum.pickle").read_bytes()
+    hashes = json.loads(text)["fingerprint"]
+    assert len(confirmed(hashes, pickled)) == 24
+    for model in (pt.from_data(json.loads(text)), pickle.loads(pickled)):
+        assert not confirmed(hashes, pickle.dumps(model) + json.dumps(pt.to_data(model)).encode())

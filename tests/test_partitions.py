@@ -244,3 +244,17 @@ def test_a_long_table_is_boosted_as_on_one_machine():
 def test_boosting_refuses_what_needs_the_held_rows_together(frame, option):
     with pytest.raises(ValueError, match="in partitions"):
         pt.gradient_boost(pt.classification(frame, "y"), **option)
+
+
+@pytest.mark.parametrize(
+    "learn", [partial(pt.gradient_boost, rounds=1), partial(pt.random_forest, size=2, max_depth=2)]
+)
+def test_a_model_from_partitions_refuses_its_rows_as_held(learn, table, frame, monkeypatch):
+    def through_a_pickle(*arguments):
+        return pickle.loads(pickle.dumps(computed(*arguments)))
+
+    computed = bags.computed
+    monkeypatch.setattr(bags, "computed", through_a_pickle)
+    model = learn(pt.regression(frame, "x"))
+    with pytest.raises(ValueError, match="rows that the model was grown on"):
+        pt.predict_interval(model, pt.regression(table[:600], "x"), table)

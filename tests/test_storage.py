@@ -14,12 +14,12 @@ import numpy as np
 import pytest
 
 import puretree as pt
-from tests.stored.models import HERE, answers, models, table, version_2, version_3
+from tests.stored.models import HERE, answers, models, table, version_2, version_3, version_4
 
 SCHEMA = json.loads((Path(__file__).parents[1] / "docs" / "model.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 FILES = sorted(HERE.glob("v*.json"))
-VERSIONS = {"v1": models, "v2": version_2, "v3": version_3}
+VERSIONS = {"v1": models, "v2": version_2, "v3": version_3, "v4": version_4}
 NAMES = [path.stem for path in FILES]
 
 
@@ -42,8 +42,11 @@ def test_stored_files_still_predict_and_are_written_the_same(path, tmp_path):
     model, expected = pt.load(path), json.loads(path.with_suffix(".predictions").read_text())
     np.testing.assert_allclose(answers(model), expected, rtol=1e-12)
     pt.save(model, tmp_path / "again.json")
-    text = re.sub('"version": .,', '"version": 3,', path.read_text("utf-8"))
-    assert (tmp_path / "again.json").read_text("utf-8") == text
+    assert pt.load(tmp_path / "again.json") == model
+    text = re.sub('"version": .,', '"version": 4,', path.read_text("utf-8"))
+    text = re.sub(r'"fingerprint": ?\[.*?\],(\n )?', "", text)
+    is_packed_anew = path.stem == "v3-packed"
+    assert ((tmp_path / "again.json").read_text("utf-8") == text) != is_packed_anew
 
 
 @pytest.mark.parametrize("suffix", [".json", ".json.gz"])
@@ -59,7 +62,7 @@ def test_a_model_comes_back_equal(name, suffix, tmp_path):
 def test_a_saved_file_is_the_plain_data_and_meets_the_schema(name, tmp_path):
     pt.save(fresh(name), tmp_path / "model.json")
     data = json.loads((tmp_path / "model.json").read_bytes(), parse_constant=pytest.fail)
-    assert (data == pt.to_data(fresh(name))) == (name != "v3-packed")
+    assert (data == pt.to_data(fresh(name))) == (not name.endswith(("packed", "bitmaps")))
     VALIDATOR.validate(data)
 
 
@@ -188,7 +191,7 @@ def test_plain_data_and_models_share_nothing():
     for record in (data, pt.to_data(model)):
         record["sampling"]["seeds"].clear()
         record["members"][0]["nodes"]["value"][0].clear()
-    assert pt.to_data(model) == before | {"version": 3}
+    assert pt.to_data(model) == before | {"version": 4}
 
 
 class Mine:
@@ -225,7 +228,7 @@ LEAF = {"type": "leaf", "value": [0], "rows": 0, "weight": 0}
 HAND = "hand-written-tree"
 FAULTS = [
     ("tree", "format", "other", "model.format is 'other'"),
-    ("tree", "version", 4, "newer format"),
+    ("tree", "version", 5, "newer format"),
     ("tree", "version", True, "model.version is True"),
     ("tree", "code", "print(1)", "A field of model is 'code'"),
     ("tree", "criterion", ..., "model.criterion is absent"),

@@ -47,7 +47,7 @@ def test_compression_is_ordinary_and_repeatable(tmp_path):
         pt.save(pt.load(TREE), str(tmp_path / name))
     packed = (tmp_path / "a.json.gz").read_bytes()
     assert packed == (tmp_path / "b.json.gz").read_bytes()
-    assert json.loads(gzip.decompress(packed)) == json.loads(TREE.read_bytes()) | {"version": 3}
+    assert json.loads(gzip.decompress(packed)) == json.loads(TREE.read_bytes()) | {"version": 4}
 
 
 @pytest.mark.parametrize("source", [TREE, HERE / "v1-logit-sum.json"], ids=lambda path: path.name)

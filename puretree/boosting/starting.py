@@ -10,7 +10,7 @@ from puretree.losses.loss import Loss
 from puretree.records.ensemble import Ensemble
 from puretree.records.features import gathered, only_used
 from puretree.records.schema import Feature
-from puretree.records.tree import Directions, as_directions
+from puretree.records.tree import Directions, Fingerprint, as_directions
 from puretree.scoring import check_targets
 from puretree.splitting.monotone import directions_on
 
@@ -57,7 +57,7 @@ def starting_model(
         start,
         features=gathered([start], without_levels),
         loss=name_to_keep(loss),
-        fingerprint=start.fingerprint | statistics.fingerprint,
+        fingerprint=start.fingerprint | Fingerprint(statistics.row_hashes),
     )
     try:
         return attrs.evolve(start, monotone=monotone)

@@ -10,7 +10,6 @@ from puretree.data.fingerprints import fingerprint_of
 from puretree.data.sketch import QuantileSketch, round_to_bits
 from puretree.partitioned.dataset import PartitionedDataset
 from puretree.records.schema import Feature
-from puretree.records.tree import Fingerprint
 from puretree.splitting.splits import is_unordered
 from puretree.splitting.sums import MOST_REPEATS, Grid, power_of_two
 from puretree.values import Array, changed, read_only
@@ -32,7 +31,7 @@ class TableStatistics:
     greatest: Array
     sketches: list[QuantileSketch]  # of each column
     has_missing: Array
-    fingerprint: Fingerprint
+    row_hashes: tuple[int, ...]  # each shard's fingerprint, in a form that a worker can send
 
     def __add__(self, other: "TableStatistics") -> "TableStatistics":
         return TableStatistics(
@@ -45,7 +44,7 @@ class TableStatistics:
             greatest=np.maximum(self.greatest, other.greatest),
             sketches=[a + b for a, b in zip(self.sketches, other.sketches, strict=True)],
             has_missing=self.has_missing | other.has_missing,
-            fingerprint=self.fingerprint | other.fingerprint,
+            row_hashes=self.row_hashes + other.row_hashes,
         )
 
     @property
@@ -96,7 +95,7 @@ def statistics_of(shard: Dataset, max_bins: int | None) -> TableStatistics:
         greatest=data.targets.max(axis=0),
         sketches=[sketch for _, sketch in sketches(data, max_bins)],
         has_missing=data.columns.codes.min(axis=1) == 0,
-        fingerprint=fingerprint_of(data),
+        row_hashes=fingerprint_of(data).hashes,
     )
 
 

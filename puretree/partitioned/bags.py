@@ -10,6 +10,8 @@ from puretree.partitioned.dataset import PartitionedDataset, gathered
 from puretree.partitioned.holdouts import positions_by_range
 from puretree.partitioned.tasks import computed, lazy, mapped, on_client, regrouped
 from puretree.records.ensemble import Ensemble
+from puretree.records.tree import Fingerprint
+from puretree.values import changed
 
 SAMPLE_CELLS = 2**23  # that a member learns from, unless a partition has more
 
@@ -29,10 +31,20 @@ def bag_on_partitions(
     cut = partial(_random_pieces, seeds.derive(seed), count)
     pieces = regrouped(cut, count, rows.frames, rows.starts())
     samples = mapped(partial(gathered, rows.schema), pieces)
-    tasks = [lazy(partial(bag, size=1, first=i, seed=seed), samples[i % count]) for i in members]
+    grow = partial(_bag_and_hashes, bag, size=1, seed=seed)
+    tasks = [lazy(partial(grow, first=i), samples[i % count]) for i in members]
     with on_client(workers):
-        grown: list[Ensemble] = computed(tasks, progress)
+        sent: list[tuple[Ensemble, tuple[int, ...]]] = computed(tasks, progress)
+    grown = [changed(model, fingerprint=Fingerprint(hashes)) for model, hashes in sent]
     return sum(grown[1:], grown[0])
+
+
+def _bag_and_hashes(
+    bag: Callable[..., Ensemble], sample: Any, **options: int
+) -> tuple[Ensemble, tuple[int, ...]]:
+    """The fingerprint travels beside the model, whose pickle leaves it out."""
+    model = bag(sample, **options)
+    return model, model.fingerprint.hashes
 
 
 def _random_pieces(seed: int, count: int, frame: Any, start: int) -> list[Any]:

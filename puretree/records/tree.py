@@ -59,12 +59,21 @@ def check_directions(monotone: Directions, features: tuple[Feature, ...]) -> Non
 
 @attrs.frozen
 class Fingerprint:
-    """The least hashes of the rows that a regression model learnt from. No part of its equality."""
+    """The least hashes of the rows that a regression model learnt from. No part of its equality.
+
+    Whoever has them can test a guess at a row, so they stay in memory: a pickle holds none.
+    """
 
     hashes: tuple[int, ...] = attrs.field(default=(), converter=as_tuple, eq=False, repr=False)
 
     def __or__(self, other: "Fingerprint") -> "Fingerprint":
         return Fingerprint(sorted({*self.hashes, *other.hashes})[:FINGERPRINT_SIZE])
+
+    def __reduce__(self) -> tuple[type["Fingerprint"], tuple[()]]:
+        return Fingerprint, ()
+
+    def __deepcopy__(self, memo: object) -> "Fingerprint":
+        return self
 
 
 NO_FINGERPRINT = Fingerprint()

@@ -15,15 +15,11 @@ from typing import Any, BinaryIO
 
 from puretree import checks
 from puretree.records.ensemble import Model
-from puretree.storage.plain import FormatError
-from puretree.storage.reading import from_data
+from puretree.storage.plain import MAX_BYTES, FormatError, default_limit
+from puretree.storage.reading import read_model
 from puretree.storage.writing import document
 
-MAX_BYTES = 2**31
-# A compressed file may expand to this much, or to this many times its size if that is more.
-# Up to level 3 deflate shrinks nothing by more than 230 times, so ``save`` stays within it.
-_ALWAYS_EXPANDED = 2**24
-_MAX_EXPANSION = 250
+# Up to level 3 deflate shrinks nothing by more than 230 times, which is within ``default_limit``.
 _GZIP_LEVEL = 3
 _BLOCK_BYTES = 2**20
 _WRITE_PERMISSIONS = 0o222  # for the owner, the group or others
@@ -44,13 +40,13 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str], *, max_bytes: int | None = None) -> Any:
     """The model in a file, which need not be trusted: a fault is a ``FormatError``.
 
-    ``max_bytes`` limits the text, once decompressed. By default that is 2 GiB, and less for a
-    small compressed file.
+    ``max_bytes`` limits the text, once decompressed, and the count of numbers that its packed
+    trees unpack to. By default that is 2 GiB, and less for a small file.
     """
     path = _as_path(path)
     limit = None if max_bytes is None else checks.whole("max_bytes", max_bytes, 1, 2**62)
     try:
-        return from_data(_parsed(path, limit))
+        return read_model(*_parsed(path, limit))
     except FormatError as error:
         raise FormatError(f"{path}: {error}") from None
 
@@ -68,8 +64,20 @@ def _text(record: dict[str, Any]) -> Iterator[str]:
     """A line for each field, feature, node and member."""
     spaced = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
     tight = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+    def member(entry: dict[str, Any]) -> str:
+        """Packed nodes bypass the encoder, which is slow to find nothing to escape in base64."""
+        if "kept" not in entry.get("nodes", ()):
+            return tight(entry)
+        others = tight({key: x for key, x in entry.items() if key != "nodes"})
+        columns = ",".join(
+            f'"{field}":[{count},"{mask}","{planes}"]'
+            for field, (count, mask, planes) in entry["nodes"].items()
+        )
+        return f'{others[:-1]},"nodes":{{{columns}}}}}'
+
     for n, (key, field) in enumerate(record.items()):
-        dumps = tight if key in ("members", "final") else spaced
+        dumps = member if key in ("members", "final") else spaced
         yield ",\n" if n else "{\n"
         if isinstance(field, Iterator):
             yield f' "{key}": ['
@@ -110,9 +118,14 @@ def _is_writable(path: Path) -> bool:
     return os.access(path, os.W_OK) and bool(path.stat().st_mode & _WRITE_PERMISSIONS)
 
 
-def _parsed(path: Path, limit: int | None) -> Any:
+def _parsed(path: Path, limit: int | None) -> tuple[Any, int]:
+    """The file's data, and the limit that applies to it."""
     try:
-        return json.loads(_contents(path, limit), object_pairs_hook=_object)
+        text = _bytes(path, limit or MAX_BYTES)
+        limit = limit or default_limit(len(text))
+        if path.suffix == ".gz":
+            text = _decompressed(text, limit)
+        return json.loads(text, object_pairs_hook=_object), limit
     except FormatError:
         raise
     except RecursionError:
@@ -125,13 +138,8 @@ def _parsed(path: Path, limit: int | None) -> Any:
         ) from None
 
 
-def _contents(path: Path, limit: int | None) -> bytes:
-    """The file's text, which is measured before any of it is expanded."""
-    stored = _bytes(path, MAX_BYTES if limit is None else limit)
-    if path.suffix != ".gz":
-        return stored
-    if limit is None:
-        limit = min(max(_ALWAYS_EXPANDED, _MAX_EXPANSION * len(stored)), MAX_BYTES)
+def _decompressed(stored: bytes, limit: int) -> bytes:
+    """A compressed file's text, which is measured before any of it is kept."""
     with gzip.open(io.BytesIO(stored)) as text:
         _check_size(text.seek(limit + 1), limit)
     return gzip.decompress(stored)

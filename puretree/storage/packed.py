@@ -4,8 +4,6 @@ Trees are packed and checked together, for NumPy's cost is in its calls. The eng
 bounds, so everything that is read is checked here.
 """
 
-import binascii
-import contextlib
 import math
 from collections.abc import Sequence
 from itertools import pairwise
@@ -15,90 +13,147 @@ import numpy as np
 
 from puretree.records.schema import TIME_RANGES, Feature
 from puretree.records.table import IS_MISSING, LEAF, LEVEL_BITS, SUBSET, THRESHOLD, NodeTable
-from puretree.storage.plain import JsonItem, fault
-from puretree.values import Array, longs, unchecked
+from puretree.storage import version_3
+from puretree.storage.bit_planes import read_column, write_column
+from puretree.storage.packed_subsets import (
+    BITMAP_FIELDS,
+    LIST_FIELDS,
+    read_bitmaps,
+    read_lists,
+    write_subsets,
+)
+from puretree.storage.plain import Allowance, JsonItem, fault
+from puretree.values import Array, changed, longs, unchecked
 
 # The range of a threshold on each kind of column. A category's is empty.
 _THRESHOLDS = {"number": (-math.inf, math.inf), "category": (math.inf, -math.inf), **TIME_RANGES}
-# The ``struct`` letters of the types that each column may have.
-_DENSE = {"kind": "B", "missing_left": "B", "feature": "BHI", "rows": "BHI", "weight": "BHId"}
-# Most thresholds, gains and values are zero, and ``kept`` has a byte for each that says if it
-# isn't. Bits would be smaller, but would let a small file fill a hundred times its size in memory.
-_TYPES = {**_DENSE, "kept": "B", "numbers": "d", "subset_nodes": "BHI", "subset_levels": "BHI"}
+_DTYPES = {
+    "kind": "u1",
+    "rows": "u4",
+    "weight": "u8",
+    "feature": "u4",
+    "missing_left": "u1",
+    "gain": "f8",
+    "thresholds": "f8",
+    "threshold_codes": "u4",
+    "kept": "u1",
+    "values": "f8",
+}
 
 
-def write_packed(tables: Sequence[NodeTable]) -> dict[str, Any]:
-    """The nodes of some trees that have as many outputs, one tree after another."""
-
-    def joined(field: str) -> Array:
-        return np.concatenate([getattr(table, field) for table in tables])
-
-    numbers = np.column_stack([joined("threshold"), joined("gain"), joined("value")]).ravel()
-    kept = numbers != 0
-    node, level = np.divmod(joined("subsets"), 1 << LEVEL_BITS)
-    starts = np.cumsum([0, *map(len, tables[:-1])])
-    columns = {field: joined(field) for field in _DENSE} | {
+def write_packed(tables: Sequence[NodeTable], features: Sequence[Feature]) -> dict[str, Any]:
+    """The nodes of some trees that have the same columns and outputs, one tree after another."""
+    starts = np.cumsum([0, *map(len, tables)])
+    whole = _joined_trees(tables, starts)
+    branches = np.flatnonzero(whole.kind != LEAF)
+    # Trees repeat one another's thresholds, and most class proportions are zero.
+    cuts = whole.threshold.compress(whole.kind == THRESHOLD)
+    thresholds, threshold_codes = np.unique(cuts, return_inverse=True)
+    kept = whole.value.ravel() != 0
+    columns = {
+        "kind": whole.kind,
+        "rows": whole.rows,
+        "weight": _xor_rows(whole.weight, whole.rows),
+        "feature": whole.feature[branches],
+        "missing_left": whole.missing_left[branches],
+        "gain": whole.gain[branches],
+        "thresholds": thresholds,
+        "threshold_codes": threshold_codes,
         "kept": kept,
-        "numbers": numbers.compress(kept),
-        "subset_nodes": node + starts.repeat([len(table.subsets) for table in tables]),
-        "subset_levels": level,
+        "values": whole.value.compress(kept),
     }
-    return {field: _encoded(column, _TYPES[field]) for field, column in columns.items()}
+    written = {field: write_column(columns[field], dtype) for field, dtype in _DTYPES.items()}
+    return written | write_subsets(whole, starts, features)
 
 
-def _encoded(column: Array, types: str) -> list[str]:
-    """The first of the types that holds the column, and its bytes as that."""
-    with np.errstate(invalid="ignore"):
-        letter = next((x for x in types[:-1] if (column.astype(x) == column).all()), types[-1])
-    stored = column.astype(f"<{letter}", copy=False)
-    return [letter, binascii.b2a_base64(stored.data, newline=False).decode()]
+def _xor_rows(weight: Array, rows: Array) -> Array:
+    """The bits in which each weight differs from the number of rows: none, without weights."""
+    bits: Array = weight.view(np.uint64) ^ rows.astype(float).view(np.uint64)
+    return bits
 
 
-def _decoded(item: JsonItem, types: str) -> Array:
-    match item.value:
-        case [str(letter), str(text)] if letter in list(types):
-            with contextlib.suppress(ValueError):
-                return np.frombuffer(binascii.a2b_base64(text, strict_mode=True), f"<{letter}")
-    raise item.is_not(f"one of the types {list(types)} and then base64 of that type")
-
-
-def read_packed(nodes: JsonItem, features: tuple[Feature, ...], trees: int) -> list[NodeTable]:
+def read_packed(
+    nodes: JsonItem, features: tuple[Feature, ...], trees: int, allowance: Allowance
+) -> list[NodeTable]:
     """The inverse of ``write_packed``, for a number of trees that have the same columns."""
 
     def require(is_sound: Any, cause: str) -> None:
         if not np.all(is_sound):
             raise fault(nodes.place, cause)
 
-    nodes.check_fields(_TYPES)
-    columns = {field: _decoded(nodes.field(field), types) for field, types in _TYPES.items()}
-    dense = {field: columns[field] for field in _DENSE}
-    kept = columns["kept"]
-    node = columns["subset_nodes"].astype(np.int64)
-    level = columns["subset_levels"]
-    size = len(columns["kind"])
-    nonzero = np.flatnonzero(kept != 0)
-    require({len(column) for column in dense.values()} == {size}, "has columns of unequal length")
-    # Each node has a threshold, a gain and at least one value.
-    require(0 < 3 * size <= len(kept) and len(kept) % size == 0, "has too few or too many in kept")
-    require(len(nonzero) == len(columns["numbers"]), "hasn't the numbers that kept calls for")
-    require(len(node) == len(level), "hasn't a level for each of subset_nodes")
-
-    numbers = np.zeros((size, len(kept) // size))
-    numbers.ravel()[nonzero] = columns["numbers"]
-    numbers[np.isnan(numbers)] = np.nan  # equal trees have the very same NaN
-    sparse = {"threshold": numbers[:, 0], "gain": numbers[:, 1], "value": numbers[:, 2:]}
-    whole = NodeTable(**dense, **sparse, subsets=node << LEVEL_BITS | level)
+    is_version_3 = "numbers" in nodes.value
+    whole = version_3.read_nodes(nodes) if is_version_3 else _read_nodes(nodes, allowance)
     require(_are_numbers(whole), "has rows, a weight, a value or a gain out of range")
     require(_are_splits(whole, features), "has a split that doesn't fit the columns")
-    require((node < size).all() and _are_levels(whole, features).all(), "has a faulty subset")
 
     # Each tree ends where the leaves first outnumber the branches by one more.
     excess_leaves = np.where(whole.kind == LEAF, 1, -1).cumsum()
     trees_complete = np.maximum.accumulate(excess_leaves)
     last_nodes = trees_complete.searchsorted(range(1, trees + 1))
     starts = np.append(0, last_nodes + 1)
-    require(starts[-1] == size, f"is not the preorder of {trees} trees")
+    require(starts[-1] == len(whole), f"is not the preorder of {trees} trees")
+
+    if "bitmaps" in nodes.value:  # which can only name levels that there are
+        whole = changed(whole, subsets=read_bitmaps(nodes, whole, starts, features, allowance))
+    else:
+        if not is_version_3:
+            whole = changed(whole, subsets=read_lists(nodes, whole, allowance))
+        require(_are_levels(whole, features), "has a faulty subset")
     return _separate_trees(whole, starts)
+
+
+def _read_nodes(nodes: JsonItem, allowance: Allowance) -> NodeTable:
+    """The nodes of all the trees as one table, without subsets, and not yet checked."""
+
+    def column(field: str, expected: int | None = None) -> Array:
+        return read_column(nodes.field(field), _DTYPES[field], allowance, expected)
+
+    def spread(values: Array, places: Array, size: int) -> Array:
+        full = np.zeros(size, values.dtype)
+        full[places] = values
+        return full
+
+    nodes.check_fields((*_DTYPES, *(BITMAP_FIELDS if "bitmaps" in nodes.value else LIST_FIELDS)))
+    kind = column("kind")
+    size = len(kind)
+    kept = column("kept")
+    if not 0 < size <= len(kept) or len(kept) % size:
+        raise fault(nodes.place, "has too few or too many in kept")
+    nonzero = np.flatnonzero(kept != 0)
+    value = spread(column("values", len(nonzero)), nonzero, len(kept))
+
+    with_threshold = np.flatnonzero(kind == THRESHOLD)
+    thresholds = column("thresholds")
+    codes = column("threshold_codes", len(with_threshold))
+    if (codes >= len(thresholds)).any():
+        raise fault(f"{nodes.place}.threshold_codes", "has a code past the end of thresholds")
+
+    branches = np.flatnonzero(kind != LEAF)
+    gain = column("gain", len(branches))
+    gain[np.isnan(gain)] = np.nan  # equal trees have the very same NaN
+    rows = column("rows", size)
+    with np.errstate(invalid="ignore"):  # any bits may come, even a signalling NaN's
+        return NodeTable(
+            kind=kind,
+            feature=spread(column("feature", len(branches)), branches, size),
+            threshold=spread(thresholds.take(codes), with_threshold, size),
+            missing_left=spread(column("missing_left", len(branches)), branches, size),
+            value=value.reshape(size, -1),
+            rows=rows,
+            weight=_xor_rows(column("weight", size), rows).view(float),
+            gain=spread(gain, branches, size),
+            subsets=[],
+        )
+
+
+def _joined_trees(tables: Sequence[NodeTable], starts: Array) -> NodeTable:
+    """The trees as one table, in which they begin at ``starts``."""
+    *columns, keys = (
+        np.concatenate([getattr(table, field) for table in tables])
+        for field in NodeTable.__match_args__
+    )
+    keys += (starts[:-1] << LEVEL_BITS).repeat([len(table.subsets) for table in tables])
+    return unchecked(NodeTable, [*columns, keys])
 
 
 def _separate_trees(whole: NodeTable, starts: Array) -> list[NodeTable]:
@@ -118,10 +173,10 @@ def _slices(bounds: Array) -> list[slice]:
     return [slice(start, end) for start, end in pairwise(bounds.tolist())]
 
 
-def _are_numbers(table: NodeTable) -> Array:
-    """Whether each node's rows, weight, gain and value are in range."""
+def _are_numbers(table: NodeTable) -> bool:
+    """Whether every node's rows, weight, gain and value are in range."""
     in_range = (table.rows >= 0) & (table.weight >= 0) & (table.weight < math.inf)
-    return np.asarray(in_range & ~np.isinf(table.gain) & np.isfinite(table.value).all(axis=1))
+    return bool((in_range & ~np.isinf(table.gain)).all() and np.isfinite(table.value).all())
 
 
 def _are_splits(table: NodeTable, features: tuple[Feature, ...]) -> Array:

@@ -17,8 +17,12 @@ from puretree.values import Array
 T = TypeVar("T")
 
 FORMAT = "puretree"
-VERSION = 3
+VERSION = 4
 LARGEST = sys.float_info.max
+MAX_BYTES = 2**31
+# A file may expand to this much, or to this many times its size if that is more.
+_ALWAYS_EXPANDED = 2**24
+_MAX_EXPANSION = 250
 _MOST_COLLISIONS = 1000  # among the hashes of one list of labels
 _MICROSECOND = dt.timedelta(microseconds=1)
 _TYPE_NAMES = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
@@ -30,6 +34,32 @@ class FormatError(ValueError):
 
 def fault(place: str, cause: str) -> FormatError:
     return FormatError(f"{place} {cause}. Correct it, or save the model again.")
+
+
+@attrs.define
+class Allowance:
+    """How many more numbers may be unpacked, since a little text can stand for a great many."""
+
+    limit: int
+    spent: int = 0
+
+    def spend(self, numbers: int, place: str) -> None:
+        self.spent += numbers
+        if self.spent > self.limit:
+            raise FormatError(
+                f"{place} unpacks to more than the limit of {self.limit:,} numbers. "
+                "If you trust the file, read it with pt.load and a larger max_bytes=."
+            )
+
+
+def default_limit(size: int) -> int:
+    """The bytes of text, or the packed numbers, that a file of this size may expand to."""
+    return min(max(_ALWAYS_EXPANDED, _MAX_EXPANSION * size), MAX_BYTES)
+
+
+def scalar_fields(member: dict[str, Any]) -> dict[str, Any]:
+    """What an empty member repeats of the one before it: all but its lists and objects."""
+    return {key: x for key, x in member.items() if not isinstance(x, list | dict)}
 
 
 @attrs.define

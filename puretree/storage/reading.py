@@ -14,12 +14,23 @@ from puretree.records.table import NodeTable, not_proportions
 from puretree.records.tree import Fingerprint, Tree
 from puretree.storage.node_lists import read_columns, read_objects, read_table
 from puretree.storage.packed import read_packed
-from puretree.storage.plain import FORMAT, VERSION, FormatError, JsonItem, fault, read_labels
+from puretree.storage.plain import (
+    FORMAT,
+    VERSION,
+    Allowance,
+    FormatError,
+    JsonItem,
+    default_limit,
+    fault,
+    read_labels,
+    scalar_fields,
+)
 
 MAX_NESTING = 50  # ensembles inside one another
 _LARGEST_SUM = 1e300
 _LARGEST_LOG = 350  # a little over the logarithm of the largest target
 _MAX_UINT32 = 2**32 - 1  # hashes, checksums and seeds have 32 bits
+_NUMBERS_PER_TREE = 64  # what an empty member counts as, for the objects that its tree needs
 _MODEL_FIELDS = ("type", "features", "classes", "target_names", "monotone", "fingerprint")
 _TREE_FIELDS = (*_MODEL_FIELDS, "criterion", "custom_value", "nodes")
 _ENSEMBLE_FIELDS = (*_MODEL_FIELDS, "how", "weights", "members", "sampling", "follows")
@@ -36,6 +47,13 @@ class _ModelSchema(NamedTuple):
     classes: tuple[Label, ...] | None
 
 
+class _Reading(NamedTuple):
+    """What keeps a little data from describing a vast model."""
+
+    seen: set[int]  # the identities of the ensembles so far
+    allowance: Allowance
+
+
 def from_data(data: Any) -> Any:
     """The model that ``to_data`` described. All of it is checked, and nothing in it is run.
 
@@ -43,6 +61,28 @@ def from_data(data: Any) -> Any:
     Traceback (most recent call last):
     puretree.storage.plain.FormatError: model.format is 'bush', but must be one of 'puretree'...
     """
+    return read_model(data, default_limit(_packed_characters(data)))
+
+
+def _packed_characters(data: Any) -> int:
+    """The length of the base64 in some data, which stands in for the size of its file."""
+    total = 0
+    seen = set()
+    waiting = [data]
+    while waiting:
+        match waiting.pop():
+            case {"nodes": {"kept": _} as nodes}:
+                for column in nodes.values():
+                    if isinstance(column, list):
+                        total += sum(len(x) for x in column[:3] if isinstance(x, str))
+            case {"members": list(members)} as ensemble if id(ensemble) not in seen:
+                seen.add(id(ensemble))
+                waiting += [*members, ensemble.get("final")]
+    return total
+
+
+def read_model(data: Any, limit: int) -> Model:
+    """``from_data``, with a limit on the numbers that packed trees unpack to."""
     top = JsonItem(data, "model")
     top.field("format").one_of([FORMAT])
     version = top.field("version").integer(1, 2**31)
@@ -54,21 +94,21 @@ def from_data(data: Any) -> Any:
     body = JsonItem(
         {key: x for key, x in data.items() if key not in ("format", "version")}, "model"
     )
-    model = _model(body, _own_schema(body), depth=0, seen=set())
+    model = _model(body, _own_schema(body), depth=0, reading=_Reading(set(), Allowance(limit)))
     check_storable(model)
     return model
 
 
-def _model(item: JsonItem, schema: _ModelSchema, depth: int, seen: set[int]) -> Model:
+def _model(item: JsonItem, schema: _ModelSchema, depth: int, reading: _Reading) -> Model:
     if item.field("type").one_of(("tree", "ensemble")) == "tree":
         return _tree(item, schema, _table(item, schema, lone=depth == 0))
     if depth >= MAX_NESTING:
         raise fault(item.place, f"is inside {MAX_NESTING} other ensembles, which is past the limit")
     # JSON can't hold one object twice, but Python can, and so describe a model of any size.
-    if id(item.value) in seen:
+    if id(item.value) in reading.seen:
         raise fault(item.place, "is the very object that stands elsewhere in the data, not a copy")
-    seen.add(id(item.value))
-    return _ensemble(item, schema, depth + 1, seen)
+    reading.seen.add(id(item.value))
+    return _ensemble(item, schema, depth + 1, reading)
 
 
 def _own_schema(item: JsonItem) -> _ModelSchema:
@@ -172,14 +212,14 @@ def _optional_fields(item: JsonItem) -> dict[str, Any]:
         monotone = item.field("monotone")
         names = JsonItem(list(monotone.of_type(dict)), monotone.place).list_of(str)
         fields["monotone"] = {name: monotone.field(name).integer(-1, 1) for name in names}
-    if "fingerprint" in item.value:
+    if "fingerprint" in item.value:  # only up to version 3
         fields["fingerprint"] = Fingerprint(
             item.field("fingerprint").integers(_MAX_UINT32).tolist()
         )
     return fields
 
 
-def _ensemble(item: JsonItem, schema: _ModelSchema, depth: int, seen: set[int]) -> Ensemble:
+def _ensemble(item: JsonItem, schema: _ModelSchema, depth: int, reading: _Reading) -> Ensemble:
     how = item.field("how").one_of(get_args(How))
     item.check_fields({"sum": _SUM_FIELDS, "stack": _STACK_FIELDS}.get(how, _ENSEMBLE_FIELDS))
     fields = _sum_fields(item) if how == "sum" else {}
@@ -190,8 +230,8 @@ def _ensemble(item: JsonItem, schema: _ModelSchema, depth: int, seen: set[int]) 
         fields["sampling"] = _sampling(item.field("sampling"))
     if how == "stack":
         final = item.field("final")
-        fields["final"] = _model(final, _own_schema(final), depth, seen)
-    members = _members(item.field("members").entries(), schema, depth, seen)
+        fields["final"] = _model(final, _own_schema(final), depth, reading)
+    members = _members(item.field("members"), schema, depth, reading)
     try:
         return Ensemble(schema.features, schema.classes, members, how=how, **fields)
     except ValueError as error:  # which starts with the field at fault
@@ -199,19 +239,27 @@ def _ensemble(item: JsonItem, schema: _ModelSchema, depth: int, seen: set[int]) 
 
 
 def _members(
-    items: list[JsonItem], ensemble: _ModelSchema, depth: int, seen: set[int]
+    listed: JsonItem, ensemble: _ModelSchema, depth: int, reading: _Reading
 ) -> list[Model]:
+    empty = [i for i, x in enumerate(listed.of_type(list)) if i > 0 and type(x) is dict and not x]
+    reading.allowance.spend(_NUMBERS_PER_TREE * len(empty), listed.place)
+    items = listed.entries()
+    for i in empty:
+        items[i - 1].check_fields(_TREE_FIELDS)
+        items[i].value = scalar_fields(items[i - 1].of_type(dict))
     schemas: list[_ModelSchema] = []
     for item in items:
         schemas.append(_member_schema(item, ensemble, schemas))
-    tables = _packed_tables(items, schemas)
+    tables = _packed_tables(items, schemas, reading.allowance)
     return [
-        _tree(item, schema, tables[i]) if i in tables else _model(item, schema, depth, seen)
+        _tree(item, schema, tables[i]) if i in tables else _model(item, schema, depth, reading)
         for i, (item, schema) in enumerate(zip(items, schemas, strict=True))
     ]
 
 
-def _packed_tables(members: list[JsonItem], schemas: list[_ModelSchema]) -> dict[int, NodeTable]:
+def _packed_tables(
+    members: list[JsonItem], schemas: list[_ModelSchema], allowance: Allowance
+) -> dict[int, NodeTable]:
     """The nodes of each member that was packed, by its position.
 
     Packed nodes are those of their own tree, and of the trees after it that have none.
@@ -225,7 +273,8 @@ def _packed_tables(members: list[JsonItem], schemas: list[_ModelSchema]) -> dict
         is_packed = "kept" in nodes.of_type(dict)
         if is_packed:
             run = [i for i in trees[start:end] if schemas[i].features is features]
-            tables.update(zip(run, read_packed(nodes, features, len(run)), strict=True))
+            unpacked = read_packed(nodes, features, len(run), allowance)
+            tables.update(zip(run, unpacked, strict=True))
     return tables
 
 

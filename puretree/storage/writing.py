@@ -12,12 +12,12 @@ from puretree.records.table import NodeTable
 from puretree.records.tree import Tree
 from puretree.storage.node_lists import write_columns, write_objects
 from puretree.storage.packed import write_packed
-from puretree.storage.plain import FORMAT, VERSION, write_label
+from puretree.storage.plain import FORMAT, VERSION, scalar_fields, write_label
 from puretree.storage.reading import check_storable
 
 Record = dict[str, Any]
 
-_FEW_NODES = 1000  # an ensemble with no more nodes than this is written as readable lists
+_FEW_NODES = 1000  # with no more nodes and levels in subsets, trees are written as readable lists
 _BATCH = 2**14  # nodes that are packed together, few enough to stay in the cache
 
 
@@ -51,8 +51,6 @@ def _model(model: Model, may_pack: bool, write_nodes: Callable[[Tree], object] |
         record["target_names"] = list(model.target_names)
     if model.monotone:
         record["monotone"] = dict(model.monotone)
-    if model.fingerprint.hashes:
-        record["fingerprint"] = list(model.fingerprint.hashes)
     if isinstance(model, Ensemble):
         return record | _ensemble(model, may_pack)
     record |= {"criterion": model.criterion, "custom_value": model.custom_value}
@@ -96,10 +94,14 @@ def _ensemble(model: Ensemble, may_pack: bool) -> Record:
 
 
 def _members(model: Ensemble, may_pack: bool) -> Iterator[Record]:
-    """A member repeats nothing of its ensemble's schema, nor of an earlier member's features."""
+    """A member repeats nothing of its ensemble's schema, nor of an earlier member's features.
+
+    A packed tree that has nothing to add to the one before it is left empty.
+    """
     members = own_members(model.members)
     features = list(_features_of_members(model))
     runs = _runs(members, features) if may_pack else {}
+    repeatable: Record = {}
     for i, member in enumerate(members):
         record = _model(member, may_pack, None if runs else write_columns)
         record["features"] = features[i]
@@ -108,8 +110,14 @@ def _members(model: Ensemble, may_pack: bool) -> Iterator[Record]:
         if repr(member.classes) == repr(model.classes):  # 1, 1.0 and True differ
             del record["classes"]
         if i in runs:
-            record["nodes"] = write_packed(runs[i])
-        yield _listed(record)
+            columns = model.features if features[i] == "used" else member.features
+            record["nodes"] = write_packed(runs[i], columns)
+        if record == repeatable:
+            yield {}
+        else:
+            record = _listed(record)
+            repeatable = scalar_fields(record)
+            yield record
 
 
 def _features_of_members(model: Ensemble) -> Iterator[object]:
@@ -148,7 +156,8 @@ def _runs(members: list[Model], features: list[object]) -> dict[int, list[NodeTa
     """The trees to pack together, by the position of the first; none if their nodes are few."""
     tables = {i: member.table for i, member in enumerate(members) if isinstance(member, Tree)}
     nodes = sum(map(len, tables.values()))
-    if nodes <= _FEW_NODES:
+    levels = sum(len(table.subsets) for table in tables.values())
+    if nodes + levels <= _FEW_NODES:
         return {}
     together = max(1, _BATCH * len(tables) // nodes)
 

@@ -1,6 +1,6 @@
 """One small model of each kind, on a table with every kind of column.
 
-``python tests/stored/models.py`` writes those of ``version_3`` that have no file yet, with their
+``python tests/stored/models.py`` writes those of ``version_4`` that have no file yet, with their
 predictions. A file that exists is never written again: it shows that old files still load.
 """
 
@@ -125,14 +125,31 @@ def version_3():
     }
 
 
+@cache
+def version_4():
+    """A model for each way in which version 4 of the format packs trees."""
+    i = np.arange(1200)
+    colours = table(range(5))["colour"] + [f"colour {k}" for k in range(295)]
+    X = {"colour": colours * 4, "size": i * 37 % 23 / 4}
+    many = pt.regression(X, (i % 300) ** 2 % 31 + X["size"])
+    return {
+        "packed": version_3()["packed"],
+        "bitmaps": pt.gradient_boost(many, rounds=18, max_leaf_nodes=32, min_samples_leaf=2),
+    }
+
+
 def answers(model):
     X = table(range(18, 30))
     numbers = pt.predict(model, X) if model.classes is None else pt.predict_proba(model, X)
     return numbers.tolist()
 
 
+def write_version_4():
+    for name, model in version_4().items():
+        if not (HERE / f"v4-{name}.json").exists():
+            pt.save(model, HERE / f"v4-{name}.json")
+            (HERE / f"v4-{name}.predictions").write_text(json.dumps(answers(model)) + "\n")
+
+
 if __name__ == "__main__":
-    for name, model in version_3().items():
-        if not (HERE / f"v3-{name}.json").exists():
-            pt.save(model, HERE / f"v3-{name}.json")
-            (HERE / f"v3-{name}.predictions").write_text(json.dumps(answers(model)) + "\n")
+    write_version_4()
