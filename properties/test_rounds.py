@@ -12,6 +12,7 @@ from properties.test_engine import on
 from puretree import losses, strategies
 
 pytest.importorskip("numba")
+from puretree._engine.histogram.grower import HistogramGrower
 
 TENTHS = st.integers(0, 100).map(lambda n: n / 10)
 
@@ -35,7 +36,7 @@ OPTIONS = st.fixed_dictionaries(
         "max_bins": st.sampled_from([None, 3, 20]),
         "max_features": st.sampled_from([None, 1]),
         "max_depth": st.sampled_from([None, 0, 2]),
-        "max_leaf_nodes": st.sampled_from([1, 2, 7]),
+        "max_leaf_nodes": st.sampled_from([None, 1, 2, 7]),
         "min_samples_leaf": st.sampled_from([1, 3, 0.1]),
         "min_samples_split": st.just(9),
         "min_samples_level": st.just(1),
@@ -76,7 +77,7 @@ def test_both_layers_give_equal_constrained_models(data, loss, options, directio
 @given(PROBLEMS)
 def test_both_layers_stop_at_the_same_round_on_the_same_folds(problem):
     data, loss = problem
-    with mock.patch("puretree.boosting.fitting._LONGEST_WAY", 0.25):
+    with mock.patch("puretree.boosting.schedule._LONGEST_DISTANCE", 0.3):
         compiled, defined = on_both(data, loss=loss, max_depth=2, learning_rate=1.0)
     assert compiled == defined
 
@@ -110,6 +111,23 @@ def test_threads_that_share_the_rows_give_the_same_model(problem, options, worke
     with mock.patch("puretree.boosting.booster._CELLS_WORTH_A_THREAD", 1):
         shared = on("numba", lambda: pt.gradient_boost(data, workers=workers, **options))
     assert shared == on("numba", lambda: pt.gradient_boost(data, **options))
+
+
+@given(PROBLEMS, OPTIONS, st.integers(3, 12), st.integers(1, 3), st.integers(2, 32))
+def test_looking_ahead_gives_the_same_trees(problem, options, leaves, workers, most_open):
+    data, loss = problem
+    options |= {"loss": loss, "rounds": 3, "max_leaf_nodes": leaves, "validation": data}
+
+    def as_on_a_cluster(*arguments, **_):
+        return HistogramGrower(*arguments, opens_many=True, looks_ahead=True)
+
+    with (
+        mock.patch("puretree.boosting.booster._CELLS_WORTH_A_THREAD", 1),
+        mock.patch("puretree._engine.histogram.grower._MAX_OPEN_NODES", most_open),
+        mock.patch("puretree.boosting.engine_booster.HistogramGrower", as_on_a_cluster),
+    ):
+        ahead = on("numba", lambda: pt.gradient_boost(data, workers=workers + 1, **options))
+    assert ahead == on("numba", lambda: pt.gradient_boost(data, **options))
 
 
 @given(PROBLEMS, OPTIONS)

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 import pytest
 from sklearn import metrics
+from sklearn.model_selection import GroupKFold, KFold
 from tqdm import tqdm
 
 import puretree as pt
@@ -16,31 +17,57 @@ from tests.test_gradient import LOSSES, case
 from tests.toys import TEXTBOOK, dataset, table
 
 
-def test_the_model_is_the_mean_of_its_folds_at_their_least_pooled_loss():
+def written_out(model):
+    return {"rounds": len(model), "learning_rate": model.weights[0]}
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_the_default_model_is_one_run_on_all_the_rows_and_on_the_folds_of_pt_folds(classes):
+    data = dataset(300, classes=classes)
+    model = pt.gradient_boost(data, seed=3)
+    assert model == pt.gradient_boost(data, seed=3, **written_out(model))
+    assert model == pt.gradient_boost(data, seed=3, folds=pt.folds(data, seed=3))
+    assert model == pt.gradient_boost(data, seed=3, folds=5)
+    assert {tree.root.rows for tree in model} == {300} and 0.02 <= model.weights[0] <= 0.1
+
+
+def test_the_model_goes_further_than_the_folds_least_pooled_loss_at_the_users_rate():
     X, y, weights = table(150)
     data = pt.regression(X.round(1), y, weights=weights)  # so few values that bins lose nothing
     pairs, options = pt.folds(data, 3), TEXTBOOK | {"max_depth": 3, "learning_rate": 0.5}
-    model = pt.gradient_boost(data, folds=pairs, patience=10, **options)
-    rounds, constant = len(model) // 3, model[:0]
-    each = [
-        attrs.evolve(
-            constant, features=data.features, members=model.members[i::3], weights=[0.5] * rounds
-        )
-        for i in range(3)
-    ]
-    np.testing.assert_allclose(pt.predict(model, X), np.mean([pt.predict(m, X) for m in each], 0))
-    alone = [pt.gradient_boost(t, start=constant, rounds=rounds + 10, **options) for t, _ in pairs]
-    for ours, theirs, (train, _) in zip(each, alone, pairs, strict=True):
-        np.testing.assert_allclose(pt.predict(ours, train), pt.predict(theirs[:rounds], train))
-    longer = pt.gradient_boost(data, folds=pairs, rounds=rounds - 1, patience=10, **options)
-    assert 1 < rounds < 100 and longer == model[: len(longer)]
+    model = pt.gradient_boost(data, folds=pairs, patience=60, **options)
+
+    def squared_errors(train, held):
+        alone = pt.gradient_boost(train, start=model[:0], rounds=60, **options)
+        return pt.staged_scores(alone, held, pt.metrics.rmse) ** 2 * held.weights.sum()
+
+    best = 1 + sum(squared_errors(*pair) for pair in pairs).argmin()
+    assert 1 < best < 50 and written_out(model) == {
+        "rounds": round(1.3 * best),
+        "learning_rate": 0.5,
+    }
+    fewer = pt.gradient_boost(data, folds=pairs, rounds=3, **options)
+    assert fewer == model[:3]
+
+
+def test_a_rate_that_folds_choose_makes_the_most_of_few_rounds():
+    model = pt.gradient_boost(dataset(), folds=3, rounds=20)
+    assert written_out(model) == {"rounds": 20, "learning_rate": 0.1}
+
+
+def test_folds_may_be_one_of_scikit_learns_splitters():
+    data, groups = dataset(), np.arange(200) // 10
+    pairs = list(GroupKFold(3).split(groups, groups=groups))
+    model = pt.gradient_boost(data, folds=GroupKFold(3), groups=groups)
+    assert model == pt.gradient_boost(data, folds=pairs)
+    assert len(pt.cross_validate(data, pt.grow, folds=3).scores) == 3
 
 
 def test_folds_stop_where_new_rows_would():
     data, new = dataset(400), dataset(4000, seed=1)
     model = pt.gradient_boost(data, learning_rate=0.3)
     errors = pt.staged_scores(pt.gradient_boost(data, learning_rate=0.3, rounds=400), new)
-    assert len(model) % 5 == 0 and pt.score(model, new) > errors.max() - 0.003
+    assert pt.score(model, new) > errors.max() - 0.003
 
 
 @pytest.mark.parametrize("classes", [0, 2, 4])
@@ -55,13 +82,11 @@ def test_copies_of_a_row_are_never_on_both_sides_of_a_fold():
     (X, _, _), (_, y, _) = table(200), table(200, seed=1)
     copies = pt.take(pt.regression(X, y), np.arange(200).repeat(4))
     twins = pt.regression(X.repeat(4, axis=0), y.repeat(4))
-    assert (
-        len(pt.gradient_boost(copies))
-        < 100
-        < 500
-        < len(pt.gradient_boost(twins, rounds=200, folds=pt.folds(twins)))
-    )
-    assert len(pt.gradient_boost(twins, groups=np.arange(200).repeat(4))) < 100
+    fit = partial(pt.gradient_boost, learning_rate=0.2, rounds=100)
+    leaky = KFold(5, shuffle=True, random_state=0)
+    assert len(fit(copies, folds=5)) < 10 < 90 < len(fit(twins, folds=leaky))
+    assert len(fit(twins, folds=5)) < 10
+    assert len(fit(twins, groups=np.arange(200).repeat(4))) < 10
 
 
 def test_under_forward_folds_the_model_learns_from_the_latest_rows():
@@ -70,7 +95,7 @@ def test_under_forward_folds_the_model_learns_from_the_latest_rows():
     data = pt.regression({"day": day, "x": x}, x + 5 * (day >= 1100) + rng.normal(size=1200) / 3)
     model = pt.gradient_boost(data, folds=pt.forward_folds(data, by="day"))
     assert pt.predict(model, {"day": [1300], "x": [0]}) == pytest.approx(5, abs=1)
-    assert model == pt.gradient_boost(data, rounds=len(model))
+    assert model == pt.gradient_boost(data, **written_out(model))
 
 
 @pytest.mark.parametrize("name", LOSSES)
@@ -92,9 +117,17 @@ def test_a_tiny_table_and_a_class_of_one_row_are_boosted(labels):
     assert probabilities.min() > 0 and probabilities.sum(axis=1) == pytest.approx(1)
 
 
-def test_a_large_table_holds_out_a_tenth():
-    model = pt.gradient_boost(dataset(70_000, classes=2), max_depth=1, learning_rate=1, patience=1)
-    assert {tree.root.rows for tree in model} == {63_000} and set(model.weights) == {1}
+@pytest.mark.parametrize(("rows", "folds"), [(3000, 5), (6000, 3), (20_000, 1)])
+def test_the_search_holds_out_three_thousand_rows_if_there_are_so_many(rows, folds):
+    seen = []
+
+    def spy(y, values):
+        seen.append(len(y))
+        return len(seen)
+
+    metric = pt.metrics.Metric(spy, needs="values", higher_is_better=False)
+    model = pt.gradient_boost(dataset(rows), metric=metric, learning_rate=1, patience=1)
+    assert seen == [rows // 5] * 2 * folds and {tree.root.rows for tree in model} == {rows}
 
 
 @pytest.mark.parametrize("name", ["squared", "quantile", "huber", "tweedie", "softmax"])
@@ -116,30 +149,31 @@ def test_a_line_search_on_rounded_residuals_is_within_a_few_hundredths():
         assert steps[rows][0] == pytest.approx(median, rel=0.07)
 
 
-def test_a_metric_can_judge_the_folds():
-    data, seen = dataset(classes=2), []
+@pytest.mark.parametrize("patience", [None, 10])
+def test_a_metric_that_starts_flat_does_not_use_up_the_wait(patience):
+    def rare(seed):
+        X, y, _ = table(2000, seed=seed)
+        return pt.classification(X, y > np.quantile(y, 0.95))
 
-    def spy(y, probabilities):
-        seen.append(len(y))
-        return 1.0
-
-    metric = pt.metrics.Metric(spy, needs="probabilities", higher_is_better=True)
-    assert len(pt.gradient_boost(data, metric=metric, patience=2)) == 5
-    assert seen == [40] * 15
+    options = {"metric": metrics.f1_score, "learning_rate": 0.005, "patience": patience}
+    model = pt.gradient_boost(rare(0), validation=rare(1), max_depth=3, **options)
+    scores = pt.staged_scores(model, rare(1), metrics.f1_score)
+    assert not scores[:40].any() and scores[-1] > 0
 
 
 def test_a_slow_rate_gets_more_rounds(monkeypatch):
-    monkeypatch.setattr("puretree.boosting.fitting._LONGEST_WAY", 1)
+    monkeypatch.setattr("puretree.boosting.schedule._LONGEST_DISTANCE", 1)
     sizes = [len(pt.gradient_boost(dataset(), learning_rate=rate)) for rate in (0.2, 0.1, 0.02)]
-    assert sizes == [5 * 10, 5 * 10, 5 * 50]
+    assert sizes == [10, 10, 50]
 
 
 def test_progress_counts_rounds_whose_number_is_unknown(monkeypatch):
     monkeypatch.setattr(tqdm, "monitor_interval", 0)
     screen = io.StringIO()
     model = pt.gradient_boost(dataset(), patience=3, progress=partial(tqdm, file=screen))
-    last = screen.getvalue().split("\r")[-1]
-    assert int(last.split("it")[0]) >= len(model) // 5 and "%" not in last
+    search, final = (bar.split("\r")[-1] for bar in screen.getvalue().strip().split("\n"))
+    assert int(search.split("it")[0]) > 3 and "%" not in search
+    assert f"{len(model)}/{len(model)}" in final
 
 
 def test_the_default_call_is_a_learner_for_bags_and_stacks():
@@ -157,7 +191,7 @@ def test_different_trees_cut_every_column_at_different_places():
 
 
 def test_a_round_is_the_public_steps_in_turn():
-    options = {"l2": 2, "shrink": 7, "max_depth": 6, "min_samples_leaf": 1}
+    options = {"l2": 2, "shrink": 7, "max_depth": 6, "min_samples_leaf": 1, "max_leaf_nodes": None}
     state = pt.GradientState(dataset(100), **TEXTBOOK | options)
     grown = pt.grow(
         state.gradients, criterion=pt.newton(2), max_depth=6, min_impurity_decrease=1e-9

@@ -1,13 +1,16 @@
 """The best constant scores, from which boosting starts."""
 
+from functools import partial
+
 import attrs
 import numpy as np
 
 from puretree.boosting.rows import BinnedRows
-from puretree.boosting.statistics import TableStatistics
+from puretree.boosting.statistics import SUM_BITS, TableStatistics
 from puretree.criteria.fields import means, weight
-from puretree.data.sketch import QuantileSketch, bucketed
-from puretree.losses.loss import Loss, best_constant, check_claims
+from puretree.data.sketch import QuantileSketch, bucketed, round_to_bits
+from puretree.losses.built_in import loss_named
+from puretree.losses.loss import Loss, best_constant, check_claims, root_of_gradient, total_gradient
 from puretree.shards import Shards
 from puretree.splitting.sums import Grid, power_of_two, rounded_terms
 from puretree.values import Array
@@ -19,17 +22,32 @@ def baseline_of(
     loss: Loss, rows: Shards[BinnedRows], statistics: TableStatistics, outputs: int
 ) -> Array:
     """It depends neither on the order of the rows nor on how they are sharded."""
-    if not loss.pointwise:
+    if statistics.rows <= _MOST_TARGETS or not loss.pointwise:
         y, weights = _all_targets(rows)
-    elif statistics.rows <= _MOST_TARGETS:
-        y, weights = _all_targets(rows)
-        order = np.lexsort((weights, *y.T))
-        y = y[order]
-        weights = weights[order]
-    else:
-        y, weights = _sketched_targets(loss, rows, statistics)
+        if loss.pointwise:
+            order = np.lexsort((weights, *y.T))
+            y = y[order]
+            weights = weights[order]
+        check_claims(loss, y, outputs)
+        return best_constant(loss, y, weights, outputs)
+
+    # A sketch of a long table's targets loses next to nothing, but it can follow only one column.
+    y, weights = _sketched_targets(loss, rows, statistics, column=0)
     check_claims(loss, y, outputs)
-    return best_constant(loss, y, weights, outputs)
+    if statistics.n_targets == 1:
+        return best_constant(loss, y, weights, outputs)
+    if loss_named(loss.name) == loss:  # a built-in loss treats each target apart
+        sketches = [_sketched_targets(loss, rows, statistics, k) for k in range(outputs)]
+        return np.concatenate(
+            [best_constant(loss, y[:, [k]], weights, 1) for k, (y, weights) in enumerate(sketches)]
+        )
+    slopes = partial(rows.reduce, partial(_total_gradient, loss))
+    root = root_of_gradient(loss, slopes, statistics.least, statistics.greatest, outputs)
+    return round_to_bits(root, SUM_BITS)
+
+
+def _total_gradient(loss: Loss, rows: BinnedRows, scores: Array) -> Array:
+    return total_gradient(loss, rows.y, rows.weights, scores)
 
 
 def _all_targets(rows: Shards[BinnedRows]) -> tuple[Array, Array]:
@@ -44,9 +62,9 @@ def _listed_targets(rows: BinnedRows) -> list[tuple[Array, Array]]:
 
 
 def _sketched_targets(
-    loss: Loss, rows: Shards[BinnedRows], statistics: TableStatistics
+    loss: Loss, rows: Shards[BinnedRows], statistics: TableStatistics, column: int
 ) -> tuple[Array, Array]:
-    """The mean targets and the weight of each bucket of similar rows."""
+    """The mean targets and the weight of each bucket of rows, by class or by one target."""
     are_classes = loss.link not in ("identity", "log")
     least = np.zeros(1) if are_classes else statistics.least
     greatest = np.ones(1) if are_classes else statistics.greatest
@@ -54,16 +72,16 @@ def _sketched_targets(
     grid = attrs.evolve(
         statistics.weight_grid, centre=centre, scale=power_of_two(greatest - centre)
     )
-    sketch = rows.reduce(_sketch_of_targets, grid)
+    sketch = rows.reduce(_sketch_of_targets, grid, column)
     y = (centre + means(sketch.sums)).clip(least, greatest)
     if not are_classes:
-        y[:, 0] = y[:, 0].clip(sketch.least, sketch.greatest)
+        y[:, column] = y[:, column].clip(sketch.least, sketch.greatest)
     return y, weight(sketch.sums)
 
 
-def _sketch_of_targets(rows: BinnedRows, grid: Grid) -> QuantileSketch:
-    """The weight and weighted targets of the rows, by their class or their first target."""
-    keys = rows.y[:, 0]
+def _sketch_of_targets(rows: BinnedRows, grid: Grid, column: int) -> QuantileSketch:
+    """The weight and weighted targets of the rows, by their class or by one target."""
+    keys = rows.y[:, column]
     if rows.y.dtype == bool:
         keys = rows.y @ np.arange(1.0, rows.y.shape[1] + 1)  # the number of the class
     sketch, buckets = bucketed(keys, _MOST_TARGETS)

@@ -11,7 +11,7 @@ from puretree.boosting.problem import Problem
 from puretree.boosting.round import draw_rows, find_splits, fit_values
 from puretree.boosting.rows import BinnedRows
 from puretree.boosting.state import GradientState, state_of
-from puretree.boosting.validation import Validation
+from puretree.boosting.validation import RowsLoss, Validation
 from puretree.data.dataset import Dataset
 from puretree.partitioned.dataset import PartitionedDataset
 from puretree.records.tree import Tree
@@ -25,6 +25,9 @@ _CELLS_WORTH_A_THREAD = 2**17
 class Booster(Protocol):
     def step(self, number: int) -> None:
         """Grow the tree of the round with this number, and add it to the scores."""
+
+    def training_loss(self, loss_of: RowsLoss) -> float:
+        """The loss of the training rows under the trees so far."""
 
     def validation_loss(self) -> float:
         """The loss of the validation rows under the trees so far."""
@@ -55,6 +58,9 @@ class DefinitionBooster:
         self._training = state.with_tree(tree)
         if self._validation is not None:
             self._validation = self._validation.with_tree(tree)
+
+    def training_loss(self, loss_of: RowsLoss) -> float:
+        return loss_of(self._training.rows, self._training.scores)
 
     def validation_loss(self) -> float:
         assert self._validation is not None

@@ -4,6 +4,8 @@ The booster asks every shard the same question and adds up the answers, which ar
 trees don't depend on how the rows are divided among threads or machines.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from puretree import reference
@@ -16,6 +18,7 @@ from puretree.boosting import coarsening, newton
 from puretree.boosting.derivatives import derivatives, observed_and_predicted, step_to_the_total
 from puretree.boosting.line_search import LeafResiduals, Residuals
 from puretree.boosting.problem import Problem
+from puretree.boosting.regularisation import counting_events, dispersion_sums
 from puretree.boosting.rows import BinnedRows
 from puretree.boosting.validation import RowsLoss, Validation
 from puretree.losses.loss import checked
@@ -28,6 +31,17 @@ from puretree.values import Array
 # the 128 kB from which a Dask worker maps fresh memory for it.
 _BLOCK_SCORES = 2**13
 _LEAST_BLOCK_ROWS = 256
+
+
+class DerivativeSummary(NamedTuple):
+    largest: Array  # the size of the largest of each output, from which they are all rounded
+    dispersion_sums: Array  # under the log link
+
+
+def _combined(a: DerivativeSummary, b: DerivativeSummary) -> DerivativeSummary:
+    return DerivativeSummary(
+        np.maximum(a.largest, b.largest), a.dispersion_sums + b.dispersion_sums
+    )
 
 
 class EngineBooster:
@@ -59,9 +73,8 @@ class EngineBooster:
             self._only_shard = self._training.reduce(lambda shard: shard)
         self._validation = None
         if validation is not None:
-            self._validation = validation.rows.map_to_mutable(
-                ValidationShard, problem, spec, validation.loss
-            )
+            self._validation = validation.rows.map_to_mutable(ValidationShard, problem, spec)
+            self._loss_of = validation.loss
 
     def step(self, number: int, in_bag: Array | None = None) -> None:
         """With one shard, ``in_bag`` may replace the round's own draw."""
@@ -73,10 +86,15 @@ class EngineBooster:
         median_errors = None
         if problem.loss.line_search:
             median_errors = shards.reduce(TrainingShard.sketch_residuals).median_errors()
-        largest = shards.reduce(
-            TrainingShard.find_derivatives, seed, in_bag, median_errors, combine=np.maximum
+        found = shards.reduce(
+            TrainingShard.find_derivatives, seed, in_bag, median_errors, combine=_combined
         )
-        self._grower.start_tree(seed, largest)
+        if problem.loss.link == "log":
+            rule = counting_events(
+                problem.newton, problem.parameters, found.dispersion_sums, problem.weight_grid
+            )
+            self._grower.set_penalties(rule.l2, rule.min_hessian, rule.prior_weight)
+        self._grower.start_tree(seed, found.largest)
 
         if self._only_shard is not None:
             out_of_bag_sums = self._only_shard.grow_alone(self._grower.search_address, tree)
@@ -99,9 +117,12 @@ class EngineBooster:
         if self._validation is not None:
             self._validation.commit(ValidationShard.add_tree, tree)
 
+    def training_loss(self, loss_of: RowsLoss) -> float:
+        return self._training.reduce(TrainingShard.loss, loss_of)
+
     def validation_loss(self) -> float:
         assert self._validation is not None
-        return self._validation.reduce(ValidationShard.loss)
+        return self._validation.reduce(ValidationShard.loss, self._loss_of)
 
     def take_trees(self, count: int) -> list[Tree]:
         return [self._problem.tree_of(table) for table in self._grower.take_tables(count)]
@@ -136,16 +157,13 @@ class _ScoredShard(HistogramBuilder):
         scores: Array = self.tree_sums[:, rows].T + self._baseline
         return scores
 
+    def loss(self, loss_of: RowsLoss) -> float:
+        return loss_of(self.rows, self.scores()) if len(self.rows) else 0.0
+
 
 class ValidationShard(_ScoredShard):
-    def __init__(
-        self, rows: BinnedRows, problem: Problem, spec: BuilderSpec, loss_of: RowsLoss
-    ) -> None:
+    def __init__(self, rows: BinnedRows, problem: Problem, spec: BuilderSpec) -> None:
         super().__init__(rows, problem, spec, weights=None, copy_codes=False)
-        self._loss_of = loss_of
-
-    def loss(self) -> float:
-        return self._loss_of(self.rows, self.scores()) if len(self.rows) else 0.0
 
 
 class TrainingShard(_ScoredShard):
@@ -159,8 +177,8 @@ class TrainingShard(_ScoredShard):
 
     def find_derivatives(
         self, seed: int, in_bag: Array | None, median_errors: Array | None
-    ) -> Array:
-        """Draw the bag and store each row's derivatives. Returns the size of the largest."""
+    ) -> DerivativeSummary:
+        """Draw the bag and store each row's derivatives."""
         loss = self.problem.loss
         subsample = self.problem.parameters.subsample
         if in_bag is None and subsample < 1:
@@ -168,6 +186,7 @@ class TrainingShard(_ScoredShard):
         self.set_in_bag(in_bag)
 
         largest = self.new_largest()
+        sums = np.zeros(1)
         for start in range(0, len(self.rows), self._block_rows):
             block = slice(start, start + self._block_rows)
             y = self.rows.y[block]
@@ -176,7 +195,10 @@ class TrainingShard(_ScoredShard):
             if not are_valid:  # one of these raises the error
                 checked(loss, "gradient", gradient)
                 checked(loss, "hessian", hessian)
-        return largest
+            if loss.link == "log":
+                weights = self.rows.weights[block]
+                sums = sums + dispersion_sums(gradient, hessian, weights, self.problem.weight_grid)
+        return DerivativeSummary(largest, sums)
 
     def sketch_residuals(self) -> LeafResiduals:
         self._residuals = Residuals(self.rows.y, self.scores(), self.rows.weights)
@@ -226,7 +248,7 @@ def _tree_spec(problem: Problem) -> TreeSpec:
         min_hessian=problem.newton.min_hessian,
         max_step=problem.newton.max_step,
         output_weights=problem.newton.output_weights,
-        prior_weight=problem.prior_weight,
+        prior_weight=problem.newton.prior_weight,
         gain_noise=newton.GAIN_NOISE,
         gain_mask=newton.GAIN_MASK,
         tie_tolerance=reference.CLOSE,

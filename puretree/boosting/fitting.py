@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Unpack
 
 from puretree import checks
 from puretree.boosting.booster import Booster, new_booster, uses_engine
+from puretree.boosting.divergence import DivergenceCheck
 from puretree.boosting.parameters import ParameterKeywords, Parameters, parameters_of
 from puretree.boosting.problem import Problem, set_up
 from puretree.boosting.rows import BinnedRows
@@ -115,11 +116,13 @@ def _run_rounds(
     else:
         steps = range(rounds)
 
+    divergence = DivergenceCheck(problem, boosters[0])
     done = 0
     for _ in checks.watched(steps, execution.progress):
         stop_if_called_off()
         execution.threads.map(methodcaller("step", problem.first_round + done), boosters)
         done += 1
+        divergence.after(done)
         if stopping is not None:
             stopping.record(done, _validation_loss(boosters))
             if stopping.is_over:
@@ -182,9 +185,11 @@ def gradient_rounds(
     def models() -> Iterator[Ensemble]:
         model = problem.start
         with shards:
-            for number in islice(count(problem.first_round), rounds):
+            divergence = DivergenceCheck(problem, booster)
+            for done in islice(count(), rounds):
                 stop_if_called_off()
-                booster.step(number)
+                booster.step(problem.first_round + done)
+                divergence.after(done + 1)
                 model = problem.with_trees(model, booster.take_trees(1))
                 yield model
 

@@ -22,6 +22,7 @@ class NewtonRule:
     min_hessian: float
     max_step: float
     output_weights: Array = attrs.field(converter=floats)  # so that any units count alike
+    prior_weight: float  # a step is then shrunk, as if its parent's had this weight in it
 
     @property
     def criterion(self) -> Criterion:

@@ -12,7 +12,7 @@ from puretree.boosting.bins import Bins
 from puretree.boosting.coarsening import Coarsening, coarsening_for
 from puretree.boosting.newton import NewtonRule
 from puretree.boosting.parameters import Parameters, loss_for
-from puretree.boosting.regularisation import regularisation_for
+from puretree.boosting.regularisation import newton_rule_for
 from puretree.boosting.rows import BinnedRows, training_rows
 from puretree.boosting.schedule import USUAL_RATE
 from puretree.boosting.starting import constraints_for, starting_model
@@ -41,8 +41,7 @@ class Problem:
     bins: Bins
     coarsening: Coarsening
     tree_options: Options
-    newton: NewtonRule
-    prior_weight: float  # a node's value is shrunk as if its parent's had this weight in it
+    newton: NewtonRule  # under the log link each round has its own, as in ``counting_events``
     weight_grid: Grid
 
     @property
@@ -140,7 +139,7 @@ def set_up(
     )
 
     baseline = baseline_of(loss, rows, statistics, outputs=len(model.baseline))
-    newton, prior_weight = regularisation_for(loss, parameters, rows, statistics, baseline)
+    newton = newton_rule_for(loss, parameters, rows, statistics, baseline)
     leaf_rows = usual_leaf_rows(loss, statistics.rows)
     options = parameters.tree_options(leaf_rows, statistics.rows, len(data.features))
     names = {feature.name for feature in data.features}
@@ -155,7 +154,6 @@ def set_up(
         coarsening=coarsening_for(bins, parameters, statistics.rows),
         tree_options=attrs.evolve(options, monotone=own_monotone),
         newton=newton,
-        prior_weight=prior_weight,
         weight_grid=statistics.weight_grid,
     )
     return problem, rows

@@ -48,7 +48,7 @@ def fit_values(state: GradientState, splits: Tree | Node) -> Tree:
     if keeps_the_total(state.loss):  # Tweedie's
         totals = observed_and_predicted(state.rows.y, state.scores, state.rows.weights)
         root = with_root_value(root, step_to_the_total(totals))
-    root = shrunk(root, problem.prior_weight, dict(problem.tree_options.monotone))
+    root = shrunk(root, state.newton.prior_weight, dict(problem.tree_options.monotone))
 
     outputs = len(state.model.baseline)
     return problem.tree_of(tabulate(root, problem.bins.features, outputs, proportions=False))

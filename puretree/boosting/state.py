@@ -11,8 +11,10 @@ import numpy as np
 from puretree import checks
 from puretree.boosting.derivatives import derivatives
 from puretree.boosting.line_search import Residuals
+from puretree.boosting.newton import NewtonRule
 from puretree.boosting.parameters import ParameterKeywords, Parameters, parameters_of
 from puretree.boosting.problem import Problem, set_up
+from puretree.boosting.regularisation import counting_events, dispersion_sums
 from puretree.boosting.rows import BinnedRows
 from puretree.criteria.criterion import Criterion
 from puretree.data.dataset import Dataset, as_dataset
@@ -92,10 +94,20 @@ class GradientState(Value):
         """The targets less the scores, for a line search."""
         return Residuals(self.rows.y, self.scores, self.rows.weights)
 
+    @cached_property
+    def newton(self) -> NewtonRule:
+        """The round's penalties."""
+        if self.loss.link != "log":
+            return self.problem.newton
+        pairs = self.gradients.targets
+        grid = self.problem.weight_grid
+        sums = dispersion_sums(pairs[:, 0::2], pairs[:, 1::2], self.rows.weights, grid)
+        return counting_events(self.problem.newton, self.problem.parameters, sums, grid)
+
     @property
     def criterion(self) -> Criterion:
-        """Newton's gain and step on ``gradients``, with this fit's penalties."""
-        return self.problem.newton.criterion
+        """Newton's gain and step on ``gradients``, with the round's penalties."""
+        return self.newton.criterion
 
     @cached_property
     def rounded_criterion(self) -> RoundedOnce:

@@ -123,7 +123,7 @@ def validations(
     problem: Problem, held: list[Shards[BinnedRows]], metric: MetricLike
 ) -> list[Validation]:
     """Each set of held rows with what judges it: its total loss, or else its ``metric``."""
-    loss_of: RowsLoss = partial(_total_loss, problem.loss, problem.newton.output_weights)
+    loss_of = total_loss(problem)
     if metric is not None:
         model = problem.start
         first = only_shard(held[0])
@@ -131,6 +131,10 @@ def validations(
         checked_metric = as_metric(metric, model.classes, first.dataset, model.outputs)
         loss_of = partial(_metric_as_loss, model, checked_metric)
     return [Validation(rows, loss_of) for rows in held]
+
+
+def total_loss(problem: Problem) -> RowsLoss:
+    return partial(_total_loss, problem.loss, problem.newton.output_weights)
 
 
 def _total_loss(loss: Loss, output_weights: Array, rows: BinnedRows, scores: Array) -> float:

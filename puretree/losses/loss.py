@@ -179,7 +179,8 @@ def best_constant(loss: Loss, y: Array, weights: Array, outputs: int) -> Array:
     if loss.baseline is None:
         if not loss.pointwise:  # a loss that compares rows is the same for every constant
             return np.zeros(outputs)
-        return _root_of_gradient(loss, y, weights, outputs)
+        slopes = partial(total_gradient, loss, y, weights)
+        return root_of_gradient(loss, slopes, y.min(axis=0), y.max(axis=0), outputs)
     scores = np.asarray(loss.baseline(y, weights), dtype=float).ravel()
     if len(scores) != outputs or not all(map(math.isfinite, scores)):
         raise ValueError(
@@ -189,14 +190,24 @@ def best_constant(loss: Loss, y: Array, weights: Array, outputs: int) -> Array:
     return scores
 
 
-def _root_of_gradient(loss: Loss, y: Array, weights: Array, outputs: int) -> Array:
-    """The scores at which the total gradient changes sign, found one output at a time."""
+def total_gradient(loss: Loss, y: Array, weights: Array, scores: Array) -> Array:
+    """Of each output, when every row has these scores."""
+    gradient = evaluate(loss, "gradient", y, np.tile(scores, (len(y), 1)))
+    return np.array([(weights * of_output).sum() for of_output in gradient.T])
+
+
+def root_of_gradient(
+    loss: Loss, slopes: Callable[[Array], Array], least: Array, greatest: Array, outputs: int
+) -> Array:
+    """The scores at which ``slopes`` changes sign, found one output at a time by bisection.
+
+    ``least`` and ``greatest`` are those of the targets.
+    """
     scores = np.zeros(outputs)
 
     def slope(output: int, score: float) -> float:
         scores[output] = score
-        gradient = evaluate(loss, "gradient", y, np.tile(scores, (len(y), 1)))
-        return float((weights * gradient[:, output]).sum())
+        return float(slopes(scores)[output])
 
     sweeps = _SOFTMAX_SWEEPS if loss.link == "softmax" else 1
     doublings = _DOUBLINGS if loss.link == "identity" else _DOUBLINGS_UNDER_LINK
@@ -204,7 +215,7 @@ def _root_of_gradient(loss: Loss, y: Array, weights: Array, outputs: int) -> Arr
         for output in range(outputs):
             own_slope = partial(slope, output)
             if loss.link == "identity" and loss.outputs is None:  # scores are on the targets' scale
-                low, high = _bracket(own_slope, y[:, output].min(), y[:, output].max(), doublings)
+                low, high = _bracket(own_slope, least[output], greatest[output], doublings)
             else:
                 low, high = _bracket(own_slope, -1.0, 1.0, doublings)
             scores[output] = _bisect(own_slope, low, high)

@@ -80,6 +80,8 @@ def fit(name, prepare=lambda frame: frame, **more):
     weights = "weight" if way in ("rounds", "start") else None
     data = make(prepare(table(target, seed=1)), "y", weights=weights)
     options = TREES | {"loss": loss, "rounds": 6, "seed": len(name)} | more
+    if loss.link == "log":
+        options |= {"l2": 20, "min_hessian": 0.001, "shrink": 0}
     boost = partial(pt.gradient_boost, data, **options)
     match way:
         case "validation":

@@ -118,6 +118,12 @@ class HistogramGrower:
     def has_open_nodes(self) -> bool:
         return self.tree.struct.n_open > 0
 
+    def set_penalties(self, l2: Array, min_hessian: float, prior_weight: float) -> None:
+        """Replace those of the ``TreeSpec``."""
+        self._search.arrays["rules"].arrays["l2"][:] = l2
+        self._search.struct.rules.min_hessian = min_hessian
+        self._search.struct.rules.prior_weight = prior_weight
+
     def start_tree(self, seed: int, largest: Array) -> None:
         """Open the root of a new tree, given the size of the largest derivatives."""
         self.tree.struct.seed = seed
@@ -195,6 +201,7 @@ def _rules(
     spec: TreeSpec, columns: Sequence[ColumnSpec], max_leaves: int, is_best_first: bool
 ) -> Shared[SplitRules]:
     worked_out = {
+        "l2": spec.l2.copy(),
         "is_best_first": is_best_first,
         "max_leaves": max_leaves,
         "draws_columns": spec.columns_per_split is not None,
