@@ -90,3 +90,37 @@ def test_refit_refuses_data_without_the_trees_columns():
     data = dataset(20)
     with pytest.raises(ValueError, match="no column 'x1'"):
         pt.refit(pt.grow(data), pt.regression({"x0": matrix(data)[:, 0]}, data.y))
+
+
+def arms(y):
+    treated, outcome = y[..., 0], y[..., 1]
+    return np.stack([treated, 1 - treated, treated * outcome, (1 - treated) * outcome], axis=-1)
+
+
+def effect(total):
+    return total[..., 3] / total[..., 1] - total[..., 4] / total[..., 2]
+
+
+def uplift(left, right):
+    share = left[..., 0] / (left + right)[..., 0]
+    both_arms = np.minimum(left, right)[..., 1:3].min(axis=-1) > 0
+    return np.where(both_arms, share * (1 - share) * (effect(left) - effect(right)) ** 2, -np.inf)
+
+
+@pytest.mark.parametrize("kernels", ["numpy", "numba"])
+@pytest.mark.parametrize("depth", [1, 3])
+def test_a_split_is_removed_if_the_criterion_has_no_value_for_a_side(kernels, depth, monkeypatch):
+    monkeypatch.setenv("PURETREE_KERNELS", kernels)
+    criterion = pt.Criterion(uplift, statistics=arms, value=effect)
+    rng = np.random.default_rng(0)
+    age, treated = rng.uniform(20, 80, 1000), rng.integers(2, size=1000)
+    bought = rng.random(1000) < 0.2 + 0.5 * treated * (age < 50)
+    trial = pt.regression({"age": age}, np.c_[treated, bought])
+    tree = pt.grow(trial, criterion=criterion, max_depth=depth, min_samples_leaf=100)
+    kept = (treated == 1) | (age > 60)
+    refitted = pt.refit(tree, pt.take(trial, kept), criterion=criterion)
+    assert tree.n_leaves > 1 and refitted.n_leaves == 1
+    difference = bought[treated == 1].mean() - bought[kept & (treated == 0)].mean()
+    assert refitted.root.value == pytest.approx(difference)
+    with pytest.raises(ValueError, match="value of criterion 'uplift'"):  # even the root has none
+        pt.refit(tree, pt.take(trial, treated == 1), criterion=criterion)

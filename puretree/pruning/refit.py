@@ -1,5 +1,7 @@
 """The same splits with fresh numbers."""
 
+from collections.abc import Callable
+
 import attrs
 import numpy as np
 
@@ -23,6 +25,8 @@ from puretree.splitting.region import for_whole_tree, region_of
 from puretree.values import Array
 
 _SECONDS_PER_NODE = 2e-4  # what measuring a node takes without the engine
+
+_Measures = tuple[Array, Array, Array]  # some regions' values, weights and gains
 
 
 def refit(
@@ -62,45 +66,68 @@ def _refitted_table(tree: Tree, data: Dataset, criterion: Criterion) -> NodeTabl
     right = right_children(tree.table.kind)
     branches = np.flatnonzero(tree.table.kind != LEAF)
     is_reached = starts < ends
-    row_ranges = np.column_stack([starts, starts[right], ends])[is_reached]
+    row_ranges = np.column_stack([starts, starts[right], ends])
     routed = rows_at(columns_at(data, [0]), order)  # no column is read again, so one is enough
-    value, weight, gain = _measured(routed, criterion, row_ranges)
+    measure = _measurer(routed, criterion, int(is_reached.sum()))
 
-    # Each node takes its value from itself or its nearest reached ancestor, by pointer jumping.
+    # One depth at a time, since below a forbidden split the criterion may have no value to give.
+    depths = []
+    nodes = np.array([0])
+    while len(nodes):
+        values, weights, gains = measure(row_ranges[nodes])
+        depths.append((nodes, values, weights, gains))
+        allowed = nodes[(tree.table.kind[nodes] != LEAF) & (gains > -np.inf)]
+        children = np.concatenate([allowed + 1, right[allowed]])
+        nodes = children[is_reached[children]]
+    measured, value, weight, gain = map(np.concatenate, zip(*depths, strict=True))
+    place = np.full(tree.n_nodes, -1)
+    place[measured] = np.arange(len(measured))
+    is_measured = place >= 0
+
+    # Each node takes its value from itself or its nearest measured ancestor, by pointer jumping.
     source = np.arange(tree.n_nodes)
     for children in (branches + 1, right[branches]):
-        source[children] = np.where(is_reached[children], children, branches)
-    while not is_reached[source].all():
+        source[children] = np.where(is_measured[children], children, branches)
+    while not is_measured[source].all():
         source = source[source]
-    among_reached = (is_reached.cumsum() - 1)[source]
 
     gain = np.where(gain == -np.inf, np.nan, gain)
     return attrs.evolve(
         tree.table,
-        value=value[among_reached],
+        value=value[place[source]],
         rows=ends - starts,
-        weight=np.where(is_reached, weight[among_reached], 0),
-        gain=np.where(is_reached, gain[among_reached], 0),
+        weight=np.where(is_measured, weight[place], 0),
+        gain=np.where(is_measured, gain[place], 0),
     )
 
 
-def _measured(data: Dataset, criterion: Criterion, row_ranges: Array) -> tuple[Array, Array, Array]:
-    """The value, weight and gain of each region, given as the rows' ``(start, middle, end)``."""
-    if is_compiled("growing", len(row_ranges) * _SECONDS_PER_NODE):
+def _measurer(data: Dataset, criterion: Criterion, nodes: int) -> Callable[[Array], _Measures]:
+    """A function that measures regions, each given as its rows' ``(start, middle, end)``."""
+    if is_compiled("growing", nodes * _SECONDS_PER_NODE):
         from puretree._engine.exact.grower import ExactGrower
         from puretree._engine.exact.workspace import plan_for
 
-        table = ExactGrower(plan_for(data, criterion, Options())).measure(row_ranges)
-        return table.value, table.weight, table.gain
+        grower = ExactGrower(plan_for(data, criterion, Options()))
+
+        def in_the_engine(row_ranges: Array) -> _Measures:
+            table = grower.measure(row_ranges)
+            return table.value, table.weight, table.gain
+
+        return in_the_engine
+
     scoring = for_whole_tree(data, criterion)
-    found = []
-    for start, middle, end in row_ranges.tolist():
-        region = region_of(rows_at(data, np.arange(start, end)), scoring)
-        own = region.leaf
-        gain = region.gain_of(np.arange(start, end) < middle)
-        found.append((np.atleast_1d(own.value), own.weight, gain))
-    values, weights, gains = map(np.array, zip(*found, strict=True))
-    return values, weights, gains
+
+    def by_the_definition(row_ranges: Array) -> _Measures:
+        found = []
+        for start, middle, end in row_ranges.tolist():
+            region = region_of(rows_at(data, np.arange(start, end)), scoring)
+            own = region.leaf
+            gain = region.gain_of(np.arange(start, end) < middle)
+            found.append((np.atleast_1d(own.value), own.weight, gain))
+        values, weights, gains = map(np.array, zip(*found, strict=True))
+        return values, weights, gains
+
+    return by_the_definition
 
 
 def _directions(
