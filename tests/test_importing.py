@@ -157,8 +157,35 @@ def test_a_frame_gives_back_spaces_and_ordered_categories(zero_as_missing):
     with pytest.raises(ValueError, match="Pass X="):
         from_lightgbm(theirs)
     model = from_lightgbm(theirs, table[:0])
-    assert model.features[0].name == "bill length" and model.features[-1].ordered
+    assert model.features[0].name == "bill length"
     assert_same(model, theirs, awkward(model, table))
+    assert_same(model, theirs, with_new_levels(table))
+    longer = pt.gradient_boost(pt.regression(table, MASS), start=model, rounds=2)
+    np.testing.assert_allclose(pt.predict(longer[:5], table), theirs.predict(table))
+
+
+def test_a_constraint_keeps_the_order_of_a_category():
+    table = X.assign(flipper=X.flipper.cat.as_ordered())
+    theirs = lightgbm.LGBMRegressor(**GBM, monotone_constraints=[0, 0, 0, 0, 1]).fit(table, MASS)
+    model = from_lightgbm(theirs, table[:0])
+    assert model.features[-1].ordered and model.monotone == (("flipper", 1),)
+    assert_same(model, theirs, table)
+
+
+def test_a_constraint_that_refitted_leaves_break_does_not_come_along():
+    theirs = lightgbm.LGBMRegressor(**GBM, monotone_constraints=[1, 0]).fit(NUMBERS, MASS).booster_
+    assert from_lightgbm(theirs).monotone == (("bill", 1),)
+    refitted = theirs.refit(NUMBERS, -MASS, decay_rate=0)
+    assert np.diff(refitted.predict(pd.DataFrame({"bill": range(30, 60), "depth": 0}))).min() < 0
+    assert from_lightgbm(refitted).monotone == ()
+
+
+def test_levels_that_could_belong_to_either_of_two_columns_need_the_frame():
+    table = pd.DataFrame({"outside": pd.Categorical(10 * KIND), "inside": TABLE.year - 2007})
+    theirs = lightgbm.LGBMRegressor(**GBM).fit(table, MASS, categorical_feature=["inside"])
+    with pytest.raises(ValueError, match="Pass X="):
+        from_lightgbm(theirs)
+    assert_same(from_lightgbm(theirs, table[:0]), theirs, table)
 
 
 @pytest.mark.filterwarnings("ignore:.*deprecated")

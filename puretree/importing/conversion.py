@@ -1,5 +1,6 @@
 """What the importers share: other libraries' columns, tests and sums, in our records."""
 
+import itertools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,8 +13,8 @@ from puretree.records.nodes import Branch, IsMissing, Leaf, Node, Split, Subset,
 from puretree.records.schema import Feature, as_label, in_order
 from puretree.records.table import LEAF
 from puretree.records.text import unpadded
-from puretree.records.tree import Tree, fold
-from puretree.values import Array
+from puretree.records.tree import Tree, as_directions, fold, keeps_to
+from puretree.values import Array, changed
 
 _MAX_COPIED_NODES = 20_000
 
@@ -27,6 +28,7 @@ class ImportedColumn(NamedTuple):
 
     feature: Feature
     levels: Mapping[int, Any]  # by the codes that the other library's splits use
+    holds_codes: bool = False  # its cells are the codes themselves, as in an array
 
 
 def column(
@@ -40,6 +42,11 @@ def column(
         raise refusal(f"None as a level of column {name!r}", "Refit it with NaN for gaps.")
     listed = labels.values() if ordered else in_order(labels.values())
     return ImportedColumn(Feature(unpadded(name), "category", listed, ordered), labels)
+
+
+def column_of_codes(name: str, codes: Iterable[int]) -> ImportedColumn:
+    """A category whose levels are their own codes."""
+    return column(name, {code: code for code in codes})._replace(holds_codes=True)
 
 
 def past_float32(threshold: Array) -> Array:
@@ -72,11 +79,19 @@ class PendingBranch(NamedTuple):
 
     def among(self, codes: Collection[int], unseen_left: bool) -> Branch:
         """The levels with these codes go left. If unseen ones do too, the children swap sides."""
-        feature, levels = self.column
+        feature, levels, _ = self.column
         named = [level for code, level in levels.items() if (code in codes) != unseen_left]
         children = (self.right, self.left) if unseen_left else (self.left, self.right)
         split = Subset(feature.name, named, self.missing_left != unseen_left)
         return self._branch(split, *children)
+
+    def below_code(self, threshold: float, missing_code: float) -> Branch:
+        """A category whose codes were compared as numbers. An unseen level goes as a gap does."""
+        feature, levels, holds_codes = self.column
+        if holds_codes:
+            raise refusal(f"splits on {feature.name!r} both as numbers and as categories")
+        codes = {c for c in levels if (self.missing_left if c == missing_code else c < threshold)}
+        return self.among(codes, unseen_left=self.missing_left and not feature.ordered)
 
     def below(self, threshold: float, gap: tuple[float, float] | None = None) -> Branch:
         """``x < threshold`` goes left, but ``gap[0] <= x < gap[1]`` counts as missing."""
@@ -124,8 +139,13 @@ def boosted(
     objective: tuple[Link, str],
     directions: Iterable[int] = (),
     rate: float = 1.0,
+    can_check_directions: bool = True,
 ) -> Ensemble:
-    """The sum of ``rounds``, each of which has the root of one tree, or of one for each output."""
+    """The sum of ``rounds``, each of which has the root of one tree, or of one for each output.
+
+    A source names the constraints of its last fit, which earlier rounds or refitted leaves may
+    break. So only those that every tree keeps come along, where ``keeps_to`` can tell.
+    """
     features = tuple(each.feature for each in columns)
     classes = classes_of(source)
     link, loss = objective
@@ -134,20 +154,29 @@ def boosted(
         raise refusal(f"the loss {loss!r} in a {type(source).__name__}", "Pass its booster.")
     if has_classes and classes is None:
         classes = tuple(range(max(len(baseline), 2)))
-    monotone = {feature.name: sign for feature, sign in zip(features, directions, strict=False)}
 
     def tree(root: Node, outputs: int) -> Tree:
         table = tabulate(root, features, outputs, proportions=False)
         used = {features[j].name for j in table.feature[table.kind != LEAF].tolist()}
-        return Tree(only_used(features, used), None, "newton", table, True, monotone=monotone)
+        return Tree(only_used(features, used), None, "newton", table, True)
 
-    def member(roots: Sequence[Node]) -> Tree | Ensemble:
-        if len(roots) == 1:
-            return tree(roots[0], len(baseline))
-        trees = [tree(root, 1) for root in roots]
+    by_round = [[tree(root, len(baseline) // len(roots)) for root in roots] for roots in rounds]
+    monotone = {
+        feature.name: sign
+        for feature, sign in zip(features, directions, strict=False)
+        if sign and (feature.ordered or feature.kind != "category")
+    }
+    if can_check_directions:
+        for own in itertools.chain.from_iterable(by_round):
+            monotone = dict(pair for pair in monotone.items() if keeps_to(own, (pair,)))
+
+    def member(trees: list[Tree]) -> Tree | Ensemble:
+        trees = [changed(own, monotone=as_directions(monotone)) for own in trees]
+        if len(trees) == 1:
+            return trees[0]
         return Ensemble(gathered(trees), None, trees, [1.0] * len(trees), "join")
 
-    members = [member(roots) for roots in rounds]
+    members = [member(trees) for trees in by_round]
     columns_held = gathered(members, only_used(features, ()))
     weights = [rate] * len(members)
     return Ensemble(

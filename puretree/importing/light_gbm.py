@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import zip_longest
+from numbers import Number
 from typing import Any
 
 import attrs
@@ -15,12 +16,15 @@ from puretree.importing.conversion import (
     boosted,
     codes_in,
     column,
+    column_of_codes,
     refusal,
 )
 from puretree.records.ensemble import Ensemble, Link
 from puretree.records.nodes import Leaf, Node
+from puretree.values import Array
 
 _Fields = Mapping[str, str]
+_TEST = ("split_feature", "threshold", "decision_type")  # the fields of a split
 _ZERO = float(np.float32(1e-35))  # LightGBM reads anything as small as this as zero
 _ZEROS = (-_ZERO, math.nextafter(_ZERO, math.inf))
 
@@ -52,7 +56,7 @@ def from_lightgbm(model: Any, X: Any = None) -> Ensemble:
     """A fitted LightGBM estimator or booster, up to its best iteration, with the same predictions.
 
     ``X`` is a pandas frame with the training columns; it needs no rows. It gives back what LightGBM
-    forgets: the spaces in names, and which columns were ordered categories.
+    forgets: the spaces in names, and which columns were pandas categories.
     """
     if not hasattr(type(model), "booster_") and not hasattr(model, "model_to_string"):
         raise TypeError(f"model is a {type(model).__name__}. Pass a LightGBM estimator or Booster.")
@@ -69,8 +73,8 @@ def from_lightgbm(model: Any, X: Any = None) -> Ensemble:
 
     with_missing = {j for tree in trees for j in _columns_with_missing(tree)}
     columns = [
-        ImportedColumn(attrs.evolve(feature, has_missing=j in with_missing), levels)
-        for j, (feature, levels) in enumerate(_columns(head, options, booster, X))
+        own._replace(feature=attrs.evolve(own.feature, has_missing=j in with_missing))
+        for j, own in enumerate(_columns(head, trees, options, booster, X))
     ]
     roots = [_root(tree, columns) for tree in trees]
     outputs = int(head["num_tree_per_iteration"])
@@ -79,13 +83,21 @@ def from_lightgbm(model: Any, X: Any = None) -> Ensemble:
     rate = float(details[0].removeprefix("sigmoid:")) if objective == "binary" else 1.0
     if "average_output" in head:
         rate /= len(rounds)
-    directions = map(int, head.get("monotone_constraints", "").split())
-    return boosted(model, columns, rounds, [0.0] * outputs, (link, loss), directions, rate)
+    # The other methods let the two sides of a split overlap, where other columns keep them apart.
+    is_basic = options.get("monotone_constraints_method", "basic") == "basic"
+    baseline = [0.0] * outputs
+    return boosted(
+        model, columns, rounds, baseline, (link, loss), _directions(head), rate, is_basic
+    )
 
 
 def _fields(section: str) -> _Fields:
     """The lines ``name=value`` of the header or of one tree."""
     return dict(re.findall(r"(?m)^(\w+)=?(.*)", section))
+
+
+def _directions(head: _Fields) -> list[int]:
+    return [int(sign) for sign in head.get("monotone_constraints", "").split()]
 
 
 def _missing_type(decision: float) -> int:
@@ -103,36 +115,99 @@ def _numbers(tree: _Fields, *names: str) -> list[tuple[float, ...]]:
     return list(zip_longest(*fields, fillvalue=0.0))
 
 
-def _columns(head: _Fields, options: _Fields, booster: Any, X: Any) -> Iterator[ImportedColumn]:
+def _bitsets(tree: _Fields) -> list[Array]:
+    """The codes that go left at each categorical split, whose threshold is its place here."""
+    words = np.array(tree.get("cat_threshold", "").split(), np.uint32)
+    return np.split(words, [int(end) for end in tree.get("cat_boundaries", "").split()[1:]])
+
+
+def _category_codes(
+    trees: Sequence[_Fields], seen: list[str], declared: str
+) -> dict[int, set[int]]:
+    """The codes of each column that LightGBM took as a category.
+
+    The splits decide. The header tells only of the last table, and after ``init_model`` or
+    ``refit`` that is not the one that every tree was grown on.
+    """
+    codes: dict[int, set[int]] = {}
+    by_thresholds = set()
+    for tree in trees:
+        bitsets = _bitsets(tree)
+        for j, threshold, decision in _numbers(tree, *_TEST):
+            if int(decision) & _CATEGORICAL_FLAG:
+                codes.setdefault(int(j), set()).update(codes_in(bitsets[int(threshold)]))
+            else:
+                by_thresholds.add(int(j))
+    for j, own in enumerate(seen):
+        is_declared = own[0] not in "[n" or str(j) in declared.split(",")
+        if j in codes or (is_declared and j not in by_thresholds):
+            codes.setdefault(j, set()).update(int(c) for c in own.split(":") if c.isdigit())
+    return codes
+
+
+def _could_be_codes(seen: str, levels: Sequence[Any]) -> bool:
+    """Whether what LightGBM saw in a column could be positions among these levels."""
+    if seen == "none":
+        return True
+    numbers = [float(number) for number in seen.strip("[]").split(":")]
+    least = 0 if seen[0] == "[" else -1  # in a list of codes, -1 stands for missing
+    return all(x.is_integer() and least <= x < len(levels) for x in numbers)
+
+
+def _is_evident(categories: Collection[int], levels: list[list[Any]], seen: list[str]) -> bool:
+    """Whether the lists of levels can be taken to belong to these columns, in order.
+
+    If a list of text belongs to a column that we take for numbers, prediction refuses that text.
+    Nothing would show it of a list of numbers, so there must be no other way to place those.
+    """
+    if len(categories) != len(levels):
+        return False
+    if not all(map(_could_be_codes, [seen[j] for j in categories], levels)):
+        return False
+    is_numeric = [any(isinstance(x, Number | np.bool_) for x in each) for each in levels]
+    ways = [1] + [0] * len(levels)  # to place the first i lists among the columns so far
+    for j, own in enumerate(seen):
+        for i in reversed(range(len(levels))):
+            if ways[i] and (is_numeric[i] or j in categories) and _could_be_codes(own, levels[i]):
+                ways[i + 1] += ways[i]
+    return ways[-1] == 1
+
+
+def _columns(
+    head: _Fields, trees: Sequence[_Fields], options: _Fields, booster: Any, X: Any
+) -> Iterator[ImportedColumn]:
     """The model's columns, with their levels.
 
     A booster lists the levels of each pandas categorical, but doesn't say which columns those were.
     """
     levels = booster.pandas_categorical or []
     names = head["feature_names"].split(" ")
-    seen = head["feature_infos"].split()
-    declared = options.get("categorical_feature", "").split(",")
-    # What it saw in a column is "[least:most]", or "none", or a list of codes.
-    by_subsets = [j for j, own in enumerate(seen) if own[0] not in "[n" or str(j) in declared]
-    coded = by_subsets if levels else []
-    if X is not None:
+    seen = head["feature_infos"].split()  # "[least:most]", or "none", or a list of codes
+    codes = _category_codes(trees, seen, options.get("categorical_feature", ""))
+    if X is None:
+        from_pandas = sorted(codes) if levels else []
+        is_known = not levels or _is_evident(from_pandas, levels, seen)
+    else:
         given = {str(name).replace(" ", "_"): str(name) for name in X.columns}
-        coded_names = [str(name) for name in X.select_dtypes("category")]
+        category_names = [str(name) for name in X.select_dtypes("category")]
         names = [given.get(name, name) for name in names]
-        coded = [j for j, name in enumerate(names) if name in coded_names]
-    elif names == [f"Column_{j}" for j in range(len(names))]:
-        names = [name.replace("Column_", "x") for name in names]
-    if len(coded) != len(levels):
+        from_pandas = [j for j, name in enumerate(names) if name in category_names]
+        is_known = len(from_pandas) == len(levels)
+    if not is_known:
         raise ValueError(
-            f"The model has levels for {len(levels)} columns, and {len(coded)} are known to be "
-            "categories. Pass X=, a pandas frame with the training columns and their dtypes."
+            f"The model has levels for {len(levels)} pandas categories, and doesn't say which "
+            "columns those were. Pass X=, a pandas frame with the training columns and dtypes."
         )
+    if names == [f"Column_{j}" for j in range(len(names))]:
+        names = [name.replace("Column_", "x") for name in names]
 
+    # An order leaves no place for an unseen level, so it is kept only where a constraint needs it.
+    constrained = {j for j, sign in enumerate(_directions(head)) if sign and j not in codes}
     for j, name in enumerate(names):
-        if j in coded:
-            yield column(name, dict(enumerate(levels[coded.index(j)])), j not in by_subsets)
-        elif j in by_subsets:
-            yield column(name, {int(c): int(c) for c in seen[j].split(":") if c.isdigit()})
+        if j in from_pandas:
+            yield column(name, dict(enumerate(levels[from_pandas.index(j)])), j in constrained)
+        elif j in codes:
+            yield column_of_codes(name, codes[j])
         else:
             yield column(name)
 
@@ -145,10 +220,8 @@ def _root(tree: _Fields, columns: list[ImportedColumn]) -> Node:
     for i, (value, rows) in enumerate(_numbers(tree, "leaf_value", "leaf_count")):
         nodes[-1 - i] = Leaf(value, int(rows), rows)
 
-    words = np.array(tree.get("cat_threshold", "").split(), np.uint32)
-    bitsets = np.split(words, [int(end) for end in tree.get("cat_boundaries", "").split()[1:]])
-    test = "split_feature", "threshold", "decision_type"
-    branches = _numbers(tree, *test, "left_child", "right_child", "split_gain")
+    bitsets = _bitsets(tree)
+    branches = _numbers(tree, *_TEST, "left_child", "right_child", "split_gain")
     for i, (j, threshold, decision, left, right, gain) in reversed(list(enumerate(branches))):
         missing = _missing_type(decision)
         is_subset = bool(int(decision) & _CATEGORICAL_FLAG)
@@ -162,10 +235,9 @@ def _root(tree: _Fields, columns: list[ImportedColumn]) -> Node:
         branch = PendingBranch(columns[int(j)], nodes[left], nodes[right], missing_left, gain)
         if is_subset:
             nodes[i] = branch.among(codes_in(bitsets[int(threshold)]), unseen_left=False)
-        elif branch.column.levels:  # it compared their codes as numbers
-            zero_left = missing_left if missing == _ZERO_IS_MISSING else threshold >= 0
-            codes = [c for c in branch.column.levels if (zero_left if c == 0 else c <= threshold)]
-            nodes[i] = branch.among(codes, unseen_left=False)
+        elif branch.column.feature.kind == "category":
+            missing_code = 0 if missing == _ZERO_IS_MISSING else math.nan
+            nodes[i] = branch.below_code(math.nextafter(threshold, math.inf), missing_code)
         else:
             strict = threshold if threshold == -_ZERO else math.nextafter(threshold, math.inf)
             nodes[i] = branch.below(strict, _ZEROS if missing == _ZERO_IS_MISSING else None)

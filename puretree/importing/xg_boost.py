@@ -13,6 +13,7 @@ from puretree.importing.conversion import (
     PendingBranch,
     boosted,
     column,
+    column_of_codes,
     past_float32,
     refusal,
 )
@@ -62,11 +63,11 @@ def from_xgboost(model: Any, X: Any = None) -> Ensemble:
     if int(shape["num_target"]) > 1 and (link == "logit" or "quantile" in loss):
         raise refusal(f"several outputs under {objective!r}", "Fit a model for each.")
 
-    columns = list(_columns(learner, forest, X, saved["version"]))
+    missing = np.float32(getattr(model, "missing", np.nan))  # the number that stands for missing
+    columns = list(_columns(learner, forest, X, saved["version"], float(missing)))
     rates = outer.get("weight_drop", forest.get("weight_drop")) or [1.0] * len(forest["trees"])
     best = None if model is booster else learner["attributes"].get("best_iteration")
     kept = None if best is None else forest["iteration_indptr"][int(best) + 1]
-    missing = np.float32(getattr(model, "missing", np.nan))  # the number that stands for missing
     by_output: dict[int, list[Node]] = {}
     for tree, rate, output in zip(forest["trees"][:kept], rates, forest["tree_info"], strict=False):
         by_output.setdefault(output, []).append(_root(tree, columns, rate, missing))
@@ -90,24 +91,32 @@ def _float32(numbers: Any) -> Array:
     return np.array(numbers, np.float32).astype(float)
 
 
-def _columns(learner: Any, forest: Any, X: Any, version: list[int]) -> Iterator[ImportedColumn]:
+def _columns(
+    learner: Any, forest: Any, X: Any, version: list[int], missing: float
+) -> Iterator[ImportedColumn]:
+    """The model's columns. Whatever ``feature_types`` says, a pandas category is read as codes."""
     count = int(learner["learner_model_param"]["num_feature"])
-    kinds = learner["feature_types"]
+    kinds = learner["feature_types"] or ["q"] * count
     stored = forest.get("cats", {}).get("enc")
+    categories = {} if X is None else X.select_dtypes("category").rename(columns=str)
+    codes = _codes_named(forest)
     for j, name in enumerate(learner["feature_names"] or default_names(count)):
-        if not kinds or kinds[j] != "c":
-            yield column(name)
-        elif stored and (levels := _stored_levels(stored[j], version)) is not None:
+        levels = _stored_levels(stored[j], version) if stored else None
+        if levels is None and name in categories:
+            levels = list(categories[name].cat.categories)
+        is_category = kinds[j] == "c" or j in codes
+        if levels:
             yield column(name, dict(enumerate(levels)))
-        elif X is None and learner["feature_names"]:
+        elif levels is None and X is None and learner["feature_names"] and (is_category or stored):
             raise ValueError(
                 f"The model doesn't list the levels of column {name!r}. "
                 "Pass X=, a pandas frame with the training columns and their dtypes."
             )
-        elif X is not None and X[name].dtype == "category":
-            yield column(name, dict(enumerate(X[name].cat.categories)))
-        else:  # the levels are their own codes
-            yield column(name, {code: code for code in _codes_named(forest, j)})
+        elif is_category:
+            missing_codes = [int(missing)] if missing.is_integer() else []
+            yield column_of_codes(name, [*codes.get(j, ()), *missing_codes])
+        else:
+            yield column(name)
 
 
 def _stored_levels(stored: Any, version: list[int]) -> list[Any] | None:
@@ -124,12 +133,13 @@ def _stored_levels(stored: Any, version: list[int]) -> list[Any] | None:
     return [text[start:end].decode() for start, end in pairwise(stored["offsets"])]
 
 
-def _codes_named(forest: Any, j: int) -> Iterator[int]:
-    """The codes that any split on column ``j`` lists."""
+def _codes_named(forest: Any) -> dict[int, set[int]]:
+    """For each column that has categorical splits, the codes that they list."""
+    named: dict[int, set[int]] = {}
     for tree in forest["trees"]:
         for node, codes in _subsets(tree).items():
-            if tree["split_indices"][node] == j:
-                yield from codes
+            named.setdefault(tree["split_indices"][node], set()).update(codes)
+    return named
 
 
 def _subsets(tree: Any) -> dict[int, set[int]]:
@@ -165,9 +175,11 @@ def _root(tree: Any, columns: list[ImportedColumn], rate: float, missing: np.flo
         )
         if i in subsets:
             goes_left = {code: code not in subsets[i] for code in own.levels}
-            goes_left |= {code: missing_left for code in own.levels if code == missing}
+            goes_left |= {code: missing_left for code in own.levels if np.float32(code) == missing}
             codes = {code for code, is_left in goes_left.items() if is_left}
             nodes[i] = branch.among(codes, unseen_left=True)
+        elif own.feature.kind == "category":
+            nodes[i] = branch.below_code(thresholds[i], float(missing))
         else:
             nodes[i] = branch.below(thresholds[i], gap)
     return nodes[0]
