@@ -184,13 +184,13 @@ DATE_COLUMNS = st.builds(
 
 @settings(max_examples=2 * settings().max_examples)
 @given(NUMBER_COLUMNS | DATE_COLUMNS, st.lists(st.sampled_from(["?", "", "tbd"]), max_size=1))
-def test_numbers_and_dates_read_from_text_never_become_categories(cells, stray):
-    text = pd.DataFrame({"a": cells + stray, "y": 0}).to_csv(index=False)
+def test_numbers_and_dates_that_do_not_recur_never_become_categories(cells, stray):
+    text = pd.DataFrame({"a": cells + stray, "y": 0}).drop_duplicates().to_csv(index=False)
     frame = pd.read_csv(io.StringIO(text))
     if frame["a"].dtype.kind in "if":
         assert pt.classification(frame, "y").features[0].kind == "number"
     else:
-        with pytest.raises(ValueError, match=r"'a' holds (numbers|dates).*categorical="):
+        with pytest.raises(ValueError, match=r"'a' holds (numbers|dates|times).*categorical="):
             pt.classification(frame, "y")
 
 

@@ -13,6 +13,10 @@ Progress: TypeAlias = Callable[[Any], Iterable[Any]] | None
 
 FLOAT_BITS = 1023  # a longer integer may overflow float64
 
+# Names as alike as this differ by a slip. Less alike ones, such as subsample_freq and subsample,
+# are different options.
+_MISSPELT = 0.85
+
 # What scikit-learn, LightGBM and XGBoost call our options, where the names are not alike.
 _ALSO_CALLED = {
     "size": ("n_estimators", "rounds"),
@@ -24,12 +28,14 @@ _ALSO_CALLED = {
     "sampler": ("bootstrap", "max_samples"),
     "subsample": ("max_samples", "bagging_fraction"),
     "loss": ("objective",),
-    "learning_rate": ("eta",),
-    "max_leaf_nodes": ("num_leaves",),
+    "learning_rate": ("eta", "shrinkage", "shrinkage_rate", "step_size"),
+    "max_depth": ("depth",),
+    "max_leaf_nodes": ("num_leaves", "max_leaves"),
+    "min_hessian": ("min_child_weight", "min_sum_hessian_in_leaf"),
     "min_samples_leaf": ("min_child_samples", "min_data_in_leaf"),
     "min_impurity_decrease": ("min_split_gain",),
     "max_features": ("colsample_bytree", "feature_fraction"),
-    "l2": ("reg_lambda", "l2_regularization"),
+    "l2": ("reg_lambda", "lambda_l2", "l2_regularization"),
     "monotone": ("monotonic_cst", "monotone_constraints"),
     "validation": ("early_stopping", "eval_set"),
     "patience": ("early_stopping_rounds", "n_iter_no_change"),
@@ -85,7 +91,7 @@ def known_options(function: str, given: Iterable[str], known: Collection[str]) -
             continue
         nearest = [own for own, names in _ALSO_CALLED.items() if name in names and own in known]
         if not nearest:
-            nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+            nearest = difflib.get_close_matches(name, known, n=1, cutoff=_MISSPELT)
         of_data = [own for own, names in _DATA_OPTIONS.items() if name in names]
         if nearest:
             advice = f"The nearest is {nearest[0]}=."

@@ -31,7 +31,7 @@ from puretree.data.tables import (
 )
 from puretree.data.text import refuse_twins, without_padding
 from puretree.records.schema import MAX_CLASSES, Label, as_label, in_order, kind_of
-from puretree.records.text import unpadded
+from puretree.records.text import is_decimal, unpadded
 from puretree.values import Array
 
 # Past these, a squared error or a weighted sum would overflow float64.
@@ -279,8 +279,10 @@ def _numbers(columns: dict[str, Cells], least: float, most: float) -> Array:
 def _refuse_non_numbers(cells: Cells, title: str) -> None:
     if kinds(cells) - {"number"}:
         labels = as_labels(cells, title)
+        # One cell such as "?" makes text of a file's whole column, so that cell is the one to show.
         is_wrong = np.array([x is not None and kind_of(x) != "number" for x in labels.levels])
-        row = int(is_wrong[labels.index].argmax())
+        is_cause = is_wrong & [not isinstance(x, str) or not is_decimal(x) for x in labels.levels]
+        row = int((is_cause if is_cause.any() else is_wrong)[labels.index].argmax())
         other = ", or use pt.classification for labels" if title.startswith("y") else ""
         raise ValueError(
             f"{title} is {labels.levels[labels.index[row]]!r} in row {row}, which is not a number. "
@@ -315,6 +317,6 @@ def repeated_rows(counts: Argument, columns: int) -> Array:
     if numbers.sum() > most:
         raise ValueError(
             f"counts adds up to {numbers.sum():,.0f} rows, more than the limit of {most:,} for "
-            f"{columns} columns. Divide and round the counts, or pass them as weights=."
+            f"{columns} columns. Pass them as weights= instead."
         )
     return np.arange(len(numbers)).repeat(numbers.astype(np.intp))

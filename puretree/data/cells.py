@@ -246,7 +246,11 @@ def _floats(numbers: Any, name: str) -> Array:
         with np.errstate(over="raise"):
             return np.array(numbers, dtype=float)
     except (OverflowError, FloatingPointError):
-        raise ValueError(f"{name} holds a number too large for float64. Rescale it.") from None
+        raise too_large(name) from None
+
+
+def too_large(name: str) -> ValueError:
+    return ValueError(f"{name} holds a number too large for float64. Clip it to 1e308 in size.")
 
 
 def count_merged(cells: Cells, numbers: Array) -> int:

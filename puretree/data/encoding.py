@@ -89,7 +89,7 @@ def _as_level(label: Any) -> Label | None:
 def _category(name: str, labels: Labels, declared: bool) -> Encoded:
     title = f"Column {name!r}"
     _refuse_merged(labels.merged, title)
-    seen = labels.levels if declared else without_padding(labels.levels, title)
+    seen = labels.levels if declared else without_padding(labels.levels, title, can_declare=True)
     if float in map(type, seen):
         seen = list(map(_as_level, seen))
     levels = in_order([label for label in seen if label is not None])
@@ -127,6 +127,7 @@ def _refuse_merged(lost: int, title: str) -> None:
     if lost:
         raise ValueError(
             f"{title} has {lost} values that float64 can't tell from their neighbours: integers "
-            "past 2**53, or times less than a microsecond apart. Subtract the smallest value, or "
-            "round the column. If the integers are identifiers, name it in categorical=."
+            "past 2**53, or times less than a microsecond apart. Round the column, or subtract "
+            "one constant from it here and in all rows to predict. If the integers are "
+            "identifiers, name it in categorical=."
         )

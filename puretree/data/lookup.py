@@ -7,9 +7,10 @@ import datetime as dt
 import math
 from collections.abc import Mapping
 
+from puretree.data.cells import too_large
 from puretree.data.text import from_iso, refuse_hidden_value
 from puretree.records.schema import KINDS, Feature, Kind, Label, kind_of, to_number
-from puretree.records.text import spelling, unpadded
+from puretree.records.text import contrasted, spelling, unpadded
 
 _ISO_EXAMPLES: Mapping[Kind, str] = {
     "datetime": "2024-01-31T09:30",
@@ -31,9 +32,7 @@ def place_of(label: Label | None, feature: Feature) -> float:
     try:
         return float(to_number(label))
     except OverflowError:
-        raise ValueError(
-            f"Column {feature.name!r} holds a number too large for float64. Rescale it."
-        ) from None
+        raise too_large(f"Column {feature.name!r}") from None
 
 
 def place_among_some(label: Label | None, feature: Feature) -> float:
@@ -93,6 +92,11 @@ def _position(label: Label, feature: Feature) -> int:
             f"{feature.levels!r:.200}. Declare it among the levels for training, or pass it as "
             "a missing value."
         )
+    if isinstance(label, float) and label % 1 > 0 and all(type(x) is int for x in feature.levels):
+        raise ValueError(  # LightGBM and XGBoost would read it as the code below
+            f"Column {feature.name!r} holds {label!r}, but its levels are whole numbers such as "
+            f"{feature.levels[0]}. Write the level that is meant, or pass a missing value."
+        )
     return len(feature.levels)
 
 
@@ -119,9 +123,10 @@ def _misspelling_message(label: Label, level: Label, feature: Feature) -> str:
         remedy = f"Read the column as text, as pandas does with dtype={{{feature.name!r}: str}}"
     else:
         remedy = f"Convert the column to {KINDS[kind_of(level)]}, and what won't convert to missing"
+    found, known = contrasted(label, level)
     return (
-        f"Column {feature.name!r} holds {label!r:.80} where the model knows levels such as "
-        f"{level!r:.80}: they differ in type, case or padding. {remedy}."
+        f"Column {feature.name!r} holds {found} where the model knows levels such as "
+        f"{known}: they differ in type, case or padding. {remedy}."
     )
 
 

@@ -4,10 +4,12 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
+import attrs
 import numpy as np
 
 from puretree.data.cells import Cells, Measurements, as_labels, as_numbers, read_cells
-from puretree.data.dataset import Dataset, cells_of
+from puretree.data.dataset import Dataset, cells_of, with_gaps
+from puretree.data.encoding import Encoded
 from puretree.data.lookup import place_among_some, place_of
 from puretree.data.tables import (
     Table,
@@ -65,6 +67,24 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
 
     for_each_column(position, fill)
     return np.ascontiguousarray(columns.T)
+
+
+def encoded_like(X: Any, features: tuple[Feature, ...]) -> list[Encoded]:
+    """A table's columns, read as a model of these features reads them.
+
+    Such a model can't tell a column's unseen levels apart, so they become one.
+    """
+    encoded = []
+    for feature, places in zip(features, to_matrix(X, features).T, strict=True):
+        own = with_gaps(feature, bool(np.isnan(places).any()))
+        if own.kind != "category":
+            encoded.append(Encoded(own, np.ascontiguousarray(places)))
+            continue
+        if (places == len(own.levels)).any():
+            unseen = max(map(str, own.levels), default="") + "?"  # which sorts after every level
+            own = attrs.evolve(own, levels=(*own.levels, unseen))
+        encoded.append(Encoded(own, np.nan_to_num(places + 1).astype(np.int32)))
+    return encoded
 
 
 def _recoded(data: Dataset, j: int, feature: Feature) -> Array:

@@ -32,7 +32,13 @@ class Table:
 def read_table(X: Any, name: str = "X") -> Table:
     """Take apart an array, a data frame, a dict of columns, or a list of rows or of dicts."""
     if hasattr(type(X), "toarray"):
-        raise TypeError(f"{name} is a sparse matrix. Densify it first: {name}.toarray().")
+        raise TypeError(
+            f"{name} is a sparse matrix. Densify it first. If its absent cells are zeros, as "
+            f"scikit-learn and LightGBM read them, pass {name}.toarray(). XGBoost reads them as "
+            "missing, so for a model that it fitted on a sparse matrix use: "
+            f"cells = {name}.tocoo(); dense = np.full(cells.shape, np.nan); "
+            "dense[cells.row, cells.col] = cells.data"
+        )
     # narwhals takes 150 microseconds to hand over each pandas column, six times what pandas
     # itself does and more than the rest of encoding it, so pandas is asked directly.
     if pandas_index(X) is not None and X.ndim == 2:

@@ -1,4 +1,4 @@
-"""What a column of text holds: categories, ISO 8601 dates, or something read by mistake."""
+"""What a column of text holds: categories, ISO 8601 dates or times, or a misreading."""
 
 import contextlib
 import datetime as dt
@@ -10,20 +10,33 @@ from typing import Any
 import numpy as np
 
 from puretree.records.schema import Label, as_label
-from puretree.records.text import folded, is_padded, unpadded
+from puretree.records.text import contrasted, folded, is_decimal, is_padded, unpadded
 from puretree.values import Array
 
 _KEEP = "or name it in categorical= to keep its values as they are"
+# How to convert text so that later rows are read in the same way. Left to guess, pd.to_datetime
+# takes the order of day and month from the first row, and puts a bare time on today's date.
+_HOW = {
+    "numbers": "",
+    "dates": " (by pd.to_datetime with its format=, or in ISO 8601 as 2024-01-31)",
+    "times": (
+        ' (a time of day by pd.to_datetime(column, format="mixed").dt.time, or in ISO 8601 as '
+        '09:30; a duration by pd.to_timedelta, from text such as "26:05:00")'
+    ),
+}
 _PLACEHOLDERS = frozenset(
     ("", "?", "-", "--", "\u2013", "\u2014", ".", "na", "n/a", "nan", "null", "none", "missing")
 )
 _LONGEST = 64  # characters in a number or a date
+_FEW_LEVELS = 20  # no more than this lose nothing as a category, if they recur
+_LONE_SHARE = 0.05  # levels recur if no more of the rows than this have one to themselves
 _FEW_GRADES = 12  # levels such as "2g", "3g" and "4g" are names while there are no more than this
 _MANY_QUANTITIES = 100  # this many numbers with one word after them make that word a unit
 
 # What pandas reads from a file as missing or as a boolean, unless it is padded.
 _READ_AS_VALUES = re.compile(r"|#?N/?A|n/a|<NA>|NULL|null|None|-?(NaN|nan)|(?i:true|false)")
 _ISO_DATE = re.compile(r"\d{4}-(\d\d-\d\d|W\d\d-\d)([T ]\d.*)?|\d{8}T\d.*")
+_ISO_TIME = re.compile(r"([01]\d|2[0-3]):\d\d(:\d\d(\.\d+)?)?")
 _PAST_MICROSECONDS = re.compile(r"[.,]\d{6}(\d*[1-9])")
 
 # The patterns below are matched against text in lower case.
@@ -67,31 +80,32 @@ _DATE = re.compile(
     | \d{{4}} [-/ ] {_MONTH} ([-/ ]\d\d?)?                                  # 2024 jan 31
     | {_DAY} [ ] (de[ ]|of[ ])? [^\W\d]{{3,10}} \.?,?[ ] (de[ ])? \d{{4}}   # 5. märz 2024
     | \d{{4}}年 \d\d?月 (\d\d?日)?
-    | (-?\d+[ ]days?,?[ ]\+?)? \d\d?:\d\d ([ap]m)?                          # 1 day 02:00, 9:30pm
     )
     ([,t\s:].*)?                                                            # a time or a year
     """,
     re.VERBOSE,
 )
+_TIME = re.compile(r"(-?\d+ days?,? \+?)?\d\d?:\d\d([ap]m)?([,t\s:].*)?")  # 1 day 02:00, 9:30pm
 _VERSION = re.compile(r"(0|[1-9]\d*)(\.(0|[1-9]\d?)){2}")  # 1.2.10 looks like a date too
 
 
-def without_padding(labels: list[Any], title: str) -> list[Any]:
+def without_padding(labels: list[Any], title: str, can_declare: bool = False) -> list[Any]:
     """The labels with their text stripped, as if the file had had no spaces round its fields."""
     stripped = list(map(unpadded, labels))
     if stripped != labels:
         for label in labels:
-            refuse_hidden_value(label, title)
+            refuse_hidden_value(label, title, can_declare)
     return stripped
 
 
-def refuse_hidden_value(label: Any, title: str) -> None:
+def refuse_hidden_value(label: Any, title: str, can_declare: bool = False) -> None:
     """Refuse padded text such as ``" NA"``, which would not have been text without its padding."""
     if is_padded(label) and _READ_AS_VALUES.fullmatch(unpadded(label)):
+        keep = f", {_KEEP}" if can_declare else ""
         raise ValueError(
             f"{title} holds {label!r}, whose padding may have kept it from being read as missing "
             "or as a boolean. Strip the fields as the file is read, as pandas does with "
-            "skipinitialspace=True, or name the column in categorical=."
+            f"skipinitialspace=True{keep}."
         )
 
 
@@ -109,16 +123,17 @@ def from_iso(text: str, time_of_day: bool = False) -> Label:
 
 
 def as_dates(labels: list[Any]) -> tuple[list[Any], int] | None:
-    """The dates, if every label is missing or is ISO 8601 text that can only be a date.
+    """The dates or times of day, if every label is missing or is ISO 8601 text for one.
 
     With them comes the number of distinct timestamps that were lost in rounding to microseconds.
     """
     dates = []
     exact = set()
     for label in labels:
-        is_iso = type(label) is str and _ISO_DATE.fullmatch(unpadded(label))
-        date = from_iso(label) if is_iso else None
-        if isinstance(date, dt.datetime):
+        text = unpadded(label) if type(label) is str else ""
+        is_time = bool(_ISO_TIME.fullmatch(text))
+        date = from_iso(text, is_time) if is_time or _ISO_DATE.fullmatch(text) else None
+        if isinstance(date, dt.datetime | dt.time):
             exact.add((date, *_PAST_MICROSECONDS.findall(label)))
         elif label is not None:
             return None
@@ -144,8 +159,9 @@ def refuse_twins(levels: Sequence[Label], title: str, keep: str) -> None:
         is_short_code = len(text) <= 2
         twin = first.setdefault(text if is_short_code else folded(text), level)
         if twin is not level:
+            one, other = contrasted(twin, level)
             raise ValueError(
-                f"{title} holds both {twin!a:.60} and {level!a:.60}, which differ only in type, "
+                f"{title} holds both {one} and {other}, which differ only in type, "
                 f"padding, case or Unicode form. Write them one way, {keep}."
             )
 
@@ -169,22 +185,29 @@ def _refuse_numbers_and_dates(
     """Refuse a column where these are half of the levels, or more than half of the rows."""
     real = [i for i, text in enumerate(texts) if text not in _PLACEHOLDERS]
     short = {i: texts[i] for i in real if len(texts[i]) < _LONGEST}
-    suspects = [
-        ("dates", _dates(short)),
-        ("numbers", _numbers(short)),
-        ("numbers", _quantities(short)),
-    ]
+    rows = np.bincount(codes)[1:]
+    suspects = [("dates", _dates(short))]  # however few they are, later rows will have others
+    if not _are_few_and_recur(rows):
+        suspects.append(("times", [i for i, text in short.items() if _TIME.fullmatch(text)]))
+        suspects.append(("numbers", _numbers(short)))
+        suspects.append(("numbers", _quantities(short)))
     for what, alike in suspects:
-        if not alike:
-            continue
-        rows = np.bincount(codes)[1:]
-        if 2 * len(alike) >= len(real) or 2 * rows[alike].sum() > rows[real].sum():
-            how = " (by pd.to_datetime, or in ISO 8601 as 2024-01-31)" if what == "dates" else ""
+        if alike and (2 * len(alike) >= len(real) or 2 * rows[alike].sum() > rows[real].sum()):
             raise ValueError(
                 f"Column {name!r} holds {what} written as text or mixed with it, such as "
-                f"{_examples(levels, alike)}. Convert it to {what}{how}, with gaps as missing "
-                f"values, {_KEEP}."
+                f"{_examples(levels, alike)}. Convert it to {what}{_HOW[what]}, with gaps as "
+                "missing values. If they are only names or codes, name the column in categorical=."
             )
+
+
+def _are_few_and_recur(rows: Array) -> bool:
+    """Whether levels with these numbers of rows are bands, such as "<18" or "3+".
+
+    The share of rows that have a level to themselves is the Good-Turing estimate of the chance
+    that a new row's level is unseen.
+    """
+    alone = int(np.count_nonzero(rows == 1))
+    return len(rows) <= _FEW_LEVELS and alone <= _LONE_SHARE * int(rows.sum())
 
 
 def _dates(texts: dict[int, str]) -> list[int]:
@@ -220,4 +243,5 @@ def _quantities(texts: dict[int, str]) -> list[int]:
 def _examples(levels: Sequence[Label], alike: list[int]) -> str:
     """A disguised value, and one of the others, which are often why the column is text."""
     others = np.setdiff1d(np.arange(len(levels)), alike)
-    return " and ".join(f"{levels[i]!r:.60}" for i in (alike[-1], *others[-1:]))
+    not_plain = [i for i in alike if not is_decimal(str(levels[i]))]  # "1,200" rather than "700"
+    return " and ".join(f"{levels[i]!r:.60}" for i in ((not_plain or alike)[-1], *others[-1:]))

@@ -9,7 +9,7 @@ import attrs
 
 from puretree.records.schema import KINDS, Feature, Label, in_order
 from puretree.records.table import NodeTable, columns_split
-from puretree.records.text import folded
+from puretree.records.text import contrasted, folded
 
 
 class HasColumns(Protocol):
@@ -104,8 +104,9 @@ def union(each: Sequence[tuple[Label, ...]], title: str) -> tuple[Label, ...]:
     for label in labels:
         twin = first.setdefault(folded(label), label)
         if twin is not label and not any({twin, label} <= own for own in known):
+            one, other = contrasted(twin, label)
             raise ValueError(
-                f"{title} include {twin!a:.60} in one model and {label!a:.60} in another, which "
+                f"{title} include {one} in one model and {other} in another, which "
                 "differ only in type, padding, case or Unicode form. Write them one way in every "
                 "table."
             )

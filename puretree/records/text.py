@@ -15,6 +15,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 PADDING = " \t\u00a0\u202f\u200b\ufeff"  # what is stripped from both ends of text
+_SHOWN = 60  # characters of a label in a message
 _BOOLEANS = {"true": "1", "false": "0"}
 _DECIMAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?")
 
@@ -42,6 +43,26 @@ def matched_as(levels: Iterable[T]) -> dict[T, str]:
 def folded(label: object) -> str:
     """A label as text, whatever its padding, case or Unicode form."""
     return unicodedata.normalize("NFKC", str(label).strip(PADDING + "\0")).casefold()
+
+
+def is_decimal(text: str) -> bool:
+    """Whether text is a plain number, such as "-1.5e3"."""
+    return bool(_DECIMAL.fullmatch(folded(text)))
+
+
+def contrasted(one: object, other: object) -> tuple[str, str]:
+    """Two labels for a message, each cut to the stretch where they first differ.
+
+    >>> contrasted("a" * 99 + "b", "a" * 99 + "B")[1]
+    "...aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaB'"
+    """
+    first = ascii(one)
+    second = ascii(other)
+    pairs = enumerate(zip(first, second, strict=False))
+    shared = next((i for i, (a, b) in pairs if a != b), 0)
+    start = 0 if shared < _SHOWN - 10 else shared - _SHOWN // 2
+    dots = "..." if start else ""
+    return dots + first[start : start + _SHOWN], dots + second[start : start + _SHOWN]
 
 
 def spelling(label: object) -> object:

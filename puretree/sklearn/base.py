@@ -12,7 +12,10 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from puretree.data.dataset import Dataset, refuse_out_of_order, reweight
+from puretree.data.dataset import Dataset, Source, refuse_out_of_order, reweight
+from puretree.data.encoding import as_columns
+from puretree.data.matrix import encoded_like
+from puretree.data.tables import pandas_index
 from puretree.datasets import classification, regression
 from puretree.inspection.importance import gain_importance
 from puretree.prediction.predict import predict, predict_proba
@@ -47,7 +50,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     ordered: Mapping[str | int, Iterable[Any]] | None = None
     random_state: Any = 0
 
-    def _data(self, rows: FitArguments, *, training: bool) -> Dataset:
+    def _data(self, rows: FitArguments, training: Dataset | None) -> Dataset:
         raise NotImplementedError
 
     def _learn(self, data: Dataset, validation: Dataset | None, seed: int) -> Model:
@@ -65,23 +68,35 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
         fitted = copy.copy(self)
-        data = fitted._data(rows, training=True)
-        validation = None if held is None else fitted._data(held, training=False)
+        data = fitted._data(rows, None)
+        validation = None if held is None else fitted._data(held, data)
         fitted.model_ = fitted._learn(data, validation, seed)
         self.__dict__ = fitted.__dict__
         return self
 
     def _encoded(
-        self, make: Callable[..., Dataset], rows: FitArguments, y: Any, training: bool
+        self, make: Callable[..., Dataset], rows: FitArguments, y: Any, training: Dataset | None
     ) -> Dataset:
-        """The data set of ``rows``, whose targets scikit-learn's checks have turned into ``y``."""
+        """The data set of ``rows``, whose targets scikit-learn's checks have turned into ``y``.
+
+        Given the ``training`` set, these are validation rows, which are read as ``predict`` would.
+        """
         if np.ma.is_masked(rows.y):
             y = np.ma.array(y, mask=np.ma.getmaskarray(rows.y).reshape(y.shape))
         weights = None if rows.sample_weight is None else np.asanyarray(rows.sample_weight)
         if weights is not None and weights.ndim == 0:
             weights = weights.repeat(len(y))
-        X = self._table(rows.X, reset=training)
-        data = make(X, y, weights=weights, categorical=self.categorical, ordered=self.ordered)
+        X = self._table(rows.X, reset=training is None)
+        if training is None:
+            data = make(X, y, weights=weights, categorical=self.categorical, ordered=self.ordered)
+        else:
+            encoded = encoded_like(X, training.features)
+            data = changed(
+                make(np.zeros((len(X), 1)), y, weights=weights),
+                features=tuple(column.feature for column in encoded),
+                columns=as_columns(encoded),
+                source=Source(len(X), pandas_index(X)),
+            )
         refuse_out_of_order("y", rows.y, data)
         refuse_out_of_order("sample_weight", rows.sample_weight, data)
         return data
@@ -114,7 +129,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     class_weight: ClassWeight = None  # a parameter of those that list it as a field
 
-    def _data(self, rows: FitArguments, *, training: bool) -> Dataset:
+    def _data(self, rows: FitArguments, training: Dataset | None) -> Dataset:
         y = rows.y
         if not _is_plain(y, 1, "biuU"):
             y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
@@ -131,11 +146,11 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         classes = data.classes or ()
         targets = integers(order.argsort()[data.targets])
         data = changed(data, classes=tuple(classes[k] for k in order), targets=targets)
-        if training:
+        if training is None:
             self.classes_ = labels[order]
         if self.class_weight is None:
             return data
-        if training:
+        if training is None:
             # A bootstrap draws rows in proportion to their weights, so it balances each sample too.
             rule = "balanced" if self.class_weight == "balanced_subsample" else self.class_weight
             weights = compute_class_weight(rule, classes=self.classes_, y=y)
@@ -156,7 +171,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
-    def _data(self, rows: FitArguments, *, training: bool) -> Dataset:
+    def _data(self, rows: FitArguments, training: Dataset | None) -> Dataset:
         y = check_array(rows.y, ensure_2d=False, input_name="y")
         return self._encoded(regression, rows, y, training)
 
