@@ -70,19 +70,22 @@ def _refitted_table(tree: Tree, data: Dataset, criterion: Criterion) -> NodeTabl
     routed = rows_at(columns_at(data, [0]), order)  # no column is read again, so one is enough
     measure = _measurer(routed, criterion, int(is_reached.sum()))
 
-    # One depth at a time, since below a forbidden split the criterion may have no value to give.
-    depths = []
-    nodes = np.array([0])
+    # Below a forbidden split a criterion may have no value to give, so it is asked one depth at a
+    # time. The built-in ones can measure any rows, and all the nodes at once is far quicker.
+    is_built_in = criterion in BUILT_IN.values()
+    nodes = np.flatnonzero(is_reached) if is_built_in else np.array([0])
+    is_measured = np.zeros(tree.n_nodes, bool)
+    batches = []
     while len(nodes):
         values, weights, gains = measure(row_ranges[nodes])
-        depths.append((nodes, values, weights, gains))
+        batches.append((nodes, values, weights, gains))
+        is_measured[nodes] = True
         allowed = nodes[(tree.table.kind[nodes] != LEAF) & (gains > -np.inf)]
         children = np.concatenate([allowed + 1, right[allowed]])
-        nodes = children[is_reached[children]]
-    measured, value, weight, gain = map(np.concatenate, zip(*depths, strict=True))
-    place = np.full(tree.n_nodes, -1)
+        nodes = children[is_reached[children] & ~is_measured[children]]
+    measured, value, weight, gain = map(np.concatenate, zip(*batches, strict=True))
+    place = np.zeros(tree.n_nodes, np.intp)
     place[measured] = np.arange(len(measured))
-    is_measured = place >= 0
 
     # Each node takes its value from itself or its nearest measured ancestor, by pointer jumping.
     source = np.arange(tree.n_nodes)
