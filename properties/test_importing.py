@@ -83,7 +83,8 @@ def fit_lightgbm(problem, rng):
     options |= pick(rng, [{}, {"zero_as_missing": True}, {"use_missing": False}])
     options |= {"max_cat_to_onehot": pick(rng, [1, 8]), "num_leaves": 6, "cat_smooth": 1}
     declared = problem.declared()
-    if rng.random() < 0.2:
+    # With none declared, refit takes pandas' categories, and a constraint on one aborts LightGBM.
+    if rng.random() < 0.2 and declared:
         signs = [0 if j in declared else 1 for j in range(3)]
         options["monotone_constraints"] = signs
 
