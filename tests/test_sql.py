@@ -176,17 +176,40 @@ def test_subsets_take_any_levels(engine, column, left):
         assert_same(engine, stump(column, pt.Subset("x", left, missing_left)), held(engine, column))
 
 
-@pytest.mark.parametrize("dialect", ["postgres", "mysql"])
-def test_a_large_model_names_its_cells_and_reads_them_alike(engines, monkeypatch, dialect):
-    engine, eager = engines(dialect), attrs.evolve(DIALECTS[dialect], names_cells_past=0)
-    monkeypatch.setattr("puretree.export.sql.expression.DIALECTS", {dialect: eager})
+def test_a_large_model_names_its_cells_and_reads_them_alike(engine, monkeypatch):
+    monkeypatch.setattr("puretree.export.sql.expression.SMALL_LEAVES", 0)
     for column, left in SUBSETS:
-        assert_same(engine, stump(column, pt.Subset("x", left, True)), held(engine, column))
+        for missing_left in (False, True):
+            tree = stump(column, pt.Subset("x", left, missing_left))
+            assert_same(engine, tree, held(engine, column))
     for column in ORDERED_COLUMNS:
         assert_same(engine, own_rows(column), held(engine, column))
     for name in ("softmax", "stack under a softmax"):
-        assert "FROM" in pt.to_sql(model_named(name), dialect=dialect)
+        assert "known" in pt.to_sql(model_named(name), dialect=engine.dialect)
         assert_same(engine, model_named(name), X)
+
+
+def test_sets_of_many_levels_take_a_bit_for_each(engine):
+    rng = np.random.default_rng(0)
+    levels = [f"user {i}" for i in range(1001)]
+    subsets = [pt.Subset("x", rng.choice(levels, 700).tolist(), k % 2 == 0) for k in range(210)]
+    shape = stump(levels, subsets[0])
+    roots = [pt.Branch(subset, pt.Leaf(rng.random()), pt.Leaf(0.0)) for subset in subsets]
+    model = pt.combine([pt.with_root(shape, root) for root in roots])
+    assert len(pt.to_sql(model, dialect=engine.dialect)) < 150_000
+    assert_same(engine, model, {"x": [*levels[::13], levels[-1], " user 5 ", "new", None]})
+
+
+def test_a_boosted_tree_is_written_once_for_all_classes(engine):
+    rng = np.random.default_rng(0)
+    rows = {"x": rng.random(200).tolist()}
+    data = pt.classification(rows, rng.integers(10, size=200))
+    model = pt.gradient_boost(data, rounds=3, max_depth=3)
+    splits = sum(tree.n_leaves - 1 for tree in model.members)
+    sql = pt.to_sql(model, dialect=engine.dialect)
+    assert sql.count(" < ") + sql.count(" >= ") in (splits, splits + 1)  # PostgreSQL's let has one
+    assert_same(engine, model, rows)
+    assert_same(engine, model, rows, output=9, rtol=1e-14)
 
 
 def test_postgres_does_not_set_out_to_compile_a_large_model(engines):

@@ -1,25 +1,26 @@
 """What differs from one SQL engine to the next: a record for each, and the functions in it."""
 
+import base64
 import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from types import MappingProxyType
-from typing import NamedTuple, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 import attrs
+import numpy as np
 
 from puretree.export.readings import CellType
 from puretree.records.text import PADDING
+from puretree.values import Array
 
 Body: TypeAlias = Callable[[Sequence[str]], str]  # SQL, given the SQL that names each value
 
 
-class NamedValue(NamedTuple):
-    """A value to work out once: a double, unless it is text."""
-
-    sql: str
-    is_text: bool = False
+def _position_by_case(cell: str, levels: Sequence[str]) -> str:
+    whens = "".join(f"\nWHEN {level} THEN {k}" for k, level in enumerate(levels, start=1))
+    return f"CASE {cell}{whens} END"
 
 
 @attrs.frozen(kw_only=True)
@@ -33,6 +34,7 @@ class Dialect:
     same_name: Callable[[str], object]  # equal for two names that the engine takes as one
     text: Callable[[str], str]
     number: Callable[[float], str]  # is read back as exactly that double
+    digits: Callable[[float], str] = repr  # as text that is cast to exactly that double
     true: str = "TRUE"
     false: str = "FALSE"
     typed: bool = True  # an expression has one type for all rows
@@ -51,10 +53,14 @@ class Dialect:
     read_printed: str | None = None
     printed_digits: int = 9
     named_types: tuple[CellType, ...] = get_args(CellType)  # the cells that ``let`` can name
-    names_cells_past: float = 2000  # leaves; in a smaller model each split reads its own
+    always_names_cells: bool = False  # otherwise each split of a small model reads its own
+
+    # Sets of levels in a large model.
+    position: Callable[[str, Sequence[str]], str] = _position_by_case  # from 1, or else NULL
+    bit: Callable[[Array, str], str]  # 0 or 1: the one of some booleans at a position from 0
 
     # Expressions.
-    let: Callable[[str, Sequence[NamedValue], Body], str]  # names values, to work each out once
+    let: Callable[[str, Sequence[str], Body], str]  # names values, to work each out once
     lets_nest: bool = True  # a value that is named may itself name others
     add: str | None = None  # a template that adds a list up in order, if ``+`` is slow
     array: str | None = None  # a template for a constant array of doubles, if there are any
@@ -93,11 +99,15 @@ def _lines(items: Iterable[str]) -> str:
     return ",\n".join(items)
 
 
+def _base64(bits: Array, order: Literal["big", "little"]) -> str:
+    return base64.b64encode(np.packbits(bits, bitorder=order).tobytes()).decode()
+
+
 def _subquery(
-    alias: str, values: Sequence[NamedValue], body: Body, inner: str = "", outer: str = ""
+    alias: str, values: Sequence[str], body: Body, inner: str = "", outer: str = ""
 ) -> str:
     """Name values in a subquery. ``inner`` and ``outer`` are clauses that end the two SELECTs."""
-    listed = _lines(f"{value.sql} AS v{k}" for k, value in enumerate(values))
+    listed = _lines(f"{value} AS v{k}" for k, value in enumerate(values))
     names = [f"{alias}.v{k}" for k in range(len(values))]
     return f"(SELECT {body(names)}\nFROM (SELECT {listed}{inner}) AS {alias}{outer})"
 
@@ -108,12 +118,24 @@ def _subquery(
 def _sqlite_number(x: float) -> str:
     if 0 < abs(x) < 1e-280:  # SQLite misreads the tiniest numbers
         return f"({_sqlite_number(x * 2.0**512)} * {_sqlite_number(2.0**-512)})"
-    # It also rounds twice, and so misreads digits that lie near halfway between two doubles.
+    return _sqlite_digits(x)
+
+
+def _sqlite_digits(x: float) -> str:
+    """SQLite rounds twice, and so misreads digits that lie near halfway between two doubles."""
     if math.isfinite(x):
         error = abs(Decimal(repr(x)) - Decimal(x))
         if error > Decimal(math.ulp(x)) * Decimal("0.45"):
             return f"{x:.17e}"
     return _double(x)
+
+
+def _sqlite_bit(bits: Array, position: str) -> str:
+    """SQLite can't read a byte as a number, so each letter from ``@`` to ``O`` holds four bits."""
+    fours = np.pad(bits, (0, -len(bits) % 4)).reshape(-1, 4)
+    letters = np.packbits(fours, axis=1, bitorder="little") + ord("@")
+    letter = f"SUBSTR('{letters.tobytes().decode()}', {position} / 4 + 1, 1)"
+    return f"UNICODE({letter}) >> ({position} & 3) & 1"
 
 
 def _sqlite_time(zeros: str) -> str:
@@ -128,6 +150,7 @@ SQLITE = Dialect(
     same_name=_ascii_lower,
     text=_quoted,
     number=_sqlite_number,
+    digits=_sqlite_digits,
     true="1",  # the word TRUE would mean a column of that name, if there is one
     false="0",
     typed=False,
@@ -141,7 +164,7 @@ SQLITE = Dialect(
         "time": _sqlite_time("00:00:00.000000"),
     },
     read_stripped=f"TRIM({{0}}, CHAR({', '.join(str(ord(c)) for c in PADDING)}))",
-    names_cells_past=math.inf,  # its parser has no room for that
+    bit=_sqlite_bit,
     let=_subquery,
     least="MIN",
     greatest="MAX",
@@ -168,9 +191,9 @@ _READ_STANDARD_TIMES: Mapping[CellType, str] = {
 }
 
 
-def _duckdb_let(alias: str, values: Sequence[NamedValue], body: Body) -> str:
+def _duckdb_let(alias: str, values: Sequence[str], body: Body) -> str:
     """Name values with a lambda, since a subquery would become a join, which shuffles the rows."""
-    fields = _lines(f"'v{k}': {value.sql}" for k, value in enumerate(values))
+    fields = _lines(f"'v{k}': {value}" for k, value in enumerate(values))
     names = [f"{alias}['v{k}']" for k in range(len(values))]
     return f"list_transform([{{{fields}}}], lambda {alias}:\n{body(names)})[1]"
 
@@ -199,7 +222,9 @@ DUCKDB = Dialect(
         "list_filter([{0}], lambda x: typeof(x) NOT IN ('FLOAT', 'DOUBLE')"
         " OR NOT isnan(TRY_CAST(x AS DOUBLE)))[1]"
     ),
-    names_cells_past=0,
+    always_names_cells=True,
+    position=lambda cell, levels: f"list_position([{_lines(levels)}], {cell})",
+    bit=lambda bits, position: f"get_bit(from_base64('{_base64(bits, 'big')}')::BIT, {position})",
     let=_duckdb_let,
     add="list_reduce([{0}], lambda total, term: total + term)",
     array="'[{0}]'::DOUBLE[]",
@@ -216,7 +241,7 @@ def _postgres_text(text: str) -> str:
     return _quoted(text)
 
 
-def _postgres_let(alias: str, values: Sequence[NamedValue], body: Body) -> str:
+def _postgres_let(alias: str, values: Sequence[str], body: Body) -> str:
     """Name values in a subquery, whose OFFSET stops the planner from inlining each at every use.
 
     At its true cost a large model would be compiled, which takes minutes. So the planner is led
@@ -253,6 +278,7 @@ POSTGRES = Dialect(
         " THEN NULLIF({0}::text, 'NaN') ELSE {0}::text END"
     ),
     read_stripped=f"BTRIM({{0}}::text, E'{_POSTGRES_PADDING}') COLLATE \"C\"",
+    bit=lambda bits, at: f"get_bit(decode('{_base64(bits, 'little')}', 'base64'), {at})",
     let=_postgres_let,
     array="'{{{0}}}'::float8[]",
     for_each="ARRAY(SELECT {0} FROM generate_series(1, {1}) AS _k)",
@@ -271,20 +297,17 @@ def _mysql_text(text: str) -> str:
     return f"_utf8mb4{_quoted(text)}"
 
 
-def _mysql_let(alias: str, values: Sequence[NamedValue], body: Body) -> str:
-    """Name values with JSON_TABLE, the only table in MariaDB's FROM that can see the outer row.
-
-    Text passes through the JSON in hexadecimal.
-    """
-    items = []
-    columns = []
-    names = []
-    for k, (sql, is_text) in enumerate(values):
-        items.append(f"HEX({sql})" if is_text else sql)
-        columns.append(f"v{k} {'LONGTEXT' if is_text else 'DOUBLE'} PATH '$[{k}]'")
-        names.append(f"UNHEX({alias}.v{k})" if is_text else f"{alias}.v{k}")
-    table = f"JSON_TABLE(JSON_ARRAY({_lines(items)}), '$' COLUMNS({', '.join(columns)}))"
+def _mysql_let(alias: str, values: Sequence[str], body: Body) -> str:
+    """Name numbers with JSON_TABLE, the only table in MariaDB's FROM that sees the outer row."""
+    columns = ", ".join(f"v{k} DOUBLE PATH '$[{k}]'" for k in range(len(values)))
+    names = [f"{alias}.v{k}" for k in range(len(values))]
+    table = f"JSON_TABLE(JSON_ARRAY({_lines(values)}), '$' COLUMNS({columns}))"
     return f"(SELECT {body(names)}\nFROM {table} AS {alias})"
+
+
+def _mysql_bit(bits: Array, position: str) -> str:
+    byte = f"SUBSTR(FROM_BASE64('{_base64(bits, 'little')}'), ({position} >> 3) + 1, 1)"
+    return f"ASCII({byte}) >> ({position} & 7) & 1"
 
 
 _MYSQL_PADDING = _mysql_text(f"^[{PADDING}]+|[{PADDING}]+\\z")
@@ -310,7 +333,8 @@ MYSQL = Dialect(
         "IF(CHARSET(CONCAT({0})) = 'binary', CAST({0} AS DOUBLE), CAST(CONCAT({0}) AS DOUBLE))"
     ),
     printed_digits=6,
-    named_types=("number", "text"),
+    named_types=("number",),
+    bit=_mysql_bit,
     let=_mysql_let,
     lets_nest=False,  # MySQL finds no column from a JSON_TABLE inside another's argument
     max_terms=400,  # MariaDB's thread_stack holds about 600

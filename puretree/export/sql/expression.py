@@ -9,30 +9,33 @@ import numpy as np
 
 from puretree import checks
 from puretree.export.readings import cell_type, cells_of, check_all_trees
-from puretree.export.sql.dialects import DIALECTS, Body, Dialect, NamedValue, add, greatest
+from puretree.export.sql.dialects import DIALECTS, Body, Dialect, add, greatest
 from puretree.export.sql.trees import (
     Predicate,
     SqlColumn,
     case,
     check_text,
+    encoded,
     literal,
     predicate,
     read_cell,
 )
-from puretree.prediction.flat import Term, flatten
+from puretree.prediction.flat import Flat, Term, base_models, flatten
 from puretree.prediction.predict import as_model
 from puretree.prediction.routes import thresholds_of
 from puretree.records.ensemble import Ensemble, Member, Model
-from puretree.records.nodes import Split
-from puretree.records.schema import Feature, Label, default_names, kind_of
+from puretree.records.nodes import Split, Subset
+from puretree.records.schema import Feature, Label, default_names, in_order, kind_of
 from puretree.records.table import LEAF
-from puretree.records.tree import Tree
+from puretree.records.tree import Tree, fold
 from puretree.values import Array
 
 DialectName: TypeAlias = Literal["sqlite", "duckdb", "postgres", "mysql"]
 
 MAX_CLASSES = 200  # of an ensemble; DuckDB's time to find the likeliest grows with their square
 MAX_NAMED = 1600  # values at a time, since a subquery in PostgreSQL has at most 1,664 columns
+SMALL_LEAVES = 2000  # a model is small with up to this many leaves,
+SMALL_LEVELS = 100_000  # and up to this many levels in all its splits together
 _ENSEMBLE_NESTING = 3  # an ensemble takes as much of a parser's stack as this many levels of CASE
 _EVEN_ODDS = 2.0**-54  # log-odds up to here round to equal probabilities, which is a tie
 _LARGEST_EXPONENT = 709  # exp(710) overflows a double
@@ -87,24 +90,26 @@ def to_sql(
     position = None if choosing else _position(model, output)
     columns = _columns(model, _table_prefix(table, engine), engine)
 
-    # A large model names its numbers and texts, so that each is read and written just once.
-    named: list[Feature] = []
-    if leaves > engine.names_cells_past:
-        used = [feature for feature in model.features if feature.name in columns]
-        named = [f for f in used if cell_type(f) in engine.named_types][:MAX_NAMED]
+    # A large model names its cells, so that each is read and written just once.
+    depth = _ensemble_depth(model)
+    room = engine.max_nesting
+    named: dict[str, SqlColumn] = {}
+    if _is_large(model, leaves) and room > _ENSEMBLE_NESTING * (depth + 1):
+        named = _cells_to_name(model, columns, _levels_tested(model), engine)
+        room -= _ENSEMBLE_NESTING
+    elif engine.always_names_cells:
+        named = _cells_to_name(model, columns, {}, engine)
 
     def answer(names: Sequence[str]) -> str:
-        pairs = zip(named, names, strict=True)
-        known = {f.name: columns[f.name]._replace(sql=name) for f, name in pairs}
-        longest_sum = engine.max_terms // max(_ensemble_depth(model), 1)
-        scope = _Scope(
-            engine, _tests(columns | known, engine), engine.max_nesting, longest_sum, repeats
-        )
+        pairs = zip(named.items(), names, strict=True)
+        known = {feature: column._replace(sql=name) for (feature, column), name in pairs}
+        longest_sum = engine.max_terms // max(depth, 1)
+        scope = _Scope(engine, _tests(columns | known, engine), room, longest_sum, repeats)
         if position is None:
             return _predicted_class(model, _class_literals(model, engine), scope)
         return f"({_output(model, position, scope)})"
 
-    cells = [NamedValue(columns[f.name].sql, is_text=cell_type(f) == "text") for f in named]
+    cells = [column.sql for column in named.values()]
     expression = engine.let("known", cells, answer) if cells else answer([])
     size = len(expression.encode())
     if size > engine.max_bytes:
@@ -121,6 +126,45 @@ def _columns(model: Model, prefix: str, dialect: Dialect) -> dict[str, SqlColumn
             cell = read_cell(name, feature, thresholds_of(model, feature.name), dialect)
             columns[feature.name] = SqlColumn(cell, cells_of(feature))
     return columns
+
+
+def _is_large(model: Model, leaves: int) -> bool:
+    if leaves > SMALL_LEAVES:
+        return True
+    return sum(len(split.categories) for split in _subsets(model)) > SMALL_LEVELS
+
+
+def _subsets(model: Model) -> list[Subset]:
+    """The splits on sets of levels, in all the trees that read the rows."""
+    splits: list[Split] = []
+    for tree in base_models(model):
+        assert isinstance(tree, Tree)
+        fold(tree.root, lambda _: None, lambda node, *_: splits.append(node.split))
+    return [split for split in splits if isinstance(split, Subset)]
+
+
+def _levels_tested(model: Model) -> dict[str, set[Label]]:
+    """For each column, the levels that some split sends left."""
+    levels: dict[str, set[Label]] = {}
+    for split in _subsets(model):
+        levels.setdefault(split.feature, set()).update(split.categories)
+    return levels
+
+
+def _cells_to_name(
+    model: Model,
+    columns: Mapping[str, SqlColumn],
+    levels: Mapping[str, set[Label]],
+    dialect: Dialect,
+) -> dict[str, SqlColumn]:
+    """The columns that the engine can name. Those that have ``levels`` are read as codes."""
+    named = {}
+    for feature in model.features:
+        if feature.name in columns and len(named) < MAX_NAMED:
+            column = encoded(columns[feature.name], in_order(levels.get(feature.name, ())), dialect)
+            if column.codes or cell_type(feature) in dialect.named_types:
+                named[feature.name] = column
+    return named
 
 
 def _tests(columns: Mapping[str, SqlColumn], dialect: Dialect) -> Callable[[Split], Predicate]:
@@ -199,7 +243,7 @@ def _leaves_written(model: Member, choosing: bool, repeats: bool, dialect: Diale
         term.width * _leaves_written(term.member, term.votes, repeats, dialect)
         for term in flat.terms
     )
-    if flat.link == "softmax" and dialect.array and flat.has_whole_leaves:
+    if _writes_trees_once(flat, repeats, dialect):
         return in_all_scores // flat.width
     uses = 2 if repeats and flat.width > 2 else 1
     if flat.final is None:
@@ -276,16 +320,52 @@ def _output(model: Member, k: int, scope: _Scope) -> str:
     return _with_scores(model, softmax, scope)
 
 
-def _with_scores(model: Ensemble, body: Body, scope: _Scope) -> str:
-    """``body`` applied to all of a sum's raw scores.
+def _writes_trees_once(flat: Flat, repeats: bool, dialect: Dialect) -> bool:
+    """Whether a tree only finds its leaf, whose value for each score is then looked up."""
+    can_name_leaves = not repeats and len(flat.terms) <= MAX_NAMED
+    can_look_up = dialect.array is not None or can_name_leaves
+    return flat.link == "softmax" and flat.has_whole_leaves and can_look_up
 
-    Where the engine has arrays, each tree is written once, and not once for each score. It then
-    gives the offset of its leaf in an array of all the leaves' values.
-    """
+
+def _with_scores(model: Ensemble, body: Body, scope: _Scope) -> str:
+    """``body`` applied to all of a sum's raw scores."""
     flat = flatten(model)
-    array = scope.dialect.array
-    if array is None or not flat.has_whole_leaves:
+    if not _writes_trees_once(flat, scope.repeats, scope.dialect):
         return _named([_score(model, k, scope) for k in range(flat.width)], body, scope)
+    if scope.dialect.array is None:
+        return _with_scores_from_text(model, body, scope)
+    return _with_scores_from_arrays(model, scope.dialect.array, body, scope)
+
+
+def _with_scores_from_text(model: Ensemble, body: Body, scope: _Scope) -> str:
+    """Each tree gives its leaf's position, and text in fields of one width serves as an array."""
+    flat = flatten(model)
+    dialect = scope.dialect
+    inner = _inside(model, scope)
+    trees = [_tree(tree, list(map(str, range(tree.n_leaves))), inner) for tree in flat.trees]
+    tables = [
+        term.adds(_leaf_values(tree)) for term, tree in zip(flat.terms, flat.trees, strict=True)
+    ]
+
+    def entry(values: Array, leaf: str) -> str:
+        fields = list(map(dialect.digits, values.tolist()))
+        width = max(map(len, fields))
+        text = "".join(field.rjust(width) for field in fields)
+        return f"CAST(SUBSTR('{text}', {leaf} * {width} + 1, {width}) AS DOUBLE)"
+
+    def score(k: int, leaves: Sequence[str]) -> str:
+        terms = [entry(table[:, k], leaf) for table, leaf in zip(tables, leaves, strict=True)]
+        return add(dialect, [*terms, dialect.number(flat.baseline[k])], scope.longest_sum)
+
+    def with_leaves(leaves: Sequence[str]) -> str:
+        return _named([score(k, leaves) for k in range(flat.width)], body, scope)
+
+    return dialect.let("leaves", trees, with_leaves)
+
+
+def _with_scores_from_arrays(model: Ensemble, array: str, body: Body, scope: _Scope) -> str:
+    """Each tree gives the offset of its leaf in an array of all the leaves' values."""
+    flat = flatten(model)
 
     def entry(values: Array, before: str) -> str:
         listed = ",".join(map(repr, values.ravel().tolist()))
@@ -346,7 +426,7 @@ def _named(scores: Sequence[str], body: Body, scope: _Scope) -> str:
     """``body`` of the scores, which it may use many times."""
     if scope.repeats:
         return body([f"({score})" for score in scores])
-    return scope.dialect.let("scores", [NamedValue(score) for score in scores], body)
+    return scope.dialect.let("scores", scores, body)
 
 
 def _inside(model: Ensemble, scope: _Scope) -> _Scope:

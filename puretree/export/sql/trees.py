@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -38,6 +38,7 @@ class SqlColumn(NamedTuple):
 
     sql: str
     cells: Mapping[Label, Label]
+    codes: Mapping[Label, int] | None = None  # if it gives these instead, and 0 for any other level
 
 
 def check_text(text: str) -> str:
@@ -138,6 +139,16 @@ def _read_text(column: str, feature: Feature, dialect: Dialect) -> str:
     return f"CASE WHEN {exact} IN ({padded}) THEN {exact} ELSE {stripped} END"
 
 
+def encoded(column: SqlColumn, levels: Iterable[Label], dialect: Dialect) -> SqlColumn:
+    """A column as codes for ``levels``, so that a set of them takes only a bit for each."""
+    literals = _level_literals(levels, column, dialect)
+    if not literals:
+        return column
+    position = dialect.position(column.sql, list(literals.values()))
+    sql = f"CASE WHEN {column.sql} IS NOT NULL THEN COALESCE({position}, 0) END"
+    return SqlColumn(sql, column.cells, {level: k for k, level in enumerate(literals, start=1)})
+
+
 def predicate(split: Split, column: SqlColumn, dialect: Dialect) -> Predicate:
     """The test for the side that missing values avoid, since NULL makes no comparison true."""
     x = column.sql
@@ -148,8 +159,13 @@ def predicate(split: Split, column: SqlColumn, dialect: Dialect) -> Predicate:
             return Predicate(f"{x} < {literal(_first_right(at), dialect)}", picks_left=True)
         case Threshold(threshold=at, missing_left=True):
             return Predicate(f"{x} >= {literal(_first_right(at), dialect)}", picks_left=False)
+        case Subset(categories=levels, missing_left=missing_left) if column.codes:
+            goes_left = np.zeros(len(column.codes) + 1, bool)
+            goes_left[[column.codes[level] for level in levels if level in column.codes]] = True
+            test = f"{dialect.bit(goes_left, x)} = {0 if missing_left else 1}"
+            return Predicate(test, picks_left=not missing_left)
         case Subset(categories=levels, missing_left=missing_left):
-            listed = ", ".join(_level_literals(levels, column, dialect))
+            listed = ", ".join(_level_literals(in_order(levels), column, dialect).values())
             if not listed:
                 return _one_sided(x, present_left=False, missing_left=missing_left)
             if missing_left:
@@ -174,15 +190,16 @@ def _first_right(threshold: Point) -> Point:
     return from_number(first, kind_of(threshold))
 
 
-def _level_literals(levels: frozenset[Label], column: SqlColumn, dialect: Dialect) -> list[str]:
-    """The levels as cells, less the infinite ones if no cell can be."""
-    cells = [column.cells[level] for level in in_order(levels)]
-    cells = [int(cell) if isinstance(cell, bool) else cell for cell in cells]
-    return [
-        literal(cell, dialect)
-        for cell in cells
+def _level_literals(
+    levels: Iterable[Label], column: SqlColumn, dialect: Dialect
+) -> dict[Label, str]:
+    """Each level as a cell, less the infinite ones if no cell can be."""
+    cells = {level: column.cells[level] for level in levels}
+    return {
+        level: literal(int(cell) if isinstance(cell, bool) else cell, dialect)
+        for level, cell in cells.items()
         if not (isinstance(cell, float) and abs(cell) > dialect.largest_number)
-    ]
+    }
 
 
 class _When(NamedTuple):
