@@ -291,7 +291,7 @@ def test_the_guard_knows_the_size_of_the_file(monkeypatch, levels):
 
 def test_each_block_of_trees_waits_for_those_before_it():
     """So no order of running the graph holds the leaves of two blocks at once."""
-    forest = pt.combine(model_named("forest").members * 20)
+    forest = pt.combine(model_named("forest").members * 50)
     sums_before, waits = {}, []
     for node in pt.to_onnx(pt.combine([forest, forest])).graph.node:
         before = set().union(*(sums_before.get(name, ()) for name in node.input))

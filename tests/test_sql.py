@@ -178,6 +178,7 @@ def test_subsets_take_any_levels(engine, column, left):
 
 def test_a_large_model_names_its_cells_and_reads_them_alike(engine, monkeypatch):
     monkeypatch.setattr("puretree.export.sql.expression.SMALL_LEAVES", 0)
+    monkeypatch.setattr("puretree.export.sql.expression.FEW_CELLS", 0)
     for column, left in SUBSETS:
         for missing_left in (False, True):
             tree = stump(column, pt.Subset("x", left, missing_left))

@@ -22,7 +22,11 @@ from puretree.values import Array
 _BRANCH_LT = 1
 _BRANCH_MEMBER = 6
 
-_TREES_PER_OPERATOR = 32  # the runtime holds a value for each of them and each row
+# An operator takes a block of trees, and the runtime holds their values for each row. Larger blocks
+# take fewer steps, which is quicker for one row, until onnxruntime starts threads past 80 trees.
+_VALUES_PER_BLOCK = 320
+_FEWEST_TREES = 32
+_MOST_TREES = 80
 _PIECE_DEPTH = 256  # runtimes load a tree by recursion, which overflows a small stack
 # Older versions of onnxruntime take a root for a leaf if its children's positions are equal, even
 # where one is a leaf's and the other a branch's. Two unused leaves keep the leaves' ahead.
@@ -69,9 +73,12 @@ class _NumberedBranch(NamedTuple):
 def sum_of_trees(terms: Sequence[Summand], matrix: FeatureMatrix) -> str:
     """The terms added up from first to last, with shape ``(rows, outputs)``."""
     graph = matrix.graph
+    root, adds = terms[0]
+    outputs = adds(np.reshape(root.value, (1, -1))).size
+    block = min(max(_VALUES_PER_BLOCK // outputs, _FEWEST_TREES), _MOST_TREES)
     total = None
-    for start in range(0, len(terms), _TREES_PER_OPERATOR):
-        values = _leaf_values(terms[start : start + _TREES_PER_OPERATOR], matrix)
+    for start in range(0, len(terms), block):
+        values = _leaf_values(terms[start : start + block], matrix)
         if total is not None:
             values = graph.apply("Concat", total, values, axis=0)
         running = graph.apply("CumSum", values, graph.index(0))

@@ -16,6 +16,7 @@ from puretree.records.text import PADDING
 from puretree.values import Array
 
 Body: TypeAlias = Callable[[Sequence[str]], str]  # SQL, given the SQL that names each value
+Let: TypeAlias = Callable[[str, Sequence[str], Body], str]  # takes an alias and the values
 
 
 def _position_by_case(cell: str, levels: Sequence[str]) -> str:
@@ -35,6 +36,7 @@ class Dialect:
     text: Callable[[str], str]
     number: Callable[[float], str]  # is read back as exactly that double
     digits: Callable[[float], str] = repr  # as text that is cast to exactly that double
+    ascii: str = "'{0}'"  # a template for plain text in which ``SUBSTR`` is quickest
     true: str = "TRUE"
     false: str = "FALSE"
     typed: bool = True  # an expression has one type for all rows
@@ -60,7 +62,8 @@ class Dialect:
     bit: Callable[[Array, str], str]  # 0 or 1: the one of some booleans at a position from 0
 
     # Expressions.
-    let: Callable[[str, Sequence[str], Body], str]  # names values, to work each out once
+    let: Let  # names values, to work each out once
+    let_numbers: Let | None = None  # names them as doubles, if that is quicker for many
     lets_nest: bool = True  # a value that is named may itself name others
     add: str | None = None  # a template that adds a list up in order, if ``+`` is slow
     array: str | None = None  # a template for a constant array of doubles, if there are any
@@ -198,6 +201,12 @@ def _duckdb_let(alias: str, values: Sequence[str], body: Body) -> str:
     return f"list_transform([{{{fields}}}], lambda {alias}:\n{body(names)})[1]"
 
 
+def _duckdb_let_numbers(alias: str, values: Sequence[str], body: Body) -> str:
+    """Name numbers in a list, since reading a struct's field takes time for each of its fields."""
+    names = [f"{alias}[{k + 1}]" for k in range(len(values))]
+    return f"list_transform([[{_lines(values)}]], lambda {alias}:\n{body(names)})[1]"
+
+
 DUCKDB = Dialect(
     engine="DuckDB",
     name_mark='"',
@@ -226,6 +235,7 @@ DUCKDB = Dialect(
     position=lambda cell, levels: f"list_position([{_lines(levels)}], {cell})",
     bit=lambda bits, position: f"get_bit(from_base64('{_base64(bits, 'big')}')::BIT, {position})",
     let=_duckdb_let,
+    let_numbers=_duckdb_let_numbers,
     add="list_reduce([{0}], lambda total, term: total + term)",
     array="'[{0}]'::DOUBLE[]",
     for_each="list_transform(generate_series(1, {1}), lambda _k: {0})",
@@ -317,6 +327,7 @@ MYSQL = Dialect(
     name_mark="`",
     same_name=str.lower,
     text=_mysql_text,
+    ascii="_latin1'{0}'",  # UTF-8 would be scanned from its start
     number=_double,
     times={"datetime": "TIMESTAMP '{0}'", "time": "TIME '{0}'"},
     largest_number=sys.float_info.max,

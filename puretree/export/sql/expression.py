@@ -36,6 +36,7 @@ MAX_CLASSES = 200  # of an ensemble; DuckDB's time to find the likeliest grows w
 MAX_NAMED = 1600  # values at a time, since a subquery in PostgreSQL has at most 1,664 columns
 SMALL_LEAVES = 2000  # a model is small with up to this many leaves,
 SMALL_LEVELS = 100_000  # and up to this many levels in all its splits together
+FEW_CELLS = 8  # up to here, ``let`` is as quick as ``let_numbers``
 _ENSEMBLE_NESTING = 3  # an ensemble takes as much of a parser's stack as this many levels of CASE
 _EVEN_ODDS = 2.0**-54  # log-odds up to here round to equal probabilities, which is a tie
 _LARGEST_EXPONENT = 709  # exp(710) overflows a double
@@ -100,17 +101,14 @@ def to_sql(
     elif engine.always_names_cells:
         named = _cells_to_name(model, columns, {}, engine)
 
-    def answer(names: Sequence[str]) -> str:
-        pairs = zip(named.items(), names, strict=True)
-        known = {feature: column._replace(sql=name) for (feature, column), name in pairs}
+    def answer(known: Mapping[str, SqlColumn]) -> str:
         longest_sum = engine.max_terms // max(depth, 1)
-        scope = _Scope(engine, _tests(columns | known, engine), room, longest_sum, repeats)
+        scope = _Scope(engine, _tests({**columns, **known}, engine), room, longest_sum, repeats)
         if position is None:
             return _predicted_class(model, _class_literals(model, engine), scope)
         return f"({_output(model, position, scope)})"
 
-    cells = [column.sql for column in named.values()]
-    expression = engine.let("known", cells, answer) if cells else answer([])
+    expression = _with_named_cells(model, named, answer, engine)
     size = len(expression.encode())
     if size > engine.max_bytes:
         raise _too_large(model, f"{size:,} bytes", engine.max_bytes, engine)
@@ -165,6 +163,30 @@ def _cells_to_name(
             if column.codes or cell_type(feature) in dialect.named_types:
                 named[feature.name] = column
     return named
+
+
+def _with_named_cells(
+    model: Model,
+    cells: Mapping[str, SqlColumn],
+    body: Callable[[Mapping[str, SqlColumn]], str],
+    dialect: Dialect,
+) -> str:
+    """``body`` of the same columns, each of which is then just a name."""
+    if not cells:
+        return body({})
+    numbers = {feature.name for feature in model.features if cell_type(feature) == "number"}
+    all_numbers = all(column.codes or name in numbers for name, column in cells.items())
+    let_numbers = dialect.let_numbers if all_numbers and len(cells) > FEW_CELLS else None
+
+    def with_names(names: Sequence[str]) -> str:
+        known = {}
+        for (feature, column), name in zip(cells.items(), names, strict=True):
+            sql = f"CAST({name} AS INTEGER)" if let_numbers and column.codes else name
+            known[feature] = column._replace(sql=sql)
+        return body(known)
+
+    let = let_numbers or dialect.let
+    return let("known", [column.sql for column in cells.values()], with_names)
 
 
 def _tests(columns: Mapping[str, SqlColumn], dialect: Dialect) -> Callable[[Split], Predicate]:
@@ -350,8 +372,8 @@ def _with_scores_from_text(model: Ensemble, body: Body, scope: _Scope) -> str:
     def entry(values: Array, leaf: str) -> str:
         fields = list(map(dialect.digits, values.tolist()))
         width = max(map(len, fields))
-        text = "".join(field.rjust(width) for field in fields)
-        return f"CAST(SUBSTR('{text}', {leaf} * {width} + 1, {width}) AS DOUBLE)"
+        text = dialect.ascii.format("".join(field.rjust(width) for field in fields))
+        return f"CAST(SUBSTR({text}, {leaf} * {width} + 1, {width}) AS DOUBLE)"
 
     def score(k: int, leaves: Sequence[str]) -> str:
         terms = [entry(table[:, k], leaf) for table, leaf in zip(tables, leaves, strict=True)]

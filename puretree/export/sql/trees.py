@@ -25,6 +25,8 @@ from puretree.records.text import is_padded
 from puretree.records.tree import fold
 from puretree.values import Array
 
+_INTEGER_BITS = 31
+
 
 class Predicate(NamedTuple):
     """A test that is true on one side of a split. For a missing value it is never true."""
@@ -162,7 +164,7 @@ def predicate(split: Split, column: SqlColumn, dialect: Dialect) -> Predicate:
         case Subset(categories=levels, missing_left=missing_left) if column.codes:
             goes_left = np.zeros(len(column.codes) + 1, bool)
             goes_left[[column.codes[level] for level in levels if level in column.codes]] = True
-            test = f"{dialect.bit(goes_left, x)} = {0 if missing_left else 1}"
+            test = f"{_bit(goes_left, x, dialect)} = {0 if missing_left else 1}"
             return Predicate(test, picks_left=not missing_left)
         case Subset(categories=levels, missing_left=missing_left):
             listed = ", ".join(_level_literals(in_order(levels), column, dialect).values())
@@ -172,6 +174,14 @@ def predicate(split: Split, column: SqlColumn, dialect: Dialect) -> Predicate:
                 return Predicate(f"{x} NOT IN ({listed})", picks_left=False)
             return Predicate(f"{x} IN ({listed})", picks_left=True)
     return _one_sided(x, present_left=False, missing_left=True)
+
+
+def _bit(bits: Array, position: str, dialect: Dialect) -> str:
+    """0 or 1, for the boolean at ``position``. A few of them fit in any engine's integer."""
+    if len(bits) > _INTEGER_BITS:
+        return dialect.bit(bits, position)
+    mask = sum(1 << k for k in np.flatnonzero(bits).tolist())
+    return f"{mask} >> {position} & 1"
 
 
 def _one_sided(x: str, present_left: bool, missing_left: bool) -> Predicate:
