@@ -100,7 +100,8 @@ def in_database(engine, model, X):
         memory = f"{megabytes:,.0f} MB to prepare"
     else:
         engine.load(rows[:1].to_dict("list"))
-        preparing = min(timed(engine.select, sql)[1] for _ in range(2))
+        # Each text differs by its spaces, since a driver keeps the statements that it has prepared.
+        preparing = min(timed(engine.select, sql + " " * spaces)[1] for spaces in (1, 2))
     engine.load(rows.to_dict("list"))
     found, running = timed(engine.select, sql)
     check(found, model, rows)

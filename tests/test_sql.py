@@ -455,6 +455,11 @@ def test_the_longest_chain_is_exact_and_a_longer_one_is_grouped(engine):
     assert_same(engine, many(small(NUMBERS), 5000), X, rtol=1e-12)
 
 
+def test_the_longest_chain_is_exact_in_a_large_model_too(engine, monkeypatch):
+    monkeypatch.setattr("puretree.export.sql.expression.SMALL_LEAVES", 0)
+    assert_same(engine, many(small(NUMBERS), min(DIALECTS[engine.dialect].max_terms, 900)), X)
+
+
 def test_500_members_nested_in_500(engine):
     assert_same(engine, many(many(small(NUMBERS), 500), 500), X, rtol=1e-12)
 

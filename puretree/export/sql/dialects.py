@@ -147,6 +147,11 @@ def _sqlite_time(zeros: str) -> str:
     return f"SUBSTR({filled}, 1, {len(zeros)})"
 
 
+def _sqlite_let(alias: str, values: Sequence[str], body: Body) -> str:
+    """Name values in a subquery. Outside a FROM, the body's depth would count twice."""
+    return f"(SELECT * FROM {_subquery(alias, values, body)})"
+
+
 SQLITE = Dialect(
     engine="SQLite",
     name_mark="`",  # a name in double quotes that matches no column would be read as text
@@ -168,7 +173,7 @@ SQLITE = Dialect(
     },
     read_stripped=f"TRIM({{0}}, CHAR({', '.join(str(ord(c)) for c in PADDING)}))",
     bit=_sqlite_bit,
-    let=_subquery,
+    let=_sqlite_let,
     least="MIN",
     greatest="MAX",
     max_nesting=10,  # the parser's stack holds 100 symbols

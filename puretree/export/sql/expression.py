@@ -156,7 +156,7 @@ def _cells_to_name(
     dialect: Dialect,
 ) -> dict[str, SqlColumn]:
     """The columns that the engine can name. Those that have ``levels`` are read as codes."""
-    named = {}
+    named: dict[str, SqlColumn] = {}
     for feature in model.features:
         if feature.name in columns and len(named) < MAX_NAMED:
             column = encoded(columns[feature.name], in_order(levels.get(feature.name, ())), dialect)
