@@ -12,7 +12,13 @@ from puretree.data.folds import Folds, folds_of
 from puretree.ensembles.members import Learner, Workers, as_learner, learn, run_members
 from puretree.prediction.outputs import aligned
 from puretree.prediction.query import Query
-from puretree.scoring import MetricLike, check_default_metric, score_outputs, with_needs
+from puretree.scoring import (
+    MetricLike,
+    check_default_metric,
+    is_pointwise_loss,
+    score_outputs,
+    with_needs,
+)
 from puretree.values import Array, Value, floats
 
 _FEWEST_ROWS = 10
@@ -78,7 +84,8 @@ def cross_validate(
 
     values = run_members(held_outputs, range(len(fold_rows)), workers, progress, "fold")
     held = [fold.held for fold in fold_rows]
-    if scorer not in _MEANS_OVER_ROWS and any(_is_too_small(data.targets[rows]) for rows in held):
+    is_mean = scorer in _MEANS_OVER_ROWS or is_pointwise_loss(metric)
+    if not is_mean and any(_is_too_small(data.targets[rows]) for rows in held):
         held = [np.concatenate(held)]
         values = [np.concatenate(values)]
     scores = [

@@ -96,7 +96,8 @@ def _paired(y: ArrayLike, predicted: ArrayLike) -> tuple[Array, Array]:
         raise ValueError(
             f"The model predicts {values.shape[1]} numbers a row for {len(values)} rows, but there "
             f"are {targets.shape[1]} targets a row for {len(targets)} rows to compare them with. "
-            "Pass the targets that the model predicts, or use a metric of your own."
+            "Pass the targets that the model predicts, or use a metric of your own. To score a "
+            "model whose loss reads further targets, pass that Loss as metric=."
         )
     return targets, values
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from puretree import metrics, seeds
 from puretree.data.dataset import Dataset, as_dataset, rows_with_weight
+from puretree.losses.as_metric import MeanLoss
+from puretree.losses.loss import Loss
 from puretree.metrics import Metric
 from puretree.prediction.predict import answers, as_model
 from puretree.records.ensemble import Ensemble, Member, Model
@@ -17,7 +19,7 @@ from puretree.records.schema import Label, in_order, label_array
 from puretree.records.tree import Tree
 from puretree.values import Array
 
-MetricLike: TypeAlias = Metric | Callable[..., float] | None
+MetricLike: TypeAlias = Metric | Loss | Callable[..., float] | None
 Classes: TypeAlias = tuple[Label, ...] | None
 
 # What scikit-learn, and pt.metrics, call a second parameter that takes probabilities.
@@ -33,9 +35,13 @@ def score_outputs(
         data = rows_with_weight(data)
     metric = with_needs(metric, classes, data)
     options = {"sample_weight": data.weights} if np.ptp(data.weights) else {}
+    is_loss = isinstance(metric.function, MeanLoss)
     if classes is None:
+        if is_loss:
+            return metric(data.targets, values, **options)
         return metric(data.y, answers(None, values), **options)
-    unknown = class_positions(classes, data) == len(classes)
+    positions = class_positions(classes, data)
+    unknown = positions == len(classes)
     if metric.needs == "labels":
         return metric(data.y, answers(classes, values), **options)
     if unknown.any():
@@ -43,6 +49,8 @@ def score_outputs(
             f"The model has no probability for the class {data.y[unknown].tolist()[0]!r}, which "
             f"{metric.name} needs. Drop those rows, or train on data that has the class."
         )
+    if is_loss:
+        return metric(positions[:, None] == np.arange(len(classes)), values, **options)
     probabilities, naming = _probabilities_for(metric, classes, values)
     return metric(data.y, probabilities, **options, **naming)
 
@@ -128,7 +136,8 @@ def wanted_outputs(data: Dataset, values: Array) -> Array:
     if values.shape[-1] != y.shape[1]:
         raise ValueError(
             f"The model predicts {values.shape[-1]} numbers a row, but the data has {y.shape[1]} "
-            "targets to compare them with. Pass data with the model's targets."
+            "targets to compare them with. Pass data with the model's targets. To score a model "
+            "whose loss reads further targets, pass that Loss as metric=."
         )
     return y
 
@@ -161,18 +170,17 @@ def _probabilities_for(
     return values[:, classes.index(positive)], naming
 
 
+def is_pointwise_loss(metric: MetricLike) -> bool:
+    """Whether it is a ``Loss`` of each row by itself, so that any rows can be scored apart."""
+    return isinstance(metric, Loss) and metric.pointwise
+
+
 def with_needs(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
     """A metric that says what it needs, which a model of ``classes`` has."""
     if metric is None:
         return metrics.r2 if classes is None else metrics.accuracy
-    if isinstance(metric, Metric):
-        if (metric.needs == "values") != (classes is None):
-            has, other = ("values", "rmse") if classes is None else ("classes", "brier")
-            raise ValueError(
-                f"The metric {metric.name} needs {metric.needs}, but the model predicts {has}. "
-                f"Use one for that task, such as pt.metrics.{other}."
-            )
-        return metric
+    if isinstance(metric, Loss | Metric):
+        return for_task(metric, classes)
     of_labels = Metric(metric, needs="labels")
     first, second = [*_parameters(metric), None, None][:2]
     if first == "estimator":
@@ -199,6 +207,21 @@ def with_needs(metric: MetricLike, classes: Classes, data: Dataset) -> Metric:
             'pt.decision_function(model, data), or wrap it in Metric(function, needs="labels").'
         )
     return of_labels
+
+
+def for_task(metric: Metric | Loss, classes: Classes) -> Metric:
+    """It as a ``Metric``, if a model of ``classes`` predicts what it needs."""
+    if isinstance(metric, Loss):
+        mean = MeanLoss(metric)
+        needs: metrics.Needs = "probabilities" if mean.is_for_classes else "values"
+        metric = Metric(mean, needs=needs, higher_is_better=False, name=f"{metric.name} loss")
+    if (metric.needs == "values") != (classes is None):
+        has, other = ("values", "rmse") if classes is None else ("classes", "brier")
+        raise ValueError(
+            f"The metric {metric.name} needs {metric.needs}, but the model predicts {has}. "
+            f"Use one for that task, such as pt.metrics.{other}."
+        )
+    return metric
 
 
 def _tried(metric: Metric, data: Dataset, y: Array, predicted: Array) -> float:

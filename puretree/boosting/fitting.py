@@ -17,6 +17,7 @@ from puretree.boosting.validation import (
     FoldMasks,
     check_ways_to_stop,
     fold_masks,
+    needs_data_set,
     validation_rows,
     validations,
 )
@@ -76,9 +77,9 @@ def gradient_boost(
     with threads_or_client(workers, data) as threads, shards_of(data) as shards:
         in_engine = uses_engine(data, rounds or _USUAL_TREES, validation)
         execution = _Execution(threads, in_engine, progress)
-        keep_data = metric is not None or not in_engine
+        keep_data = needs_data_set(metric) or not in_engine
         problem, rows = set_up(data, shards, parameters, start, keep_data)
-        stopping = EarlyStopping(patience, starts_flat=metric is not None)
+        stopping = EarlyStopping(patience, starts_flat=needs_data_set(metric))
 
         if validation is not None:
             with shards_of(validation, "validation") as held_shards:

@@ -19,7 +19,14 @@ from puretree.partitioned.dataset import PartitionedDataset
 from puretree.partitioned.holdouts import held_out_by_folds
 from puretree.prediction.outputs import INVERSE_LINKS
 from puretree.records.ensemble import Ensemble
-from puretree.scoring import MetricLike, as_metric, check_targets, score_outputs
+from puretree.scoring import (
+    MetricLike,
+    as_metric,
+    check_targets,
+    for_task,
+    is_pointwise_loss,
+    score_outputs,
+)
 from puretree.shards import Shards, only_shard
 from puretree.values import Array
 
@@ -61,11 +68,17 @@ def check_ways_to_stop(
             "fixes it. Pass validation= too, or leave rounds= out; the trees minimise loss=."
         )
     held = data if validation is None else validation
-    if isinstance(held, PartitionedDataset) and (metric is not None or has_own_folds):
+    if isinstance(held, PartitionedDataset) and (needs_data_set(metric) or has_own_folds):
         raise ValueError(
             "metric=, folds= and groups= need the held-out rows on one machine, but these are "
-            "in partitions. Leave them out, or pass a collected table as validation=."
+            "in partitions. Leave them out, or pass a collected table as validation=. "
+            "A pointwise Loss does serve as metric= here."
         )
+
+
+def needs_data_set(metric: MetricLike) -> bool:
+    """Whether it takes all the held-out rows together, as any metric but a pointwise loss may."""
+    return metric is not None and not is_pointwise_loss(metric)
 
 
 def fold_masks(data: Dataset, folds: Folds, groups: Any, seed: int) -> list[FoldMasks]:
@@ -124,8 +137,10 @@ def validations(
 ) -> list[Validation]:
     """Each set of held rows with what judges it: its total loss, or else its ``metric``."""
     loss_of = total_loss(problem)
-    if metric is not None:
-        model = problem.start
+    model = problem.start
+    if isinstance(metric, Loss) and metric.pointwise:
+        loss_of = partial(_total_of_other_loss, model, for_task(metric, model.classes))
+    elif metric is not None:
         first = only_shard(held[0])
         assert first is not None
         checked_metric = as_metric(metric, model.classes, first.dataset, model.outputs)
@@ -143,6 +158,16 @@ def _total_loss(loss: Loss, output_weights: Array, rows: BinnedRows, scores: Arr
     if not math.isfinite(total):
         checked(loss, "value", values)
     return total
+
+
+def _total_of_other_loss(model: Ensemble, mean: Metric, rows: BinnedRows, scores: Array) -> float:
+    if not len(rows):  # a fold may hold out nothing of a partition
+        return 0.0
+    y = rows.y
+    if model.classes is not None and y.shape[1] < len(model.classes):
+        y = np.hstack([~y, y])
+    outputs = INVERSE_LINKS[model.link](scores)
+    return mean(y, outputs, sample_weight=rows.weights) * float(rows.weights.sum())
 
 
 def _metric_as_loss(model: Ensemble, metric: Metric, rows: BinnedRows, scores: Array) -> float:

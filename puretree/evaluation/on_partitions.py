@@ -26,7 +26,8 @@ def score_partitions(model: Model, data: PartitionedDataset, metric: Any) -> flo
     scoring.check_default_metric(as_model(model), metric)
     metric = scoring.with_needs(None, model.classes, data) if metric is None else metric
     rows = data.partitions.weighted()
-    if metric in _MEANS or isinstance(getattr(metric, "function", None), _PINBALL):
+    is_pinball = isinstance(getattr(metric, "function", None), _PINBALL)
+    if metric in _MEANS or is_pinball or scoring.is_pointwise_loss(metric):
         weights, scores = np.array(computed(rows.each(_mean_score, model, metric))).T
         return float(np.average(scores, weights=weights / weights.max()))
     if metric in (metrics.r2, metrics.rmse) and model.classes is None:

@@ -19,8 +19,8 @@ from puretree.values import Array, floats
 def score(model: Model, data: Dataset, *, metric: MetricLike = None) -> float:
     """The model's weighted accuracy or R2 on a data set, or another ``metric``.
 
-    That is one of ``pt.metrics``, or a function of ``(y, predicted)`` such as scikit-learn's.
-    A function is also given ``sample_weight=`` when the rows' weights differ.
+    That is one of ``pt.metrics``, a ``Loss``, or a function of ``(y, predicted)`` such as
+    scikit-learn's. A function is also given ``sample_weight=`` when the rows' weights differ.
     """
     if isinstance(data, PartitionedDataset):
         return score_partitions(model, data, metric)
