@@ -121,8 +121,16 @@ def predict_quantiles(model: Model, train: Dataset, X: Any, levels: Any) -> Arra
             "Pass pt.regression(train, y) with each in turn."
         )
 
-    train = rows_at(train, train.y.argsort(kind="stable"))
     trees, shares = zip(*_trees_with_shares(model, 1.0), strict=True)
+    if model.monotone:
+        raise ValueError(
+            f"The model keeps to monotone={dict(model.monotone)}, but its quantiles would not, as "
+            "they come from the targets in its leaves. For a constrained quantile, use "
+            "pt.gradient_boost with loss=pt.losses.quantile(level) and monotone=. For free ones, "
+            "pass attrs.evolve(model, monotone=())."
+        )
+
+    train = rows_at(train, train.y.argsort(kind="stable"))
     roots = np.cumsum([0, *(tree.n_nodes for tree in trees[:-1])], dtype=np.int64)
     is_leaf = np.concatenate([tree.table.kind for tree in trees]) == LEAF
     train_leaves = leaves_in_each_tree(model, query_for(model, train).matrix) + roots[:, None]

@@ -3,6 +3,7 @@
 import copy
 from functools import partial
 
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
@@ -193,3 +194,16 @@ DATA, CLASSES = dataset(30), dataset(30, classes=2)
 def test_bad_input_is_refused(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(pt.random_forest(DATA, size=2))
+
+
+def test_a_monotone_model_has_no_quantiles_and_the_remedies_work():
+    x = np.linspace(0, 1, 200)
+    data = pt.regression({"x": x}, np.sin(6 * x) + x)
+    rising = {"x": 1}
+    for model in (pt.grow(data, monotone=rising), pt.random_forest(data, size=3, monotone=rising)):
+        with pytest.raises(ValueError, match=r"monotone=\{'x': 1\}, but its quantiles would not"):
+            pt.predict_quantiles(model, data, data, [0.9])
+        free = pt.predict_quantiles(attrs.evolve(model, monotone=()), data, data, [0.9])
+        assert free.shape == (200, 1)
+    boosted = pt.gradient_boost(data, rounds=5, loss=pt.losses.quantile(0.9), monotone=rising)
+    assert (np.diff(pt.predict(boosted, data)) >= 0).all()
