@@ -138,3 +138,13 @@ def test_an_error_on_a_worker_is_raised_and_leaves_nothing(client, table):
         pt.bag(both(table)[1], learner=lambda data, seed: 1 / 0, size=4)
     assert_nothing_is_left(client)
     assert kept.traceback
+
+
+def test_targets_and_predictions_stay_with_their_rows_after_a_merge(client, table):
+    left = dd.from_pandas(table.assign(y=table["x"] > 0), npartitions=5)
+    right = dd.from_pandas(pd.DataFrame({"kind": list("abcdefghij"), "z": 0}), npartitions=3)
+    merged = left.merge(right.astype({"kind": left["kind"].dtype}), on="kind", broadcast=False)
+    data = pt.classification(merged[["x"]], merged["y"]).compute()
+    np.testing.assert_array_equal(data.y, data.X["x"] > 0)
+    scored = merged.assign(p=pt.predict(pt.grow(data), merged))[["y", "p"]].compute()
+    assert len(scored) == len(table) and (scored["p"] == scored["y"]).all()

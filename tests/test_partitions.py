@@ -258,3 +258,102 @@ def test_a_model_from_partitions_refuses_its_rows_as_held(learn, table, frame, m
     model = learn(pt.regression(frame, "x"))
     with pytest.raises(ValueError, match="rows that the model was grown on"):
         pt.predict_interval(model, pt.regression(table[:600], "x"), table)
+
+
+def numbered(rows=120):
+    ids = np.arange(rows)
+    return pd.DataFrame({"id": ids, "key": ids % 7, "y": 2.0 * ids, "w": ids + 1.0})
+
+
+def in_any_order(span, columns=None):
+    """A partition whose rows are numbered anew and in another order each time, as a merge's are."""
+    part = numbered()[span[0] : span[1]].sample(frac=1, ignore_index=True)
+    return part if columns is None else part[columns]
+
+
+def rearranged(how):
+    frame = dd.from_pandas(numbered(), npartitions=4)
+    if how == "merge":
+        other = dd.from_pandas(pd.DataFrame({"key": range(7), "z": 0}), npartitions=3)
+        return frame.merge(other, on="key", broadcast=False)
+    return {
+        "shuffle": lambda: frame.shuffle("key"),
+        "sort": lambda: frame.sort_values("key"),
+        "index": lambda: frame.set_index("key"),
+        "repartition": lambda: frame.repartition(npartitions=3),
+        "unrepeatable": lambda: dd.from_map(in_any_order, [(0, 50), (50, 120)]),
+    }[how]()
+
+
+REARRANGEMENTS = ["merge", "shuffle", "sort", "index", "repartition", "unrepeatable"]
+
+
+@pytest.mark.parametrize("how", REARRANGEMENTS)
+def test_a_series_stays_with_its_rows(how):
+    frame = rearranged(how)
+    data = pt.regression(frame[["id"]], frame["y"], weights=frame["w"]).compute()
+    assert sorted(data.X["id"]) == list(range(120))
+    np.testing.assert_array_equal([data.y / 2, data.weights - 1], [data.X["id"]] * 2)
+
+
+def test_a_series_from_other_files_is_paired_by_position(tmp_path):
+    table = numbered()
+    for i, start in enumerate([0, 40, 80]):
+        table[start : start + 40].to_csv(tmp_path / f"{i}.csv", index=False)
+    X, y = (dd.read_csv(tmp_path / "*.csv", usecols=[name]) for name in ("id", "y"))
+    wanted = pt.regression(table[["id"]], table["y"])
+    for own in (y["y"], y["y"].persist(), dd.from_pandas(table["y"], npartitions=3)):
+        assert pt.regression(X, own).compute() == wanted
+
+
+@pytest.mark.parametrize("role", ["y", "weights"])
+def test_a_series_that_does_not_line_up_is_refused(role):
+    frame = dd.from_pandas(numbered(), npartitions=4)
+    for series, message in [
+        (frame["w"].map_partitions(lambda part: part[::-1]), "same pandas index in different"),
+        (dd.from_pandas(numbered()["w"][::-1], 4, sort=False), "same pandas index in different"),
+        (frame["w"][frame["id"] != 70], "has 29 values for 30 rows in partition 2"),
+        (frame["w"].repartition(npartitions=2), "has 2 partitions and X has 4"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            pt.regression(frame[["id", "y"]], **{"y": "y", role: series})
+
+
+@pytest.mark.parametrize("how", REARRANGEMENTS)
+def test_predictions_can_be_a_column_of_any_frame(how):
+    table, frame = numbered(), rearranged(how)
+    model = pt.grow(pt.classification(table[["id"]], np.where(table["id"] < 70, "low", "top")))
+    scored = frame.assign(label=pt.predict(model, frame), p=pt.predict_proba(model, frame)[:, 0])
+    for found in (scored.compute(), scored[["y", "label", "p"]].compute()):
+        assert len(found) == 120
+        assert list(found["label"] == "low") == list(found["p"] == 1) == list(found["y"] < 140)
+
+
+def test_predictions_are_still_an_array(table, frame):
+    model = pt.grow(pt.classification(table, "y"), max_depth=1)
+    lazy, wanted = pt.predict_proba(model, frame), pt.predict_proba(model, table)
+    np.testing.assert_array_equal(lazy[:, -1].compute(), wanted[:, 1], strict=True)
+    with pytest.raises(ValueError, match="Pick one column"):
+        frame.assign(p=lazy)
+    column = lazy[:, 0]
+    column[column > 0.5] = 7
+    found = frame.assign(p=column).compute()["p"]
+    np.testing.assert_array_equal(found, np.where(wanted[:, 0] > 0.5, 7, wanted[:, 0]))
+
+
+def test_booleans_that_dask_made_text_are_refused_with_the_setting():
+    table = pd.DataFrame({"flag": [True, None, False, True], "y": [1.0, 2, 3, 1]})
+    with (
+        dask.config.set({"dataframe.convert-string": None}),
+        pytest.raises(ValueError, match=r"'flag' .*dataframe\.convert-string"),
+    ):
+        pt.regression(dd.from_pandas(table, npartitions=2), "y")
+    assert pt.regression(dd.from_pandas(table, 2), "y").compute() == pt.regression(table, "y")
+
+
+@pytest.mark.parametrize("lacking", ["x", "y", "w"])
+def test_a_partition_that_lacks_a_column_is_refused(lacking):
+    whole = {"x": [1, 2], "z": [3, 4], "y": [0, 1], "w": [1, 2]}
+    part = {name: cells for name, cells in whole.items() if name != lacking}
+    with pytest.raises(ValueError, match=f"X has no column '{lacking}'"):
+        pt.regression(lazily(whole, part), "y", weights="w")

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 import attrs
-import numpy as np
 
 from puretree.data.dataset import Dataset
+from puretree.partitioned.pairing import paired
 from puretree.partitioned.schema import Schema, find_schema
 from puretree.partitioned.tasks import Task, computed, lazy, library, mapped
 
@@ -105,31 +105,13 @@ def read_frame(
     """``classification`` or ``regression`` of a Dask frame."""
     if counts is not None:
         raise ValueError("counts= can't repeat the rows of a Dask frame. Pass them as weights=.")
-    X, y = _as_names(X, "y", y)
-    X, weights = _as_names(X, "weights", weights)
-    frames = X.to_delayed()
-    asked = Schema(y, weights, has_classes)
-    schema, sizes, weighted_sizes = find_schema(asked, X.columns, frames, categorical, ordered)
+    frames, columns, names, checks = paired(X, y=y, weights=weights)
+    asked = Schema(names["y"], names["weights"], has_classes)
+    schema, sizes, weighted_sizes = find_schema(
+        asked, columns, frames, checks, categorical, ordered
+    )
     frames = mapped(_numbered, frames, itertools.accumulate(sizes[:-1], initial=0), sizes)
     return PartitionedDataset(with_rows(schema, frames, sizes, weighted_sizes))
-
-
-def _as_names(X: Any, role: str, values: Any) -> tuple[Any, Any]:
-    """The frame, with the columns of ``values`` if that is a Dask series or frame; their names."""
-    if not hasattr(values, "map_partitions"):
-        if np.ndim(values) and len(values) > len(X.columns):
-            raise TypeError(
-                f"{role} is not in partitions, as X is. Pass the name of a column of X."
-            )
-        return X, values
-    given = values.to_frame(values.name or role) if values.ndim == 1 else values
-    if shared := [name for name in given.columns if name in X.columns]:
-        raise ValueError(
-            f"{role} is named as the column {shared[0]!r} of X, which would stay a feature. "
-            f"Pass {role}={shared[0]!r}, or drop that column from X."
-        )
-    columns = {str(name): given[name] for name in given.columns}
-    return X.assign(**columns), list(columns) if len(columns) > 1 else next(iter(columns))
 
 
 def _numbered(frame: Any, start: int, size: int) -> Any:

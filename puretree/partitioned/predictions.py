@@ -29,4 +29,8 @@ def predict_lazily(predict: Callable[..., Array], model: Any, X: Any, workers: i
     tasks = mapped(answer, partitions)
     chunks = [dask_array.from_delayed(task, shape, meta=empty) for task in tasks]
     lazy_array: Array = dask_array.concatenate(chunks)
-    return lazy_array
+    if isinstance(X, PartitionedDataset):
+        return lazy_array
+    from puretree.partitioned.assignable import Predictions  # which imports Dask
+
+    return Predictions.of(lazy_array, X, answer)

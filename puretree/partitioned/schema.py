@@ -22,8 +22,8 @@ from puretree.data.cells import Cells, Labels, as_labels, as_numbers, cells_at, 
 from puretree.data.dataset import Dataset, Source
 from puretree.data.encoding import Encoded, as_columns, encode
 from puretree.data.matrix import to_matrix
-from puretree.data.tables import for_each_column, read_table
-from puretree.partitioned.tasks import Task, computed, mapped, merged
+from puretree.data.tables import find_name, for_each_column, read_table
+from puretree.partitioned.tasks import Task, computed, library, mapped, merged
 from puretree.records.schema import Feature, Label
 from puretree.values import Array
 
@@ -144,7 +144,9 @@ class _Contents:
     fault: tuple[int, Exception] | None = None  # the first, and how many rows precede its partition
 
 
-def _contents_of(schema: Schema, in_full: Collection[str], frame: Any) -> _Contents:
+def _contents_of(
+    schema: Schema, features: list[str], in_full: Collection[str], frame: Any
+) -> _Contents:
     if not len(frame):
         return _Contents([0], [0], {})
     roles = schema.roles(frame)
@@ -155,7 +157,9 @@ def _contents_of(schema: Schema, in_full: Collection[str], frame: Any) -> _Conte
         else:
             as_targets(roles.y)
         weighted_sizes = np.count_nonzero(schema.weights_of(frame))
-        names = [*roles.features, *(roles.y.names if schema.has_classes else ())]
+        for name in features:
+            find_name(columns, name, "the frame's other partitions have")
+        names = [*features, *(roles.y.names if schema.has_classes else ())]
         value_counts = for_each_column(
             names, lambda name: _value_counts(columns[name], name, name in in_full)
         )
@@ -179,10 +183,16 @@ def _joined(pieces: list[_Contents]) -> _Contents:
     return _Contents(sizes, weighted_sizes, value_counts, fault)
 
 
-def _read_contents(schema: Schema, frames: Sequence[Task], in_full: set[str]) -> _Contents:
+def _read_contents(
+    schema: Schema,
+    features: list[str],
+    frames: Sequence[Task],
+    checks: list[Task],
+    in_full: set[str],
+) -> _Contents:
     """One pass, and a second if a column holds categories in some partitions and not in others."""
-    contents: _Contents
-    [contents] = computed([merged(_joined, mapped(partial(_contents_of, schema, in_full), frames))])
+    of_each = mapped(partial(_contents_of, schema, features, in_full), frames)
+    contents: _Contents = computed([merged(_joined, of_each), *checks])[0]
     if contents.fault:
         start, error = contents.fault
         last_row = r"(?s)(.* in row )(\d+)"
@@ -190,19 +200,42 @@ def _read_contents(schema: Schema, frames: Sequence[Task], in_full: set[str]) ->
     mixed = {
         name for name, t in contents.value_counts.items() if t.has_categories and t.has_measurements
     }
-    return _read_contents(schema, frames, in_full | mixed) if mixed else contents
+    return _read_contents(schema, features, frames, [], in_full | mixed) if mixed else contents
+
+
+def _refuse_converted_booleans(name: str, found: _ValueCounts) -> None:
+    """Dask turns a column of objects into text, and pandas holds booleans with gaps as objects."""
+    labels = set(found.counts) - {None}
+    converts = library("dask").config.get("dataframe.convert-string", None) is not False
+    if converts and labels and labels <= {"True", "False"} and not found.declared:
+        raise ValueError(
+            f"Column {name!r} holds the text {min(labels)!r}, which Dask makes of booleans with "
+            "gaps, so the model would refuse the booleans themselves. Call "
+            'dask.config.set({"dataframe.convert-string": False}) before you make the frame.'
+        )
 
 
 def find_schema(
-    schema: Schema, names: Any, frames: Sequence[Task], categorical: Any, ordered: Any
+    schema: Schema,
+    names: Any,
+    frames: Sequence[Task],
+    checks: list[Task],
+    categorical: Any,
+    ordered: Any,
 ) -> tuple[Schema, list[int], list[int]]:
-    """``schema`` filled in, with each partition's number of rows, and of those that have weight."""
+    """``schema`` filled in, with each partition's number of rows, and of those that have weight.
+
+    The tasks in ``checks`` run in the same pass.
+    """
     zeros = {name: [0] for name in names}  # on which the arguments are checked before any work
     roles = schema.roles(zeros, categorical, ordered)
     schema = attrs.evolve(schema, y=roles.y.names if len(roles.y.names) > 1 else roles.y.names[0])
     declared = roles.categorical
     order = roles.orders
-    contents = _read_contents(schema, frames, {*declared, *order, *roles.y.names})
+    in_full = {*declared, *order, *roles.y.names}
+    contents = _read_contents(schema, roles.features, frames, checks, in_full)
+    for name, found in contents.value_counts.items():
+        _refuse_converted_booleans(name, found)
     # These two calls raise the errors that one machine gives for no rows, and for no weight.
     if not any(contents.sizes):
         schema.roles({name: [] for name in names})
