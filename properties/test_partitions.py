@@ -13,10 +13,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import puretree as pt
+from puretree.boosting.validation import fold_masks
 from puretree.partitioned import holdouts
 
 ROLES = {"weights": "w", "categorical": ["code"], "ordered": {"grade": ["low", "mid", "high"]}}
-quickly = partial(settings, deadline=None, derandomize=True, database=None)
+
+
+def examples(percent):
+    """So many in a hundred of the profile's examples, as each one runs many Dask tasks."""
+    return settings(max_examples=max(settings().max_examples * percent // 100, 1))
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -52,10 +57,41 @@ def partitioned(draw, classes=(None, 2, 3), rows=(30, 200, 700)):
     """The data set of a table, and that of its partitions. Sorting makes those very unlike."""
     frame = table_of(draw(st.sampled_from(rows)), draw(st.integers(0, 99)))
     frame = frame.sort_values(draw(st.sampled_from(list(frame))), ignore_index=True)
-    make = pt.regression
     if count := draw(st.sampled_from(classes)):
-        make = pt.classification
         frame["y"] = np.array(["no", "yes", "maybe"])[pd.qcut(frame["y"], count, labels=False)]
+    return whole_and_in_parts(draw, frame, pt.classification if count else pt.regression)
+
+
+# How many distinct rows a table has, the most times that each is there, and whether targets differ.
+EQUAL_ROWS = {
+    "few": (40, 4, True),
+    "many with one target": (30, 12, False),
+    "many with several": (30, 12, True),
+    "too few for the folds": (3, 4, False),
+    "all alike": (1, 4, True),
+}
+
+
+@st.composite
+def with_equal_rows(draw, kind):
+    """The same for a table that repeats its rows, within partitions and across them."""
+    distinct, most, targets_differ = EQUAL_ROWS[kind]
+    seed = draw(st.integers(0, 99))
+    rng = np.random.default_rng(seed)
+    rows = np.arange(distinct).repeat(rng.integers(most // 2, most + 1, distinct))
+    frame = table_of(40, seed).iloc[rng.permutation(rows)].reset_index(drop=True)
+    frame.loc[:1, "w"] = 1.0
+    if targets_differ:
+        frame["y"] += rng.exponential(size=len(frame))
+    if draw(st.booleans()):
+        frame = frame.sort_values("x", ignore_index=True)
+    if draw(st.booleans()):
+        return whole_and_in_parts(draw, frame, pt.regression)
+    frame["y"] = frame["y"] > frame["y"].min() / 2 + frame["y"].max() / 2
+    return whole_and_in_parts(draw, frame, pt.classification)
+
+
+def whole_and_in_parts(draw, frame, make):
     cuts = draw(st.lists(st.floats(0, 1), min_size=1, max_size=5))
     ends = [0, *sorted(round(cut * len(frame)) for cut in cuts), len(frame)]
     pieces = dd.from_map(lambda span: frame[span[0] : span[1]], list(itertools.pairwise(ends)))
@@ -70,7 +106,7 @@ def assert_same_rows(found, wanted):
     pd.testing.assert_frame_equal(pd.DataFrame(found.X), pd.DataFrame(wanted.X))
 
 
-@quickly(max_examples=15)
+@examples(12)
 @given(partitioned())
 def test_the_data_set_is_that_of_one_machine(pair):
     whole, parts = pair
@@ -78,7 +114,7 @@ def test_the_data_set_is_that_of_one_machine(pair):
     assert parts.compute() == whole
 
 
-@quickly(max_examples=12)
+@examples(8)
 @given(partitioned(), st.floats(0.01, 0.99), st.integers(0, 9), st.sampled_from([17, 100, 10**6]))
 def test_holdout_holds_the_same_rows(pair, fraction, seed, run_rows):
     whole, parts = (partial(pt.holdout, data, fraction, seed=seed) for data in pair)
@@ -89,24 +125,51 @@ def test_holdout_holds_the_same_rows(pair, fraction, seed, run_rows):
             assert_same_rows(found.compute(), wanted)
 
 
-@quickly(max_examples=6)
+@examples(5)
 @given(partitioned(rows=[200]))
 def test_scores_and_predictions_are_the_same(pair):
     whole, parts = pair
     model, m = pt.random_forest(pt.holdout(whole)[0], size=3, max_depth=3), pt.metrics
     of_values = [None, m.rmse, m.mae, m.pinball(0.8), m.poisson_deviance]
-    for metric in [None, m.log_loss, m.brier, m.auc] if whole.classes else of_values:
+    of_classes = [None, m.log_loss, m.brier, m.auc, pt.losses.softmax]
+    for metric in of_classes if whole.classes else [*of_values, pt.losses.poisson]:
         wanted = pt.score(model, whole, metric=metric)
         assert pt.score(model, parts, metric=metric) == pytest.approx(wanted, rel=1e-12)
     for answer in (pt.predict, pt.decision_function):
         np.testing.assert_array_equal(answer(model, parts).compute(), answer(model, whole))
 
 
-@quickly(max_examples=6)
+@examples(5)
 @given(partitioned(rows=[200]))
 def test_a_forest_of_a_small_table_is_that_of_one_machine(pair):
     whole, parts = (pt.random_forest(data, size=3, seed=4, first=2) for data in pair)
     assert attrs.evolve(parts, sampling=None) == attrs.evolve(whole, sampling=None)
+
+
+@pytest.mark.parametrize("kind", EQUAL_ROWS)
+@examples(3)
+@given(data=st.data(), seed=st.integers(0, 9), buckets=st.sampled_from([3, 1, 5]))
+def test_equal_rows_are_held_out_as_on_one_machine(kind, data, seed, buckets):
+    whole, parts = data.draw(with_equal_rows(kind))
+    boost = partial(pt.gradient_boost, seed=seed, learning_rate=0.5, patience=2)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(holdouts, "BUCKET_ROWS", max(len(whole) // buckets, 1))
+        sides = (pt.holdout(each, 0.3, seed=seed) for each in (parts, whole))
+        for found, wanted in zip(*sides, strict=True):
+            assert_same_rows(found.compute(), wanted)
+        folds = (fold_masks(each, None, None, seed) for each in (parts, whole))
+        for found, wanted in zip(*folds, strict=True):
+            np.testing.assert_array_equal(found.held, wanted.held)
+        assert boost(parts) == boost(whole)
+
+
+@examples(1)
+@given(st.sampled_from(list(EQUAL_ROWS)).flatmap(with_equal_rows))
+def test_so_the_default_model_is_that_of_one_machine(pair):
+    whole, parts = pair
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(holdouts, "BUCKET_ROWS", max(len(whole) // 3, 1))
+        assert pt.gradient_boost(parts) == pt.gradient_boost(whole)
 
 
 def own_loss():
@@ -143,7 +206,7 @@ OPTIONS = st.fixed_dictionaries(
 
 
 @pytest.mark.parametrize("name", LOSSES)
-@quickly(max_examples=4)
+@examples(3)
 @given(data=st.data(), options=OPTIONS)
 def test_a_boosted_model_is_that_of_one_machine(name, data, options):
     classes, loss = LOSSES[name]
@@ -154,7 +217,7 @@ def test_a_boosted_model_is_that_of_one_machine(name, data, options):
     assert boost(parts) == boost(whole)
 
 
-@quickly(max_examples=6)
+@examples(5)
 @given(partitioned(rows=[30, 200]))
 def test_so_is_one_that_stops_or_goes_on(pair):
     def models(data):
