@@ -41,7 +41,9 @@ def _cross_entropy(y: Array, f: Array) -> Array:
 def _softmax(f: Array) -> Array:
     """``exp(f) / sum(exp(f))``"""
     odds = np.exp(f - f.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)
+    # Class by class, since the rounding of NumPy's own sum depends on the layout in memory.
+    total = np.asarray(sum(np.moveaxis(odds, -1, 0)))
+    return odds / total[..., None]
 
 
 def _softmax_gradient(y: Array, f: Array) -> Array:
