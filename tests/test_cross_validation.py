@@ -86,7 +86,8 @@ def test_any_folds_give_scikit_learns_scores(splitter):
 def test_groups_and_copies_do_not_leak():
     rng, group = np.random.default_rng(0), np.arange(200) // 5
     X, y = rng.normal(size=(40, 2)), rng.normal(size=40)
-    data = pt.regression(X[group], y[group])
+    data = pt.regression(X[group] + rng.normal(size=(200, 2)) / 1e6, y[group])
+    assert pt.cross_validate(pt.regression(X[group], y[group]), pt.grow).mean < 0
     assert pt.cross_validate(data, pt.grow).mean > 0.9
     assert pt.cross_validate(data, pt.grow, groups=group).mean < 0
     assert pt.cross_validate(pt.take(pt.regression(X, y), group), pt.grow).mean < 0

@@ -364,7 +364,7 @@ def broken(**parts):
         ({"max_cuts": 1}, "max_cuts=1"),
         ({"shrink": -1}, "shrink=-1"),
         ({"patience": 0}, "patience=0"),
-        ({"folds": 5}, "not a list of pairs"),
+        ({"folds": 2.5}, "not a list of pairs"),
         ({"validation": dataset(10), "groups": np.arange(50)}, "one way to stop"),
         ({"max_depth": -1}, "max_depth=-1"),
         ({"workers": 0}, "workers=0"),

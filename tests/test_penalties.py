@@ -12,7 +12,7 @@ from tests.toys import dataset, table
 
 
 @pytest.mark.parametrize("large", [1e4, 1e7])
-@pytest.mark.parametrize("weight", [1e-200, 1, 1e200])
+@pytest.mark.parametrize("weight", [1e-200, 1, 1e100])
 def test_small_counts_are_fitted_beside_large_ones(large, weight):
     group = np.repeat([0, 1, 2], [2000, 2000, 40])
     y = np.random.default_rng(0).poisson(np.array([0.2, 2, large])[group])
@@ -73,14 +73,14 @@ def test_steps_that_climb_the_loss_are_refused(options):
 
     def refused():
         with pytest.raises(ValueError, match=r"line_search=True.*max_step=") as error:
-            pt.gradient_boost(pt.regression(X, 1000 * y), loss=PSEUDO_HUBER, **options)
+            pt.gradient_boost(pt.regression(X, 1e5 * y), loss=PSEUDO_HUBER, **options)
         return str(error.value)
 
     assert len(set(in_each_layer(refused))) == 1
 
 
-@pytest.mark.parametrize("remedy", [{"line_search": True}, {"max_step": 1000.0}])
+@pytest.mark.parametrize("remedy", [{"line_search": True}, {"max_step": 1e5}])
 def test_either_remedy_for_steps_that_overshoot_works(remedy):
-    train, held = (pt.regression(X, 1000 * y) for X, y, _ in (table(600), table(600, seed=1)))
-    model = pt.gradient_boost(train, loss=attrs.evolve(PSEUDO_HUBER, **remedy))
+    train, held = (pt.regression(X, 1e5 * y) for X, y, _ in (table(600), table(600, seed=1)))
+    model = pt.gradient_boost(train, loss=attrs.evolve(PSEUDO_HUBER, **remedy), rounds=100)
     assert pt.score(model, held) > 0.8

@@ -8,11 +8,13 @@ import numpy as np
 
 from puretree.data.sketch import QuantileSketch, bucketed
 from puretree.losses.averages import quantile_of
-from puretree.losses.loss import Loss, best_constant
+from puretree.losses.loss import Loss, best_constant, evaluate
 from puretree.losses.residuals import FOR_MANY_LEAVES
 from puretree.values import Array
 
 _MOST_RESIDUALS = 512  # more than this many are rounded, each by a few hundredths of itself
+_DOUBLINGS = 60
+_BISECTIONS = 40  # which leave an error far below that rounding
 
 
 @attrs.frozen(eq=False)
@@ -46,11 +48,43 @@ def _best_steps(sketch: QuantileSketch, loss: Loss) -> Array:
     weights_by_leaf = np.ascontiguousarray(sketch.sums.T)
     if loss.baseline and getattr(loss.baseline, "func", None) in FOR_MANY_LEAVES:
         return loss.baseline(residuals, weights_by_leaf)
+    if loss.baseline is None:
+        return _bisected_steps(loss, sketch.middles, weights_by_leaf)[:, None]
     steps = []
     for weights in weights_by_leaf:
         in_leaf = weights > 0
         steps.append(best_constant(loss, residuals[in_leaf], weights[in_leaf], outputs=1))
     return np.array(steps)
+
+
+def _bisected_steps(loss: Loss, residuals: Array, weights_by_leaf: Array) -> Array:
+    """Where each leaf's total gradient changes sign. All the leaves are bisected in step."""
+    leaf, bucket = weights_by_leaf.nonzero()
+    weights = weights_by_leaf[leaf, bucket]
+    y = residuals[bucket, None]
+
+    def slopes(steps: Array) -> Array:
+        gradient = evaluate(loss, "gradient", y, steps[leaf, None])
+        return np.bincount(leaf, weights * gradient[:, 0], len(weights_by_leaf))
+
+    starts = leaf.searchsorted(np.arange(len(weights_by_leaf)))
+    low = np.minimum.reduceat(y[:, 0], starts)
+    high = np.maximum.reduceat(y[:, 0], starts)
+    for _ in range(_DOUBLINGS):  # for a loss whose least value is not at a residual of 0
+        is_too_high = slopes(low) > 0
+        is_too_low = slopes(high) < 0
+        if not (is_too_high | is_too_low).any():
+            break
+        width = np.where(high > low, high - low, 1.0)
+        low = np.where(is_too_high, low - width, low)
+        high = np.where(is_too_low, high + width, high)
+    for _ in range(_BISECTIONS):
+        middle = low / 2 + high / 2
+        slope = slopes(middle)
+        low = np.where(slope <= 0, middle, low)
+        high = np.where(slope >= 0, middle, high)
+    steps: Array = low / 2 + high / 2
+    return steps
 
 
 class Residuals:

@@ -41,13 +41,18 @@ def final_schedule(
     best: Schedule, n_rows: int, rounds: int | None, learning_rate: float | None
 ) -> Schedule:
     """The model's schedule, from the folds' best. A user's rate is kept, and rounds capped."""
-    distance = best.rounds * best.learning_rate * _FURTHER_ON_ALL_ROWS
+    distance = _steps_to_trust(best.rounds) * best.learning_rate * _FURTHER_ON_ALL_ROWS
     if learning_rate is None:
         usual_rounds = _clipped(n_rows / _ROWS_A_ROUND, _FEWEST_USUAL_ROUNDS, _MOST_USUAL_ROUNDS)
         rate = distance / min(usual_rounds, rounds or math.inf)
         learning_rate = round(_clipped(rate, _LOWEST_RATE, USUAL_RATE), 3)
     limit = rounds or most_rounds(learning_rate)
     return Schedule(min(round(distance / learning_rate), limit), learning_rate)
+
+
+def _steps_to_trust(best_round: int) -> float:
+    """One step short of the best round, which may overshoot and be lucky. One step gives a half."""
+    return 0.5 if best_round == 1 else max(best_round - 1, 0)
 
 
 def _clipped(x: float, least: float, most: float) -> float:
