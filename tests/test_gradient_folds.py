@@ -43,7 +43,7 @@ def test_the_model_goes_further_than_the_folds_least_pooled_loss_at_the_users_ra
 
     best = 1 + sum(squared_errors(*pair) for pair in pairs).argmin()
     assert 1 < best < 50 and written_out(model) == {
-        "rounds": round(1.3 * best),
+        "rounds": round(1.3 * (best - 1)),
         "learning_rate": 0.5,
     }
     fewer = pt.gradient_boost(data, folds=pairs, rounds=3, **options)

@@ -34,7 +34,7 @@ def search_schedule(rounds: int | None, learning_rate: float | None) -> Schedule
     model_rate = learning_rate or USUAL_RATE
     distance = (rounds or most_rounds(model_rate)) * model_rate / _FURTHER_ON_ALL_ROWS
     search_rate = max(model_rate, _SEARCH_RATE)
-    return Schedule(math.ceil(distance / search_rate), search_rate)
+    return Schedule(math.ceil(distance / search_rate) + 1, search_rate)  # see _steps_to_trust
 
 
 def final_schedule(
