@@ -78,7 +78,8 @@ REVERSED = pt.regression(pd.DataFrame(DATA.X)[::-1], range(8))
 @pytest.mark.parametrize(
     ("folds", "message"),
     [
-        (3, "use k="),
+        (2.5, "Pass a number"),
+        (1, "folds"),
         ([], "list of pairs"),
         (pt.holdout(DATA), "list of pairs"),
         ([(DATA, DATA)], "holds it out too"),

@@ -159,6 +159,8 @@ def test_boosting_on_one_shard(guarded, rows):
     for data in sets:
         assert_sound(guarded, partial(boost, data, validation=data))
     assert_sound(guarded, partial(boost, sets[1], loss=pt.losses.absolute, monotone={"gaps": 1}))
+    for leaves in (1, 2, 3):
+        assert_sound(guarded, partial(boost, sets[0], max_leaf_nodes=leaves, min_samples_leaf=1))
     assert_sound(guarded, partial(boost, sets[0], max_bins=1000, subsample=1, max_depth=None))
 
 
@@ -176,7 +178,8 @@ def test_boosting_on_several_shards(guarded, rows, looks_ahead, monkeypatch):
     ]:
         with dask.config.set(scheduler="sync"):
             parts = make(dd.from_pandas(table, npartitions=3), "y", weights="w")
-            for options in [{}, {"max_leaf_nodes": 2}, {"max_leaf_nodes": None, "max_depth": None}]:
+            for leaves, depth in [(32, 10), (1, 10), (2, 10), (None, None)]:
+                options = {"max_leaf_nodes": leaves, "max_depth": depth}
                 wanted = pt.gradient_boost(make(table, "y", weights="w"), rounds=2, **options)
                 with monkeypatch.context() as patch:
                     patch.setattr(engine_booster, "HistogramGrower", grower)

@@ -136,8 +136,10 @@ def test_a_rate_weighted_by_its_exposure_is_the_count_with_an_offset():
     likeliest = np.bincount(group, claims) / np.bincount(group, years)
     np.testing.assert_allclose(pt.predict(model, {"group": [0, 1, 2]}), likeliest, rtol=1e-6)
     # The first step, by hand on the counts, with 20 events of prior.
-    expected = np.bincount(group, years) * claims.sum() / years.sum()
-    event = (claims**2).sum() / claims.sum()
+    means = years * claims.sum() / years.sum()
+    expected = np.bincount(group, means)
+    squares = (claims - means) ** 2
+    event = min(squares.sum() / means.sum(), (squares / means).mean())  # pooled, or Pearson's
     steps = (np.bincount(group, claims) - expected) / (expected + 20 * event)
     np.testing.assert_allclose(pt.predict(model[0], {"group": [0, 1, 2]}), steps, rtol=1e-6)
 

@@ -90,9 +90,14 @@ def _leftmost_of_the_best(search: SplitSearch) -> int:
 
 
 @helper
+def _has_all_its_leaves(search: SplitSearch) -> bool:
+    return search.n_chosen + 1 >= search.rules.max_leaves
+
+
+@helper
 def _grow_best_first(search: SplitSearch, tree: PartialTree) -> None:
     """Split leaves until one's children have to be opened, or the tree is complete."""
-    while True:
+    while not _has_all_its_leaves(search):
         if search.waiting != NO_NODE:
             _offer(search, search.nodes[search.waiting].left)
             _offer(search, search.nodes[search.waiting].left + 1)
@@ -102,9 +107,8 @@ def _grow_best_first(search: SplitSearch, tree: PartialTree) -> None:
         node = search.nodes[search.waiting]
         if node.left == NO_CHILD:  # or else looking ahead has made the split already
             make_split(search, tree, search.waiting)
-        if search.n_chosen + 1 == search.rules.max_leaves:
-            break
-        if children_may_split(search, node) and not node.has_searched_children:
+        needs_histograms = children_may_split(search, node) and not node.has_searched_children
+        if needs_histograms and not _has_all_its_leaves(search):
             open_smaller_child(search, tree, node)
             look_ahead(search, tree)
             return
