@@ -1,21 +1,25 @@
 """Untuned gradient boosting beside CatBoost, ChimeraBoost and LightGBM, each on one core.
 
-    python benchmarks/untuned.py chosen   # the 24 tables on which the defaults were chosen
-    python benchmarks/untuned.py others   # 14 tables on which nothing was
+    python benchmarks/untuned.py chosen   # 24 small tables, on which the defaults were chosen
+    python benchmarks/untuned.py others   # 14 small tables, which only checked them
     python benchmarks/untuned.py large    # all of diamonds and flights, and a million rows
+    python benchmarks/untuned.py FOLDER   # each Parquet file there, with a column named "target"
+    python benchmarks/untuned.py chosen FOLDER --draw docs/untuned.png
 
 Two thirds of a table are trained on. Its loss is the mean squared error or log loss of the rest,
-over three splits if it has under 2,000 rows. Time is that of a fit, from the frame, and of the
-prediction. Every figure is relative to CatBoost's. A whole run of the first redraws the README's
-picture.
+over three splits for the small tables of under 2,000 rows. A target of floats is a number, and any
+other is a class. A fit is timed from the frame, and scoring on a frame of 50,000 held-out rows.
+Every figure is relative to CatBoost's.
 """
 
+import argparse
 import pickle
-import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import catboost
 import chimeraboost
@@ -74,6 +78,7 @@ OTHERS = {
     "heating": ("Ecdat/Heating", "depvar", False, ["idcase"]),
     "wine": ("sklearn/load_wine", "target", False),
 }
+SMALL = {"chosen": CHOSEN, "others": OTHERS}
 
 
 def table(source, target, is_number, left_out=(), codes=()):
@@ -95,35 +100,66 @@ def large(name):
     return w.with_categories(pd.DataFrame(X).rename(columns=str)), y
 
 
+def from_file(path):
+    frame = pd.read_parquet(path)
+    y = frame.pop("target")
+    y = y.to_numpy(float) if y.dtype.kind == "f" else pd.factorize(y, sort=True)[0]
+    return w.with_categories(frame), y
+
+
+def tables_of(group):
+    """Each table's name, and a function that reads it."""
+    if group == "large":
+        return {name: partial(large, name) for name in ("diamonds", "flights", "smooth")}
+    if group in SMALL:
+        return {name: partial(table, *source) for name, source in SMALL[group].items()}
+    paths = sorted(Path(group).glob("*.parquet"))
+    if not paths:
+        raise SystemExit(f"{group} is not chosen, others, large or a folder of Parquet files")
+    return {path.stem: partial(from_file, path) for path in paths}
+
+
 def ours(X, y):
     is_number = y.dtype.kind == "f"
     model = pt.gradient_boost((pt.regression if is_number else pt.classification)(X, y))
-    return model, lambda new: (pt.predict if is_number else pt.predict_proba)(model, new)
+    return model, partial(pt.predict if is_number else pt.predict_proba, model)
 
 
-def peer(library, prefix, gaps_as_text=False, **options):
+def peer(library, prefix, names_categories=False, scoring=None, **options):
     def fit(X, y):
-        is_number, text = y.dtype.kind == "f", list(X.select_dtypes("category"))
+        is_number = y.dtype.kind == "f"
         model = getattr(library, prefix + ("Regressor" if is_number else "Classifier"))(**options)
-        ask = model.predict if is_number else model.predict_proba
-        if not gaps_as_text:
-            return model.fit(X, y), ask
-
-        def filled(rows):
-            return rows.assign(**{name: rows[name].astype(object).fillna("?") for name in text})
-
-        return model.fit(filled(X), y, cat_features=text), lambda new: ask(filled(new))
+        named = {"cat_features": list(X.select_dtypes("category"))} if names_categories else {}
+        model.fit(X, y, **named)
+        return model, partial(model.predict if is_number else model.predict_proba, **scoring or {})
 
     return fit
 
 
+ONE_THREAD = {"thread_count": 1}
 QUIET = {"verbose": 0, "allow_writing_files": False}
 CONTENDERS = {
-    "CatBoost": peer(catboost, "CatBoost", gaps_as_text=True, thread_count=1, **QUIET),
+    "CatBoost": peer(catboost, "CatBoost", True, ONE_THREAD, **ONE_THREAD, **QUIET),
     "puretree": ours,
     "LightGBM": peer(lightgbm, "LGBM", n_jobs=1, verbose=-1),
-    "ChimeraBoost": peer(chimeraboost, "ChimeraBoost", gaps_as_text=True, thread_count=1),
+    "ChimeraBoost": peer(chimeraboost, "ChimeraBoost", True, **ONE_THREAD),
 }
+REFUSE_MISSING_LEVELS = ("CatBoost", "ChimeraBoost")
+COLOURS = ["#555555", "#0072b2", "#e69f00", "#009e73", "#cc79a7"]
+
+
+class Result(NamedTuple):
+    loss: float
+    fit_seconds: float
+    scoring_seconds: float
+    size: float
+
+
+def with_a_level_for_missing(X):
+    text = X.select_dtypes("category")
+    return X.assign(
+        **{name: X[name].cat.add_categories("(none)").fillna("(none)") for name in text}
+    )
 
 
 def saved_size(model):
@@ -134,84 +170,112 @@ def saved_size(model):
         return Path(folder, "model.json").stat().st_size
 
 
-def trial(fit, X, y, train, held):
-    """The held-out loss, the seconds in all, those of the prediction, and the model's bytes."""
-    rows, new, start = X.iloc[train], X.iloc[held], time.process_time()
-    model, predict = fit(rows, y[train])
-    fitted = time.process_time()
-    guess, end = predict(new), time.process_time()
+def timed(function, *arguments):
+    start = time.process_time()
+    result = function(*arguments)
+    return result, time.process_time() - start
+
+
+def trial(contender, X, y, train, held):
+    if contender in REFUSE_MISSING_LEVELS:
+        X = with_a_level_for_missing(X)
+    (model, predict), fit_seconds = timed(CONTENDERS[contender], X.iloc[train], y[train])
+    guess = predict(X.iloc[held])
     if y.dtype.kind == "f":
         loss = np.mean((guess - y[held]) ** 2)
     else:
         loss = -np.log(guess[np.arange(len(held)), y[held]].clip(1e-15)).mean()
-    return loss, end - start, end - fitted, saved_size(model)
+    batch = X.iloc[np.resize(held, 50_000)]
+    scoring_seconds = timed(predict, batch)[1]
+    if scoring_seconds < 0.1:  # a short time is the best of three
+        scoring_seconds = min(scoring_seconds, *(timed(predict, batch)[1] for _ in range(2)))
+    return Result(loss, fit_seconds, scoring_seconds, saved_size(model))
 
 
-def trials(X, y, most_rows, contenders):
+def trials(X, y, contenders, is_small):
+    """A row of results for each contender."""
     found = []
-    for seed in range(3 if len(y) < 2000 else 1):
-        rows = np.random.default_rng(seed).permutation(len(y))[:most_rows]
+    for seed in range(3 if is_small and len(y) < 2000 else 1):
+        rows = np.random.default_rng(seed).permutation(len(y))[: 12_000 if is_small else None]
         train, held = np.split(rows, [2 * len(rows) // 3])
-        found.append([trial(CONTENDERS[name], X, y, train, held) for name in contenders])
+        found.append([trial(name, X, y, train, held) for name in contenders])
     return np.mean(found, axis=0)
 
 
-def cell(loss, seconds):
-    return f"{loss:.3f}, {1 / seconds:.1f}x"
+def geometric_mean(ratios):
+    return Result(*np.exp(np.log(ratios).mean(axis=0)))
 
 
-def draw(ratios, path):
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
-    colours = ["#555555", "#0072b2", "#e69f00", "#009e73"]
-    for name, own, colour in zip(CONTENDERS, np.swapaxes(ratios, 0, 1), colours, strict=True):
-        loss, seconds = np.exp(np.log(own[:, :2]).mean(axis=0))
+def cells(ratio):
+    speeds = (f"{1 / ratio.fit_seconds:.1f}x", f"{1 / ratio.scoring_seconds:.2f}x")
+    return f"{ratio.loss:.3f}", *speeds, f"{ratio.size:.2f}"
+
+
+def compare(group, contenders, only):
+    """Print a group's tables and means. Return each contender's ratios, with a row for a table."""
+    print_header("table", "CatBoost", *(f"{c}: loss, fit, scoring, size" for c in contenders[1:]))
+    ratios = []
+    for name, read in tables_of(group).items():
+        if only and name not in only:
+            continue
+        found = trials(*read(), contenders, is_small=group in SMALL)
+        ratios.append(found / found[0])
+        others = (", ".join(cells(Result(*own))) for own in ratios[-1][1:])
+        print_row(name, f"{found[0, 0]:.5g}, {found[0, 1]:.1f} s", *others)
+    by_contender = dict(zip(contenders, np.swapaxes(ratios, 0, 1), strict=True))
+    print_header(group, "tables won", "worst loss", "loss", "fit", "scoring", "size")
+    for name, own in by_contender.items():
+        losses = own[:, 0]
+        print_row(name, (losses < 1).sum(), f"{losses.max():.2f}", *cells(geometric_mean(own)))
+    return by_contender
+
+
+def draw_panel(axes, group, by_contender):
+    for (name, own), colour in zip(by_contender.items(), COLOURS, strict=False):
+        mean = geometric_mean(own)
         axes.scatter(own[:, 1], own[:, 0], 10, colour, alpha=0.3, linewidths=0)
-        axes.scatter(seconds, loss, 110, colour, edgecolors="white", zorder=3)
-        place = {"textcoords": "offset points", "xytext": (9, 5)}
-        axes.annotate(name, (seconds, loss), color=colour, weight="bold", **place)
-    axes.axhline(1, color="#555555", linewidth=0.5)
-    axes.set(xscale="log", ylim=(0.75, 1.45), xlabel="time, over CatBoost's", xlim=(0.002, 3))
-    axes.set(ylabel="held-out loss, over CatBoost's")
+        axes.scatter(mean.fit_seconds, mean.loss, 110, colour, edgecolors="white", label=name)
+    axes.axhline(1, color="#555555", linewidth=0.5, zorder=0)
+    axes.set(xscale="log", ylim=(0.65, 1.45), xlim=(0.002, 3), xlabel="time, over CatBoost's")
     axes.set_xticks([0.01, 0.1, 1], ["1/100", "1/10", "1"])
-    axes.set_title(
-        f"Default settings on {len(ratios)} real tables: each table, and the mean", size=11
-    )
+    size = "small" if group in SMALL else "larger"
+    axes.set_title(f"{len(by_contender['CatBoost'])} {size} tables", size=11)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def draw(by_group, path):
+    figure = Figure(figsize=(4.5 * len(by_group), 4.2), layout="constrained")
+    [panels] = figure.subplots(1, len(by_group), sharey=True, squeeze=False)
+    for axes, (group, by_contender) in zip(panels, by_group.items(), strict=True):
+        draw_panel(axes, group, by_contender)
+    panels[0].set_ylabel("held-out loss, over CatBoost's")
+    figure.suptitle("Default settings: each table, and the mean. Lower and further left is better.")
+    handles, names = panels[0].get_legend_handles_labels()
+    figure.legend(handles, names, loc="outside lower center", ncols=len(names), frameon=False)
     figure.savefig(path, dpi=110)
 
 
-if __name__ == "__main__":
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("groups", nargs="+")
+    parser.add_argument("--only", nargs="+", help="the names of some tables")
+    parser.add_argument("--without", nargs="+", default=[], help="contenders to leave out")
+    parser.add_argument("--draw", help="where to save the picture")
+    arguments = parser.parse_args()
+    contenders = [name for name in CONTENDERS if name not in arguments.without]
+
     warnings.simplefilter("ignore")
     print_setting("numpy", "numba", "catboost", "lightgbm", "chimeraboost")
     pt.compile_engine()
-    group = sys.argv[1]
-    tables = {"chosen": CHOSEN, "others": OTHERS, "large": ["diamonds", "flights", "smooth"]}[group]
-    contenders = list(CONTENDERS)[: 3 if group == "large" else 4]
-    print_header("table", "CatBoost", *(f"{name}: loss, speed" for name in contenders[1:]), "ours")
-    ratios = []
     with threadpool_limits(1):
         for name in ("credit", "hitters", "penguins"):  # so that no one's compiling is timed
-            trials(*table(*CHOSEN[name]), 200, contenders[1:])
-        for name in sys.argv[2:] or tables:
-            X, y = large(name) if group == "large" else table(*tables[name])
-            found = trials(X, y, None if group == "large" else 12_000, contenders)
-            ratios.append(found / found[0])
-            _, _, prediction, size = ratios[-1][1]
-            own = f"predicts {1 / prediction:.2f}x, {size:.1f} times the size"
-            cells = (cell(*each[:2]) for each in ratios[-1][1:])
-            print_row(name, f"{found[0, 0]:.5g}, {found[0, 1]:.1f} s", *cells, own)
-    print_header("", "loss", "tables won", "worst", "speed", "prediction's speed", "size")
-    for name, own in zip(contenders, np.swapaxes(ratios, 0, 1), strict=True):
-        loss, seconds, prediction, size = np.exp(np.log(own).mean(axis=0))
-        record = (own[:, 0] < 1).sum(), f"{own[:, 0].max():.2f}"
-        print_row(
-            name,
-            f"{loss:.3f}",
-            *record,
-            f"{1 / seconds:.1f}x",
-            f"{1 / prediction:.2f}x",
-            f"{size:.2f}",
-        )
-    if sys.argv[1:] == ["chosen"]:
-        draw(ratios, Path(__file__).parents[1] / "docs" / "untuned.png")
+            X, y = table(*CHOSEN[name])
+            for contender in contenders[1:]:
+                trial(contender, X, y, np.arange(0, len(y), 2), np.arange(1, len(y), 2))
+        by_group = {group: compare(group, contenders, arguments.only) for group in arguments.groups}
+    if arguments.draw:
+        draw(by_group, arguments.draw)
+
+
+if __name__ == "__main__":
+    main()
