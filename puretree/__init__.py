@@ -14,6 +14,7 @@ from puretree.cross_validation import cross_validate
 from puretree.data.binning import binned
 from puretree.data.dataset import Dataset, reweight, select, take
 from puretree.datasets import classification, regression
+from puretree.deriving import derive
 from puretree.ensembles.adaboost import (
     BoostState,
     adaboost,
@@ -54,6 +55,7 @@ from puretree.pruning.refit import refit
 from puretree.pruning.validation import prune
 from puretree.records.edit import replace_at, with_root
 from puretree.records.ensemble import Ensemble
+from puretree.records.formulas import DatePart, Ratio, WeightedSum
 from puretree.records.nodes import Branch, IsMissing, Leaf, Subset, Threshold
 from puretree.records.schema import Feature
 from puretree.records.tree import Tree, fold, nodes
@@ -71,6 +73,7 @@ __all__ = [
     "Branch",
     "Criterion",
     "Dataset",
+    "DatePart",
     "Ensemble",
     "Feature",
     "FormatError",
@@ -78,9 +81,11 @@ __all__ = [
     "IsMissing",
     "Leaf",
     "Loss",
+    "Ratio",
     "Subset",
     "Threshold",
     "Tree",
+    "WeightedSum",
     "adaboost",
     "adaboost_rounds",
     "apply",
@@ -100,6 +105,7 @@ __all__ = [
     "compile_engine",
     "cross_validate",
     "decision_function",
+    "derive",
     "entropy",
     "explain",
     "fold",

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import attrs
 import numpy as np
 
+from puretree.data.widening import without_formulas
 from puretree import checks, reference
 from puretree._engine.loading import is_compiled
 from puretree.criteria.choice import CriterionLike, as_criterion, stored_name
@@ -94,7 +95,7 @@ def best_split(
     # The engine finds the split by growing a stump, whose leaves may be too small to have a value.
     if criterion.value is not None and not monotone:
         criterion = attrs.evolve(criterion, value=None)
-    data = data if features is None else columns_at(data, columns)
+    data = data if features is None else columns_at(without_formulas(data), columns)
     searched = {f.name: monotone[f.name] for f in data.features if f.name in monotone}
     stump = attrs.asdict(attrs.evolve(options, max_depth=1, monotone=searched))
     root = Grower(data, criterion=criterion, **stump)(data.weights, 0).root
@@ -122,7 +123,7 @@ class Grower:
         self._confine = Confiner(data)
         self._template = assembled(  # all that the trees share, which is all but their nodes
             Tree,
-            features=data.features,
+            all_features=data.features,
             classes=data.classes,
             criterion=stored_name(self._criterion),
             table=None,

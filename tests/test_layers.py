@@ -22,7 +22,7 @@ LAYERS = [
     {"splitting", "losses"},
     {"reference", "_engine"},
     {"partitioned"},
-    {"prediction", "datasets", "holding_out"},
+    {"prediction", "datasets", "deriving", "holding_out"},
     {"growth", "scoring"},
     {"pruning", "ensembles", "evaluation"},
     {"boosting"},

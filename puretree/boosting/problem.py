@@ -71,7 +71,7 @@ class Problem:
             features = tuple(own)
         return assembled(
             Tree,
-            features=features,
+            all_features=features,
             classes=None,
             criterion="newton",
             table=table,
@@ -85,18 +85,18 @@ class Problem:
         """``start``, or a model that grew from it, with trees from ``tree_of`` at this rate."""
         # The model lacks a category's levels until a tree splits it. A tree that does so holds the
         # very object of the bins' column, so identity is a quick test.
-        features = model.features
+        features = model.all_features
         columns = self.bins.features
         newly_split = set()
         for j in self._categories:
             has_levels = j < len(features) and features[j] is columns[j]
-            if not has_levels and any(tree.features[j] is columns[j] for tree in trees):
+            if not has_levels and any(tree.all_features[j] is columns[j] for tree in trees):
                 newly_split.add(columns[j].name)
         if newly_split:
             features = gathered([model], only_used(columns, newly_split))
         members = (*model.members, *trees)
         weights = (*model.weights, *[self.learning_rate] * len(trees))
-        return changed(model, features=features, members=members, weights=weights)
+        return changed(model, all_features=features, members=members, weights=weights)
 
     @cached_property
     def _categories(self) -> frozenset[int]:

@@ -79,7 +79,9 @@ def constraints_for(
             f"start keeps to monotone={kept}, but monotone={asked} was passed. Leave monotone= "
             "out, or drop the constraints first: attrs.evolve(start, monotone=())."
         )
-    directions = directions_on(data.features, asked) | kept
+    names = {feature.name for feature in data.features}
+    kept_here = {name: direction for name, direction in kept.items() if name in names}
+    directions = directions_on(data.features, asked | kept_here) | kept
     if directions and loss.link == "softmax":
         raise ValueError(
             f"monotone needs one score, so the logistic loss of two classes, but there are "

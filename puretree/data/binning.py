@@ -6,17 +6,18 @@ import attrs
 import numpy as np
 
 from puretree import checks
-from puretree.data.columns import pack, threshold_between
+from puretree.data.columns import Columns, pack, threshold_between
 from puretree.data.dataset import Dataset, as_dataset
 from puretree.data.sketch import QuantileSketch, merged, round_to_bits
 from puretree.records.schema import Feature, is_timed
 from puretree.values import Array
 
+USUAL_BINS = 255
 MOST_BINS = 2**16 - 1
 _NEIGHBOURS = 17  # how many values a weight or a gap is compared with
 
 
-def binned(data: Dataset, *, max_bins: int = 255) -> Dataset:
+def binned(data: Dataset, *, max_bins: int = USUAL_BINS) -> Dataset:
     """The same data, on which learners only cut between ``max_bins`` ranges of each column.
 
     The ranges have about equal weight, except that zero and much repeated values get their own,
@@ -25,6 +26,11 @@ def binned(data: Dataset, *, max_bins: int = 255) -> Dataset:
     """
     data = as_dataset(data)
     max_bins = checks.whole("max_bins", max_bins, 2, MOST_BINS)
+    return attrs.evolve(data, bins=bins_of(data, max_bins))
+
+
+def bins_of(data: Dataset, max_bins: int) -> Columns:
+    """The columns, with the codes of bins in place of those of values."""
     weights = np.sort(data.weights[data.weights > 0])
     one_row = weight_of_one_row(weights.sum(), len(weights), (weights % 1 == 0).all())
     encoded = []
@@ -40,7 +46,7 @@ def binned(data: Dataset, *, max_bins: int = 255) -> Dataset:
             high = np.append(np.nan, most)
         encoded.append((codes, low))
         greatest.append(high)
-    return attrs.evolve(data, bins=attrs.evolve(pack(encoded), greatest=np.concatenate(greatest)))
+    return attrs.evolve(pack(encoded), greatest=np.concatenate(greatest))
 
 
 def weight_of_one_row(total: float, rows: int, are_whole: bool) -> float:

@@ -56,7 +56,7 @@ class Confiner:
         return model
 
     def _tree(self, tree: Tree) -> Tree:
-        if tree.features is self._features:
+        if tree.all_features is self._features:
             confined = self._to_trained.of(tree)
             if confined is not None:
                 return confined
@@ -66,7 +66,7 @@ class Confiner:
         """For a tree with columns of its own, or whose splits name a level that no row has."""
         named: dict[str, set[Label]] = {}
         for node, positions in unpack_subsets(tree.table).items():
-            feature = tree.features[tree.table.feature[node]]
+            feature = tree.all_features[tree.table.feature[node]]
             named.setdefault(feature.name, set()).update(feature.levels[i] for i in positions)
         in_data = {feature.name: feature for feature in self._features}
 
@@ -81,17 +81,17 @@ class Confiner:
             levels = [x for x in given.levels if x in needed or x in trained.positions]
             return attrs.evolve(trained, levels=levels)
 
-        confined = _Relabelling(tree.features, tuple(map(renewed, tree.features))).of(tree)
+        confined = _Relabelling(tree.all_features, tuple(map(renewed, tree.all_features))).of(tree)
         assert confined is not None
         return confined
 
     def _ensemble(self, model: Ensemble) -> Ensemble:
         """An ensemble holds its members' levels. A foreign member may need all trained ones."""
         members = own_members(model.members)
-        first = [self._trained.get(feature.name, feature) for feature in model.features]
+        first = [self._trained.get(feature.name, feature) for feature in model.all_features]
         if len(members) == len(model):
             first = [feature.bare for feature in first]
-        return changed(model, features=gathered(members, first))
+        return changed(model, all_features=gathered(members, first))
 
 
 class _Relabelling:
@@ -117,4 +117,4 @@ class _Relabelling:
             if positions.min() < 0:
                 return None
             table = changed(table, subsets=longs(np.sort(node << LEVEL_BITS | positions)))
-        return changed(tree, features=self._features_of(table), table=table)
+        return changed(tree, all_features=self._features_of(table), table=table)

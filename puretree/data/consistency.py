@@ -8,6 +8,7 @@ import numpy as np
 from puretree import checks
 from puretree.data.arguments import MAX_TARGET, MAX_WEIGHT
 from puretree.data.columns import Columns
+from puretree.records.derived import check_formulas
 from puretree.records.schema import MAX_CLASSES, Feature, Label
 from puretree.values import Array
 
@@ -22,6 +23,7 @@ def check_features(features: tuple[Feature, ...]) -> None:
     names = {checks.instance("a feature", f, Feature, _REMEDY).name for f in features}
     if not features or len(names) < len(features):
         _refuse("features needs at least one column, and a different name for each")
+    check_formulas(features)
 
 
 def check_columns(name: str, columns: Columns, features: tuple[Feature, ...]) -> int:

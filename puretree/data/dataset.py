@@ -16,6 +16,7 @@ from puretree.data.arguments import (
 from puretree.data.cells import Cells, Labels, Measurements
 from puretree.data.columns import Columns
 from puretree.data.tables import Table, column_names, pandas_index, refuse_reordered
+from puretree.records.derived import check_formulas, derived_last
 from puretree.records.schema import Feature, Label, from_number, label_array
 from puretree.values import (
     Array,
@@ -148,7 +149,10 @@ def positions_of(data: Dataset, rows: Any, name: str) -> Array:
 
 
 def select(data: Dataset, features: Iterable[str | int]) -> Dataset:
-    """The same rows with only these columns, given by name or position, in the order given."""
+    """The same rows with only these columns, given by name or position, in the order given.
+
+    Derived columns stay after the original ones, and need their sources.
+    """
     data = checks.instance("data", data, Dataset, "Pass the data set first, then the features.")
     place = {feature.name: j for j, feature in enumerate(data.features)}
     names = column_names(place, features, "features")
@@ -156,7 +160,8 @@ def select(data: Dataset, features: Iterable[str | int]) -> Dataset:
         raise ValueError(f"features lists {names!r:.80}. Name at least one column, and each once.")
     if isinstance(features, set | frozenset):  # which has no order to give
         names.sort(key=place.__getitem__)
-    return columns_at(data, [place[name] for name in names])
+    features_in_order = derived_last(data.features[place[name]] for name in names)
+    return columns_at(data, [place[feature.name] for feature in features_in_order])
 
 
 def reweight(data: Dataset, weights: Any) -> Dataset:
@@ -195,6 +200,8 @@ def rows_at(data: Dataset, positions: Array) -> Dataset:
 
 def columns_at(data: Dataset, positions: Sequence[int]) -> Dataset:
     """The columns at some distinct positions."""
+    features = tuple(data.features[j] for j in positions)
+    check_formulas(features)
 
     def narrowed(columns: Columns) -> Columns:
         spans = [slice(columns.offsets[j], columns.offsets[j + 1]) for j in positions]
@@ -211,7 +218,7 @@ def columns_at(data: Dataset, positions: Sequence[int]) -> Dataset:
 
     return changed(
         data,
-        features=tuple(data.features[j] for j in positions),
+        features=features,
         columns=narrowed(data.columns),
         bins=data.bins and narrowed(data.bins),
     )

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from puretree.data.dataset import Dataset
+from puretree.records.derived import originals
 from puretree.records.tree import FINGERPRINT_SIZE, Fingerprint
 from puretree.values import Array
 
@@ -22,7 +23,7 @@ def fingerprint_of(data: Dataset) -> Fingerprint:
     """The fingerprint of the rows of positive weight. It is empty but for regression."""
     if data.classes is not None:
         return Fingerprint()
-    hashes = np.sort(_row_hashes(data, [feature.name for feature in data.features]))
+    hashes = np.sort(_row_hashes(data, [feature.name for feature in originals(data.features)]))
     distinct = hashes[np.append(True, hashes[1:] != hashes[:-1])]
     return Fingerprint(distinct[:FINGERPRINT_SIZE].tolist())
 

@@ -21,6 +21,7 @@ from puretree.data.tables import (
     read_rows,
     refuse_reordered_series,
 )
+from puretree.records.derived import formulas_of, originals
 from puretree.records.schema import Feature, Label, as_label, default_names
 from puretree.values import Array
 
@@ -32,10 +33,13 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
     """Float64 rows: a number or a time, a level's position (one past the last if unseen), or NaN.
 
     ``X`` is a table, a data set, or one row with names. Named columns are matched by name, and bare
-    ones by position. A column whose name is not in ``used`` may be absent.
+    ones by position. A column whose name is not in ``used`` may be absent. Derived columns
+    are never read from ``X``, but worked out from their sources.
     """
     if not features:  # an ensemble of users' own models, which read X for themselves
         return np.empty((len(X) if isinstance(X, Dataset) else read_rows(X).rows, 0))
+    if features[-1].formula is not None:
+        return _with_derived(X, features, used)
     if _is_plain(X, features):
         return np.ascontiguousarray(X, dtype=float)
     with contextlib.suppress(KeyError, OverflowError, TypeError, ValueError):
@@ -43,7 +47,7 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
             return _from_row(row, features, used)  # if this fails, the slow path below says why
 
     if isinstance(X, Dataset):
-        table = Table({feature.name: j for j, feature in enumerate(X.features)}, len(X))
+        table = _positions_in(X, features)
     else:
         table = read_rows(X)
         refuse_reordered_series(table)
@@ -67,6 +71,31 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
 
     for_each_column(position, fill)
     return np.ascontiguousarray(columns.T)
+
+
+def _with_derived(X: Any, features: tuple[Feature, ...], used: Set[str] | None) -> Array:
+    """``to_matrix`` where the last columns are derived."""
+    given = to_matrix(X, originals(features), used)
+    matrix = np.zeros((len(given), len(features)))
+    matrix[:, : given.shape[1]] = given
+    work_out(matrix, features, used)
+    return matrix
+
+
+def work_out(matrix: Array, features: tuple[Feature, ...], names: Set[str] | None) -> None:
+    """Fill in the derived columns that have a source among ``names``, or else all of them."""
+    position = {feature.name: j for j, feature in enumerate(features)}
+    for formula in formulas_of(features):
+        if names is None or not names.isdisjoint(formula.sources):
+            sources = [matrix[:, position[name]] for name in formula.sources]
+            matrix[:, position[formula.name]] = formula.evaluate(*sources)
+
+
+def _positions_in(data: Dataset, features: tuple[Feature, ...]) -> Table:
+    """A table of the positions of a data set's columns. Derived ones count only if asked for."""
+    asked = {feature.name for feature in features}
+    own = enumerate(data.features)
+    return Table({f.name: j for j, f in own if f.formula is None or f.name in asked}, len(data))
 
 
 def encoded_like(X: Any, features: tuple[Feature, ...]) -> list[Encoded]:

@@ -80,7 +80,7 @@ def _votes(member: Member, data: Dataset, query: Query) -> Array:
         return np.asarray(aligned(member, data.classes, query).argmax(axis=1))
     vote_of_node: Array = member.table.value.argmax(axis=1)
     if not (1 < member.n_nodes <= _FEW_NODES and query.X is data and member.reads(data.features)):
-        return vote_of_node.take(leaves_reached(member, query.matrix_for(member.features)))
+        return vote_of_node.take(leaves_reached(member, query.matrix_for(member.all_features)))
 
     # A small tree is evaluated from the leaves up, with each split tested on every row.
     below: list[Array] = []  # the votes of each subtree that still lacks its parent

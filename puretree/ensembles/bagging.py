@@ -9,6 +9,7 @@ from typing import Any, Literal, Unpack
 import attrs
 import numpy as np
 
+from puretree.records.derived import originals
 from puretree import checks, seeds
 from puretree.criteria.choice import CriterionLike
 from puretree.data.dataset import Dataset, as_dataset, take
@@ -157,7 +158,7 @@ def out_of_bag(
 ) -> OutOfBag:
     """Predictions and a score for the training rows, with no need of a validation set."""
     left_out_of = rows_left_out(model, data, sampler)
-    query = Query(data, model.features)
+    query = Query(data, model.all_features)
     check_default_metric(model, metric)
     total = np.zeros((len(data), 1))
     weight = np.zeros(len(data))
@@ -218,7 +219,7 @@ def _digest_of_data(data: Dataset) -> str:
     """Of the rows of positive weight, so that a row of no weight is as if dropped here too."""
     live = np.flatnonzero(data.weights)
     parts = []
-    for j in range(len(data.features)):
+    for j in range(len(originals(data.features))):
         # NaN has many bit patterns, and -0.0 is one that no column holds.
         values = data.columns.least_of(j).clip(-_LARGEST, _LARGEST)
         values[0] = -0.0

@@ -192,7 +192,7 @@ def rules(tree: Tree, *, label: Label | None = None) -> tuple[Rule, ...]:
     >>> print(rules(grow(regression({"age": [10, 20, 30, 40]}, [0, 1, 5, 5])))[1])
     if 15 <= age < 25 then 1 (1 row)
     """
-    features = {feature.name: feature for feature in as_tree(tree).features}
+    features = {feature.name: feature for feature in as_tree(tree).all_features}
     found: list[Rule] = []
 
     def visit(node: Node, known: Known, position: int) -> trampoline.Recursion[int]:
@@ -224,7 +224,7 @@ def explain(tree: Tree, row: Any, *, label: Label | None = None) -> Rule:
     known: Known = {}
     for node, left in _binding_splits(tree, leaf):
         j = table.feature.item(node)
-        feature = tree.features[j]
+        feature = tree.all_features[j]
         if math.isnan(matrix.item(j)):
             feature = attrs.evolve(feature, has_missing=True)
         known = narrowed(known, side(split_at(tree, node), feature, left))

@@ -1,7 +1,7 @@
 """The data set that ``classification`` and ``regression`` make of a Dask frame."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,8 @@ from puretree.data.dataset import Dataset
 from puretree.partitioned.pairing import paired
 from puretree.partitioned.schema import Schema, find_schema
 from puretree.partitioned.tasks import Task, computed, lazy, library, mapped
+from puretree.records.formulas import Formula
+from puretree.records.schema import Feature
 
 
 @attrs.frozen(eq=False)
@@ -74,8 +76,9 @@ class PartitionedDataset(Dataset):
             raise AttributeError(f"A data set has no attribute {name!r}.")
         raise TypeError(
             "This needs all the rows on one machine, but the data set is in partitions. Those "
-            "serve gradient_boost, random_forest, bag, holdout, score and the predict functions. "
-            "For anything else, make the data set from frame.compute(), or from a sample of it."
+            "serve gradient_boost, random_forest, bag, derive, holdout, score and the predict "
+            "functions. For anything else, make the data set from frame.compute(), or from a "
+            "sample of it."
         )
 
     def __len__(self) -> int:
@@ -83,6 +86,12 @@ class PartitionedDataset(Dataset):
 
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, {len(self.partitions.frames)} partitions)"
+
+    def widened(self, formulas: Sequence[Formula]) -> "PartitionedDataset":
+        """The same rows with derived columns, which are worked out whenever a partition is read."""
+        added = tuple(Feature(formula.name, formula=formula) for formula in formulas)
+        schema = attrs.evolve(self.partitions.schema, features=self.features + added)
+        return PartitionedDataset(attrs.evolve(self.partitions, schema=schema))
 
     def compute(self) -> Dataset:
         """The same rows as an ordinary data set, on this machine."""

@@ -23,9 +23,11 @@ from puretree.data.dataset import Dataset, Source
 from puretree.data.encoding import Encoded, as_columns, encode
 from puretree.data.matrix import to_matrix
 from puretree.data.tables import find_name, for_each_column, read_table
+from puretree.data.widening import widened
 from puretree.partitioned.tasks import Task, computed, library, mapped, merged
+from puretree.records.derived import formulas_of, originals
 from puretree.records.schema import Feature, Label
-from puretree.values import Array
+from puretree.values import Array, changed
 
 MAX_LEVELS = 1_000_000  # every machine holds them all
 
@@ -62,6 +64,7 @@ class Schema:
 
     def dataset(self, frame: Any) -> Dataset:
         columns = read_table(frame).columns
+        features = originals(self.features)
 
         def encoded(feature: Feature) -> Encoded:
             name = feature.name
@@ -72,16 +75,18 @@ class Schema:
                 return Encoded(feature, places)
             return Encoded(feature, np.nan_to_num(places + 1).astype(np.int32))
 
-        return Dataset(
-            self.features,
+        data = Dataset(
+            features,
             self.classes,
-            as_columns(map(encoded, self.features)),
+            as_columns(map(encoded, features)),
             self.targets_of(frame),
             self.weights_of(frame),
             frame.index.to_numpy(),
             target_names=self.target_names,
             source=Source(self.rows),
         )
+        # Whether a column has missing values is a fact of the whole table.
+        return changed(widened(data, formulas_of(self.features)), features=self.features)
 
 
 @attrs.frozen

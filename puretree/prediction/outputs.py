@@ -44,7 +44,7 @@ INVERSE_LINKS: Mapping[Link, Callable[[Array], Array]] = MappingProxyType(
 def outputs(model: Member, query: Query) -> Array:
     """Class probabilities, or predicted values."""
     if isinstance(model, Tree):
-        leaves = leaves_reached(model, query.matrix_for(model.features))
+        leaves = leaves_reached(model, query.matrix_for(model.all_features))
         values: Array = model.table.value.take(leaves, axis=0)
         return values
     if not isinstance(model, Ensemble):
@@ -80,11 +80,11 @@ def contribution(model: Ensemble, member: Member, query: Query) -> Array:
 
 
 def _sum_of_terms(model: Ensemble, query: Query) -> Array:
-    query = query.narrowed(model.features)
+    query = query.narrowed(model.all_features)
     flat = flatten(model)
     sums = sums_of(model)
     if sums is not None:
-        matrix = query.matrix_for(model.features)
+        matrix = query.matrix_for(model.all_features)
         return sum_over_trees(model, sums, matrix, query.threads)
     each = (term.adds(outputs(term.member, query)) for term in flat.terms)
     if flat.side_by_side:

@@ -27,7 +27,7 @@ def as_model(model: object) -> Model:
 
 def query_for(model: Model, X: Any, workers: int = 1) -> Query:
     """The rows to predict, from which the columns that no split uses may be absent."""
-    return Query(X, model.features, workers, model.columns_used)
+    return Query(X, model.all_features, workers, model.columns_used)
 
 
 def _flat(values: Array) -> Array:

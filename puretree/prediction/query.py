@@ -13,6 +13,7 @@ from puretree.data.cells import Labels, read_cells
 from puretree.data.dataset import Dataset
 from puretree.data.matrix import matching_columns, to_matrix
 from puretree.data.tables import Table, is_one_row, pandas_index, read_rows
+from puretree.records.derived import originals
 from puretree.records.ensemble import classes_of
 from puretree.records.schema import Feature, Label, default_names
 from puretree.records.text import is_padded, unpadded
@@ -69,8 +70,10 @@ class Query:
             return query
         table = read_rows(self.X)
         if not table.named:
-            columns = matching_columns(table, [feature.name for feature in self.features])
-            query.X = np.column_stack([columns[feature.name] for feature in features])
+            columns = matching_columns(
+                table, [feature.name for feature in originals(self.features)]
+            )
+            query.X = np.column_stack([columns[feature.name] for feature in originals(features)])
         return query
 
 
@@ -95,7 +98,7 @@ def foreign_outputs(model: Any, query: Query) -> Array:
     rows = len(query.matrix)
     if not rows:  # which scikit-learn would refuse
         return np.empty((0, len(classes) if classes else 1))
-    answer = _ask(model, _as_trained(model, query.X, query.features), classes)
+    answer = _ask(model, _as_trained(model, query.X, originals(query.features)), classes)
     values = answer[:, None] if answer.ndim == 1 else answer
     shape = (rows, len(classes)) if classes else (rows, *values.shape[-1:])
     if values.shape != shape or values.dtype.kind not in "biuf" or not np.isfinite(values).all():

@@ -28,7 +28,7 @@ _PAIRS_HELD = 2**18  # pairs of a row and a tree that are routed at once, which 
 def routes_of(model: Model) -> Routes:
     """The model's trees, laid out for rows with the model's own columns and levels."""
     trees = [member for member in base_models(model) if isinstance(member, Tree)]
-    return lay_out(trees, model.features)
+    return lay_out(trees, model.all_features)
 
 
 @cached_per_model
@@ -45,10 +45,10 @@ def sums_of(model: Model) -> LeafValues | None:
 
 def thresholds_of(model: Model, name: str) -> Array:
     """The finite thresholds at which the model's trees cut a column, in order."""
-    if name not in model.columns_used:
+    if name not in model.columns_tested:
         return np.empty(0)
     routes = routes_of(model)
-    j = [feature.name for feature in model.features].index(name)
+    j = [feature.name for feature in model.all_features].index(name)
     return np.unique(routes.threshold[(routes.column == j) & np.isfinite(routes.threshold)])
 
 

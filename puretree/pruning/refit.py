@@ -138,7 +138,10 @@ def _directions(
 ) -> dict[str, int]:
     """The tree's own constraints, and those that are added on its columns."""
     own = dict(tree.monotone)
-    added = directions_on([*data.features, *tree.features], monotone)
+    # A formula that no split tests can't break a constraint.
+    every = [*data.features, *tree.all_features]
+    columns = [f if f.formula in tree.formulas else attrs.evolve(f, formula=None) for f in every]
+    added = directions_on(columns, monotone)
     if any(own.get(name, sign) != sign for name, sign in Options(monotone=monotone).monotone):
         raise ValueError(
             f"monotone={monotone!r} goes against the tree's own constraints, {own}. Leave those "
@@ -146,8 +149,8 @@ def _directions(
         )
     if own or added:
         check_one_height(data, criterion)
-    directions = own | added
-    return {f.name: directions[f.name] for f in tree.features if f.name in directions}
+    directions = directions_on(columns, own | added)
+    return {f.name: directions[f.name] for f in tree.all_features if f.name in directions}
 
 
 def _with_classes_of(tree: Tree, data: Dataset) -> Dataset:

@@ -104,7 +104,7 @@ def _features_for(tree: Tree, root: Node) -> tuple[Feature, ...]:
             return attrs.evolve(feature, levels=in_order(named[feature.name]))
         return feature
 
-    return tuple(map(renewed, tree.features))
+    return tuple(map(renewed, tree.all_features))
 
 
 def _is_blank(node: Node) -> bool:

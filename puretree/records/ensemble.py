@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeAlias, overload
 
 import attrs
 
+from puretree.records.derived import formulas_of, originals
 from puretree.records.ensemble_base import EnsembleBase, How, Link, classes_of, outputs_of
 from puretree.records.ensemble_checks import (
     check_ensemble,
@@ -16,6 +17,7 @@ from puretree.records.ensemble_checks import (
     shared_target_names,
 )
 from puretree.records.features import gathered, without_levels_of
+from puretree.records.formulas import Formula
 from puretree.records.schema import Feature, Label
 from puretree.records.tree import NO_FINGERPRINT, Directions, Fingerprint, Tree, as_directions
 from puretree.values import as_tuple
@@ -75,9 +77,12 @@ class Ensemble(EnsembleBase):
     are those of a regression with several named targets. ``monotone`` has the constraints that
     every member keeps to. In a slice of a boosted model, ``follows`` is a checksum of the rounds
     that came before it.
+
+    ``features`` are the columns that a table supplies. ``all_features`` has the derived ones after
+    them, and is what the constructor takes as ``features``.
     """
 
-    features: tuple[Feature, ...] = attrs.field(converter=as_tuple)
+    all_features: tuple[Feature, ...] = attrs.field(converter=as_tuple, alias="features")
     classes: tuple[Label, ...] | None = attrs.field(converter=attrs.converters.optional(as_tuple))
     members: tuple["Member", ...] = attrs.field(converter=as_tuple)
     weights: tuple[float, ...] = attrs.field(converter=_floats)
@@ -117,8 +122,22 @@ class Ensemble(EnsembleBase):
         return {}
 
     @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        return originals(self.all_features)
+
+    @cached_property
+    def formulas(self) -> tuple[Formula, ...]:
+        """Those of the derived columns that some split tests."""
+        return formulas_of(f for f in self.all_features if f.name in self.columns_tested)
+
+    @cached_property
+    def columns_tested(self) -> frozenset[str]:
+        """The names of the columns, original or derived, that some split tests."""
+        return frozenset().union(*(member.columns_tested for member in own_members(self.members)))
+
+    @cached_property
     def columns_used(self) -> frozenset[str]:
-        """The names of the columns that some split tests. A foreign member may use them all."""
+        """The names of the ``features`` that its members need. A foreign one may need them all."""
         own = own_members(self.members)
         if len(own) < len(self):
             return frozenset(feature.name for feature in self.features)
@@ -162,7 +181,7 @@ class Ensemble(EnsembleBase):
         dropped = own_members(member for i, member in enumerate(self.members) if i not in kept)
         return attrs.evolve(
             self,
-            features=without_levels_of(self.features, dropped, own_members(self.members[at])),
+            features=without_levels_of(self.all_features, dropped, own_members(self.members[at])),
             members=self.members[at],
             weights=self.weights[at],
             sampling=sampling,

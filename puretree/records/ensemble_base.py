@@ -18,7 +18,7 @@ class EnsembleBase(Value):
 
     __slots__ = ()
 
-    features: tuple[Feature, ...]
+    all_features: tuple[Feature, ...]
     classes: tuple[Label, ...] | None
     members: tuple[Any, ...]
     weights: tuple[float, ...]

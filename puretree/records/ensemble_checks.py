@@ -7,6 +7,7 @@ import math
 from typing import get_args
 
 from puretree import checks
+from puretree.records.derived import originals
 from puretree.records.ensemble_base import EnsembleBase, How, Link, classes_of, outputs_of
 from puretree.records.features import HasColumns, check_columns, only_used
 from puretree.records.schema import Label, stack_features
@@ -37,7 +38,7 @@ def check_pieces(a: EnsembleBase, b: EnsembleBase) -> None:
     """Refuse two ensembles that ``+`` can't join."""
     fields = ("classes", "how", "baseline", "link", "loss", "target_names", "monotone")
     unlike = [field for field in fields if getattr(a, field) != getattr(b, field)]
-    if only_used(a.features, ()) != only_used(b.features, ()):
+    if only_used(originals(a.all_features), ()) != only_used(originals(b.all_features), ()):
         unlike.insert(0, "features")
     if unlike or a.how == "stack":
         cause = f"differ in {unlike[0]}" if unlike else "are stacks"
@@ -144,7 +145,7 @@ def _check_members(model: EnsembleBase) -> None:
                     f"{place} predicts {member.outputs} numbers, not {wanted}, so the models "
                     "predict different things. Use regression models with the same outputs."
                 )
-    check_columns(model.features, own)
+    check_columns(model.all_features, own)
 
 
 def _check_final(model: EnsembleBase) -> None:
@@ -191,7 +192,7 @@ def shared_target_names(model: EnsembleBase) -> tuple[str, ...]:
 
 def _check_monotone(model: EnsembleBase) -> None:
     """A sum, a mean or a vote is monotone if each of its members is."""
-    check_directions(model.monotone, model.features)
+    check_directions(model.monotone, model.all_features)
     if not model.monotone:
         return
     for i, member in enumerate(model.members):

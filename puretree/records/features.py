@@ -7,6 +7,7 @@ from typing import Protocol
 
 import attrs
 
+from puretree.records.derived import check_formulas, derived_last
 from puretree.records.schema import KINDS, Feature, Label, in_order
 from puretree.records.table import NodeTable, columns_split
 from puretree.records.text import contrasted, folded
@@ -14,7 +15,7 @@ from puretree.records.text import contrasted, folded
 
 class HasColumns(Protocol):
     @property
-    def features(self) -> tuple[Feature, ...]: ...
+    def all_features(self) -> tuple[Feature, ...]: ...
     @property
     def columns_used(self) -> frozenset[str]: ...
 
@@ -43,7 +44,7 @@ def narrowing(features: tuple[Feature, ...]) -> Callable[[NodeTable], tuple[Feat
 
 def gathered(models: Sequence[HasColumns], first: Sequence[Feature] = ()) -> tuple[Feature, ...]:
     """Every column that a model has, after those in ``first``, each with all of its levels."""
-    return tuple(_merged(each, models) for each in _versions(models, first).values())
+    return derived_last(_merged(each, models) for each in _versions(models, first).values())
 
 
 def _versions(
@@ -53,7 +54,7 @@ def _versions(
 
     Thousands of members share a few objects, so repeats are dropped by identity, which is quick.
     """
-    tables = {id(model.features): model.features for model in models}.values()
+    tables = {id(model.all_features): model.all_features for model in models}.values()
     distinct = {id(feature): feature for table in (first, *tables) for feature in table}
     versions: dict[str, list[Feature]] = {}
     for feature in distinct.values():
@@ -67,10 +68,15 @@ def _merged(versions: list[Feature], models: Sequence[HasColumns]) -> Feature:
     if all(feature is fullest or feature is fullest.bare for feature in versions):
         return fullest
     name = fullest.name
+    if any(feature.formula != fullest.formula for feature in versions):
+        raise ValueError(
+            f"Column {name!r} is derived in one model, and is an original column or has another "
+            "formula in another. Give each formula a name of its own with name=."
+        )
     kinds = {feature.kind for feature in versions}
     # A column that was blank in some table counts as numbers there, but nothing splits on it.
     splitting = (model for model in models if name in model.columns_used)
-    if len(kinds) > 1 and not any(Feature(name) in model.features for model in splitting):
+    if len(kinds) > 1 and not any(Feature(name) in model.all_features for model in splitting):
         kinds.discard("number")
     if len(kinds) > 1:
         raise ValueError(
@@ -87,7 +93,7 @@ def _merged(versions: list[Feature], models: Sequence[HasColumns]) -> Feature:
     if orders:
         levels = orders[0].levels
     has_missing = any(feature.has_missing for feature in versions)
-    return Feature(name, kinds.pop(), levels, bool(orders), has_missing)
+    return Feature(name, kinds.pop(), levels, bool(orders), has_missing, fullest.formula)
 
 
 def union(each: Sequence[tuple[Label, ...]], title: str) -> tuple[Label, ...]:
@@ -144,6 +150,7 @@ def check_columns(features: tuple[Feature, ...], members: Mapping[str, HasColumn
         raise ValueError(
             f"features is {features!r:.80}. Pass a Feature for each column, once: data.features."
         )
+    check_formulas(features)
 
     faults = {}
     for own in chain.from_iterable(_versions(members.values()).values()):
@@ -153,9 +160,10 @@ def check_columns(features: tuple[Feature, ...], members: Mapping[str, HasColumn
         return
 
     for place, member in members.items():
-        for j, own in enumerate(member.features):
+        for j, own in enumerate(member.all_features):
             # A column that was blank in a member's table counts as numbers, and has no splits.
-            blank = own.kind == "number" and own.name not in member.columns_used
+            is_plain = own.kind == "number" and own.formula is None
+            blank = is_plain and own.name not in member.columns_used
             if own in faults and not (blank and own.name in by_name):
                 raise ValueError(
                     f"{place}.features[{j}].{faults[own]}. "
@@ -169,6 +177,8 @@ def _misfit(own: Feature, given: Feature | None) -> str | None:
         return f"name is {own.name!r}, a column that the ensemble doesn't pass on"
     if own is given or own == given:
         return None
+    if own.formula != given.formula:
+        return f"formula is {own.formula!r:.80}, but the ensemble's is {given.formula!r:.80}"
     if own.kind != given.kind:
         return f"kind is {own.kind!r}, but the ensemble's column holds {KINDS[given.kind]}"
     if own.ordered:

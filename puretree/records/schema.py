@@ -12,6 +12,7 @@ import attrs
 import numpy as np
 
 from puretree import checks
+from puretree.records.formulas import Formula
 from puretree.records.text import spelling
 from puretree.values import Array, Value, as_tuple, read_only
 
@@ -44,7 +45,8 @@ class Feature(Value):
 
     The levels are sorted, unless they are ``ordered``: then they stand in their declared order.
     ``has_missing`` is false if no training row lacked a value. It decides only whether text and
-    drawings mention missing values, so it is no part of equality.
+    drawings mention missing values, so it is no part of equality. A derived column has the
+    ``formula`` that works it out from other columns.
     """
 
     name: str
@@ -52,14 +54,25 @@ class Feature(Value):
     levels: tuple[Label, ...] = attrs.field(default=(), converter=as_tuple)
     ordered: bool = False
     has_missing: bool = True
+    formula: Formula | None = None
 
     def __attrs_post_init__(self) -> None:
         checks.instance("name", self.name, str, "Name the column with text.")
         checks.one_of("kind", self.kind, KINDS)
         if self.kind != "category" and (self.levels or self.ordered):
             raise ValueError(f'A column of {KINDS[self.kind]} has no levels. Use kind="category".')
+        if self.formula is not None and not (
+            isinstance(self.formula, Formula)
+            and (self.formula.name, "number") == (self.name, self.kind)
+        ):
+            raise ValueError(
+                f"formula={self.formula!r:.80} is not a formula for numbers named {self.name!r}. "
+                "Make derived columns with pt.derive."
+            )
 
     def __repr__(self) -> str:
+        if self.formula is not None:
+            return f"Feature(name={self.name!r}, formula={self.formula!r})"
         order = ", ordered=True" if self.ordered else ""
         return f"Feature(name={self.name!r}, kind={self.kind!r}, levels={self.levels!r}{order})"
 
@@ -72,7 +85,8 @@ class Feature(Value):
 
     @cached_property
     def _key(self) -> tuple[object, ...]:
-        return self.name, self.kind, self.levels, tuple(map(type, self.levels)), self.ordered
+        types = tuple(map(type, self.levels))
+        return self.name, self.kind, self.levels, types, self.ordered, self.formula
 
     @cached_property
     def bare(self) -> "Feature":

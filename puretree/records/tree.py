@@ -8,6 +8,8 @@ import attrs
 import numpy as np
 
 from puretree import checks
+from puretree.records.derived import check_formulas, formulas_of, originals, sources_of
+from puretree.records.formulas import Formula, implied_direction
 from puretree.records.nodes import (
     Branch,
     IsMissing,
@@ -86,9 +88,12 @@ class Tree(Value):
     ``classes`` is ``None`` for regression, and ``criterion`` is a name: a tree holds no code.
     ``target_names`` are those of a regression with several named targets. ``monotone`` has the
     constraints that it keeps to, as sorted ``(column, direction)`` pairs.
+
+    ``features`` are the columns that a table supplies. ``all_features`` has the derived ones after
+    them, and is what the constructor takes as ``features``.
     """
 
-    features: tuple[Feature, ...] = attrs.field(converter=as_tuple)
+    all_features: tuple[Feature, ...] = attrs.field(converter=as_tuple, alias="features")
     classes: tuple[Label, ...] | None = attrs.field(converter=attrs.converters.optional(as_tuple))
     criterion: str
     table: NodeTable  # private storage
@@ -100,13 +105,14 @@ class Tree(Value):
     def __attrs_post_init__(self) -> None:
         # The engine checks no bounds, and attrs.evolve can put any fields together.
         columns = self.table.feature.view(np.uint32)  # so that a negative position is too large
-        lacks_column = len(columns) > 1 and columns[columns.argmax()] >= len(self.features)
+        lacks_column = len(columns) > 1 and columns[columns.argmax()] >= len(self.all_features)
         if lacks_column or (self.classes is not None and len(self.classes) != self.outputs):
             raise ValueError(
-                f"{len(self.features)} features and the classes {self.classes!r:.80} don't fit "
+                f"{len(self.all_features)} features and the classes {self.classes!r:.80} don't fit "
                 "these nodes. Keep as many of each as the tree had."
             )
-        check_directions(self.monotone, self.features)
+        check_formulas(self.all_features)
+        check_directions(self.monotone, self.all_features)
 
     @cached_property
     def root(self) -> Node:
@@ -146,9 +152,24 @@ class Tree(Value):
         return {}
 
     @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        return originals(self.all_features)
+
+    @cached_property
+    def formulas(self) -> tuple[Formula, ...]:
+        """Those of the derived columns that some split tests."""
+        return formulas_of(f for f in self.all_features if f.name in self.columns_tested)
+
+    @cached_property
     def columns_used(self) -> frozenset[str]:
-        """The names of the columns that some split tests."""
-        return frozenset([self.features[j].name for j in self._positions_used])
+        """The names of the ``features`` that some split tests, or that ``formulas`` read."""
+        tested = [self.all_features[j] for j in self._positions_used]
+        return frozenset([name for feature in tested for name in sources_of(feature)])
+
+    @cached_property
+    def columns_tested(self) -> frozenset[str]:
+        """The names of the columns, original or derived, that some split tests."""
+        return frozenset([self.all_features[j].name for j in self._positions_used])
 
     @cached_property
     def _positions_used(self) -> frozenset[int]:
@@ -156,7 +177,7 @@ class Tree(Value):
 
     def reads(self, features: tuple[Feature, ...]) -> bool:
         """Whether its splits number their columns and levels as ``features`` do."""
-        own = self.features
+        own = self.all_features
         return own is features or (
             len(own) == len(features)
             and all(own[j] is features[j] or own[j] == features[j] for j in self._positions_used)
@@ -193,10 +214,18 @@ def keeps_to(tree: Tree, monotone: Directions) -> bool:
 
     Of two classes, it is the share of the second that counts.
     """
-    directions = {name: sign for name, sign in monotone if name in tree.columns_used}
+    if not monotone:
+        return True
+    directions = {name: sign for name, sign in monotone if name in tree.columns_tested}
+    for formula in tree.formulas:
+        implied = implied_direction(formula, dict(monotone))
+        if implied is None:
+            return False
+        if implied:
+            directions[formula.name] = implied
     if not directions:
         return True
-    levels = {feature.name: feature.levels for feature in tree.features}
+    levels = {feature.name: feature.levels for feature in tree.all_features}
     outputs = tree.table.value[:, -1]
     ranges: list[tuple[float, float]] = []  # the least and greatest output of each subtree
     for split, output in reversed(list(zip(_splits(tree), outputs, strict=True))):
@@ -223,7 +252,7 @@ def keeps_to(tree: Tree, monotone: Directions) -> bool:
 def split_at(tree: Tree, node: int) -> Split:
     """The split of the branch at a position, without building all of the records."""
     table = tree.table
-    feature = tree.features[table.feature.item(node)]
+    feature = tree.all_features[table.feature.item(node)]
     missing_left = table.missing_left.item(node)
     kind = table.kind.item(node)
     if kind == THRESHOLD:

@@ -11,6 +11,8 @@ from typing import Self
 import attrs
 import numpy as np
 
+from puretree.records.derived import formulas_of
+from puretree.records.formulas import implied_direction
 from puretree.criteria.criterion import Criterion, checked
 from puretree.criteria.fields import means, weight
 from puretree.data.dataset import Dataset
@@ -98,7 +100,10 @@ def heights(criterion: Criterion, sums: Array) -> Array:
 
 
 def directions_on(features: Iterable[Feature], monotone: Monotone) -> dict[str, int]:
-    """The constrained columns and their directions, if they are columns that have an order."""
+    """The constrained columns and their directions, if they are columns that have an order.
+
+    A column that is derived from a constrained one is constrained too.
+    """
     by_name = {feature.name: feature for feature in features}
     directions = {}
     for given, direction in Options(monotone=monotone).monotone:
@@ -114,7 +119,22 @@ def directions_on(features: Iterable[Feature], monotone: Monotone) -> dict[str, 
             )
         if direction:
             directions[name] = direction
-    return directions
+    return directions | _implied_directions(by_name.values(), directions)
+
+
+def _implied_directions(features: Iterable[Feature], directions: dict[str, int]) -> dict[str, int]:
+    implied = {}
+    for formula in formulas_of(features):
+        direction = implied_direction(formula, directions)
+        if direction is None:
+            raise ValueError(
+                f"The derived column {formula.name!r} can rise or fall under "
+                f"monotone={directions}, so a split on it could break the constraints. "
+                "Leave that formula out, or leave its sources free."
+            )
+        if direction:
+            implied[formula.name] = direction
+    return implied
 
 
 def directions_of(monotone: Monotone, data: Dataset, criterion: Criterion) -> dict[str, int]:

@@ -64,7 +64,7 @@ def write_columns(tree: Tree) -> dict[str, Any]:
         return list(column[_having(field, table.kind)].tolist())
 
     def features(field: str) -> list[Feature]:
-        return [tree.features[j] for j in entries(table.feature, field)]
+        return [tree.all_features[j] for j in entries(table.feature, field)]
 
     thresholds = zip(features("threshold"), entries(table.threshold, "threshold"), strict=True)
     subsets = zip(features("categories"), unpack_subsets(table).values(), strict=True)

@@ -44,7 +44,7 @@ def _listed(record: Record) -> Record:
 def _model(model: Model, may_pack: bool, write_nodes: Callable[[Tree], object] | None) -> Record:
     record: Record = {
         "type": "tree" if isinstance(model, Tree) else "ensemble",
-        "features": map(_feature, model.features),
+        "features": map(_feature, model.all_features),
         "classes": None if model.classes is None else list(map(write_label, model.classes)),
     }
     if model.target_names:
@@ -110,7 +110,7 @@ def _members(model: Ensemble, may_pack: bool) -> Iterator[Record]:
         if repr(member.classes) == repr(model.classes):  # 1, 1.0 and True differ
             del record["classes"]
         if i in runs:
-            columns = model.features if features[i] == "used" else member.features
+            columns = model.all_features if features[i] == "used" else member.all_features
             record["nodes"] = write_packed(runs[i], columns)
         if record == repeatable:
             yield {}
@@ -122,12 +122,12 @@ def _members(model: Ensemble, may_pack: bool) -> Iterator[Record]:
 
 def _features_of_members(model: Ensemble) -> Iterator[object]:
     """What each member's ``features`` is in a file, or ``None`` if it is left out."""
-    of_ensemble = _exact_key(model.features)
-    used_by = narrowing(model.features)
+    of_ensemble = _exact_key(model.all_features)
+    used_by = narrowing(model.all_features)
     first_with_features: dict[object, int] = {}
     first_with_column: dict[object, int] = {}
     for i, member in enumerate(own_members(model.members)):
-        own = _exact_key(member.features)
+        own = _exact_key(member.all_features)
         if own == of_ensemble:
             yield None
             continue
@@ -141,7 +141,7 @@ def _features_of_members(model: Ensemble) -> Iterator[object]:
 
         # A column is written out, unless an earlier member has it in the same place.
         columns: list[object] = []
-        for j, feature in enumerate(member.features):
+        for j, feature in enumerate(member.all_features):
             first = first_with_column.setdefault((j, feature, feature.has_missing), i)
             columns.append(_feature(feature) if first == i else first)
         yield columns

@@ -162,8 +162,8 @@ def _translated(tree: Tree, features: tuple[Feature, ...]) -> tuple[Array, Array
     if len(table) == 1 or tree.reads(features):
         return table.feature, table.subsets
     place = {feature.name: j for j, feature in enumerate(features)}
-    column = np.array([place[feature.name] for feature in tree.features])
-    own = tree.features
+    column = np.array([place[feature.name] for feature in tree.all_features])
+    own = tree.all_features
     theirs = [features[j] for j in column]
     owner, level = np.divmod(table.subsets, 2**LEVEL_BITS)
     members = zip(table.feature[owner].tolist(), level.tolist(), strict=True)

@@ -67,7 +67,7 @@ class Outline:
 
 def outline(tree: Tree, max_depth: int | None, label: Label | None) -> Outline:
     """The tree down to ``max_depth``."""
-    features = {feature.name: feature for feature in as_tree(tree).features}
+    features = {feature.name: feature for feature in as_tree(tree).all_features}
     if max_depth is not None:
         checks.whole("max_depth", max_depth, 0)
     if label is not None:
@@ -119,7 +119,7 @@ class Card:
 
 def cards(shown: Outline) -> dict[OutlineEntry, Card]:
     """A card for each entry."""
-    features = {feature.name: feature for feature in shown.tree.features}
+    features = {feature.name: feature for feature in shown.tree.all_features}
     known_above: dict[OutlineEntry, Known] = {shown.root: {}}
     made = {}
     for entry in shown.entries:
