@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 import attrs
 import numpy as np
 
-from puretree.data.widening import without_formulas
 from puretree import checks, reference
 from puretree._engine.loading import is_compiled
 from puretree.criteria.choice import CriterionLike, as_criterion, stored_name
 from puretree.data.confining import Confiner
 from puretree.data.dataset import Dataset, as_dataset, columns_at, with_weights
 from puretree.data.fingerprints import fingerprint_of
+from puretree.data.widening import without_formulas
 from puretree.records.nodes import Branch, Split
 from puretree.records.tree import NO_FINGERPRINT, Tree
 from puretree.splitting.candidates import MOST_LEVELS

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Unpack
 
 from puretree import checks
 from puretree.boosting.booster import Booster, new_booster, uses_engine
+from puretree.boosting.date_parts import with_date_parts
 from puretree.boosting.divergence import DivergenceCheck
 from puretree.boosting.parameters import ParameterKeywords, Parameters, parameters_of
 from puretree.boosting.problem import Problem, set_up
@@ -70,15 +71,18 @@ def gradient_boost(
     The loss defaults to that of ``start``, or else to squared, logistic or softmax. Each tree
     draws a ``subsample`` of the rows and merges each column into ``max_cuts`` bins. Each split
     draws ``max_features`` of the columns. Each value leans to its parent's by ``shrink`` rows.
+    Dates get a derived column for each ``DatePart`` whose cycle they span more than once.
     """
     parameters = parameters_of(gradient_boost, options)
     has_own_folds = folds is not None or groups is not None
     check_ways_to_stop(data, rounds, validation, has_own_folds, metric)
-    with threads_or_client(workers, data) as threads, shards_of(data) as shards:
-        in_engine = uses_engine(data, rounds or _USUAL_TREES, validation)
+    with threads_or_client(workers, data) as threads, ExitStack() as cleanup:
+        wider = with_date_parts(data, parameters, start)
+        shards = cleanup.enter_context(shards_of(wider))
+        in_engine = uses_engine(wider, rounds or _USUAL_TREES, validation)
         execution = _Execution(threads, in_engine, progress)
         keep_data = needs_data_set(metric) or not in_engine
-        problem, rows = set_up(data, shards, parameters, start, keep_data)
+        problem, rows = set_up(wider, shards, parameters, start, keep_data)
         stopping = EarlyStopping(patience, starts_flat=needs_data_set(metric))
 
         if validation is not None:
@@ -178,6 +182,7 @@ def gradient_rounds(
     threads = Threads(workers)
     if rounds is not None:
         checks.whole("rounds", rounds, 1)
+    data = with_date_parts(data, parameters, start)
     shards = shards_of(data)
     in_engine = uses_engine(data, rounds or _USUAL_TREES)
     problem, rows = set_up(data, shards, parameters, start, keep_data=not in_engine)

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from puretree import checks
+from puretree.boosting.date_parts import with_date_parts
 from puretree.boosting.derivatives import derivatives
 from puretree.boosting.line_search import Residuals
 from puretree.boosting.newton import NewtonRule
@@ -48,14 +49,15 @@ class GradientState(Value):
         self, data: Dataset, *, start: Ensemble | None = None, **options: Unpack[ParameterKeywords]
     ) -> None:
         parameters = parameters_of(GradientState, options)
-        whole = LocalShards([as_dataset(data)])
+        data = with_date_parts(as_dataset(data), parameters, start)
+        whole = LocalShards([data])
         problem, shards = set_up(data, whole, parameters, start, keep_data=True)
         rows = shards.reduce(BinnedRows.locked)
         self.__attrs_init__(problem.start, problem.first_round, rows.start_sums, problem, rows)
 
     @property
     def data(self) -> Dataset:
-        """The rows of positive weight."""
+        """The rows of positive weight, with the parts of their dates."""
         return self.rows.dataset
 
     @property

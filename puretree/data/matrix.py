@@ -39,7 +39,7 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
     if not features:  # an ensemble of users' own models, which read X for themselves
         return np.empty((len(X) if isinstance(X, Dataset) else read_rows(X).rows, 0))
     if features[-1].formula is not None:
-        return _with_derived(X, features, used)
+        return with_derived(to_matrix(X, originals(features), used), features, used)
     if _is_plain(X, features):
         return np.ascontiguousarray(X, dtype=float)
     with contextlib.suppress(KeyError, OverflowError, TypeError, ValueError):
@@ -73,9 +73,10 @@ def to_matrix(X: Any, features: tuple[Feature, ...], used: Set[str] | None = Non
     return np.ascontiguousarray(columns.T)
 
 
-def _with_derived(X: Any, features: tuple[Feature, ...], used: Set[str] | None) -> Array:
-    """``to_matrix`` where the last columns are derived."""
-    given = to_matrix(X, originals(features), used)
+def with_derived(
+    given: Array, features: tuple[Feature, ...], used: Set[str] | None = None
+) -> Array:
+    """The matrix for ``features``, given the one for their original columns."""
     matrix = np.zeros((len(given), len(features)))
     matrix[:, : given.shape[1]] = given
     work_out(matrix, features, used)

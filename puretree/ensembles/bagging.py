@@ -9,7 +9,6 @@ from typing import Any, Literal, Unpack
 import attrs
 import numpy as np
 
-from puretree.records.derived import originals
 from puretree import checks, seeds
 from puretree.criteria.choice import CriterionLike
 from puretree.data.dataset import Dataset, as_dataset, take
@@ -22,6 +21,7 @@ from puretree.partitioned.dataset import PartitionedDataset
 from puretree.prediction.outputs import contribution
 from puretree.prediction.predict import answers, as_model
 from puretree.prediction.query import Query
+from puretree.records.derived import originals
 from puretree.records.ensemble import Ensemble, Member, Sampling
 from puretree.records.schema import Label
 from puretree.scoring import MetricLike, check_default_metric, score_outputs

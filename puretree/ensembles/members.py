@@ -21,6 +21,9 @@ from puretree.data.confining import Confiner
 from puretree.data.dataset import Dataset, rows_at, with_weights
 from puretree.growth import Grower, grow
 from puretree.interrupts import called_off, stop_if_called_off
+from puretree.prediction.flat import base_models
+from puretree.prediction.query import names_of
+from puretree.records.derived import formulas_of
 from puretree.records.ensemble import Member, Model, as_member, classes_of
 from puretree.scoring import check_task
 from puretree.threads import Threads, local_count, outcome, unless_failed
@@ -64,10 +67,18 @@ def learn(learner: Learner, data: Dataset, seed: int) -> Member:
     if classes and not set(classes) <= set(data.classes or ()):
         raise ValueError(
             f"{origin} a model with classes {classes!r:.80}, but the data's are "
-            f"{data.classes!r:.80}. BoundLearner it to the labels in data.y."
+            f"{data.classes!r:.80}. Fit it to the labels in data.y."
         )
     if isinstance(model, Model):
         check_task(model, data)
+    if formulas_of(data.features):
+        for member in base_models(model):
+            if not isinstance(member, Model) and not names_of(member):
+                raise ValueError(
+                    f"{origin} {member!r:.80}, which doesn't name its columns, so it can't be "
+                    "given the derived ones. Fit it on pandas.DataFrame(data.X), or use data "
+                    "without derived columns."
+                )
     return model
 
 

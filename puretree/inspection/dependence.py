@@ -12,7 +12,7 @@ from puretree._engine.routing.in_numpy import cells_of, goes_left, pairs
 from puretree.data.cells import as_labels, read_cells
 from puretree.data.dataset import Dataset
 from puretree.data.lookup import place_of
-from puretree.data.matrix import matching_columns, to_matrix
+from puretree.data.matrix import matching_columns, to_matrix, work_out
 from puretree.data.tables import Table, find_name, read_rows
 from puretree.inspection.wording import output_position, quantity
 from puretree.prediction.flat import base_models, flatten
@@ -26,6 +26,7 @@ from puretree.prediction.routes import (
     sums_of,
     thresholds_of,
 )
+from puretree.records.derived import formulas_of, originals
 from puretree.records.ensemble import Member, Model
 from puretree.records.schema import Feature, Label, from_number, in_order
 from puretree.records.tree import Tree
@@ -38,7 +39,7 @@ class Probe:
     """Asks a model, or one of its members, about the same rows with one column changed.
 
     The rows are read once, so that a question costs no more than its prediction. They may lack
-    the columns that are not ``needed``.
+    the columns that are not ``needed``. Columns that are derived from the changed one follow it.
     """
 
     def __init__(
@@ -73,15 +74,20 @@ class Probe:
         """The outputs with the column replaced: by ``numbers`` for trees, and else by ``cells``."""
         own_numbers = self.matrix[:, column].copy()
         own_table = self._query.X
-        self.matrix[:, column] = numbers
+        name = self._query.features[column].name
+        self._set(column, numbers)
         if self._table is not None:
-            name = self._query.features[column].name
             columns: dict[str, Any] = {**self._table.columns, name: cells}
             self._query.X = columns if self._table.named else np.column_stack([*columns.values()])
         outputs = self.unchanged()
-        self.matrix[:, column] = own_numbers
+        self._set(column, own_numbers)
         self._query.X = own_table
         return outputs
+
+    def _set(self, column: int, numbers: Array | float) -> None:
+        features = self._query.features
+        self.matrix[:, column] = numbers
+        work_out(self.matrix, features, {features[column].name})
 
 
 def _is_all_trees(model: Member) -> bool:
@@ -91,7 +97,7 @@ def _is_all_trees(model: Member) -> bool:
 def _named_table(X: Any, features: tuple[Feature, ...]) -> Table:
     """The table, with the columns that match ``features`` under their names."""
     table = read_rows(X.X if isinstance(X, Dataset) else X)
-    matched = matching_columns(table, [feature.name for feature in features])
+    matched = matching_columns(table, [feature.name for feature in originals(features)])
     return attrs.evolve(table, columns={**table.columns, **matched} if table.named else matched)
 
 
@@ -164,7 +170,7 @@ def partial_dependence(
     j = _column_position(as_model(model), column)
     chosen = None if isinstance(grid, str) or not isinstance(grid, Iterable) else list(grid)
     feature = _with_levels(model, j, data, chosen)
-    features = (*model.features[:j], feature, *model.features[j + 1 :])
+    features = (*model.all_features[:j], feature, *model.all_features[j + 1 :])
     probe = Probe(model, model, data, features, model.columns_used | {feature.name})
     weights = data.weights if isinstance(data, Dataset) else np.ones(len(probe.matrix))
     if not len(weights):
@@ -178,7 +184,8 @@ def partial_dependence(
         numbers = _given_grid(feature, chosen)
 
     flat = flatten(model)
-    if flat.baseline and sums_of(model):  # a sum of trees
+    is_sum_of_trees = flat.baseline and sums_of(model)
+    if is_sum_of_trees and not _is_source(model, feature):
         means = np.zeros((len(numbers), model.outputs or 0))
         for i, rows, total in _sweep(model, probe.matrix, j, numbers, progress):
             means[i] += (weights[rows, None] * finished(flat, total)).sum(axis=0)
@@ -196,7 +203,17 @@ def partial_dependence(
     return found if label is None else found.of(label)
 
 
+def _is_source(model: Model, feature: Feature) -> bool:
+    return any(feature.name in formula.sources for formula in model.formulas)
+
+
 def _column_position(model: Model, column: str | int) -> int:
+    for formula in formulas_of(model.all_features):
+        if formula.name == column:
+            raise ValueError(
+                f"column={column!r} is derived, so it can't vary by itself. "
+                f"Pass one of its sources, {list(formula.sources)[:20]}."
+            )
     names = [feature.name for feature in model.features]
     if isinstance(column, Integral) and str(column) not in names:
         return checks.whole("column", column, 0, len(names) - 1)
@@ -236,7 +253,8 @@ def _default_grid(model: Model, feature: Feature, cells: Array, weights: Array, 
     totals = np.bincount(which, weights[known])
     if len(values) <= most or is_category:
         return np.sort(values[np.argsort(-totals, kind="stable")[:most]])
-    cuts = thresholds_of(model, feature.name) if _is_all_trees(model) else values
+    has_known_cuts = _is_all_trees(model) and not _is_source(model, feature)
+    cuts = thresholds_of(model, feature.name) if has_known_cuts else values
     return values[_grid_positions(cuts.searchsorted(values, "right"), totals, most)]
 
 

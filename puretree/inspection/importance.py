@@ -1,7 +1,7 @@
 """How much each column matters to a model."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import cast
 
@@ -17,7 +17,9 @@ from puretree.inspection.wording import plain
 from puretree.metrics import Metric
 from puretree.prediction.flat import flatten
 from puretree.prediction.predict import as_model
+from puretree.records.derived import reported_as, reported_features
 from puretree.records.ensemble import Ensemble, Member, Model
+from puretree.records.schema import Feature
 from puretree.records.tree import Tree
 from puretree.scoring import MetricLike, metric_for, score_outputs
 from puretree.values import Array
@@ -72,10 +74,12 @@ class Importances(Ranking):
         return "\n".join(lines)
 
 
-def _ranked(model: Model, quantity: str, means: Array, errors: Array | None = None) -> Importances:
+def _ranked(
+    features: Sequence[Feature], quantity: str, means: Array, errors: Array | None = None
+) -> Importances:
     order = np.argsort(-means, kind="stable")
     return Importances(
-        features=tuple(model.features[j].name for j in order),
+        features=tuple(features[j].name for j in order),
         means=tuple(means[order].tolist()),
         errors=None if errors is None else tuple(errors[order].tolist()),
         quantity=quantity,
@@ -85,7 +89,8 @@ def _ranked(model: Model, quantity: str, means: Array, errors: Array | None = No
 def gain_importance(model: Model) -> Importances:
     """Each column's share of the gain that the model's splits made in training.
 
-    It costs nothing, but it flatters columns with many values, which can fit noise.
+    It costs nothing, but it flatters columns with many values, which can fit noise. A derived
+    column counts towards its source if it has only one, and is otherwise listed itself.
 
     >>> from puretree import grow, regression
     >>> data = regression({"a": [0, 1, 0, 1], "b": [0, 0, 1, 1]}, [0, 1, 2, 3])
@@ -93,8 +98,9 @@ def gain_importance(model: Model) -> Importances:
     {'b': 0.8, 'a': 0.2}
     """
     shares = _shares(_gains(as_model(model)))
-    in_order = [shares.get(feature.name, 0.0) for feature in model.features]
-    return _ranked(model, "share of the gain", np.array(in_order))
+    features = reported_features(model.all_features)
+    in_order = [shares.get(feature.name, 0.0) for feature in features]
+    return _ranked(features, "share of the gain", np.array(in_order))
 
 
 def _shares(gains: Mapping[str, float]) -> dict[str, float]:
@@ -104,13 +110,15 @@ def _shares(gains: Mapping[str, float]) -> dict[str, float]:
 
 def _gains(model: Model) -> Mapping[str, float]:
     """Members of a sum count by their gains, and those of a mean or a vote by their shares."""
+    total = defaultdict[str, float](float)
     if isinstance(model, Tree):
         table = model.table  # a forest has too many nodes to make records of
         measured = np.where(np.isnan(table.gain), 0, table.gain)  # a hand-written split has no gain
         by_column = np.bincount(table.feature, measured * (table.weight / (table.weight[0] or 1)))
-        return {model.features[j].name: gain for j, gain in enumerate(by_column.tolist()) if gain}
+        for j in np.flatnonzero(by_column).tolist():
+            total[reported_as(model.all_features[j])] += by_column.item(j)
+        return total
     flat = flatten(model)
-    total = defaultdict[str, float](float)
     for term in flat.terms:
         if flat.final is not None or not isinstance(term.member, Tree | Ensemble):
             raise ValueError(
@@ -188,7 +196,7 @@ def _score_drops(
             )
         return score if metric.higher_is_better else -score
 
-    probe = Probe(model, member, data, model.features, model.columns_used)
+    probe = Probe(model, member, data, model.all_features, model.columns_used)
     read = member.columns_used if isinstance(member, Tree | Ensemble) else model.columns_used
     used = [j for j, feature in enumerate(model.features) if feature.name in read]
     before = signed_score(probe.unchanged())
@@ -208,6 +216,6 @@ def _averaged(
     quantity = f"{'fall' if metric.higher_is_better else 'rise'} in {metric.name} when shuffled"
     means = np.average(trials, axis=0, weights=weights)
     if len(trials) == 1:
-        return _ranked(model, quantity, means)
+        return _ranked(model.features, quantity, means)
     variance = np.average((trials - means) ** 2, axis=0, weights=weights)
-    return _ranked(model, quantity, means, errors=np.sqrt(variance / (len(trials) - 1)))
+    return _ranked(model.features, quantity, means, errors=np.sqrt(variance / (len(trials) - 1)))

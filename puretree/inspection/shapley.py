@@ -15,6 +15,7 @@ from puretree.inspection.treeshap import Paths, paths_of, tree_shap
 from puretree.inspection.wording import output_position, plain, quantity, quoted, rounded, signed
 from puretree.prediction.flat import cached_per_model, flatten
 from puretree.prediction.predict import as_model, query_for
+from puretree.records.derived import reported_as, reported_features
 from puretree.records.ensemble import Ensemble, Member, Model
 from puretree.records.schema import Feature, Label, from_number
 from puretree.records.tree import Tree
@@ -74,7 +75,7 @@ class ShapValues(Value):
     classes: tuple[Label, ...] | None
     label: Label | None = None
     scale: str = "prediction"
-    used: tuple[Feature, ...] = ()  # the columns that the model splits on
+    used: tuple[Feature, ...] = ()  # the columns that the model splits on or derives from
     cells: Array = attrs.field(default=(), converter=floats)  # rows by those, as trees read them
 
     @property
@@ -162,7 +163,8 @@ def shap_values(
 
     ``X`` is a table, a data set or one row, and ``label`` chooses one class to explain. A column
     that is left out is averaged over by following both sides of its splits, in proportion to their
-    training weight: this is path-dependent TreeSHAP.
+    training weight: this is path-dependent TreeSHAP. A derived column's value is added to that of
+    its source if it has only one, and is otherwise listed itself.
 
     >>> from puretree import grow, regression
     >>> tree = grow(regression([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 4, 5]))
@@ -182,7 +184,16 @@ def shap_values(
         contributions[outputs] += tree_shap(paths, matrix)
         baseline[outputs] += paths.means
 
-    used = [j for j, feature in enumerate(model.features) if feature.name in model.columns_used]
+    features = reported_features(model.all_features)
+    position = {feature.name: j for j, feature in enumerate(model.all_features)}
+    if len(features) < len(position):
+        for j, feature in enumerate(model.all_features):
+            if reported_as(feature) != feature.name:
+                contributions[:, position[reported_as(feature)]] += contributions[:, j]
+        contributions = contributions[:, [position[feature.name] for feature in features]]
+
+    needed = model.columns_used | model.columns_tested
+    used = [position[feature.name] for feature in features if feature.name in needed]
     flat = flatten(model)
     single = flat.width == 1 and (model.classes is None or bool(flat.baseline))
     if flat.baseline or model.classes is None:
@@ -194,11 +205,11 @@ def shap_values(
     found = ShapValues(
         values=contributions[0].T if single else contributions.T,
         baseline=float(baseline[0]) if single else tuple(baseline.tolist()),
-        features=tuple(feature.name for feature in model.features),
+        features=tuple(feature.name for feature in features),
         classes=model.classes,
         label=model.classes[-1] if single and model.classes else None,
         scale=scale,
-        used=tuple(model.features[j] for j in used),
+        used=tuple(model.all_features[j] for j in used),
         cells=matrix[:, used],
     )
     return found if label is None else found.of(label)
@@ -222,7 +233,9 @@ def _as_sum_of_trees(model: Model) -> tuple[Array, list[tuple[list[int], Paths]]
         size = 1 + _NODES_AT_ONCE // max(tree.n_nodes for tree, _ in pairs)
         for start in range(0, len(pairs), size):
             trees, each = zip(*pairs[start : start + size], strict=True)
-            groups.append((list(outputs), paths_of(trees, np.concatenate(each), model.features)))
+            groups.append(
+                (list(outputs), paths_of(trees, np.concatenate(each), model.all_features))
+            )
     return constant, groups
 
 

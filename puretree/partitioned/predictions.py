@@ -8,6 +8,7 @@ import numpy as np
 
 from puretree.partitioned.dataset import PartitionedDataset, is_dask_frame
 from puretree.partitioned.tasks import library, mapped
+from puretree.records.derived import originals
 from puretree.values import Array
 
 
@@ -20,7 +21,7 @@ def predict_lazily(predict: Callable[..., Array], model: Any, X: Any, workers: i
     dask_array = library("dask.array")
     answer = partial(predict, model, workers=workers)
     if isinstance(X, PartitionedDataset):
-        empty = answer({feature.name: [] for feature in X.features})
+        empty = answer({feature.name: [] for feature in originals(X.features)})
         partitions = mapped(X.partitions.schema.dataset, X.partitions.frames)
     else:
         empty = answer(library("dask.dataframe.utils").make_meta(X))

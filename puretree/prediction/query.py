@@ -11,7 +11,7 @@ import numpy as np
 
 from puretree.data.cells import Labels, read_cells
 from puretree.data.dataset import Dataset
-from puretree.data.matrix import matching_columns, to_matrix
+from puretree.data.matrix import matching_columns, to_matrix, with_derived
 from puretree.data.tables import Table, is_one_row, pandas_index, read_rows
 from puretree.records.derived import originals
 from puretree.records.ensemble import classes_of
@@ -36,9 +36,14 @@ class Query:
         self.threads = Threads(workers)
 
     def matrix_for(self, features: tuple[Feature, ...]) -> Array:
-        """The matrix for a member, whose columns and levels are among this query's."""
+        """The matrix for a member, whose columns and levels are among this query's.
+
+        It may have derived columns of its own, as when a learner has added the parts of a date.
+        """
         if self._serves(features):
             return self.matrix
+        if features and features[-1].formula is not None:
+            return with_derived(self.matrix_for(originals(features)), features)
         place = {feature.name: j for j, feature in enumerate(self.features)}
         matrix = self.matrix.take([place[feature.name] for feature in features], axis=1)
         for j, feature in enumerate(features):
@@ -98,7 +103,8 @@ def foreign_outputs(model: Any, query: Query) -> Array:
     rows = len(query.matrix)
     if not rows:  # which scikit-learn would refuse
         return np.empty((0, len(classes) if classes else 1))
-    answer = _ask(model, _as_trained(model, query.X, originals(query.features)), classes)
+    X = _with_derived_columns(model, query)
+    answer = _ask(model, _as_trained(model, X, originals(query.features)), classes)
     values = answer[:, None] if answer.ndim == 1 else answer
     shape = (rows, len(classes)) if classes else (rows, *values.shape[-1:])
     if values.shape != shape or values.dtype.kind not in "biuf" or not np.isfinite(values).all():
@@ -108,6 +114,24 @@ def foreign_outputs(model: Any, query: Query) -> Array:
             "classes_ attribute, one of those labels or a probability for each."
         )
     return values.astype(float)
+
+
+def _with_derived_columns(model: Any, query: Query) -> Any:
+    """The query's table, with those of its derived columns that the model names as its own."""
+    given = originals(query.features)
+    if given is query.features:
+        return query.X
+    names = names_of(model)
+    derived = {
+        feature.name: query.matrix[:, j]
+        for j, feature in enumerate(query.features)
+        if feature.formula is not None and feature.name in names
+    }
+    if not derived:
+        return query.X
+    table = read_rows(query.X.X if isinstance(query.X, Dataset) else query.X)
+    matched = matching_columns(table, [feature.name for feature in given])
+    return {**table.columns, **matched, **derived}
 
 
 def _ask(model: Any, X: Any, classes: tuple[Label, ...] | None) -> Array:
@@ -131,7 +155,7 @@ def _as_trained(model: Any, X: Any, features: tuple[Feature, ...]) -> Any:
     ours = [f.name for f in features]
     if not isinstance(X, Dataset):
         _refuse_padded(table, features)
-    names = _names_of(model)
+    names = names_of(model)
     if names:
         if ours and not table.named and not set(map(unpadded, names)).isdisjoint(ours):
             table = Table(matching_columns(table, ours), table.rows)
@@ -149,7 +173,7 @@ def _as_trained(model: Any, X: Any, features: tuple[Feature, ...]) -> Any:
     return X
 
 
-def _names_of(model: Any) -> list[Any]:
+def names_of(model: Any) -> list[Any]:
     """The columns that it was fitted on, as scikit-learn, CatBoost or LightGBM tell them."""
     told = (
         getattr(model, key, None) for key in ("feature_names_in_", "feature_names_", "feature_name")

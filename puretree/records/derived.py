@@ -32,6 +32,11 @@ def reported_as(feature: Feature) -> str:
     return feature.name if others else first
 
 
+def reported_features(features: Iterable[Feature]) -> tuple[Feature, ...]:
+    """The columns that are reported under their own names."""
+    return tuple([feature for feature in features if reported_as(feature) == feature.name])
+
+
 def check_formulas(features: Sequence[Feature]) -> None:
     """Refuse derived columns that are out of place, or can't be worked out from the others."""
     formulas = formulas_of(features)

@@ -7,7 +7,7 @@ of the ``sources``, as trees read them: NaN is missing, and a date is microsecon
 import math
 import zlib
 from collections.abc import Iterable, Mapping
-from typing import ClassVar, Literal, TypeAlias, get_args
+from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 import attrs
 import numpy as np
@@ -20,7 +20,7 @@ Terms: TypeAlias = tuple[tuple[str, float], ...]
 
 HOUR = 3600 * 10**6  # microseconds
 LAST_HOUR = 70_389_527  # of the year 9999, whose last microseconds float64 rounds up past it
-THURSDAY = 3  # the weekday of 1 January 1970
+_THURSDAY = 3  # the weekday of 1 January 1970
 _LONGEST_NAME = 60  # characters, up to which a sum is named by writing it out
 
 
@@ -69,10 +69,10 @@ def _part_of_hours(part: PartName, hours: Array) -> Array:
         return hours % 24
     days = hours // 24
     if part == "weekday":
-        return (days + THURSDAY) % 7
-    dates = days.astype("M8[D]")
+        return np.asarray((days + _THURSDAY) % 7)
+    dates: Array = days.astype("M8[D]")
     if part == "month":
-        return dates.astype("M8[M]").astype(np.int64) % 12 + 1
+        return np.asarray(dates.astype("M8[M]").astype(np.int64) % 12 + 1)
     first = dates.astype("M8[M]" if part == "day" else "M8[Y]")
     return np.asarray((dates - first).astype(np.int64) + 1)
 
@@ -106,8 +106,9 @@ class Ratio:
 
 def _as_terms(terms: Mapping[str, float] | Iterable[tuple[str, float]]) -> Terms:
     remedy = 'Pass a weight for each column by its name, as in {"a": 1.0, "b": -0.5}.'
+    given: Any = terms.items() if hasattr(terms, "items") else terms
     try:
-        pairs = [(column, weight) for column, weight in getattr(terms, "items", lambda: terms)()]
+        pairs = [(column, weight) for column, weight in given]
     except (TypeError, ValueError):
         raise TypeError(f"terms={terms!r:.80} are not columns with weights. {remedy}") from None
     for column, weight in pairs:

@@ -11,11 +11,11 @@ from typing import Self
 import attrs
 import numpy as np
 
-from puretree.records.derived import formulas_of
-from puretree.records.formulas import implied_direction
 from puretree.criteria.criterion import Criterion, checked
 from puretree.criteria.fields import means, weight
 from puretree.data.dataset import Dataset
+from puretree.records.derived import formulas_of
+from puretree.records.formulas import implied_direction
 from puretree.records.nodes import Branch, IsMissing, Node, Prediction, Split
 from puretree.records.schema import Feature
 from puretree.records.text import unpadded

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from puretree.records.derived import check_formulas
 from puretree.records.ensemble import Ensemble, How, Link, Member, Model, Sampling
 from puretree.records.features import narrowing
 from puretree.records.schema import KINDS, MAX_CLASSES, Feature, Label
 from puretree.records.table import NodeTable, not_proportions
 from puretree.records.tree import Fingerprint, Tree
+from puretree.storage.formulas import read_formula
 from puretree.storage.node_lists import read_columns, read_objects, read_table
 from puretree.storage.packed import read_packed
 from puretree.storage.plain import (
@@ -147,6 +149,10 @@ def _schema(
     for j, feature in enumerate(features):
         if positions.setdefault(feature.name, j) != j:
             raise item.entry(j).field("name").is_not("used only once")
+    try:
+        check_formulas(features)
+    except ValueError as error:  # which starts with the field's name
+        raise FormatError(item.place + str(error).removeprefix("features")) from None
     return _ModelSchema(features, positions, narrowing(features), classes)
 
 
@@ -154,6 +160,10 @@ def _feature(item: JsonItem) -> Feature:
     name = item.field("name").of_type(str)
     kind = item.field("kind").one_of(KINDS)
     has_missing = item.optional("has_missing", True).of_type(bool)
+    if kind == "number" and "formula" in item.value:
+        item.check_fields(("name", "kind", "has_missing", "formula"))
+        formula = read_formula(item.field("formula"), name)
+        return Feature(name, has_missing=has_missing, formula=formula)
     if kind != "category":
         item.check_fields(("name", "kind", "has_missing"))
         return Feature(name, kind, has_missing=has_missing)

@@ -10,6 +10,7 @@ from puretree.records.features import narrowing
 from puretree.records.schema import Feature
 from puretree.records.table import NodeTable
 from puretree.records.tree import Tree
+from puretree.storage.formulas import write_formula
 from puretree.storage.node_lists import write_columns, write_objects
 from puretree.storage.packed import write_packed
 from puretree.storage.plain import FORMAT, VERSION, scalar_fields, write_label
@@ -67,6 +68,8 @@ def _feature(feature: Feature) -> Record:
         record["ordered"] = True
     if not feature.has_missing:
         record["has_missing"] = False
+    if feature.formula is not None:
+        record["formula"] = write_formula(feature.formula)
     return record
 
 

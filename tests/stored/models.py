@@ -127,19 +127,28 @@ def version_3():
 
 @cache
 def version_4():
-    """A model for each way in which version 4 of the format packs trees."""
+    """A model for each way in which version 4 of the format packs trees, and one of formulas."""
     i = np.arange(1200)
     colours = table(range(5))["colour"] + [f"colour {k}" for k in range(295)]
     X = {"colour": colours * 4, "size": i * 37 % 23 / 4}
     many = pt.regression(X, (i % 300) ** 2 % 31 + X["size"])
+    dated = table(range(24)) | {"count": i[:24] * 5 % 9}
+    formulas = [
+        pt.DatePart("day", "weekday"),
+        pt.DatePart("at", "hour", name="hour"),
+        pt.Ratio("size", "count"),
+        pt.WeightedSum({"size": 0.5, "count": -1}),
+    ]
+    derived = pt.derive(pt.regression(dated, i[:24] ** 2 % 11, categorical=["code"]), formulas)
     return {
+        "formulas": pt.gradient_boost(derived, rounds=6, max_leaf_nodes=4, min_samples_leaf=2),
         "packed": version_3()["packed"],
         "bitmaps": pt.gradient_boost(many, rounds=18, max_leaf_nodes=32, min_samples_leaf=2),
     }
 
 
 def answers(model):
-    X = table(range(18, 30))
+    X = table(range(18, 30)) | {"count": np.arange(12) % 9}
     numbers = pt.predict(model, X) if model.classes is None else pt.predict_proba(model, X)
     return numbers.tolist()
 

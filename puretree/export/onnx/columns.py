@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from puretree.export.onnx.formulas import derived_numbers
 from puretree.export.onnx.graph import ML, Graph, Port
 from puretree.export.readings import cell_type, cells_of, told_apart
 from puretree.records.schema import Feature, Label, to_number
@@ -76,6 +77,8 @@ def feed(feature: Feature, column: Array) -> Array:
 
 def numbers(graph: Graph, feature: Feature) -> str:
     """A column's ordered values or codes, with NaN for missing."""
+    if feature.formula is not None:
+        return derived_numbers(graph, feature.formula)
     if feature.kind != "category":
         return feature.name
     cells = told_apart(feature, dict(zip(feature.levels, _cells(feature), strict=True)))

@@ -108,7 +108,7 @@ def _check_names(model: Model) -> None:
 
 def _input_matrix(model: Model, graph: Graph) -> FeatureMatrix:
     """The columns that splits use, side by side."""
-    used = tuple(feature for feature in model.features if feature.name in model.columns_used)
+    used = tuple(feature for feature in model.all_features if feature.name in model.columns_tested)
     if used:
         columns = [onnx_columns.numbers(graph, feature) for feature in used]
     else:

@@ -12,6 +12,7 @@ import attrs
 import numpy as np
 
 from puretree.export.readings import CellType
+from puretree.records.formulas import PartName
 from puretree.records.text import PADDING
 from puretree.values import Array
 
@@ -56,6 +57,10 @@ class Dialect:
     printed_digits: int = 9
     named_types: tuple[CellType, ...] = get_args(CellType)  # the cells that ``let`` can name
     always_names_cells: bool = False  # otherwise each split of a small model reads its own
+
+    # Templates for the parts of a date as it was read, and for an instant's date in UTC.
+    date_parts: Mapping[PartName, str]
+    in_utc: str = "{0}"
 
     # Sets of levels in a large model.
     position: Callable[[str, Sequence[str]], str] = _position_by_case  # from 1, or else NULL
@@ -172,6 +177,13 @@ SQLITE = Dialect(
         "time": _sqlite_time("00:00:00.000000"),
     },
     read_stripped=f"TRIM({{0}}, CHAR({', '.join(str(ord(c)) for c in PADDING)}))",
+    date_parts={  # STRFTIME is given only the day, since it rounds a time to milliseconds
+        "hour": "SUBSTR({0}, 12, 2)",
+        "weekday": "(STRFTIME('%w', SUBSTR({0}, 1, 10)) + 6) % 7",
+        "day": "SUBSTR({0}, 9, 2)",
+        "month": "SUBSTR({0}, 6, 2)",
+        "day_of_year": "STRFTIME('%j', SUBSTR({0}, 1, 10))",
+    },
     bit=_sqlite_bit,
     let=_sqlite_let,
     least="MIN",
@@ -196,6 +208,13 @@ _READ_STANDARD_TIMES: Mapping[CellType, str] = {
     "instant": "CAST({0} AS TIMESTAMPTZ)",
     "duration": "CAST({0} AS INTERVAL)",
     "time": "CAST({0} AS TIME)",
+}
+_STANDARD_DATE_PARTS: Mapping[PartName, str] = {
+    "hour": "EXTRACT(HOUR FROM {0})",
+    "weekday": "EXTRACT(ISODOW FROM {0}) - 1",
+    "day": "EXTRACT(DAY FROM {0})",
+    "month": "EXTRACT(MONTH FROM {0})",
+    "day_of_year": "EXTRACT(DOY FROM {0})",
 }
 
 
@@ -237,6 +256,8 @@ DUCKDB = Dialect(
         " OR NOT isnan(TRY_CAST(x AS DOUBLE)))[1]"
     ),
     always_names_cells=True,
+    date_parts=_STANDARD_DATE_PARTS,
+    in_utc="make_timestamp(epoch_us({0}))",
     position=lambda cell, levels: f"list_position([{_lines(levels)}], {cell})",
     bit=lambda bits, position: f"get_bit(from_base64('{_base64(bits, 'big')}')::BIT, {position})",
     let=_duckdb_let,
@@ -293,6 +314,8 @@ POSTGRES = Dialect(
         " THEN NULLIF({0}::text, 'NaN') ELSE {0}::text END"
     ),
     read_stripped=f"BTRIM({{0}}::text, E'{_POSTGRES_PADDING}') COLLATE \"C\"",
+    date_parts=_STANDARD_DATE_PARTS,
+    in_utc="({0} AT TIME ZONE 'UTC')",
     bit=lambda bits, at: f"get_bit(decode('{_base64(bits, 'little')}', 'base64'), {at})",
     let=_postgres_let,
     array="'{{{0}}}'::float8[]",
@@ -350,6 +373,13 @@ MYSQL = Dialect(
     ),
     printed_digits=6,
     named_types=("number",),
+    date_parts={
+        "hour": "HOUR({0})",
+        "weekday": "WEEKDAY({0})",
+        "day": "DAYOFMONTH({0})",
+        "month": "MONTH({0})",
+        "day_of_year": "DAYOFYEAR({0})",
+    },
     bit=_mysql_bit,
     let=_mysql_let,
     lets_nest=False,  # MySQL finds no column from a JSON_TABLE inside another's argument

@@ -10,6 +10,7 @@ import numpy as np
 from puretree import checks
 from puretree.export.readings import cell_type, cells_of, check_all_trees
 from puretree.export.sql.dialects import DIALECTS, Body, Dialect, add, greatest
+from puretree.export.sql.formulas import derived_cell
 from puretree.export.sql.trees import (
     Predicate,
     SqlColumn,
@@ -83,7 +84,7 @@ def to_sql(
     leaves = _leaves_written(model, choosing, repeats, engine)
     if leaves > engine.max_leaves:
         raise _too_large(model, f"{leaves:,} leaves", engine.max_leaves, engine)
-    thresholds = sum(len(thresholds_of(model, name)) for name in model.columns_used)
+    thresholds = sum(len(thresholds_of(model, name)) for name in model.columns_tested)
     if leaves * thresholds > engine.max_pairs:
         both = f"{leaves:,} leaves on {thresholds:,} thresholds"
         raise _too_large(model, both, int(engine.max_pairs / thresholds), engine)
@@ -117,17 +118,23 @@ def to_sql(
 
 def _columns(model: Model, prefix: str, dialect: Dialect) -> dict[str, SqlColumn]:
     """How to read each column that a split uses."""
-    columns = {}
+    features = {feature.name: feature for feature in model.all_features}
+    cells = {}
     for feature in model.features:
         if feature.name in model.columns_used:
             name = prefix + dialect.name(check_text(feature.name))
-            cell = read_cell(name, feature, thresholds_of(model, feature.name), dialect)
-            columns[feature.name] = SqlColumn(cell, cells_of(feature))
-    return columns
+            thresholds = thresholds_of(model, feature.name)
+            cells[feature.name] = read_cell(name, feature, thresholds, dialect)
+    for formula in model.formulas:
+        kind = features[formula.sources[0]].kind
+        cells[formula.name] = derived_cell(formula, cells, kind, dialect)
+    tested = [name for name in cells if name in model.columns_tested]
+    return {name: SqlColumn(cells[name], cells_of(features[name])) for name in tested}
 
 
 def _is_large(model: Model, leaves: int) -> bool:
-    if leaves > SMALL_LEAVES:
+    """Whether it has many leaves or levels, or a formula that is too long to repeat."""
+    if leaves > SMALL_LEAVES or any(len(formula.sources) > 1 for formula in model.formulas):
         return True
     return sum(len(split.categories) for split in _subsets(model)) > SMALL_LEVELS
 
@@ -157,7 +164,7 @@ def _cells_to_name(
 ) -> dict[str, SqlColumn]:
     """The columns that the engine can name. Those that have ``levels`` are read as codes."""
     named: dict[str, SqlColumn] = {}
-    for feature in model.features:
+    for feature in model.all_features:
         if feature.name in columns and len(named) < MAX_NAMED:
             column = encoded(columns[feature.name], in_order(levels.get(feature.name, ())), dialect)
             if column.codes or cell_type(feature) in dialect.named_types:
@@ -174,7 +181,7 @@ def _with_named_cells(
     """``body`` of the same columns, each of which is then just a name."""
     if not cells:
         return body({})
-    numbers = {feature.name for feature in model.features if cell_type(feature) == "number"}
+    numbers = {feature.name for feature in model.all_features if cell_type(feature) == "number"}
     all_numbers = all(column.codes or name in numbers for name, column in cells.items())
     let_numbers = dialect.let_numbers if all_numbers and len(cells) > FEW_CELLS else None
 
