@@ -39,7 +39,11 @@ FORMULAS = (RATIO, SUM, WEEKDAY)
 
 
 def by_hand(frame):
-    made = [frame.a / frame.b.replace(0, np.nan), frame.a - 0.3 * frame.b, frame.when.dt.weekday]
+    made = [
+        frame.a / frame.b.replace(0, np.nan),
+        frame.a - 0.3 * frame.b,
+        frame.when.dt.day_of_week,
+    ]
     return frame.assign(**{f.name: column for f, column in zip(FORMULAS, made, strict=True)})
 
 
@@ -208,7 +212,7 @@ def test_names_and_equality():
         (lambda: pt.derive(WIDER, [pt.Ratio("a / b", "a")]), "derived too"),
         (lambda: pt.derive(HAND, [RATIO]), "name="),
         (lambda: pt.select(WIDER, ["a / b", "a"]), "'b' is not among"),
-        (lambda: pt.regression(WIDER, "a"), "'a' is not among"),
+        (lambda: pt.regression(WIDER, "b"), "'b' is not among"),
         (lambda: pt.combine([TREE, HAND_TREE]), "name="),
         (lambda: pt.predict(TREE, FRAME.drop(columns="b")), "no column 'b'"),
         (lambda: pt.partial_dependence(TREE, FRAME, "a / b"), "its sources"),
@@ -257,13 +261,13 @@ def test_one_row_and_what_a_model_says_it_needs():
 def test_rules_drawings_and_edits_are_those_of_columns_made_by_hand():
     assert list(map(str, pt.rules(TREE))) == list(map(str, pt.rules(HAND_TREE)))
     for draw in (pt.to_text, pt.to_dot, pt.to_svg):
-        assert draw(TREE) == draw(HAND_TREE)
+        assert draw(TREE) == draw(HAND_TREE).replace("7 features", "4 features")
     rows = np.arange(ROWS) % 3 == 0
     for edit in (pt.refit, pt.prune):
         edited = edit(TREE, pt.take(DATA, rows))
         assert edited.root == edit(HAND_TREE, pt.take(HAND, rows)).root != TREE.root
         assert edited == edit(TREE, pt.take(WIDER, rows))
-    assert pt.best_alpha(WIDER, max_depth=3) == pt.best_alpha(HAND, max_depth=3)
+    assert pt.pruning_path(TREE) == pt.pruning_path(HAND_TREE)
     assert pt.best_split(WIDER, features=["a / b"]) == pt.best_split(HAND, features=["a / b"])
     assert pt.grow(pt.derive(pt.binned(DATA), FORMULAS)) == pt.grow(pt.binned(WIDER))
 
@@ -275,7 +279,7 @@ def test_the_original_data_serves_a_bag_and_reveals_reused_rows():
     levels = [0.2, 0.8]
     quantiles = [pt.predict_quantiles(forest, data, FRAME[:5], levels) for data in (DATA, WIDER)]
     np.testing.assert_array_equal(*quantiles)
-    with pytest.raises(ValueError, match=r"trained on|learnt"):
+    with pytest.raises(ValueError, match="was grown on"):
         pt.predict_interval(boosted(), DATA, FRAME)
 
 

@@ -22,6 +22,7 @@ HOUR = 3600 * 10**6  # microseconds
 LAST_HOUR = 70_389_527  # of the year 9999, whose last microseconds float64 rounds up past it
 _THURSDAY = 3  # the weekday of 1 January 1970
 _LONGEST_NAME = 60  # characters, up to which a sum is named by writing it out
+_DEFAULT_NAME: Any = attrs.Factory(lambda formula: formula._default_name(), takes_self=True)
 
 
 def _check_text(record: object, field: "attrs.Attribute[str]", value: object) -> None:
@@ -43,13 +44,12 @@ class DatePart:
 
     column: str = attrs.field(validator=_check_text)
     part: PartName = attrs.field()
-    name: str = attrs.field(kw_only=True, validator=_check_text)
+    name: str = attrs.field(default=_DEFAULT_NAME, kw_only=True, validator=_check_text)
 
     @part.validator
     def _check_part(self, field: object, part: PartName) -> None:
         checks.one_of("part", part, get_args(PartName))
 
-    @name.default
     def _default_name(self) -> str:
         return f"{self.part} of {self.column}"
 
@@ -89,9 +89,8 @@ class Ratio:
 
     numerator: str = attrs.field(validator=_check_text)
     denominator: str = attrs.field(validator=_check_text)
-    name: str = attrs.field(kw_only=True, validator=_check_text)
+    name: str = attrs.field(default=_DEFAULT_NAME, kw_only=True, validator=_check_text)
 
-    @name.default
     def _default_name(self) -> str:
         return f"{self.numerator} / {self.denominator}"
 
@@ -132,9 +131,8 @@ class WeightedSum:
     source_kinds: ClassVar[tuple[str, ...]] = ("number",)
 
     terms: Terms = attrs.field(converter=_as_terms)
-    name: str = attrs.field(kw_only=True, validator=_check_text)
+    name: str = attrs.field(default=_DEFAULT_NAME, kw_only=True, validator=_check_text)
 
-    @name.default
     def _default_name(self) -> str:
         """The sum written out. A long one ends in a checksum, so that different sums differ."""
         written = ""
