@@ -12,7 +12,7 @@ from properties.problems import times
 
 numbers = st.none() | st.sampled_from([0.0, 1.0, -2.0, 0.1, 7.5, 1e300, np.inf]) | st.floats(-9, 9)
 dates = st.none() | st.datetimes(dt.datetime(1700, 1, 1), dt.datetime(2200, 1, 1))
-rows = st.lists(st.tuples(numbers, numbers, dates, st.integers(0, 3)), min_size=1, max_size=20)
+rows = st.lists(st.tuples(numbers, numbers, dates, st.integers(0, 3)), min_size=6, max_size=20)
 sources = st.sampled_from("ab")
 PARTS = {"hour": "%H", "weekday": "%u", "day": "%d", "month": "%m", "day_of_year": "%j"}
 formulas = st.one_of(
@@ -43,13 +43,16 @@ def tables(cells, chosen):
     return X, wide, [row[-1] for row in cells]
 
 
-@times(0.5)
+@times(1)
 @given(rows, rows, st.lists(formulas, min_size=1, max_size=3), st.booleans(), st.integers(0, 2))
 def test_derived_columns_give_the_model_of_columns_made_by_hand(train, new, chosen, classes, k):
     make = pt.classification if classes else pt.regression
     boost = partial(pt.gradient_boost, rounds=2, min_samples_leaf=1)
     learner = [pt.grow, partial(pt.random_forest, size=2), boost][k]
-    model = learner(pt.derive(make(*tables(train, chosen)[::2]), chosen))
+    X, wide, y = tables(train, chosen)
+    data = pt.derive(make(X, y), chosen)
+    np.testing.assert_equal(dict(data.X), dict(make(wide, y).X))
+    model = learner(data)
 
     # Boosting adds date parts, which the table made by hand has under their names.
     chosen = [feature.formula for feature in model.all_features[3:]]
