@@ -66,6 +66,7 @@ from puretree.storage.files import load, save
 from puretree.storage.plain import FormatError
 from puretree.storage.reading import from_data
 from puretree.storage.writing import to_data
+from puretree.suggesting.search import suggest_columns
 
 __all__ = [
     "BoostRule",
@@ -166,6 +167,7 @@ __all__ = [
     "staged_scores",
     "stratified_bootstrap",
     "subsample",
+    "suggest_columns",
     "take",
     "to_data",
     "to_dot",

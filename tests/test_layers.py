@@ -27,7 +27,7 @@ LAYERS = [
     {"pruning", "ensembles", "evaluation"},
     {"boosting"},
     {"storage", "inspection", "cross_validation", "intervals", "importing"},
-    {"export"},
+    {"export", "suggesting"},
     {"plot"},
     {"__init__"},
     {"strategies", "sklearn"},

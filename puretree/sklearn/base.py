@@ -112,9 +112,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def feature_importances_(self) -> Array:
-        """``gain_importance``, in the order of the columns."""
+        """``gain_importance``, in the order of the columns.
+
+        A sum or a ratio has no place there, so its sources get equal parts of its share.
+        """
         check_is_fitted(self)
-        shares = gain_importance(self.model_)
+        shares = dict(gain_importance(self.model_))
+        for formula in self.model_.formulas:
+            for source in formula.sources:
+                shares[source] += shares.get(formula.name, 0.0) / len(formula.sources)
         return np.array([shares[feature.name] for feature in self.model_.features])
 
     def __sklearn_is_fitted__(self) -> bool:

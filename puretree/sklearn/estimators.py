@@ -22,6 +22,7 @@ from puretree.criteria.criterion import Criterion
 from puretree.criteria.fields import weight
 from puretree.data.dataset import Dataset
 from puretree.data.tables import column_names
+from puretree.deriving import derive
 from puretree.ensembles.adaboost import adaboost
 from puretree.ensembles.bagging import random_forest
 from puretree.ensembles.samplers import Sampler
@@ -30,9 +31,12 @@ from puretree.holding_out import holdout
 from puretree.losses import Loss
 from puretree.pruning.complexity import prune_at
 from puretree.records.ensemble import Ensemble, Model
+from puretree.records.formulas import implied_direction
 from puretree.scoring import MetricLike
 from puretree.sklearn.base import Classifier, ClassWeight, Estimator, FitArguments, Regressor
+from puretree.splitting.monotone import directions_on
 from puretree.splitting.options import Options
+from puretree.suggesting.search import suggest_columns
 from puretree.values import Array, changed
 
 _GROWTH = Options()
@@ -160,6 +164,7 @@ class _GradientBoost(_Growing):
     validation_fraction: float = 0.1
     n_iter_no_change: int | None = None
     metric: MetricLike = None
+    suggest_columns: bool = False
     n_jobs: int | None = None
 
     def fit(
@@ -194,13 +199,21 @@ class _GradientBoost(_Growing):
             return self.n_iter_no_change is not None
         return len(data) > _MANY_ROWS if self.early_stopping == "auto" else self.early_stopping
 
+    def _with_suggestions(self, data: Dataset, seed: int) -> Dataset:
+        """``data`` with the suggested columns, but for those that could break a constraint."""
+        if not checks.one_of("suggest_columns", self.suggest_columns, (True, False)):
+            return data
+        directions = directions_on(data.features, _monotone(self.monotonic_cst, data))
+        formulas = suggest_columns(data, seed=seed, workers=_workers(self.n_jobs))
+        return derive(data, [f for f in formulas if implied_direction(f, directions) is not None])
+
     def _learn(self, data: Dataset, validation: Dataset | None, seed: int) -> Model:
         if self._stops_early(data) and validation is None:
             data, validation = holdout(data, self._share_held_out(len(data)), seed=seed)
         if self.n_iter_no_change is not None:
             checks.whole("n_iter_no_change", self.n_iter_no_change, 1)
         return gradient_boost(
-            data,
+            self._with_suggestions(data, seed),
             rounds=self.n_estimators,
             validation=validation,
             metric=self.metric if validation is not None or self.n_estimators is None else None,

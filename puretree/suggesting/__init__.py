@@ -1,0 +1,1 @@
+"""Finding derived columns that help: ``candidates`` proposes them, and ``search`` judges them."""
