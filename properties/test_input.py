@@ -214,8 +214,11 @@ def test_folds_hold_each_row_out_once_and_spread_each_class(data, k, seed):
     for train, held in pairs:
         assert sorted([*train.index, *held.index]) == live
         assert (held.y == data.y[held.index]).all()
-    for label in data.classes or ():
-        assert np.ptp([(held.y == label).sum() for _, held in pairs]) <= 1
+    if data.classes:  # copies stay together, so the classes are even only where rows differ
+        distinct = pt.classification({"row": range(len(data))}, data.y, weights=data.weights)
+        pairs = pt.folds(distinct, k, seed=seed)
+        for label in data.classes:
+            assert np.ptp([(held.y == label).sum() for _, held in pairs]) <= 1
 
 
 @given(st.lists(st.integers(0, 6), max_size=30), st.floats(0.01, 0.99), st.integers(0, 9))
