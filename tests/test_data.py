@@ -257,6 +257,33 @@ def test_identifiers_are_categories(form):
     assert len(feature(ids).levels) == 3000
 
 
+NOTES = [f"note number {i}" for i in range(100)]
+
+
+@pytest.mark.parametrize(
+    ("column", "options", "is_named"),
+    [
+        (NOTES, {}, True),
+        (NOTES[:20] + ["no comment"] * 40 + [None] * 40, {}, True),
+        (range(100), {"categorical": ["a"]}, True),
+        (NOTES[:19], {}, False),
+        (NOTES * 2, {}, False),
+        (NOTES + NOTES[:11], {}, False),
+        (NOTES, {"ordered": {"a": NOTES}}, False),
+        (range(100), {}, False),
+    ],
+)
+def test_a_data_set_names_a_category_whose_levels_occur_once(column, options, is_named):
+    data = pt.regression({"a": column}, np.zeros(len(column)), **options)
+    note = "; values too rare to learn from in 'a'" if is_named else ""
+    assert repr(data) == f"Dataset(regression, {len(column)} rows, 1 features{note})"
+
+
+def test_only_the_levels_of_the_rows_that_were_taken_count_as_rare():
+    data = pt.regression({"a": NOTES, "b": ["x", "y"] * 50, "c": NOTES}, np.zeros(100))
+    assert repr(pt.take(data, slice(30))).endswith("learn from in 'a', 'c')")
+
+
 @pytest.mark.parametrize(
     "codes",
     [

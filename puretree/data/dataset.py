@@ -29,6 +29,9 @@ from puretree.values import (
     read_only,
 )
 
+_MANY_LONE_LEVELS = 20  # any category of a tiny table may have a few levels that occur once
+_LONE_LEVEL_SHARE = 0.9  # of the levels that occur at all
+
 
 @attrs.frozen
 class Source:
@@ -95,8 +98,24 @@ class Dataset(Value):
         return self.targets[:, 0] if self.targets.shape[1] == 1 else self.targets
 
     def __repr__(self) -> str:
-        task = "regression" if self.classes is None else f"{len(self.classes)} classes"
-        return f"Dataset({task}, {len(self)} rows, {len(self.features)} features)"
+        names = [repr(name) for name in _free_text_and_ids(self)]
+        note = f"; values too rare to learn from in {', '.join(names)}" if names else ""
+        return f"Dataset({task_and_size(self)}{note})"
+
+
+def task_and_size(data: Dataset) -> str:
+    task = "regression" if data.classes is None else f"{len(data.classes)} classes"
+    return f"{task}, {len(data)} rows, {len(data.features)} features"
+
+
+def _free_text_and_ids(data: Dataset) -> Iterator[str]:
+    """The unordered categories in which nearly every level occurs in only one row."""
+    for feature, codes in zip(data.features, data.columns.codes, strict=True):
+        if feature.kind == "category" and not feature.ordered:
+            rows_of_level = np.bincount(codes)[1:]
+            lone = np.count_nonzero(rows_of_level == 1)
+            if lone >= max(_MANY_LONE_LEVELS, _LONE_LEVEL_SHARE * np.count_nonzero(rows_of_level)):
+                yield feature.name
 
 
 class _Decoded(Mapping[str, Array]):

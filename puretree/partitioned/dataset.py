@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from puretree.data.dataset import Dataset
+from puretree.data.dataset import Dataset, task_and_size
 from puretree.partitioned.pairing import paired
 from puretree.partitioned.schema import Schema, find_schema
 from puretree.partitioned.tasks import Task, computed, lazy, library, mapped
@@ -85,7 +85,7 @@ class PartitionedDataset(Dataset):
         return sum(self.partitions.sizes)
 
     def __repr__(self) -> str:
-        return f"{super().__repr__()[:-1]}, {len(self.partitions.frames)} partitions)"
+        return f"Dataset({task_and_size(self)}, {len(self.partitions.frames)} partitions)"
 
     def widened(self, formulas: Sequence[Formula]) -> "PartitionedDataset":
         """The same rows with derived columns, which are worked out whenever a partition is read."""
