@@ -61,17 +61,24 @@ def gradient_boost(
     progress: checks.Progress = None,
     **options: Unpack[ParameterKeywords],
 ) -> Ensemble:
-    """A baseline, or the model ``start``, plus small trees that each take a step down ``loss``.
+    """Fit gradient-boosted trees, with early stopping unless ``rounds`` alone is given.
 
-    By default, folds of the rows choose the number of rounds and the learning rate, by their least
-    held-out loss or best ``metric``. The model is then boosted on all the rows. ``folds`` or
-    ``groups`` give other folds. With ``validation`` data it stops early on those rows instead, and
-    ``rounds`` alone fixes the number.
+    By default, random folds choose the number of rounds and the learning rate, and the model is
+    then fitted on all the rows. Pass ``groups`` if several rows describe one entity, and
+    ``folds=forward_folds(...)`` for a time series. With a ``validation`` data set, early stopping
+    uses that in place of folds. Beside any of these three, ``rounds`` is an upper limit.
 
-    The loss defaults to that of ``start``, or else to squared, logistic or softmax. Each tree
-    draws a ``subsample`` of the rows and merges each column into ``max_cuts`` bins. Each split
-    draws ``max_features`` of the columns. Each value leans to its parent's by ``shrink`` rows.
-    Dates get a derived column for each ``DatePart`` whose cycle they span more than once.
+    Early stopping watches the held-out loss, or ``metric``, and waits ``patience`` rounds for an
+    improvement. ``start`` is a model to add rounds to, as a warm start. ``loss`` defaults to the
+    loss of ``start``, or else to squared error, logistic or softmax.
+
+    Each tree finds its splits on a ``subsample`` of the rows, with each column merged into about
+    ``max_cuts`` bins, and each split considers ``max_features`` of the columns. ``shrink`` pulls
+    each node's value towards its parent's, and is not the learning rate. ``monotone`` maps columns
+    to monotonic constraints, 1 or -1.
+
+    A column of dates gets a derived column for each ``DatePart``, such as the weekday, whose cycle
+    it spans more than once.
     """
     parameters = parameters_of(gradient_boost, options)
     has_own_folds = folds is not None or groups is not None
@@ -177,7 +184,10 @@ def gradient_rounds(
     workers: int = 1,
     **options: Unpack[ParameterKeywords],
 ) -> Iterator[Ensemble]:
-    """The model after each round of one run, lazily, and without end unless ``rounds`` is given."""
+    """Yield the boosted model after each round, lazily, with no early stopping.
+
+    It never ends unless ``rounds`` is given. The options are those of ``gradient_boost``.
+    """
     parameters = parameters_of(gradient_rounds, options)
     threads = Threads(workers)
     if rounds is not None:
