@@ -16,6 +16,7 @@ from sklearn.utils.class_weight import compute_class_weight, compute_sample_weig
 from sklearn.utils.estimator_checks import (
     check_estimator,
     check_sample_weight_equivalence_on_dense_data,
+    check_sample_weight_equivalence_on_sparse_data,
 )
 
 import puretree as pt
@@ -34,7 +35,7 @@ LEARNERS = {
 }
 # Where rows are drawn at random, a row of weight 2 is not drawn as two copies of it would be.
 # scikit-learn's own forests fail this check too.
-BOOTSTRAP = {"check_sample_weight_equivalence_on_dense_data"}
+BOOTSTRAP = {f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")}
 
 
 def few(kind):
@@ -57,6 +58,7 @@ def test_scikit_learns_own_checks(kind):
 def test_where_nothing_is_counted_in_rows_a_boosters_weights_are_copies(kind):
     estimator = kind(n_estimators=3, subsample=1, shrink=0, l2=0)
     check_sample_weight_equivalence_on_dense_data(kind.__name__, estimator)
+    check_sample_weight_equivalence_on_sparse_data(kind.__name__, estimator)
 
 
 @pytest.mark.parametrize("kind", LEARNERS)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
@@ -20,17 +21,20 @@ from puretree.datasets import classification, regression
 from puretree.inspection.importance import gain_importance
 from puretree.prediction.predict import predict, predict_proba
 from puretree.records.ensemble import Model
+from puretree.sklearn.sparse import dense, dense_blocks
 from puretree.values import Array, changed, integers
 
 ClassWeight: TypeAlias = Mapping[Any, float] | str | None
 
 
 class FitArguments(NamedTuple):
-    """Some rows, as ``fit`` is given them."""
+    """Some rows, as ``fit`` is given them. Only the boosters take the last two."""
 
     X: Any
     y: Any
     sample_weight: Any
+    groups: Any = None
+    validation: "FitArguments | None" = None
 
 
 def _is_plain(values: Any, dimensions: int, kinds: str) -> bool:
@@ -53,14 +57,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _data(self, rows: FitArguments, training: Dataset | None) -> Dataset:
         raise NotImplementedError
 
-    def _learn(self, data: Dataset, validation: Dataset | None, seed: int) -> Model:
+    def _learn(self, data: Dataset, rows: FitArguments, seed: int) -> Model:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table, which may hold text, dates and missing values."""
         return self._fit(FitArguments(X, y, sample_weight))
 
-    def _fit(self, rows: FitArguments, held: FitArguments | None = None) -> Self:
+    def _fit(self, rows: FitArguments) -> Self:
         """A copy does the work, so that an error leaves an earlier fit whole."""
         if rows.y is None:
             raise ValueError(f"{self!r} requires y to be passed, but the target y is None.")
@@ -68,9 +72,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
         fitted = copy.copy(self)
-        data = fitted._data(rows, None)
-        validation = None if held is None else fitted._data(held, data)
-        fitted.model_ = fitted._learn(data, validation, seed)
+        fitted.model_ = fitted._learn(fitted._data(rows, None), rows, seed)
         self.__dict__ = fitted.__dict__
         return self
 
@@ -86,7 +88,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         weights = None if rows.sample_weight is None else np.asanyarray(rows.sample_weight)
         if weights is not None and weights.ndim == 0:
             weights = weights.repeat(len(y))
-        X = self._table(rows.X, reset=training is None)
+        X = dense(rows.X, "X" if training is None else "X_val") if issparse(rows.X) else rows.X
+        X = self._table(X, reset=training is None)
         if training is None:
             data = make(X, y, weights=weights, categorical=self.categorical, ordered=self.ordered)
         else:
@@ -110,6 +113,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, reset=reset, skip_check_array=True)
         return X
 
+    def _outputs(self, function: Callable[[Model, Any], Array], X: Any) -> Array:
+        """``function`` of the model and ``X``, as an array that the caller may change."""
+        check_is_fitted(self)
+        blocks = dense_blocks(X) if issparse(X) else [X]
+        return np.concatenate([function(self.model_, self._table(block)) for block in blocks])
+
     @property
     def feature_importances_(self) -> Array:
         """``gain_importance``, in the order of the columns.
@@ -128,7 +137,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
 
@@ -166,8 +175,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's probabilities, in the order of ``classes_``."""
-        check_is_fitted(self)
-        return predict_proba(self.model_, self._table(X)).copy()
+        return self._outputs(predict_proba, X)
 
     def predict(self, X: Any) -> Array:
         """Each row's class."""
@@ -183,8 +191,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         """Each row's value or values."""
-        check_is_fitted(self)
-        return predict(self.model_, self._table(X)).copy()
+        return self._outputs(predict, X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
