@@ -130,6 +130,19 @@ def test_partial_dependence_is_the_mean_answer_with_the_column_overwritten(draws
         np.testing.assert_allclose(value, expected, atol=1e-12)
 
 
+@given(st.data(), strategies.datasets(extreme=False).filter(lambda data: len(data.features) > 1))
+def test_two_way_dependence_is_the_mean_answer_with_both_columns_overwritten(draws, data):
+    model = draws.draw(strategies.trees(data) | strategies.ensembles(data))
+    first, second, *_ = draws.draw(st.permutations(list(data.X)))
+    grids = [[None, *data.X[name][:2]] for name in (first, second)]
+    found = pt.partial_dependence(model, data, (first, second), grid=grids)
+    answer = pt.predict if data.classes is None else pt.predict_proba
+    for i, j in np.ndindex(found.values.shape[:2]):
+        changed = {first: [grids[0][i]] * len(data), second: [grids[1][j]] * len(data)}
+        expected = np.average(answer(model, {**data.X, **changed}), axis=0, weights=data.weights)
+        np.testing.assert_allclose(found.values[i, j], expected, atol=1e-12)
+
+
 @given(st.lists(st.integers(0, 20), min_size=12, max_size=30))
 def test_no_two_cards_of_a_drawing_overlap(joins):
     forest = [pt.Leaf(0)] * (len(joins) + 1)

@@ -1,4 +1,5 @@
 import datetime as dt
+import itertools
 import pickle
 
 import numpy as np
@@ -10,8 +11,8 @@ from sklearn.linear_model import LinearRegression
 
 import puretree as pt
 from puretree.sklearn import from_sklearn
+from tests.exported import MODELS, NUMBERS, model_named
 from tests.exported import X as TABLE
-from tests.exported import model_named
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(200, 3)), columns=["a", "b", "c"])
@@ -65,7 +66,7 @@ def test_a_column_of_mostly_zeros_shows_its_effect(learner):
 
 @pytest.mark.parametrize("name", ["logistic", "softmax", "rounds of a tree for each class"])
 def test_a_boosted_model_is_swept_in_blocks_of_rows(monkeypatch, name):
-    monkeypatch.setattr("puretree.inspection.dependence._LEAVES_HELD", 50)
+    monkeypatch.setattr("puretree.inspection.sweep._LEAVES_HELD", 50)
     model = model_named(name)
     for column, cells in TABLE.items():
         found = pt.partial_dependence(model, TABLE, column, grid=cells[:15])
@@ -143,3 +144,111 @@ def test_columns_that_no_split_uses_may_be_absent():
     narrow = pt.select(DATA, [name])
     assert pt.partial_dependence(stump, narrow, name) == pt.partial_dependence(stump, DATA, name)
     assert pt.permutation_importance(stump, narrow) == pt.permutation_importance(stump, DATA)
+
+
+def by_prediction(model, table, found, weights=None):
+    """Predict a copy of the table for each point of a two-way grid, and take the means."""
+    table = pd.DataFrame(table)
+    points = list(itertools.product(*found.points))
+    copies = pd.concat([table] * len(points), ignore_index=True)
+    for column, cells in zip(found.columns, zip(*points, strict=True), strict=True):
+        copies[column.name] = pd.Series([cell for cell in cells for _ in range(len(table))])
+    answers = (pt.predict if model.classes is None else pt.predict_proba)(model, copies)
+    shape = (*map(len, found.points), len(table), *answers.shape[1:])
+    return np.average(answers.reshape(shape), axis=2, weights=weights)
+
+
+def test_two_columns_agree_with_scikit_learns_brute_method():
+    labels, weights = np.digitize(Y, [-0.5, 0.5]), np.linspace(0, 1, 200)
+    theirs = RandomForestClassifier(3, random_state=0).fit(X, labels)
+    expected = inspection.partial_dependence(
+        theirs, X, ("c", "a"), sample_weight=weights, grid_resolution=5, method="brute"
+    )
+    data = pt.classification(X, labels, weights=weights)
+    found = pt.partial_dependence(from_sklearn(theirs), data, ("c", 0), grid=expected.grid_values)
+    np.testing.assert_array_equal(found.grid, expected.grid_values)
+    np.testing.assert_allclose(found.values, expected.average.transpose(1, 2, 0), atol=1e-14)
+    assert found.of(2).values.tolist() == found.values[:, :, 2].tolist()
+    assert repr(found.of(2)) == "TwoWayDependence(probability of 2 on 'c' and 'a', shape (5, 5))"
+    assert {pickle.loads(pickle.dumps(found))} == {found}
+    assert not (found.of(2).values.flags.writeable or found.grid[0].flags.writeable)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_two_columns_of_any_model_give_the_mean_prediction(monkeypatch, name):
+    monkeypatch.setattr("puretree.inspection.sweep._LEAVES_HELD", 100)
+    monkeypatch.setattr("puretree.inspection.leaf_shares._WALKERS", 50)
+    model = model_named(name)
+    weights = np.arange(60) % 4
+    data = pt.reweight(NUMBERS, weights)
+    grids = {"score0": [0.5, None, -1, 0], "_1": [-0.5, 0.3, None], "known": ["s", None, "p", "q"]}
+    for pair in (("score0", "known"), ("known", "_1"), ("_1", "score0")):
+        found = pt.partial_dependence(model, data, pair, grid=[grids[name] for name in pair])
+        expected = by_prediction(model, TABLE, found, weights)
+        np.testing.assert_allclose(found.values, expected, atol=1e-13 * np.abs(expected).max())
+
+
+MIXED = pd.DataFrame(
+    {
+        "a": X.a,
+        "b": X.b,
+        "shop": [f"s{i % 80}" for i in range(200)],  # more levels than a mask of bits holds
+        "when": pd.date_range("2024-01-01", periods=200),
+    }
+)
+SALES = X.a * X.b + np.arange(200) % 80 % 3 + 2 * (MIXED.when.dt.day_of_week > 4)
+FORMULAS = [pt.DatePart("when", "weekday"), pt.Ratio("a", "b")]
+
+
+@pytest.mark.parametrize("kernels", ["numpy", "numba"])
+@pytest.mark.parametrize("formulas", [FORMULAS[:1], FORMULAS])
+def test_two_columns_with_dates_many_levels_and_formulas(monkeypatch, formulas, kernels):
+    pytest.importorskip(kernels)
+    monkeypatch.setenv("PURETREE_KERNELS", "numpy")
+    options = {"min_samples_level": 1, "max_depth": 5}
+    sales = pt.derive(pt.regression(MIXED, SALES), formulas)
+    high = pt.derive(pt.classification(MIXED, SALES > 1), formulas)
+    models = [pt.random_forest(sales, size=3, **options), pt.gradient_boost(high, rounds=5)]
+    assert set(models[0].formulas) == set(formulas) and "shop" in models[0].columns_used
+    monkeypatch.setenv("PURETREE_KERNELS", kernels)
+    for model, pair in itertools.product(models, [("when", "shop"), ("a", "when"), ("a", "b")]):
+        found = pt.partial_dependence(model, MIXED, pair, grid=(5, 4))
+        np.testing.assert_allclose(found.values, by_prediction(model, MIXED, found), atol=1e-13)
+
+
+@pytest.mark.parametrize("pair", [("a", "b"), ("when", "shop")])
+def test_a_model_of_just_the_two_columns(pair):
+    formulas = [formula for formula in FORMULAS if formula.sources[0] in pair]
+    data = pt.derive(pt.regression(MIXED[list(pair)], SALES), formulas)
+    model = pt.combine([pt.grow(data, min_samples_level=1), pt.gradient_boost(data, rounds=3)])
+    found = pt.partial_dependence(model, MIXED, pair[::-1], grid=6)
+    np.testing.assert_allclose(found.values, by_prediction(model, MIXED[:1], found))
+
+
+@pytest.mark.parametrize("rows", [X, X.to_numpy(), DATA])
+def test_a_member_from_another_library_sees_both_columns(rows):
+    model = pt.combine([TREE, LinearRegression().fit(X, 3 * X.a - X.b + X.c)])
+    found = pt.partial_dependence(model, rows, ["b", "a"], grid=(2, [0, 1, 2]))
+    np.testing.assert_allclose(found.values, by_prediction(model, X, found))
+
+
+def test_each_of_two_columns_has_the_grid_that_it_has_alone():
+    found = pt.partial_dependence(TREE, X, ("b", "a"))
+    assert found.points == tuple(pt.partial_dependence(TREE, X, name).points for name in "ba")
+
+
+@pytest.mark.parametrize(
+    ("columns", "grid", "message"),
+    [
+        (("a", 0), 5, "not a pair of different columns"),
+        (["a"], 5, "not a pair"),
+        (("a", "b", "c"), 5, "not a pair"),
+        ({"a", "b"}, 5, "Pass a tuple"),
+        (("a", "d"), 5, "no column 'd'"),
+        (("a", "b"), [0, 1, 2], "a grid for each of two columns"),
+        (("a", "b"), (5, []), "grid is empty"),
+    ],
+)
+def test_refusals_of_pairs(columns, grid, message):
+    with pytest.raises(ValueError, match=message):
+        pt.partial_dependence(TREE, X, columns, grid=grid)

@@ -1,45 +1,41 @@
-"""What a model answers when one column is changed and the others are left as they are."""
+"""What a model answers when one or two columns are changed and the others are left as they are."""
 
-from collections.abc import Iterable, Iterator, Set
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar, Self, overload
 
 import attrs
 import numpy as np
 
 from puretree import checks
-from puretree._engine.routing.in_numpy import cells_of, goes_left, pairs
 from puretree.data.cells import as_labels, read_cells
 from puretree.data.dataset import Dataset
 from puretree.data.lookup import place_of
-from puretree.data.matrix import matching_columns, to_matrix, work_out
+from puretree.data.matrix import matching_columns, work_out
 from puretree.data.tables import Table, find_name, read_rows
+from puretree.inspection.grids import as_array, cell_of, default_grid, given_grid, is_all_trees
+from puretree.inspection.leaf_shares import means_by_leaves
+from puretree.inspection.sweep import means_by_sweep
+from puretree.inspection.varied import varied_column
 from puretree.inspection.wording import output_position, quantity
-from puretree.prediction.flat import base_models, flatten
-from puretree.prediction.outputs import aligned, finished
+from puretree.prediction.flat import flatten
+from puretree.prediction.outputs import aligned
 from puretree.prediction.predict import as_model
 from puretree.prediction.query import Query
-from puretree.prediction.routes import (
-    leaves_in_each_tree,
-    router,
-    routes_of,
-    sums_of,
-    thresholds_of,
-)
+from puretree.prediction.routes import sums_of
 from puretree.records.derived import formulas_of, originals
 from puretree.records.ensemble import Member, Model
-from puretree.records.schema import Feature, Label, from_number, in_order
-from puretree.records.tree import Tree
-from puretree.values import Array, Value, floats, read_only
-
-_LEAVES_HELD = 2**22  # rows times trees in one block of a sweep, which bounds its memory
+from puretree.records.schema import Feature, Label, in_order
+from puretree.values import Array, Value, changed, floats
 
 
 class Probe:
-    """Asks a model, or one of its members, about the same rows with one column changed.
+    """Asks a model, or one of its members, about the same rows with some columns changed.
 
     The rows are read once, so that a question costs no more than its prediction. They may lack
-    the columns that are not ``needed``. Columns that are derived from the changed one follow it.
+    the columns that are not ``needed``. Columns that are derived from a changed one follow it.
     """
 
     def __init__(
@@ -51,47 +47,52 @@ class Probe:
         self.matrix = self._query.matrix.copy()
         self._query.matrix = self.matrix
         # Trees read the matrix, but another library's model reads the table for itself.
-        self._table = None if _is_all_trees(member) else _named_table(X, features)
+        self._table = None if is_all_trees(member) else _named_table(X, features)
 
     def unchanged(self) -> Array:
         return aligned(self._member, self._classes, self._query)
 
     def shuffled(self, column: int, order: Array) -> Array:
         name = self._query.features[column].name
-        cells = None if self._table is None else self._table.columns[name][order]
-        return self._changed(column, self.matrix[order, column], cells)
+        cells = {} if self._table is None else {name: self._table.columns[name][order]}
+        return self._changed({column: self.matrix[order, column]}, cells)
 
-    def fixed(self, column: int, number: float) -> Array:
-        """The outputs with one value in every row of the column. Trees read it as ``number``."""
-        if self._table is None:
-            return self._changed(column, number, None)
-        feature = self._query.features[column]
-        numeric = feature.kind == "number"
-        cells = np.array([number]) if numeric else np.array([_cell(feature, number)], object)
-        return self._changed(column, number, cells.repeat(len(self.matrix)))
-
-    def _changed(self, column: int, numbers: Array | float, cells: Array | None) -> Array:
-        """The outputs with the column replaced: by ``numbers`` for trees, and else by ``cells``."""
-        own_numbers = self.matrix[:, column].copy()
-        own_table = self._query.X
-        name = self._query.features[column].name
-        self._set(column, numbers)
+    def fixed(self, numbers: Mapping[int, float]) -> Array:
+        """The outputs with one value in every row of each of some columns, as trees read it."""
+        cells = {}
         if self._table is not None:
-            columns: dict[str, Any] = {**self._table.columns, name: cells}
+            for column, number in numbers.items():
+                feature = self._query.features[column]
+                cell = as_array(feature, (cell_of(feature, number),))
+                cells[feature.name] = cell.repeat(len(self.matrix))
+        return self._changed(numbers, cells)
+
+    def on_other_rows(self, rows: int, numbers: Mapping[int, Array | float]) -> Array:
+        """The outputs for rows of just these columns, from trees that read no others."""
+        self._query.matrix = np.zeros((rows, self.matrix.shape[1]))
+        self._set(numbers)
+        outputs = self.unchanged()
+        self._query.matrix = self.matrix
+        return outputs
+
+    def _changed(self, numbers: Mapping[int, Array | float], cells: Mapping[str, Array]) -> Array:
+        """The outputs with columns replaced: by ``numbers`` for trees, and else by ``cells``."""
+        own_numbers = {column: self.matrix[:, column].copy() for column in numbers}
+        own_table = self._query.X
+        self._set(numbers)
+        if self._table is not None:
+            columns: dict[str, Any] = {**self._table.columns, **cells}
             self._query.X = columns if self._table.named else np.column_stack([*columns.values()])
         outputs = self.unchanged()
-        self._set(column, own_numbers)
+        self._set(own_numbers)
         self._query.X = own_table
         return outputs
 
-    def _set(self, column: int, numbers: Array | float) -> None:
+    def _set(self, numbers: Mapping[int, Array | float]) -> None:
         features = self._query.features
-        self.matrix[:, column] = numbers
-        work_out(self.matrix, features, {features[column].name})
-
-
-def _is_all_trees(model: Member) -> bool:
-    return all(isinstance(member, Tree) for member in base_models(model))
+        for column, own in numbers.items():
+            self._query.matrix[:, column] = own
+        work_out(self._query.matrix, features, {features[column].name for column in numbers})
 
 
 def _named_table(X: Any, features: tuple[Feature, ...]) -> Table:
@@ -101,14 +102,44 @@ def _named_table(X: Any, features: tuple[Feature, ...]) -> Table:
     return attrs.evolve(table, columns={**table.columns, **matched} if table.named else matched)
 
 
+class _Dependence(Value):
+    """What the results for one column and for two share: the classes or outputs come last."""
+
+    __slots__ = ()
+    _grid_axes: ClassVar[int]  # how many of the axes of ``values`` belong to the grid
+    values: Array
+    classes: tuple[Label, ...] | None
+    label: Label | None
+
+    @property
+    def quantity(self) -> str:
+        scale = "prediction" if self.classes is None else "probability"
+        return quantity(scale, self.classes, self.label)
+
+    def of(self, label: Label) -> Self:
+        """The values for one class, or for the output at one position."""
+        if label == self.label:
+            return self
+        if self.label is not None:
+            raise ValueError(
+                f"These values describe the {self.quantity} alone. "
+                f"Call pt.partial_dependence with label={label!r}, or with none."
+            )
+        outputs = math.prod(self.values.shape[self._grid_axes :])
+        k = output_position(self.classes, outputs, label)
+        label = k if self.classes is None else self.classes[k]
+        return changed(self, values=floats(self.values[..., k]), label=label)
+
+
 @attrs.frozen(eq=False, repr=False)
-class PartialDependence(Value):
+class PartialDependence(_Dependence):
     """The model's mean answer, were every row to have each value of ``grid`` in ``column``.
 
     ``values`` has an entry for each of those, and then for each of ``classes`` or outputs if it
     describes several. If it describes one of them, that is ``label``.
     """
 
+    _grid_axes: ClassVar[int] = 1
     column: Feature
     points: tuple[Label | None, ...]
     values: Array = attrs.field(converter=floats)
@@ -118,27 +149,7 @@ class PartialDependence(Value):
     @property
     def grid(self) -> Array:
         """The ``points`` as an array. Missing is NaN among numbers and ``None`` elsewhere."""
-        if self.column.kind == "number":
-            return floats(self.points)
-        return read_only(np.array(self.points, dtype=object))
-
-    @property
-    def quantity(self) -> str:
-        scale = "prediction" if self.classes is None else "probability"
-        return quantity(scale, self.classes, self.label)
-
-    def of(self, label: Label) -> "PartialDependence":
-        """The values for one class, or for the output at one position."""
-        if label == self.label:
-            return self
-        if self.label is not None:
-            raise ValueError(
-                f"These values describe the {self.quantity} alone. "
-                f"Call pt.partial_dependence with label={label!r}, or with none."
-            )
-        k = output_position(self.classes, np.size(self.values[0]), label)
-        label = k if self.classes is None else self.classes[k]
-        return attrs.evolve(self, values=self.values[:, k], label=label)
+        return as_array(self.column, self.points)
 
     def __repr__(self) -> str:
         return (
@@ -146,6 +157,32 @@ class PartialDependence(Value):
         )
 
 
+@attrs.frozen(eq=False, repr=False)
+class TwoWayDependence(_Dependence):
+    """The model's mean answer, were every row to have each pair of values in two ``columns``.
+
+    ``values[i, j]`` is the answer at ``grid[0][i]`` and ``grid[1][j]``. The other fields are as in
+    ``PartialDependence``.
+    """
+
+    _grid_axes: ClassVar[int] = 2
+    columns: tuple[Feature, ...]
+    points: tuple[tuple[Label | None, ...], ...]
+    values: Array = attrs.field(converter=floats)
+    classes: tuple[Label, ...] | None
+    label: Label | None = None
+
+    @property
+    def grid(self) -> tuple[Array, ...]:
+        """Each column's ``points`` as an array."""
+        return tuple(map(as_array, self.columns, self.points))
+
+    def __repr__(self) -> str:
+        names = " and ".join(repr(column.name) for column in self.columns)
+        return f"TwoWayDependence({self.quantity} on {names}, shape {self.values.shape})"
+
+
+@overload
 def partial_dependence(
     model: Model,
     data: Any,
@@ -154,60 +191,158 @@ def partial_dependence(
     grid: int | Iterable[Any] = 50,
     label: Label | None = None,
     progress: checks.Progress = None,
-) -> PartialDependence:
-    """The mean prediction or probabilities on ``data``, as one column is set to each of a grid.
+) -> PartialDependence: ...
+
+
+@overload
+def partial_dependence(
+    model: Model,
+    data: Any,
+    column: tuple[str | int, str | int] | list[Any],
+    *,
+    grid: int | Iterable[Any] = 50,
+    label: Label | None = None,
+    progress: checks.Progress = None,
+) -> TwoWayDependence: ...
+
+
+def partial_dependence(
+    model: Model,
+    data: Any,
+    column: str | int | Sequence[str | int],
+    *,
+    grid: int | Iterable[Any] = 50,
+    label: Label | None = None,
+    progress: checks.Progress = None,
+) -> PartialDependence | TwoWayDependence:
+    """The mean prediction or probabilities on ``data``, as a column is set to each of a grid.
 
     ``data`` is a table, or a data set whose weights count. ``grid`` lists the values, or says how
     many to take from the data at most: its commonest levels, or its quantiles and any other values
     that the model tells from those.
+
+    ``column`` may be a pair of columns. Then ``grid`` is one number for both, or a pair of grids.
 
     >>> from puretree import grow, regression
     >>> data = regression({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}, [0, 1, 4, 5])
     >>> found = partial_dependence(grow(data), data, "a")
     >>> found.grid.tolist(), found.values.tolist()
     ([0.0, 1.0], [0.5, 4.5])
+    >>> partial_dependence(grow(data), data, ("a", "b")).values.tolist()
+    [[0.0, 1.0], [4.0, 5.0]]
     """
-    j = _column_position(as_model(model), column)
-    chosen = None if isinstance(grid, str) or not isinstance(grid, Iterable) else list(grid)
-    feature = _with_levels(model, j, data, chosen)
-    features = (*model.all_features[:j], feature, *model.all_features[j + 1 :])
-    probe = Probe(model, model, data, features, model.columns_used | {feature.name})
+    model = as_model(model)
+    if _is_listed(column):
+        grids = dict(zip(pair_positions(model, column, "column"), _two_grids(grid), strict=True))
+    else:
+        grids = {column_position(model, column): grid}
+    given = {j: list(own) for j, own in grids.items() if _is_listed(own)}
+    features = with_levels(model, data, {j: given.get(j) for j in grids})
+    needed = model.columns_used | {features[j].name for j in grids}
+    probe = Probe(model, model, data, features, needed)
     weights = data.weights if isinstance(data, Dataset) else np.ones(len(probe.matrix))
     if not len(weights):
         raise ValueError("data has no rows to average over. Pass at least one.")
 
-    if chosen is None:
-        numbers = _default_grid(
-            model, feature, probe.matrix[:, j], weights, checks.whole("grid", grid, 1)
-        )
-    else:
-        numbers = _given_grid(feature, chosen)
+    numbers = {}
+    for j in grids:
+        if j in given:
+            numbers[j] = given_grid(features[j], given[j])
+        else:
+            most = checks.whole("grid", grids[j], 1)
+            numbers[j] = default_grid(model, features[j], probe.matrix[:, j], weights, most)
 
-    flat = flatten(model)
-    is_sum_of_trees = flat.baseline and sums_of(model)
-    if is_sum_of_trees and not _is_source(model, feature):
-        means = np.zeros((len(numbers), model.outputs or 0))
-        for i, rows, total in _sweep(model, probe.matrix, j, numbers, progress):
-            means[i] += (weights[rows, None] * finished(flat, total)).sum(axis=0)
-        means /= weights.sum()
+    means = _mean_outputs(model, probe, weights, numbers, progress)
+    single = model.classes is None and means.shape[-1] == 1
+    values = means[..., 0] if single else means
+    columns = tuple(features[j] for j in grids)
+    points = tuple(tuple(cell_of(features[j], x) for x in numbers[j].tolist()) for j in grids)
+    found: PartialDependence | TwoWayDependence
+    if len(columns) == 1:
+        found = PartialDependence(columns[0], points[0], values, model.classes)
     else:
-        answers = (
-            probe.fixed(j, numbers[i]) for i in checks.watched(range(len(numbers)), progress)
-        )
-        means = np.array([np.average(each, axis=0, weights=weights) for each in answers])
-
-    points = tuple(_cell(feature, number) for number in numbers.tolist())
-    single = model.classes is None and len(means[0]) == 1
-    values = np.ravel(means) if single else means
-    found = PartialDependence(feature, points, values, model.classes)
+        found = TwoWayDependence(columns, points, values, model.classes)
     return found if label is None else found.of(label)
 
 
-def _is_source(model: Model, feature: Feature) -> bool:
-    return any(feature.name in formula.sources for formula in model.formulas)
+def _mean_outputs(
+    model: Model,
+    probe: Probe,
+    weights: Array,
+    numbers: Mapping[int, Array],
+    progress: checks.Progress,
+) -> Array:
+    """The mean outputs at each combination of the columns' ``numbers``, by the quickest way."""
+    names = {model.features[j].name for j in numbers}
+    is_pair = len(numbers) == 2
+    if is_pair and is_all_trees(model) and model.columns_used <= names:
+        return _on_the_grid_alone(probe, numbers, progress)
+
+    mixes_columns = any(
+        len(set(formula.sources)) > 1 and not names.isdisjoint(formula.sources)
+        for formula in model.formulas
+    )
+    if sums_of(model) is not None and not mixes_columns:
+        flat = flatten(model)
+        varied = [varied_column(model, j, own) for j, own in numbers.items()]
+        if is_pair and flat.link == "identity" and flat.final is None:
+            return means_by_leaves(model, probe.matrix, weights, varied, progress)
+        if flat.baseline:
+            return means_by_sweep(model, probe.matrix, weights, varied, progress)
+    return _by_brute_force(probe, weights, numbers, progress)
 
 
-def _column_position(model: Model, column: str | int) -> int:
+def _by_brute_force(
+    probe: Probe, weights: Array, numbers: Mapping[int, Array], progress: checks.Progress
+) -> Array:
+    """The definition: predict all the rows at each point of the grid, and take the mean."""
+    points = list(itertools.product(*numbers.values()))
+    means = []
+    for i in checks.watched(range(len(points)), progress):
+        outputs = probe.fixed(dict(zip(numbers, points[i], strict=True)))
+        means.append(np.average(outputs, axis=0, weights=weights))
+    return np.reshape(means, (*map(len, numbers.values()), -1))
+
+
+def _on_the_grid_alone(
+    probe: Probe, numbers: Mapping[int, Array], progress: checks.Progress
+) -> Array:
+    """A model that reads no other column gives every row the same answer, so needs no mean."""
+    (first, across), (second, up) = numbers.items()
+    lines = [
+        probe.on_other_rows(len(up), {first: across[i], second: up})
+        for i in checks.watched(range(len(across)), progress)
+    ]
+    return np.array(lines)
+
+
+def _is_listed(given: object) -> bool:
+    return isinstance(given, Iterable) and not isinstance(given, str)
+
+
+def _two_grids(grid: Any) -> list[Any]:
+    grids = list(grid) if _is_listed(grid) else [grid, grid]
+    if len(grids) != 2:
+        raise ValueError(
+            f"grid={grids!r:.80} is not a grid for each of two columns. Pass one number for both, "
+            "or a pair of numbers or lists, such as grid=(20, [0, 1, 2])."
+        )
+    return grids
+
+
+def pair_positions(model: Model, columns: Any, option: str) -> list[int]:
+    """Where two different columns, given by name or position, stand among the model's."""
+    is_in_order = _is_listed(columns) and not isinstance(columns, set | frozenset)
+    positions = [column_position(model, column) for column in columns] if is_in_order else []
+    if len(positions) != 2 or positions[0] == positions[1]:
+        raise ValueError(
+            f"{option}={columns!r:.80} is not a pair of different columns. "
+            "Pass a tuple of two names or positions."
+        )
+    return positions
+
+
+def column_position(model: Model, column: object) -> int:
     for formula in formulas_of(model.all_features):
         if formula.name == column:
             raise ValueError(
@@ -220,7 +355,17 @@ def _column_position(model: Model, column: str | int) -> int:
     return names.index(find_name(names, str(column), "column names"))
 
 
-def _with_levels(model: Model, j: int, data: Any, grid: list[Any] | None) -> Feature:
+def with_levels(
+    model: Model, data: Any, grids: Mapping[int, list[Any] | None]
+) -> tuple[Feature, ...]:
+    """The model's columns, with the levels to be tried in those that ``grids`` has a key for."""
+    return tuple(
+        _with_new_levels(model, j, data, grids[j]) if j in grids else feature
+        for j, feature in enumerate(model.all_features)
+    )
+
+
+def _with_new_levels(model: Model, j: int, data: Any, grid: list[Any] | None) -> Feature:
     """The column, with any levels of ``data`` that the model lacks and that are to be tried.
 
     A model holds only the levels that it was trained on, and none of a column that it doesn't use.
@@ -238,129 +383,3 @@ def _with_levels(model: Model, j: int, data: Any, grid: list[Any] | None) -> Fea
     if feature.levels:
         new = tuple(level for level in new if level in (grid or ()))
     return attrs.evolve(feature, levels=(*feature.levels, *new))
-
-
-def _default_grid(model: Model, feature: Feature, cells: Array, weights: Array, most: int) -> Array:
-    """Every value of the column; or if there are too many, its commonest levels or quantiles."""
-    is_category = feature.kind == "category"
-    known = (cells < len(feature.levels) if is_category else np.isfinite(cells)) & (weights > 0)
-    if not known.any():
-        raise ValueError(
-            f"Column {feature.name!r} has no value in this data that the model knows. "
-            "Pass the values to try as grid=."
-        )
-    values, which = np.unique(cells[known], return_inverse=True)
-    totals = np.bincount(which, weights[known])
-    if len(values) <= most or is_category:
-        return np.sort(values[np.argsort(-totals, kind="stable")[:most]])
-    has_known_cuts = _is_all_trees(model) and not _is_source(model, feature)
-    cuts = thresholds_of(model, feature.name) if has_known_cuts else values
-    return values[_grid_positions(cuts.searchsorted(values, "right"), totals, most)]
-
-
-def _grid_positions(ranges: Array, totals: Array, most: int) -> Array:
-    """Positions among sorted values, which a model tells apart only if their ``ranges`` differ.
-
-    They are evenly spaced quantiles, so that no outlier stretches the grid. But quantiles that
-    share a range, as those of a column of mostly zeros do, give way to ranges that have none.
-    """
-    middles = (np.arange(most) + 0.5) / most
-    places: Array = np.arange(len(totals))
-    quantiles: Array = np.quantile(places, middles, weights=totals, method="inverted_cdf")
-    reached, first = np.unique(ranges[quantiles], return_index=True)
-    occupied, starts, sizes = np.unique(ranges, return_index=True, return_counts=True)
-    missed = (starts + sizes // 2)[~np.isin(occupied, reached)]
-
-    # One quantile for each range comes first, then ranges that have none, then the other quantiles.
-    chosen: Array = quantiles[first]
-    for more in (missed, np.setdiff1d(quantiles, chosen)):
-        spaced = np.linspace(len(more) - 1, 0, min(most - len(chosen), len(more)))
-        chosen = np.union1d(chosen, more[spaced.round().astype(int)])
-    return chosen
-
-
-def _given_grid(feature: Feature, grid: list[Any]) -> Array:
-    """A user's values as trees read them."""
-    if not grid:
-        raise ValueError("grid is empty. Pass at least one value, or how many to take.")
-    numbers = to_matrix({feature.name: grid}, (feature,))[:, 0]
-    for number, given in zip(numbers, grid, strict=True):
-        if feature.kind == "category" and number == len(feature.levels):
-            raise ValueError(
-                f"grid holds {given!r}, which is not a level of {feature.name!r}. "
-                f"Pass some of {list(feature.levels)!r:.400}."
-            )
-    return numbers
-
-
-def _cell(feature: Feature, number: float) -> Label | None:
-    """The value in a table that trees read as ``number``."""
-    if np.isnan(number):
-        return None
-    if feature.kind == "category":
-        return feature.levels[int(number)]
-    return from_number(number, feature.kind)
-
-
-def _sweep(
-    model: Model, matrix: Array, j: int, numbers: Array, progress: checks.Progress
-) -> Iterator[tuple[int, slice, Array]]:
-    """For each of the ``numbers`` in column ``j``: its position, some rows, and their scores.
-
-    From one number to the next, few splits flip to their other side. Only the rows below those are
-    routed again, and their raw scores updated.
-    """
-    routes = routes_of(model)
-    sums = sums_of(model)
-    assert sums is not None
-    flipped = _flipped_splits(model, j, numbers)
-    step = 1 + _LEAVES_HELD // len(routes.roots)
-    walk = router(routes, len(matrix)).walk
-    starts = range(0, len(matrix), step)
-    for task in checks.watched(range(len(starts) * len(numbers)), progress):
-        b, i = divmod(task, len(numbers))
-        rows = slice(starts[b], starts[b] + step)
-        block = matrix[rows]
-        block[:, j] = numbers[i]
-        if i == 0:
-            leaves = (leaves_in_each_tree(model, block) + routes.roots[:, None]).astype(np.int32)
-            scores = np.zeros((len(block), sums.width))
-            for slots, own in zip(sums.slots, leaves, strict=True):
-                scores[:, slots[0] : slots[-1] + 1] += sums.values.take(own, axis=0)
-        else:
-            tree, top, last = flipped[i - 1]
-            before = leaves[tree]
-            # In preorder, a subtree is the nodes from its top to its last.
-            below = np.flatnonzero((top[:, None] < before) & (before <= last[:, None]))
-            split = below // len(block)
-            row = below - split * len(block)
-            after = walk(routes, block, top.astype(np.intp)[split], row)
-            change = sums.values.take(after, axis=0) - sums.values.take(before.take(below), axis=0)
-            places = sums.slots[tree].take(split, axis=0) + sums.width * row[:, None]
-            scores += np.bincount(places.ravel(), change.ravel(), scores.size).reshape(scores.shape)
-            leaves.put((tree * len(block))[split] + row, after)
-        yield i, rows, scores
-
-
-def _flipped_splits(model: Model, j: int, numbers: Array) -> list[Array]:
-    """For each step from one of the ``numbers`` to the next, the topmost splits that flip.
-
-    An array has three rows: the splits' trees, their nodes, and the last nodes of their subtrees.
-    """
-    routes = routes_of(model)
-    splits = np.flatnonzero((routes.column == j) & (routes.right != np.arange(len(routes.right))))
-    last = splits
-    while (routes.right[last] != last).any():
-        last = routes.right[last]
-    nodes = np.array([routes.roots.searchsorted(splits, "right") - 1, splits, last], np.int32)
-
-    rows = numbers[:, None].repeat(routes.columns, axis=1)
-    node, row = pairs(splits, len(rows))
-    left = goes_left(routes, *cells_of(routes, rows), node, row * routes.columns)
-
-    flipped = []
-    for flips in np.diff(left.reshape(len(splits), len(rows))).T:
-        covered = np.maximum.accumulate(np.append(-1, last[flips]))[:-1]
-        is_topmost = splits[flips] > covered
-        flipped.append(nodes[:, flips][:, is_topmost])
-    return flipped
