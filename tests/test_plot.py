@@ -1,3 +1,4 @@
+import datetime as dt
 import io
 import itertools
 import subprocess
@@ -7,10 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import dates
+from matplotlib.colors import to_hex
 
 import puretree as pt
 from puretree import plot
 from puretree.ensembles.variance import BiasVariance
+from puretree.export.drawing.palette import HUES
 
 
 @pytest.fixture
@@ -138,6 +142,142 @@ def test_users_text_is_never_read_as_a_formula(cells):
     assert len(every_class.legends[0].get_texts()) == 3
     for figure in (every_class, plot.shap_row(found, 0), plot.shap_summary(found)):
         figure.savefig(io.BytesIO(), format="svg")
+
+
+def test_training_scores_are_overlaid_and_the_best_is_still_held_out(parts):
+    train, held = parts
+    tree = pt.grow(train)
+    boosted = pt.gradient_boost(train, rounds=5)
+    pruned = [pt.prune_at(tree, alpha) for alpha, _ in pt.pruning_path(tree)[::-1]]
+    for chart, model, models in (
+        (plot.pruning_path, tree, pruned),
+        (plot.score_by_size, boosted, [boosted[:n] for n in range(1, 6)]),
+    ):
+        alone = chart(model, held, metric=pt.metrics.brier)
+        both = chart(model, held, train=train, metric=pt.metrics.brier)
+        assert (curve(both), curve(both, 2)) == (curve(alone), curve(alone, 1))
+        expected = [pt.score(each, train, metric=pt.metrics.brier) for each in models]
+        np.testing.assert_allclose(np.array(curve(both, 1))[:, 1], expected)
+        assert [text.get_text() for text in both.legends[0].texts][:2] == ["held out", "training"]
+    with pytest.raises(ValueError, match=r"pruning_path\(tree, held, train=train\)"):
+        plot.pruning_path(tree, train=train)
+
+
+def mesh(figure):
+    """The edges along each axis, and the cells, with the horizontal position first."""
+    cells = figure.axes[0].collections[0]
+    corners = np.asarray(cells.get_coordinates())
+    return corners[0, :, 0], corners[:, 0, 1], np.asarray(cells.get_array()).swapaxes(0, 1)
+
+
+def under_the_dots(figure):
+    x, y, cells = mesh(figure)
+    across, up = np.asarray(figure.axes[0].collections[1].get_offsets()).T
+    return cells[x.searchsorted(across, "right") - 1, y.searchsorted(up, "right") - 1]
+
+
+def test_a_trees_regions_are_outlined_at_its_thresholds_even_within_one_class():
+    data = pt.classification({"a": [0, 1, 9, 10], "b": [0, 10, 0, 10]}, ["p", "p", "p", "q"])
+    right = pt.Branch(pt.Threshold("b", 7.25), pt.Leaf((1.0, 0.0)), pt.Leaf((0.0, 1.0)))
+    tree = pt.from_root(pt.Branch(pt.Threshold("a", 3.125), pt.Leaf((1.0, 0.0)), right), data)
+    figure = plot.regions(tree, data)
+    _, dots, lines = figure.axes[0].collections
+    x, y, colours = mesh(figure)
+    assert [line.tolist() for line in lines.get_segments()] == [
+        [[3.125, y[0]], [3.125, y[-1]]],
+        [[3.125, 7.25], [x[-1], 7.25]],
+    ]
+    assert dots.get_offsets().tolist() == [[0, 0], [1, 10], [9, 0], [10, 10]]
+    assert [to_hex(colour) for colour in dots.get_facecolors()] == [HUES[0]] * 3 + [HUES[1]]
+    is_blue = colours[:, :, 2] > colours[:, :, 0]
+    assert is_blue.tolist() == [[False, False], [False, True]]
+
+
+RNG = np.random.default_rng(0)
+KINDS = {
+    "number": [None, *RNG.normal(size=119)],
+    "$\\nope{$": RNG.choice(np.array(["$\\a{$", "_b", "c", None]), 120),
+    "date": pd.Timestamp("2024") + pd.to_timedelta(RNG.permutation(120), "D"),
+    "calendar": [dt.datetime.min, dt.datetime(2024, 1, 1), dt.datetime(9999, 12, 31)] * 40,
+    "instant": pd.date_range("1960", periods=120, freq="h", tz="Asia/Tokyo")[RNG.permutation(120)],
+    "duration": [None, *(dt.timedelta(minutes=int(m)) for m in RNG.permutation(119))],
+    "time": [dt.time(int(m) // 5, int(m) % 5) for m in RNG.permutation(120)],
+    "flag": RNG.random(120) < 0.5,
+    "constant": [3.0] * 120,
+}
+TARGET = RNG.normal(size=120)
+
+
+@pytest.mark.parametrize("pair", list(itertools.pairwise(KINDS)))
+def test_each_dot_lies_on_its_own_prediction(pair):
+    data = pt.regression({name: KINDS[name] for name in pair}, TARGET)
+    for model in (pt.random_forest(data, size=3), pt.grow(data, min_samples_level=1)):
+        figure = plot.regions(model, data)
+        np.testing.assert_allclose(under_the_dots(figure), pt.predict(model, data))
+        assert figure.axes[0].collections[1].get_array().tolist() == TARGET.tolist()
+    figure.savefig(io.BytesIO(), format="svg")
+
+
+def test_dates_levels_and_missing_values_are_named_where_they_lie():
+    days = [dt.datetime(2024, 1, 1), dt.datetime(2024, 1, 3), dt.datetime(2024, 1, 5), None]
+    data = pt.regression({"day": days, "town": ["b", None, "a", "b"]}, range(4))
+    axes = plot.regions(pt.grow(data), data).axes[0]
+    x, y = np.asarray(axes.collections[1].get_offsets()).T
+    ticks = {text.get_text(): text.get_position()[0] for text in axes.get_xticklabels()}
+    assert x[1] == ticks["2024-01-03"] == dates.date2num(days[1])
+    assert x[3] < min(ticks.values()) and axes.get_xticklabels(True)[0].get_text() == "missing"
+    nearest = np.abs(y[:, None] - axes.get_yticks()).argmin(axis=1)
+    assert [names(axes.figure)[i] for i in nearest] == ["b", "missing", "a", "b"]
+
+
+def test_other_columns_are_averaged_over_and_a_label_shows_a_probability(parts):
+    train, held = parts
+    tree = pt.grow(train)
+    pair = ("island", "bill_length_mm")
+    figure = plot.regions(tree, held, pair, label="Gentoo")
+    assert "averaged" in figure.axes[0].get_title("right")
+    for row, shown in list(enumerate(under_the_dots(figure)))[::10]:
+        table = {**held.X, **{name: [held.X[name][row]] * len(held) for name in pair}}
+        assert shown == pytest.approx(pt.predict_proba(tree, table)[:, 2].mean())
+
+
+def test_a_slanted_split_is_drawn_to_within_a_pixel():
+    X = np.random.default_rng(0).random((100, 2))
+    data = pt.derive(pt.regression(X, X.sum(axis=1) > 1), [pt.WeightedSum({"x0": 1, "x1": 1})])
+    tree = pt.grow(data)
+    lines = plot.regions(tree, data).axes[0].collections[2].get_segments()
+    np.testing.assert_allclose(np.sum(lines, axis=2), tree.root.split.threshold, atol=0.003)
+
+
+def test_an_axis_says_when_it_leaves_levels_out():
+    data = pt.regression({"id": [f"n{i % 40}" for i in range(120)], "x": TARGET}, TARGET)
+    assert plot.regions(pt.grow(data), data).axes[0].get_xlabel() == "id (30 of 40 levels)"
+
+
+def test_a_two_way_plot_has_a_cell_around_each_point_in_order():
+    X = np.array(list(itertools.product([0, 2, 6], [0, 1])))
+    tree = pt.grow(pt.regression(X, X @ [1, 10]))
+    x, y, cells = mesh(
+        plot.partial_dependence(pt.partial_dependence(tree, X, (0, 1), grid=([6, 0, 2], 2)))
+    )
+    assert (x.tolist(), y.tolist()) == ([-1, 1, 4, 8], [-0.5, 0.5, 1.5])
+    assert cells.tolist() == [[0, 10], [2, 12], [6, 16]]
+
+
+def test_regions_refuse_what_they_cannot_draw(parts):
+    tree = pt.grow(parts[0])
+    with pytest.raises(ValueError, match=r"Choose two, as in columns=\("):
+        plot.regions(tree, parts[0])
+    with pytest.raises(ValueError, match="not a pair"):
+        plot.regions(tree, parts[0], "island")
+    with pytest.raises(TypeError, match=r"pt\.classification"):
+        plot.regions(tree, parts[0].X, (0, 1))
+    huge = pt.regression([[0, -1e308], [1, 1e308]], [0, 1])
+    with pytest.raises(ValueError, match="'x1' has a value of size 1e"):
+        plot.regions(pt.grow(huge), huge)
+    narrow = pt.select(parts[0], ["island"])
+    with pytest.raises(ValueError, match="need two columns"):
+        plot.regions(pt.grow(narrow), narrow)
 
 
 def test_the_script_draws_every_figure_of_the_manual(tmp_path):
