@@ -1,4 +1,4 @@
-"""Draw the manual's figures from the models that its pages make.
+"""Draw the manual's figures from the charts and models that its pages make.
 
 Run: python docs/figures/draw.py [folder]
 It needs pandas and the plot extra. With a folder, it writes there and leaves docs/ alone.
@@ -20,10 +20,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import puretree as pt
-from puretree import plot
 
 DOCS = Path(__file__).resolve().parents[1]
-ORANGE, BLUE, GREEN, GREY = "#e69f00", "#0072b2", "#009e73", "#9aa3ad"
+ORANGE, BLUE, GREY = "#e69f00", "#0072b2", "#9aa3ad"
 STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -49,39 +48,8 @@ def panels(count, width=7.5, height=2.6):
     return figure, figure.subplots(1, count, sharey=True)
 
 
-def dots(axes, x, y, colour, **options):
-    axes.plot(x, y, ".", color=colour, markersize=4, markeredgewidth=0, **options)
-
-
-def draw_regions(axes, tree, data, colours):
-    """Each leaf's rectangle, under the rows."""
-    (across, x), (up, y) = data.X.items()
-    for label, colour in zip(tree.classes, colours, strict=True):
-        dots(axes, x[data.y == label], y[data.y == label], colour, label=label)
-    limits = {across: axes.get_xlim(), up: axes.get_ylim()}
-    for rule in pt.rules(tree):
-        box = dict(limits)
-        for condition in rule.conditions:
-            low, high = box[condition.feature]
-            box[condition.feature] = condition.low or low, condition.high or high
-        colour = colours[tree.classes.index(rule.prediction)]
-        axes.fill_between(box[across], *box[up], facecolor=(colour, 0.15), edgecolor=GREY, lw=0.6)
-    axes.set(xlim=limits[across], ylim=limits[up], xlabel=across, ylabel=up)
-
-
-def regions(page):
-    figure, axes = panels(1, 5.6, 3.6)
-    draw_regions(axes, page.small, page.birds, [ORANGE, BLUE, GREEN])
-    figure.legend(loc="outside right upper", markerscale=3)
-    return figure
-
-
-def staircase(page):
-    figure, axes = panels(1, 3.8, 3.6)
-    draw_regions(axes, page.staircase, page.diagonal, [ORANGE, BLUE])
-    axes.plot([0, 1], [1, 0], "--", color="black", linewidth=1)
-    axes.set_title(f"{page.staircase.n_leaves} leaves for one line")
-    return figure
+def dots(axes, x, y, colour):
+    axes.plot(x, y, ".", color=colour, markersize=4, markeredgewidth=0)
 
 
 def losses(page):
@@ -134,19 +102,6 @@ def boosting(page):
     return fits(page, {f"after round {n}": page.boosted[:n] for n in (1, 10, 50)})
 
 
-def overfitting(page):
-    figure, axes = panels(1, 5.6, 3)
-    sizes = np.unique(np.geomspace(1, 200, 30).round().astype(int))
-    trees = [pt.grow(page.train, max_leaf_nodes=size) for size in sizes]
-    for name, data, colour in (("test", page.test, ORANGE), ("training", page.train, BLUE)):
-        axes.plot(sizes, [page.error(tree, data) for tree in trees], color=colour, label=name)
-    axes.axhline(0.4**2, color=GREY, linestyle="--", label="the noise")
-    axes.set(xscale="log", xlabel="leaves", ylabel="mean squared error", ylim=(0, None))
-    axes.xaxis.set_major_formatter("{x:.0f}")
-    axes.legend()
-    return figure
-
-
 def forests(page):
     figure, axes = panels(1, 5.6, 3)
     for (columns, measured), colour in zip(page.measured.items(), (ORANGE, BLUE), strict=True):
@@ -172,15 +127,24 @@ def save(figure, path):
 
 
 def main(folder):
-    lecture, inspection = run(DOCS / "lecture.md"), run(DOCS / "inspection.md")
+    lecture = run(DOCS / "lecture.md")
+    inspection = run(DOCS / "inspection.md")
+    pruning = run(DOCS / "pruning.md")
     (folder / "figures").mkdir(parents=True, exist_ok=True)
     (folder / "penguins.svg").write_text(pt.to_svg(inspection.tree), "utf-8")
     with mpl.rc_context(STYLE):
-        drawn = (regions, losses, steps, overfitting, staircase, bagging, forests, boosting)
+        drawn = (losses, steps, bagging, forests, boosting)
         figures = {draw.__name__: draw(lecture) for draw in drawn} | {
-            "dependence": plot.partial_dependence(inspection.dependence),
-            "shap-row": plot.shap_row(inspection.one),
-            "shap-summary": plot.shap_summary(inspection.many, label="Adelie"),
+            "regions": lecture.regions,
+            "overfitting": lecture.overfitting,
+            "staircase": lecture.staircase,
+            "stopping": lecture.stopping,
+            "pruning": pruning.chart,
+            "dependence": inspection.curves,
+            "two-way": inspection.heat_map,
+            "mass-regions": inspection.regions,
+            "shap-row": inspection.waterfall,
+            "shap-summary": inspection.beeswarm,
         }
         for name, figure in figures.items():
             save(figure, folder / "figures" / f"{name}.png")
