@@ -14,6 +14,7 @@ from puretree.data.confining import Confiner
 from puretree.data.dataset import Dataset, as_dataset, columns_at, with_weights
 from puretree.data.fingerprints import fingerprint_of
 from puretree.data.widening import without_formulas
+from puretree.option_names import known_options
 from puretree.records.nodes import Branch, Split
 from puretree.records.tree import NO_FINGERPRINT, Tree
 from puretree.splitting.candidates import MOST_LEVELS
@@ -112,7 +113,7 @@ class Grower:
     def __init__(
         self, data: Dataset, *, criterion: CriterionLike = None, trees: int = 1, **given: Any
     ) -> None:
-        checks.known_options("grow", given, [*attrs.fields_dict(Options), "criterion", "seed"])
+        known_options("grow", given, [*attrs.fields_dict(Options), "criterion", "seed"])
         self._data = as_dataset(data)
         self._criterion = as_criterion(criterion, data.classes is not None)
         given["monotone"] = directions_of(given.get("monotone"), data, self._criterion)

@@ -11,7 +11,7 @@ import pytest
 import xgboost
 
 import puretree as pt
-from puretree import checks
+from puretree import option_names
 from tests.test_docs import BLOCK
 
 PAGE = (Path(__file__).parents[1] / "docs" / "coming-from.md").read_text("utf-8")
@@ -45,11 +45,11 @@ def defined_by_the_block_with(text):
 
 def test_the_pages_tables_are_those_of_the_error_messages():
     renamed = {own.strip("`"): names(*others) - names(own) for own, *others in table("puretree")}
-    assert renamed == as_sets(checks._ALSO_CALLED)
+    assert renamed == as_sets(option_names._ALSO_CALLED)
     of_data = {own.replace("`", ""): names(others) for own, others in table("pass to the data set")}
-    assert of_data == as_sets(checks._DATA_OPTIONS)
+    assert of_data == as_sets(option_names._DATA_OPTIONS)
     absent = {say.replace("`", ""): names(others) for others, say in table("their parameter")}
-    assert absent == as_sets(checks._NO_COUNTERPART)
+    assert absent == as_sets(option_names._NO_COUNTERPART)
 
 
 def refusal(learner, name):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import puretree as pt
-from puretree import checks
+from puretree.option_names import known_options
 
 X = np.arange(24).reshape(12, 2) % 7
 DATA = pt.classification(X, np.arange(12) // 3 % 2)
@@ -82,4 +82,4 @@ def test_a_faulty_part_is_named(use, faulty):
 )
 def test_an_unknown_option_gets_the_nearest_real_one(given, advice):
     with pytest.raises(TypeError, match=f"no option '{given}' for boost.*{advice}"):
-        checks.known_options("boost", ["rounds", given], ["rounds", "max_depth"])
+        known_options("boost", ["rounds", given], ["rounds", "max_depth"])

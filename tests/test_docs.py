@@ -35,7 +35,7 @@ def test_the_examples_on_a_page_run_in_order(page, scratch):
         names = session.globs
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_to_files_and_their_sections(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.DOTALL)
     for target, section in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):

@@ -16,7 +16,7 @@ from tests.toys import dataset
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"values", "checks", "trampoline", "interrupts", "threads"},
+    {"values", "checks", "option_names", "trampoline", "interrupts", "threads"},
     {"seeds", "records", "metrics", "shards"},
     {"data", "criteria"},
     {"splitting", "losses"},

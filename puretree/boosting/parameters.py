@@ -12,6 +12,7 @@ from puretree.data.binning import MOST_BINS
 from puretree.data.dataset import Dataset
 from puretree.losses.built_in import loss_named
 from puretree.losses.loss import Loss
+from puretree.option_names import known_options
 from puretree.records.ensemble import Ensemble, Link
 from puretree.records.schema import Label
 from puretree.splitting.options import MaxFeatures, Monotone, Options
@@ -91,7 +92,7 @@ class Parameters(Options):
 def parameters_of(function: Any, options: Mapping[str, Any]) -> Parameters:
     """The ``**options`` of a function that ``takes_options(Parameters)``."""
     known = [name for name in inspect.signature(function).parameters if name != "data"]
-    checks.known_options(function.__name__, options, known)
+    known_options(function.__name__, options, known)
     return Parameters(**options)
 
 

@@ -16,6 +16,7 @@ from puretree.ensembles.combining import ensemble_of
 from puretree.ensembles.members import BoundLearner, Learner, Workers, run_members
 from puretree.ensembles.samplers import Sampler, Samples, bootstrap
 from puretree.growth import grow
+from puretree.option_names import known_options
 from puretree.partitioned.bags import bag_on_partitions
 from puretree.partitioned.dataset import PartitionedDataset
 from puretree.prediction.outputs import contribution
@@ -97,7 +98,7 @@ def random_forest(
     ``max_features="auto"`` is ``"sqrt"`` for classes and every column for regression.
     Further ``options`` are those of ``grow``, such as ``max_depth`` and ``monotone``.
     """
-    checks.known_options("random_forest", options, inspect.signature(random_forest).parameters)
+    known_options("random_forest", options, inspect.signature(random_forest).parameters)
     if max_features == "auto":
         max_features = None if getattr(data, "classes", None) is None else "sqrt"
     if max_features is None:
