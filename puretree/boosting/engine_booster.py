@@ -29,7 +29,7 @@ from puretree.values import Array
 
 # Scores whose derivatives are found together. They stay in the cache, and each array stays under
 # the 128 kB from which a Dask worker maps fresh memory for it.
-_BLOCK_SCORES = 2**13
+_BLOCK_SCORES = 16_000
 _LEAST_BLOCK_ROWS = 256
 
 

@@ -33,17 +33,22 @@ def _logistic_hessian(y: Array, f: Array) -> Array:
     return p * (1 - p)
 
 
+def _sum_over_classes(x: Array) -> Array:
+    """Class by class, since the rounding of NumPy's own sum depends on the layout in memory."""
+    return np.asarray(sum(np.moveaxis(x, -1, 0)))
+
+
 def _cross_entropy(y: Array, f: Array) -> Array:
     """``log(sum(exp(f))) - sum(y f)``"""
-    return np.logaddexp.reduce(f, axis=-1) - (y * f).sum(axis=-1)
+    largest = f.max(axis=-1)
+    odds = np.exp(f - largest[..., None])
+    return np.log(_sum_over_classes(odds)) + (largest - (y * f).sum(axis=-1))
 
 
 def _softmax(f: Array) -> Array:
     """``exp(f) / sum(exp(f))``"""
     odds = np.exp(f - f.max(axis=-1, keepdims=True))
-    # Class by class, since the rounding of NumPy's own sum depends on the layout in memory.
-    total = np.asarray(sum(np.moveaxis(odds, -1, 0)))
-    return odds / total[..., None]
+    return odds / _sum_over_classes(odds)[..., None]
 
 
 def _softmax_gradient(y: Array, f: Array) -> Array:

@@ -71,7 +71,7 @@ class HistogramBuilder:
             n_rows=n_rows,
             byte_codes=byte_codes,
             words=byte_codes,
-            n_byte_columns=byte_codes.shape[1],
+            bytes_in_a_row=byte_codes.shape[1],
             partition_codes=partition_codes,
             row_stride=partition_codes.strides[0],
             column_stride=partition_codes.strides[1],

@@ -8,6 +8,8 @@ from puretree._engine.quads import if_less, load, power_of_two, repeat, rint, st
 from puretree._engine.routines import routine
 from puretree._engine.structs import Doubles
 
+_BLOCK_ROWS = 64  # whose terms stay in the cache while each vector of lanes is rounded
+
 
 @helper
 def _order_of(x: float) -> int:
@@ -50,9 +52,8 @@ def store_derivatives(
     return are_valid
 
 
-@routine
-def round_to_grid(rows: ShardRows, tree: PartialTree) -> None:
-    """Weigh the derivatives and round them as ``sums.rounded_terms`` does, for exact sums."""
+@helper
+def _round_block(rows: ShardRows, tree: PartialTree, start: int, end: int) -> None:
     lanes = rows.layout.lanes
     steps_per_weight = 1 / rows.grid_step
     are_repeats = rows.weights_are_repeats
@@ -63,7 +64,7 @@ def round_to_grid(rows: ShardRows, tree: PartialTree) -> None:
         is_derivative = repeat(1.0)
         if first == 0:  # the count and the weight stay as they are
             is_derivative = with_lane(with_lane(is_derivative, ROWS, 0.0), WEIGHT, 0.0)
-        for row in range(rows.n_rows):
+        for row in range(start, end):
             terms = rows.terms + row * lanes
             if are_repeats:  # the weight comes after the rounding, so that it equals copies
                 steps = steps_per_weight
@@ -74,3 +75,10 @@ def round_to_grid(rows: ShardRows, tree: PartialTree) -> None:
             given = load(terms + first)
             rounded = rint(given * inverse_scale * repeat(steps)) * repeat(copies) * step
             store(terms + first, if_less(repeat(0.0), is_derivative, rounded, given))
+
+
+@routine
+def round_to_grid(rows: ShardRows, tree: PartialTree) -> None:
+    """Weigh the derivatives and round them as ``sums.rounded_terms`` does, for exact sums."""
+    for start in range(0, rows.n_rows, _BLOCK_ROWS):
+        _round_block(rows, tree, start, min(start + _BLOCK_ROWS, rows.n_rows))

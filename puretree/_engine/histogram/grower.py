@@ -35,6 +35,7 @@ _NODE_COLUMNS = {  # of a NodeTable, in its order
     "weight": np.float64,
     "gain": np.float64,
 }
+_FIRST_ROOM = 2**12  # nodes or levels, so that a short fit seldom has to make more
 _NOT_GIVEN = np.zeros(0)
 
 
@@ -163,8 +164,8 @@ class HistogramGrower:
             self.tree.arrays["splits"]["column"][:n_splits]
         ]
         new_levels = int(split_columns["n_codes"] @ split_columns["is_category"])
-        nodes = 2 * (grown.struct.n_nodes + 2 * n_splits + 1)
-        levels = 2 * (grown.struct.n_levels + new_levels)
+        nodes = max(2 * (grown.struct.n_nodes + 2 * n_splits + 1), _FIRST_ROOM)
+        levels = max(2 * (grown.struct.n_levels + new_levels), _FIRST_ROOM)
         if nodes > grown.struct.room_for_nodes:
             for name in _NODE_COLUMNS:
                 grown.set(**{name: _enlarged(grown.arrays[name], nodes)})

@@ -27,7 +27,7 @@ def _add(sums: Doubles, term: Quad) -> None:
 def _code(rows: ShardRows, row: int, column: HistogramColumn) -> int:
     if column.is_wide:
         return as_int64(rows.wide_codes[row * rows.n_wide_columns + column.position])
-    return as_int64(rows.byte_codes[row * rows.n_byte_columns + column.position])
+    return as_int64(rows.byte_codes[row * rows.bytes_in_a_row + column.position])
 
 
 @helper
@@ -67,10 +67,11 @@ def _build_for_one_output(
     order = rows.order
     terms = rows.terms
     words = rows.words
-    words_in_a_row = rows.n_byte_columns // 4
+    words_in_a_row = rows.bytes_in_a_row // 4
     word_starts = layout.word_starts
     n_direct_words = layout.n_direct_words
     n_words = layout.n_words
+    n_bytes_left = layout.n_byte_columns - 4 * n_words
     offsets = tree.offsets
     end = span.end
     for i in range(span.start, end, 2):
@@ -113,8 +114,19 @@ def _build_for_one_output(
             for offset in offsets_b:
                 _add(histogram + offset, term_b)
 
-        # The columns that fill no whole word, and the wide ones.
-        for place in range(4 * n_words, layout.n_columns):
+        # The columns that fill no whole word.
+        if n_bytes_left:
+            word_a = as_int64(words_a[n_words])
+            word_b = as_int64(words_b[n_words])
+            for which in range(n_bytes_left):
+                table = offsets + word_starts[4 * n_words + which]
+                offset_a = table[_byte(word_a, which)]
+                offset_b = table[_byte(word_b, which)]
+                _add(histogram + offset_a, term_a)
+                _add(histogram + offset_b, term_b)
+
+        # The wide ones.
+        for place in range(layout.n_byte_columns, layout.n_columns):
             j = layout.in_row_order[place]
             offset_a = _offset(rows, tree, row_a, j)
             offset_b = _offset(rows, tree, row_b, j)

@@ -51,11 +51,12 @@ def lay_out(specs: Sequence[ColumnSpec], outputs: int) -> Shared[HistogramLayout
     columns["first_build_code"] = np.where(fixed, first_fixed, columns["first_code"])
 
     in_row_order = np.lexsort((columns["position"], columns["is_wide"]))
-    n_words = int((columns["is_wide"] == 0).sum()) // _CODES_IN_A_WORD
+    n_byte_columns = int((columns["is_wide"] == 0).sum())
+    n_words = n_byte_columns // _CODES_IN_A_WORD
     words = in_row_order[: n_words * _CODES_IN_A_WORD].reshape(n_words, _CODES_IN_A_WORD)
     n_direct_words = int(is_direct[words].all(axis=1).cumprod().sum())  # in an unbroken run
     direct_starts = columns["first_slot"][words[:n_direct_words]] * lanes
-    lookup_starts = columns["first_build_code"][words[n_direct_words:]]
+    lookup_starts = columns["first_build_code"][in_row_order[direct_starts.size : n_byte_columns]]
 
     return Shared(
         HistogramLayout,
@@ -67,6 +68,7 @@ def lay_out(specs: Sequence[ColumnSpec], outputs: int) -> Shared[HistogramLayout
         n_columns=len(columns),
         columns=columns,
         in_row_order=in_row_order,
+        n_byte_columns=n_byte_columns,
         n_words=n_words,
         n_direct_words=n_direct_words,
         word_starts=np.append(direct_starts, lookup_starts),

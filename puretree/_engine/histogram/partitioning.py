@@ -5,8 +5,7 @@ side as a bit of one word, and the second moves the rows. With the sides known f
 mispredicted and no load waits for a store.
 """
 
-from numba.cpython.unsafe.numbers import trailing_zeros
-
+from puretree._engine.histogram.left_packing import EIGHT, divide_eight
 from puretree._engine.histogram.state import (
     MASK_ROWS,
     ROOT,
@@ -27,28 +26,28 @@ def _with_lowest_bit(mask: int, bit: int) -> int:
 
 
 @helper
-def _without_lowest_set_bit(mask: int) -> int:
-    return mask & (mask - unsigned(1))
-
-
-@helper
 def _move_block(
     rows: ShardRows, first: int, size: int, left_mask: int, left_end: int, n_right: int
 ) -> tuple[int, int]:
     """Move a block's left rows up to ``left_end``, and set the others aside. Returns the ends."""
     order = rows.order
     right_rows = rows.right_rows
-    block = order + first
-    whole_block = unsigned(-1) >> unsigned(MASK_ROWS - size)
-    right_mask = whole_block & ~left_mask
-    while right_mask:
-        right_rows[n_right] = block[as_int64(trailing_zeros(right_mask))]
-        n_right += 1
-        right_mask = _without_lowest_set_bit(right_mask)
-    while left_mask:
-        order[left_end] = block[as_int64(trailing_zeros(left_mask))]
-        left_end += 1
-        left_mask = _without_lowest_set_bit(left_mask)
+    end = first + size
+    while first + EIGHT <= end:
+        byte = as_int64(left_mask) & 255
+        n_left = divide_eight(order + first, byte, order + left_end, right_rows + n_right)
+        left_end += n_left
+        n_right += EIGHT - n_left
+        left_mask >>= unsigned(EIGHT)
+        first += EIGHT
+    for i in range(first, end):  # each is written to both lists, and kept in one
+        row = order[i]
+        order[left_end] = row
+        right_rows[n_right] = row
+        is_left = as_int64(left_mask) & 1
+        left_end += is_left
+        n_right += 1 - is_left
+        left_mask >>= unsigned(1)
     return left_end, n_right
 
 
@@ -171,13 +170,13 @@ def add_to_scores(rows: ShardRows, tree: PartialTree) -> None:
     """Add each leaf's value, times the learning rate, to the scores of its rows."""
     order = rows.order
     outputs = rows.layout.outputs
-    for node in range(2 * tree.n_splits + 1):
-        span = rows.spans[node]
-        if not span.is_leaf:
-            continue
-        for k in range(outputs):
+    for k in range(outputs):
+        tree_sums = rows.tree_sums + k * rows.n_rows
+        for node in range(2 * tree.n_splits + 1):
+            span = rows.spans[node]
+            if not span.is_leaf:
+                continue
             step = rows.learning_rate * tree.values[node * outputs + k]
-            tree_sums = rows.tree_sums + k * rows.n_rows
             for i in range(span.start, span.end):
                 tree_sums[order[i]] += step
             for i in range(span.out_of_bag_start, span.out_of_bag_end):

@@ -64,10 +64,11 @@ class HistogramLayout(ctypes.Structure):
     n_columns: int
     columns: Sequence[HistogramColumn]
     in_row_order: Longs  # the columns of bytes as they stand in a row, and then the wide ones
+    n_byte_columns: int
     # A row's bytes are read as *words* of four columns. The direct columns' words come first.
     n_words: int
     n_direct_words: int
-    word_starts: Longs  # for each of their columns: a direct one's offset, or ``first_build_code``
+    word_starts: Longs  # for each column of bytes: a direct word's offset, or ``first_build_code``
 
 
 @struct
@@ -113,7 +114,7 @@ class ShardRows(ctypes.Structure):
     n_rows: int
     byte_codes: UnsignedBytes  # row after row
     words: Ints  # the same memory, four codes at a time
-    n_byte_columns: int
+    bytes_in_a_row: int
     partition_codes: UnsignedBytes  # the same again, or a copy that is column after column
     row_stride: int  # of ``partition_codes``
     column_stride: int
