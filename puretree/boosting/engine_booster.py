@@ -14,9 +14,10 @@ from puretree._engine.histogram.builder import BuilderSpec, HistogramBuilder
 from puretree._engine.histogram.grower import HistogramGrower
 from puretree._engine.histogram.inputs import ColumnSpec, TreeSpec
 from puretree._engine.histogram.state import PartialTree
+from puretree._engine.sketching.sketcher import Sketcher, quantile_of_ordered
 from puretree.boosting import coarsening, newton
 from puretree.boosting.derivatives import derivatives, observed_and_predicted, step_to_the_total
-from puretree.boosting.line_search import LeafResiduals, Residuals
+from puretree.boosting.line_search import MOST_RESIDUALS, LeafResiduals
 from puretree.boosting.problem import Problem
 from puretree.boosting.regularisation import counting_events, dispersion_sums
 from puretree.boosting.rows import BinnedRows
@@ -107,7 +108,7 @@ class EngineBooster:
         leaf_values = None
         if problem.loss.line_search:
             residuals = shards.reduce(TrainingShard.sketch_residuals_by_leaf, tree)
-            leaf_values = residuals.best_steps(problem.loss)
+            leaf_values = residuals.best_steps(problem.loss, quantile_of_ordered)
         root_value = None
         if keeps_the_total(problem.loss):
             root_value = step_to_the_total(shards.reduce(TrainingShard.totals))
@@ -174,6 +175,8 @@ class TrainingShard(_ScoredShard):
         self._block_rows = max(len(rows), 1)
         if problem.loss.pointwise:
             self._block_rows = max(_BLOCK_SCORES // len(self._baseline), _LEAST_BLOCK_ROWS)
+        if problem.loss.line_search:
+            self._sketchers = [Sketcher(rows.weights, MOST_RESIDUALS) for _ in self._baseline]
 
     def find_derivatives(
         self, seed: int, in_bag: Array | None, median_errors: Array | None
@@ -201,11 +204,13 @@ class TrainingShard(_ScoredShard):
         return DerivativeSummary(largest, sums)
 
     def sketch_residuals(self) -> LeafResiduals:
-        self._residuals = Residuals(self.rows.y, self.scores(), self.rows.weights)
-        return self._residuals.of_all_rows()
+        residuals = (self.rows.y - self.scores()).T
+        return LeafResiduals(list(map(Sketcher.of_all_rows, self._sketchers, residuals)))
 
     def sketch_residuals_by_leaf(self, tree: Shared[PartialTree]) -> LeafResiduals:
-        return self._residuals.by_leaf(self.leaf_of_each_row(tree), tree.struct.n_splits + 1)
+        leaf_of_row = self.leaf_of_each_row(tree)
+        n_leaves = tree.struct.n_splits + 1
+        return LeafResiduals([each.by_leaf(leaf_of_row, n_leaves) for each in self._sketchers])
 
     def totals(self) -> Array:
         return observed_and_predicted(self.rows.y, self.scores(), self.rows.weights)

@@ -9,10 +9,10 @@ import numpy as np
 from puretree.data.sketch import QuantileSketch, bucketed
 from puretree.losses.averages import quantile_of
 from puretree.losses.loss import Loss, best_constant, evaluate
-from puretree.losses.residuals import FOR_MANY_LEAVES
+from puretree.losses.residuals import QuantileOf, baseline_by_leaf
 from puretree.values import Array
 
-_MOST_RESIDUALS = 512  # more than this many are rounded, each by a few hundredths of itself
+MOST_RESIDUALS = 512  # more than this many are rounded, each by a few hundredths of itself
 _DOUBLINGS = 60
 _BISECTIONS = 40  # which leave an error far below that rounding
 
@@ -30,9 +30,12 @@ class LeafResiduals:
         """For each output, the median size of the residuals that are not zero, or else 1."""
         return np.array([_median_error(sketch) for sketch in self.sketches])
 
-    def best_steps(self, loss: Loss) -> Array:
-        """The best constant for each leaf's residuals: shape (leaves, outputs)."""
-        return np.hstack([_best_steps(sketch, loss) for sketch in self.sketches])
+    def best_steps(self, loss: Loss, quantile_of: QuantileOf = quantile_of) -> Array:
+        """The best constant for each leaf's residuals: shape (leaves, outputs).
+
+        ``quantile_of`` is given the residuals in order, and a row of weights for each leaf.
+        """
+        return np.array([_best_steps(sketch, loss, quantile_of) for sketch in self.sketches]).T
 
 
 def _median_error(sketch: QuantileSketch) -> float:
@@ -43,18 +46,19 @@ def _median_error(sketch: QuantileSketch) -> float:
     return float(quantile_of(errors[errors > 0], weights[errors > 0], 0.5))
 
 
-def _best_steps(sketch: QuantileSketch, loss: Loss) -> Array:
-    residuals = sketch.middles[:, None]
+def _best_steps(sketch: QuantileSketch, loss: Loss, quantile_of: QuantileOf) -> Array:
+    residuals = sketch.middles
     weights_by_leaf = np.ascontiguousarray(sketch.sums.T)
-    if loss.baseline and getattr(loss.baseline, "func", None) in FOR_MANY_LEAVES:
-        return loss.baseline(residuals, weights_by_leaf)
     if loss.baseline is None:
-        return _bisected_steps(loss, sketch.middles, weights_by_leaf)[:, None]
+        return _bisected_steps(loss, residuals, weights_by_leaf)
+    built_in = baseline_by_leaf(loss, residuals, weights_by_leaf, quantile_of)
+    if built_in is not None:
+        return built_in
     steps = []
     for weights in weights_by_leaf:
         in_leaf = weights > 0
-        steps.append(best_constant(loss, residuals[in_leaf], weights[in_leaf], outputs=1))
-    return np.array(steps)
+        steps.append(best_constant(loss, residuals[in_leaf, None], weights[in_leaf], outputs=1))
+    return np.concatenate(steps)
 
 
 def _bisected_steps(loss: Loss, residuals: Array, weights_by_leaf: Array) -> Array:
@@ -91,25 +95,19 @@ class Residuals:
     """Some rows' targets less their scores, which are sorted into buckets once for a round."""
 
     def __init__(self, y: Array, scores: Array, weights: Array) -> None:
-        self._bucketed = [bucketed(column, _MOST_RESIDUALS) for column in (y - scores).T]
+        self._bucketed = [bucketed(column, MOST_RESIDUALS) for column in (y - scores).T]
         self._weights = weights
 
     def of_all_rows(self) -> LeafResiduals:
         """As one leaf."""
-        return self._sketched(self._weights, 0, n_leaves=1)
+        return self._sketched(self._weights)
 
     def among(self, is_inside: Array) -> LeafResiduals:
         """Of some rows, as one leaf."""
-        return self._sketched(self._weights * is_inside, 0, n_leaves=1)
+        return self._sketched(self._weights * is_inside)
 
-    def by_leaf(self, leaf_of_row: Array, n_leaves: int) -> LeafResiduals:
-        return self._sketched(self._weights, leaf_of_row, n_leaves)
-
-    def _sketched(self, weights: Array, leaf_of_row: Array | int, n_leaves: int) -> LeafResiduals:
+    def _sketched(self, weights: Array) -> LeafResiduals:
         sketches = []
         for sketch, bucket_of_row in self._bucketed:
-            n_buckets = len(sketch.least)
-            cell_of_row = bucket_of_row * n_leaves + leaf_of_row
-            sums = np.bincount(cell_of_row, weights, n_buckets * n_leaves)
-            sketches.append(attrs.evolve(sketch, sums=sums.reshape(n_buckets, n_leaves)))
+            sketches.append(sketch.with_sums(np.bincount(bucket_of_row, weights)[:, None]))
         return LeafResiduals(sketches)

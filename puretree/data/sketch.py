@@ -26,6 +26,10 @@ class QuantileSketch:
         middles: Array = self.least + (self.greatest / 2 - self.least / 2)
         return middles
 
+    def with_sums(self, sums: Array) -> "QuantileSketch":
+        """The same buckets with other sums."""
+        return QuantileSketch(self.least, self.greatest, sums, self.most, self.bits_ignored)
+
     def __add__(self, other: "QuantileSketch") -> "QuantileSketch":
         least = np.concatenate([self.least, other.least])
         order = least.argsort(kind="stable")

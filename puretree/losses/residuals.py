@@ -3,13 +3,18 @@
 # NumPy types much arithmetic as Any, and a formula is clearest when it is returned as it is.
 # mypy: disable-error-code="no-any-return"
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 
 from puretree import checks
-from puretree.criteria.bound import bind
+from puretree.criteria.bound import Bound, bind
 from puretree.losses.averages import mean, quantile_of, quantiles
 from puretree.losses.loss import Loss
 from puretree.values import Array
+
+QuantileOf: TypeAlias = Callable[[Array, Array, float], Array]  # as ``quantile_of``
 
 _MOST_STEPS = 100  # of Newton's method, for Huber's baseline
 _CONVERGED = 1e-13  # a total gradient this small, relative to its terms, is rounding error
@@ -94,36 +99,57 @@ def _huber_hessian(delta: float, y: Array, f: Array) -> Array:
 
 
 def _huber_baseline(delta: float, y: Array, weights: Array) -> Array:
-    return np.stack([_huber_centre(delta, column, weights) for column in y.T], axis=-1)
+    one_leaf = weights[None]
+    return np.concatenate([_huber_centres(delta, column, one_leaf, quantile_of) for column in y.T])
 
 
-def _huber_centre(delta: float, y: Array, weights: Array) -> Array:
-    """Where the total gradient is zero, which is within ``delta`` of the median.
+def _huber_centres(
+    delta: float, y: Array, weights_by_leaf: Array, quantile_of: QuantileOf
+) -> Array:
+    """Where each leaf's total gradient is zero, which is within ``delta`` of its median.
 
     The gradient is piecewise linear, so Newton's method finds the root exactly. A step that would
-    leave the bracket is replaced by bisection.
+    leave the bracket is replaced by bisection. A leaf drops out once it has converged.
     """
-    median = quantile_of(y, weights, 0.5)
-    offsets = y - median[..., None]
-    centre = 0 * median  # measured from the median, for each row of weights
+    medians = quantile_of(y, weights_by_leaf, 0.5)
+    centres = 0 * medians  # measured from the medians
+
+    leaves = np.arange(len(medians))
+    weights = weights_by_leaf
+    offsets = y - medians[:, None]
+    centre = centres
     low = centre - delta
     high = centre + delta
     for _ in range(_MOST_STEPS):
-        errors = centre[..., None] - offsets
+        errors = centre[:, None] - offsets
         clipped = errors.clip(-delta, delta)
         terms = weights * clipped
-        gradient = terms.sum(axis=-1)
-        curvature = (weights * (errors == clipped)).sum(axis=-1)
-        has_converged = np.abs(gradient) <= _CONVERGED * np.abs(terms).sum(axis=-1)
+        gradient = terms.sum(axis=1)
+        has_converged = np.abs(gradient) <= _CONVERGED * np.abs(terms).sum(axis=1)
         if has_converged.all():
             break
+        curvature = (weights * (errors == clipped)).sum(axis=1)
         low = np.where(gradient < 0, centre, low)
         high = np.where(gradient > 0, centre, high)
         newton = centre - gradient / curvature
-        guarded = np.where((low < newton) & (newton < high), newton, low / 2 + high / 2)
-        centre = np.where(has_converged, centre, guarded)
-    return median + centre
+        centre = np.where((low < newton) & (newton < high), newton, low / 2 + high / 2)
+        if has_converged.any():
+            leaves, weights, offsets, centre, low, high = (
+                each[~has_converged] for each in (leaves, weights, offsets, centre, low, high)
+            )
+        centres[leaves] = centre
+    return medians + centres
 
 
-# These baselines also take a row of weights for each leaf, which spares a line search many calls.
-FOR_MANY_LEAVES = (quantiles, _huber_baseline)
+def baseline_by_leaf(
+    loss: Loss, y: Array, weights_by_leaf: Array, quantile_of: QuantileOf
+) -> Array | None:
+    """A built-in baseline of one column for all the leaves at once, or ``None`` for a user's."""
+    baseline = loss.baseline
+    if isinstance(baseline, Bound) and baseline.func is quantiles:
+        (level,) = baseline.args
+        return quantile_of(y, weights_by_leaf, level)
+    if isinstance(baseline, Bound) and baseline.func is _huber_baseline:
+        (delta,) = baseline.args
+        return _huber_centres(delta, y, weights_by_leaf, quantile_of)
+    return None

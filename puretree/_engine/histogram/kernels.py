@@ -15,6 +15,7 @@ from puretree._engine.histogram import (
 from puretree._engine.histogram.state import GrownTrees, PartialTree, ShardRows, SplitSearch
 from puretree._engine.jit import kernel
 from puretree._engine.routines import routine, routines_in
+from puretree._engine.sketching.kernels import KERNELS as SKETCHING_KERNELS
 from puretree._engine.structs import Doubles, at_address, first_of
 from puretree.values import Array
 
@@ -148,6 +149,7 @@ def grow_on_one_shard(rows_at: int, search_at: int, tree_at: int, scratch: Array
 
 KERNELS = (
     *routines_in("puretree._engine.histogram"),
+    *SKETCHING_KERNELS,
     store_derivatives,
     sum_root,
     build_histograms,
