@@ -1,5 +1,7 @@
 """The passes over rows and over buckets."""
 
+import math
+
 from numba import types
 
 from puretree._engine.jit import as_bits, helper, input_array, kernel, unsigned
@@ -22,73 +24,69 @@ _TABLE = types.float64[:, ::1]
 
 
 @helper
-def _key(value: float, bits_ignored: int) -> int:
-    return unsigned(as_bits(value)) >> unsigned(bits_ignored)
-
-
-@helper
-def _group(
-    values: Array,
-    weights: Array,
-    bits_ignored: int,
-    group_in_slot: Array,
-    group_of_row: Array,
-    groups: Array,
+def _number_keys(
+    values: Array, bits_ignored: int, group_in_slot: Array, keys: Array, group_of_row: Array
 ) -> int:
-    """Group the values that agree in all but their last bits, by hashing with linear probing.
+    """Number the distinct keys, which are the values' first bits, by hashing with linear probing.
 
-    Returns the number of groups, or ``_TOO_MANY`` as soon as there is no room for another.
+    Returns how many there are, or ``_TOO_MANY`` as soon as ``keys`` has no room for another.
     """
     for at in range(SLOTS):
         group_in_slot[at] = _EMPTY
     n_groups = 0
     for row in range(len(values)):
-        value = values[row] + 0.0  # which makes -0.0 the same as 0.0
-        key = _key(value, bits_ignored)
-        slot = (key * unsigned(_GOLDEN)) >> unsigned(64 - _SLOT_BITS)
-        while True:
-            if group_in_slot[slot] == _EMPTY:
-                if n_groups == len(groups):
-                    return _TOO_MANY
-                group_in_slot[slot] = n_groups
-                groups[n_groups, LEAST] = value
-                groups[n_groups, GREATEST] = value
-                groups[n_groups, WEIGHT] = 0.0
-                n_groups += 1
-            group = unsigned(group_in_slot[slot])
-            if _key(groups[group, LEAST], bits_ignored) == key:
-                break
+        key = as_bits(values[row] + 0.0) >> bits_ignored  # the sum makes -0.0 the same as 0.0
+        slot = (unsigned(key) * unsigned(_GOLDEN)) >> unsigned(64 - _SLOT_BITS)
+        group = group_in_slot[slot]
+        while group != _EMPTY and keys[unsigned(group)] != key:
             slot = (slot + unsigned(1)) % unsigned(SLOTS)
+            group = group_in_slot[slot]
+        if group == _EMPTY:
+            if n_groups == len(keys):
+                return _TOO_MANY
+            group = n_groups
+            group_in_slot[slot] = group
+            keys[group] = key
+            n_groups += 1
         group_of_row[row] = group
-        groups[group, LEAST] = min(groups[group, LEAST], value)
-        groups[group, GREATEST] = max(groups[group, GREATEST], value)
-        groups[group, WEIGHT] += weights[row]
     return n_groups
 
 
-@kernel(_GIVEN, _GIVEN, types.int64, _SHORTS, _SHORTS, _TABLE)
+@kernel(_GIVEN, types.int64, _SHORTS, _LONGS, _SHORTS)
 def group_rows(
-    values: Array,
-    weights: Array,
-    guess: int,
-    group_in_slot: Array,
-    group_of_row: Array,
-    groups: Array,
+    values: Array, guess: int, group_in_slot: Array, keys: Array, group_of_row: Array
 ) -> tuple[int, int]:
-    """Group the rows, ignoring as few bits as will do. Returns those bits and the groups' number.
+    """Group the rows, ignoring as few last bits as will do. Returns how many bits, and groups.
 
     The search starts from a guess. If that is right it takes one pass, and the start of another.
     """
     ignored = guess
     while ignored > 0:
-        if _group(values, weights, ignored - 1, group_in_slot, group_of_row, groups) == _TOO_MANY:
+        if _number_keys(values, ignored - 1, group_in_slot, keys, group_of_row) == _TOO_MANY:
             break
         ignored -= 1
     while True:
-        n_groups = _group(values, weights, ignored, group_in_slot, group_of_row, groups)
+        n_groups = _number_keys(values, ignored, group_in_slot, keys, group_of_row)
         if n_groups != _TOO_MANY:
             return ignored, n_groups
         ignored += 1
+
+
+@kernel(_GIVEN, _GIVEN, _SHORTS, _TABLE)
+def summarise_groups(values: Array, weights: Array, group_of_row: Array, groups: Array) -> None:
+    """Fill in each group's least and greatest value, and its weight."""
+    for group in range(len(groups)):
+        groups[group, LEAST] = math.inf
+        groups[group, GREATEST] = -math.inf
+        groups[group, WEIGHT] = 0.0
+    for row in range(len(values)):
+        value = values[row] + 0.0
+        group = unsigned(group_of_row[row])
+        least = groups[group, LEAST]
+        greatest = groups[group, GREATEST]
+        groups[group, LEAST] = least if least < value else value
+        groups[group, GREATEST] = greatest if greatest > value else value
+        groups[group, WEIGHT] += weights[row]
 
 
 @kernel(_GIVEN, _LONGS, _SHORTS, _LONGS, _TABLE)
@@ -118,4 +116,4 @@ def find_level(weights_by_leaf: Array, level: float, buckets: Array) -> None:
                 break
 
 
-KERNELS = (group_rows, sum_by_leaf, find_level)
+KERNELS = (group_rows, summarise_groups, sum_by_leaf, find_level)

@@ -20,23 +20,22 @@ class Sketcher:
         self._most = most
         self._group_in_slot = np.empty(kernels.SLOTS, np.int16)
         self._group_of_row = np.empty(len(weights), np.int16)
-        self._groups = np.empty((most, kernels.FIELDS))
+        self._keys = np.empty(most, np.int64)
         self._bucket_of_group = np.empty(most, np.int64)
         self._bits_ignored = 0
 
     def of_all_rows(self, values: Array) -> QuantileSketch:
         """A sketch with one column of sums, the weight in each bucket."""
+        values = np.ascontiguousarray(values)
         self._bits_ignored, n_groups = kernels.group_rows.run(
-            np.ascontiguousarray(values),
-            self._weights,
-            self._bits_ignored,
-            self._group_in_slot,
-            self._group_of_row,
-            self._groups,
+            values, self._bits_ignored, self._group_in_slot, self._keys, self._group_of_row
         )
-        order = self._groups[:n_groups, kernels.LEAST].argsort()
+        groups = np.empty((n_groups, kernels.FIELDS))
+        kernels.summarise_groups.run(values, self._weights, self._group_of_row, groups)
+
+        order = groups[:, kernels.LEAST].argsort()
         self._bucket_of_group[order] = np.arange(n_groups)
-        least, greatest, weights = self._groups.take(order, axis=0).T
+        least, greatest, weights = groups.take(order, axis=0).T
         sums = weights[:, None]
         self._sketch = QuantileSketch(least, greatest, sums, self._most, self._bits_ignored)
         return self._sketch
