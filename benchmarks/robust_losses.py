@@ -50,7 +50,9 @@ def seconds(loss, X, y, weights):
     peer = lightgbm.LGBMRegressor(n_jobs=1, verbose=-1, **options)
     fits = [
         lambda: peer.fit(frame, y, sample_weight=weights),
-        lambda: pt.gradient_boost(pt.regression(X, y, weights=weights), loss=ours, **w.LIKE_LIGHTGBM),
+        lambda: pt.gradient_boost(
+            pt.regression(X, y, weights=weights), loss=ours, **w.LIKE_LIGHTGBM
+        ),
     ]
     return best_times(fits, budget=2.0)
 
@@ -60,14 +62,14 @@ def arguments():
     parser.add_argument("names", nargs="*", help="only these tables")
     parser.add_argument("--folder", type=Path, help='of Parquet files with a column "target"')
     parser.add_argument("--scale", type=float, default=1.0, help="multiply the targets by this")
-    parser.add_argument("--ties", action="store_true", help="round the targets to their deciles")
+    parser.add_argument("--ties", action="store_true", help="round the targets to 20 values")
     parser.add_argument("--weights", action="store_true", help="give the rows random weights")
     return parser.parse_args()
 
 
-def deciles(y):
-    """Each target rounded down to one of ten values."""
-    edges = np.quantile(y, np.arange(10) / 10)
+def tied(y):
+    """Each target rounded down to one of 20 quantiles."""
+    edges = np.quantile(y, np.arange(20) / 20)
     return edges[edges.searchsorted(y, side="right") - 1]
 
 
@@ -77,7 +79,7 @@ def main(given):
     print_header("table", "rows", *LOSSES)
     speeds = []
     for name, X, y in tables(given.folder, given.names):
-        y = given.scale * (deciles(y) if given.ties else y)
+        y = given.scale * (tied(y) if given.ties else y)
         weights = np.random.default_rng(0).uniform(0.5, 2, len(y)) if given.weights else None
         times = [seconds(loss, X, y, weights) for loss in LOSSES]
         speeds.append([theirs / ours for theirs, ours in times])

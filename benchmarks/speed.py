@@ -35,13 +35,6 @@ def sorted_margin(p):
 
 
 CRITERIA = {"entropy": pt.entropy, "user": tsallis, "SciPy": scipy_entropy, "sort": sorted_margin}
-# Ours, and LightGBM's options for the same.
-LOSSES = {
-    None: (None, {}),
-    "Huber": (pt.losses.huber(1.0), {"objective": "huber", "alpha": 1.0}),
-    "absolute": (pt.losses.absolute, {"objective": "l1"}),
-    "quantile": (pt.losses.quantile(0.9), {"objective": "quantile", "alpha": 0.9}),
-}
 
 
 def _our_fit(model, X, y, workers, criterion=None):
@@ -52,7 +45,7 @@ def _our_fit(model, X, y, workers, criterion=None):
         return pt.random_forest(data, size=FOREST, workers=workers)
     if model == "adaboost":
         return pt.adaboost(data, rounds=100)
-    return pt.gradient_boost(data, workers=workers, loss=LOSSES[criterion][0], **w.LIKE_LIGHTGBM)
+    return pt.gradient_boost(data, workers=workers, **w.LIKE_LIGHTGBM)
 
 
 def _their_fit(peer, model, X, y, workers, criterion=None):
@@ -61,7 +54,7 @@ def _their_fit(peer, model, X, y, workers, criterion=None):
         import lightgbm
 
         booster = getattr(lightgbm, f"LGBM{task}")
-        return booster(n_jobs=workers, verbose=-1, **LOSSES[criterion][1]).fit(X, y)
+        return booster(n_jobs=workers, verbose=-1).fit(X, y)
     from sklearn import ensemble, tree
 
     if model == "tree":
@@ -90,7 +83,7 @@ def setup(who, model, table, workers=1, criterion=None, predict=0):
 
 FOREST = 100
 SMOOTH, NUMERIC = partial(w.smooth, 100_000), partial(w.numeric, 100_000)
-FLIGHTS, DIAMONDS = partial(w.table, "flights"), partial(w.table, "diamonds")
+FLIGHTS = partial(w.table, "flights")
 # name: model, table, workers, criterion, rows to predict
 CASES = {
     "tree, smooth(100,000)": ("tree", SMOOTH),
@@ -126,11 +119,6 @@ BOOSTING_CASES = {
     for verb, rows in (("fit", 0), ("predict", 10**7))
     for name, (table, threads) in BOOSTED.items()
     for workers in threads
-}
-BOOSTING_CASES |= {
-    f"boosting, {loss} loss, {name}": ("boosting", table, 1, loss)
-    for name, table in (("numeric(20,000)", partial(w.numeric, 20_000)), ("diamonds", DIAMONDS))
-    for loss in filter(None, LOSSES)
 }
 
 
