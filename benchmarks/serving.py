@@ -50,11 +50,11 @@ def microseconds(calls, number):
 
 
 def beside_lightgbm(name):
-    """The default model, beside LightGBM with as many trees of the same depth."""
+    """The default model, beside LightGBM with as many trees of the same shape."""
     X, y, data = problem(name)
     ours, coded = pt.gradient_boost(data), with_ordinal_codes(X)
     peer = lightgbm.LGBMClassifier if name in CLASSIFICATION else lightgbm.LGBMRegressor
-    shape = {"n_estimators": len(ours), "max_depth": 6, "num_leaves": 64, "learning_rate": 0.02}
+    shape = {"n_estimators": len(ours), "num_leaves": 32, "max_depth": 10, "learning_rate": 0.02}
     booster = peer(**shape, n_jobs=1, verbose=-1).fit(coded, y).booster_
     row, speeds = X[:1].to_dict("records")[0], []
     for kernels, rows, array, number in (
