@@ -118,8 +118,9 @@ def _huber_centres(
     weights = weights_by_leaf
     offsets = y - medians[:, None]
     centre = centres
-    low = centre - delta
-    high = centre + delta
+    reach = np.nextafter(delta, np.inf)  # since the root may be exactly delta from the median
+    low = centre - reach
+    high = centre + reach
     for _ in range(_MOST_STEPS):
         errors = centre[:, None] - offsets
         clipped = errors.clip(-delta, delta)
