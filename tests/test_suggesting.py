@@ -58,7 +58,7 @@ def test_a_ratio_comes_with_few_others_and_is_not_suggested_twice():
     data = pt.regression(X, np.sin(3 * X["a"] / X["c"]) + 0.2 * noise())
     formulas = pt.suggest_columns(data)
     assert set(formulas[0].sources) == {"a", "c"} and isinstance(formulas[0], pt.Ratio)
-    assert len(formulas) <= 3
+    assert len(formulas) <= 4
     assert pt.suggest_columns(pt.derive(data, formulas)) == ()
 
 

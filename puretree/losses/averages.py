@@ -24,12 +24,14 @@ def log_odds(y: Array, weights: Array) -> Array:
 
 
 def quantiles(level: float, y: Array, weights: Array) -> Array:
-    """With a row of weights for each of several groups, the answer has a row for each too."""
     return np.stack([quantile_of(column, weights, level) for column in y.T], axis=-1)
 
 
 def quantile_of(values: Array, weights: Array, level: float) -> Array:
-    """The least of the values that has ``level`` of the weight at or below it."""
+    """The least of the values that has ``level`` of the weight at or below it.
+
+    With a row of weights for each of several groups, the answer has a value for each too.
+    """
     order = values.argsort(kind="stable")
     below = weights.take(order, axis=-1).cumsum(axis=-1)
     quantile: Array = values[order[(below / below[..., -1:] >= level).argmax(axis=-1)]]

@@ -14,9 +14,11 @@ from puretree.data.folds import count_units
 from puretree.deriving import derive
 from puretree.holding_out import holdout
 from puretree.inspection.importance import gain_importance
+from puretree.losses.averages import quantile_of
 from puretree.partitioned.dataset import PartitionedDataset
 from puretree.partitioned.samples import sample_of
 from puretree.prediction.predict import predict, predict_proba
+from puretree.records.ensemble import Ensemble
 from puretree.suggesting.candidates import Suggestion, candidates, sources_in
 from puretree.suggesting.linear import Scale, effective_size
 from puretree.values import Array
@@ -27,12 +29,14 @@ _HELD_ROWS = 10_000
 _RANKING_ROWS = 5000
 _RANKING_ROUNDS = 30
 _RANKING_FEATURES = 0.5
-_RANKING_RATE = 0.2
-_MOST_ROUNDS = 300
+_MOST_ROUNDS = 150
+_RATE = 0.2  # high, since these fits only compare columns
 _MOST_COLUMNS = 30
-_FEW_COLUMNS = 3  # which are returned alone if the others add nothing
+_FEW_COLUMNS = 4  # which are also tried alone, since a weak column can do harm
 _LEAST_GAIN = 0.01  # of the held-out loss
-_FEW_HELD_ROWS = 100  # on which a gain has to reach two standard errors
+_STANDARD_ERRORS = 2  # that a gain has to exceed
+_FEW_HELD_ROWS = 50  # on which it has to exceed one more
+_CAP = 0.98  # the quantile at which the rows' losses are capped, so that a few can't hide a gain
 _LEAST_PROBABILITY = 1e-15
 
 
@@ -57,11 +61,10 @@ def suggest_columns(
     if not formulas:
         return ()
     losses_with = partial(_held_out_losses, train, held, seed, workers)
-    losses = losses_with(formulas)
-    if not _is_clearly_lower(losses, losses_with(()), held.weights):
-        return ()
-    few = formulas[:_FEW_COLUMNS]
-    return few if held.weights @ losses_with(few) <= held.weights @ losses else formulas
+    choices = dict.fromkeys([formulas[:_FEW_COLUMNS], formulas])
+    losses = {choice: losses_with(choice) for choice in choices}
+    best = min(losses, key=lambda choice: held.weights @ losses[choice])
+    return best if _is_clearly_lower(losses[best], losses_with(()), held.weights) else ()
 
 
 def _count_rows(data: Dataset) -> int:
@@ -91,7 +94,7 @@ def _shortlist(train: Dataset, seed: int, workers: int) -> tuple[Suggestion, ...
     short_fit = partial(
         gradient_boost,
         rounds=_RANKING_ROUNDS,
-        learning_rate=_RANKING_RATE,
+        learning_rate=_RATE,
         max_features=_RANKING_FEATURES,
         seed=seed,
         workers=workers,
@@ -107,10 +110,17 @@ def _shortlist(train: Dataset, seed: int, workers: int) -> tuple[Suggestion, ...
 def _held_out_losses(
     train: Dataset, held: Dataset, seed: int, workers: int, formulas: Sequence[Suggestion]
 ) -> Array:
-    """Each held row's squared error or log loss, at the round where boosting does best on them."""
+    """Each held row's loss at the round where boosting does best on them, which may be round 0."""
     train = derive(train, formulas)
     held = derive(held, formulas)
-    model = gradient_boost(train, validation=held, rounds=_MOST_ROUNDS, seed=seed, workers=workers)
+    model = gradient_boost(
+        train, validation=held, rounds=_MOST_ROUNDS, learning_rate=_RATE, seed=seed, workers=workers
+    )
+    return min(_row_losses(model, held), _row_losses(model[:0], held), key=held.weights.dot)
+
+
+def _row_losses(model: Ensemble, held: Dataset) -> Array:
+    """Each row's squared error or log loss."""
     if held.classes is None:
         errors = predict(model, held).reshape(held.targets.shape) - held.targets
         return np.asarray((errors**2).sum(axis=1))
@@ -119,13 +129,18 @@ def _held_out_losses(
 
 
 def _is_clearly_lower(after: Array, before: Array, weights: Array) -> bool:
-    """Whether the gain is worth having, and exceeds its standard error over the paired rows.
+    """Whether the mean loss falls, and by enough: a paired t-test on the winsorised losses.
 
-    Losses are skewed, so on few rows it has to be several standard errors.
+    Losses are skewed, so the test is stricter on few rows.
     """
-    rows = effective_size(weights)
     mean = partial(np.average, weights=weights)
-    gain = mean(before - after)
-    standard_error = np.sqrt(mean((before - after - gain) ** 2) / rows)
-    margin = (1 + _FEW_HELD_ROWS / rows) * standard_error
-    return bool(gain > max(margin, _LEAST_GAIN * mean(before)))
+    if mean(after) >= mean(before):
+        return False
+    cap = quantile_of(np.maximum(before, after), weights, _CAP)
+    before = np.minimum(before, cap)
+    gains = before - np.minimum(after, cap)
+
+    rows = effective_size(weights)
+    standard_error = np.sqrt(mean((gains - mean(gains)) ** 2) / rows)
+    margin = (_STANDARD_ERRORS + _FEW_HELD_ROWS / rows) * standard_error
+    return bool(mean(gains) > max(margin, _LEAST_GAIN * mean(before)))
