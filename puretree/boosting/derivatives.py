@@ -17,7 +17,7 @@ def derivatives(
     Only a loss with a line search needs the median size of each output's residuals.
     """
     for known, probabilities in PROBABILITIES:
-        if loss is known:
+        if loss == known:  # on a cluster it is a copy
             p = probabilities(scores)
             return p - y, p * (1 - p)
     y = y.astype(float, copy=False)

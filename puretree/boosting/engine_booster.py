@@ -4,6 +4,8 @@ The booster asks every shard the same question and adds up the answers, which ar
 trees don't depend on how the rows are divided among threads or machines.
 """
 
+import operator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -100,10 +102,10 @@ class EngineBooster:
         if self._only_shard is not None:
             out_of_bag_sums = self._only_shard.grow_alone(self._grower.search_address, tree)
         else:
-            self._grower.advance(shards.reduce(TrainingShard.sum_root, tree))
+            self._grower.advance(self._total(TrainingShard.sum_root))
             while self._grower.has_open_nodes:
-                self._grower.advance(shards.reduce(TrainingShard.build_histograms, tree))
-            out_of_bag_sums = shards.reduce(TrainingShard.sum_out_of_bag, tree)
+                self._grower.advance(self._total(TrainingShard.build_histograms))
+            out_of_bag_sums = self._total(TrainingShard.sum_out_of_bag)
 
         leaf_values = None
         if problem.loss.line_search:
@@ -117,6 +119,10 @@ class EngineBooster:
         shards.commit(TrainingShard.add_tree, tree)
         if self._validation is not None:
             self._validation.commit(ValidationShard.add_tree, tree)
+
+    def _total(self, sums_of: Callable[..., Array]) -> Array:
+        """The shards' sums for the tree so far. They are scratch, so they are added in place."""
+        return self._training.reduce(sums_of, self._grower.tree, combine=operator.iadd)
 
     def training_loss(self, loss_of: RowsLoss) -> float:
         return self._training.reduce(TrainingShard.loss, loss_of)

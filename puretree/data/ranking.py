@@ -19,6 +19,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, for Fibo
 _MOST_HASH_BITS = 17  # so that the hash table stays in the cache
 _BLOCK = 2**15  # cells that stay in the cache together
 _TOO_SMALL_TO_COUNT = 2**12  # cells that sort in the time it takes to see if they are whole
+_GLANCE = 64  # rows
 _SLOTS_PER_ROW = 4  # a counting sort is the faster while the range is at most this times the rows
 _ALL_BUT_SIGN = (1 << 63) - 1  # the bits of a float64's magnitude
 
@@ -105,8 +106,9 @@ def _rank_block(block: Array) -> list[Ranked]:
     high = np.fmax.reduce(block, axis=1)
     with np.errstate(over="ignore", invalid="ignore"):
         countable = high - low <= _SLOTS_PER_ROW * block.shape[1]
-    has_fractions = (np.floor(block) < block).any(axis=1)
-    countable &= ~has_fractions
+    for cells in (block[:, :_GLANCE], block):  # a glance rules out most columns of fractions
+        if countable.any():
+            countable &= ~(np.floor(cells) < cells).any(axis=1)
     if countable.all():
         return list(_by_counting(block, low, high))
     if not countable.any():
