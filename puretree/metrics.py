@@ -50,7 +50,7 @@ class Metric:
     )
 
     def __attrs_post_init__(self) -> None:
-        checks.function("metric", self.function, "of the true and the predicted values")
+        checks.function("metric", self.function, "of (y, predicted), such as pt.metrics.auc")
         checks.one_of("needs", self.needs, get_args(Needs))
         checks.one_of("higher_is_better", self.higher_is_better, (True, False, None))
 

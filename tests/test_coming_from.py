@@ -12,6 +12,7 @@ import xgboost
 
 import puretree as pt
 from puretree import option_names
+from puretree.sklearn import GradientBoostClassifier, GradientBoostRegressor
 from tests.test_docs import BLOCK
 
 PAGE = (Path(__file__).parents[1] / "docs" / "coming-from.md").read_text("utf-8")
@@ -160,3 +161,15 @@ def test_shap_plots_one_class_with_text_missing_values_and_a_ratio(as_explanatio
     scatter = drawn(shap.plots.scatter, explanation[:, "body_mass_g"], x_jitter=0)
     dots = scatter.collections[0].get_offsets()
     assert dots[:, 0].max() == rows.body_mass_g.max()
+
+
+@pytest.mark.parametrize("estimator", [GradientBoostClassifier, GradientBoostRegressor])
+def test_an_estimator_names_our_parameter_too_and_a_subclass_may_add_its_own(estimator):
+    with pytest.raises(TypeError, match="The nearest is max_leaf_nodes="):
+        estimator(num_leaves=63)
+
+    class Mine(estimator):
+        def __init__(self, num_leaves=31):
+            self.num_leaves = num_leaves
+
+    assert Mine(num_leaves=63).get_params() == {"num_leaves": 63}

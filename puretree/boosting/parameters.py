@@ -101,7 +101,8 @@ def loss_for(loss: Loss | None, data: Dataset, start: Ensemble | None) -> Loss:
     classes = data.classes if start is None else _as_start(start).classes
     if loss is None:
         loss = _default_loss(classes) if start is None else _loss_of(start)
-    checks.instance("loss", loss, Loss, "Pass one from pt.losses, such as pt.losses.huber(1.0).")
+    remedy = "Pass one from pt.losses, such as pt.losses.gamma or pt.losses.huber(1.0)."
+    checks.instance("loss", loss, Loss, remedy)
     if not _link_fits(loss.link, classes):
         raise ValueError(
             f"{loss!r}, with its {loss.link} link, doesn't fit {data!r}. "

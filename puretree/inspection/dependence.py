@@ -344,9 +344,9 @@ def pair_positions(model: Model, columns: Any, option: str) -> list[int]:
 
 def column_position(model: Model, column: object) -> int:
     for formula in formulas_of(model.all_features):
-        if formula.name == column:
+        if column in (formula, formula.name):
             raise ValueError(
-                f"column={column!r} is derived, so it can't vary by itself. "
+                f"column={formula.name!r} is derived, so it can't vary by itself. "
                 f"Pass one of its sources, {list(formula.sources)[:20]}."
             )
     names = [feature.name for feature in model.features]

@@ -20,7 +20,8 @@ def as_model(model: object) -> Model:
     if not isinstance(model, Tree | Ensemble):
         raise TypeError(
             f"model is a {type(model).__name__}, not a Tree or an Ensemble. "
-            "Pass the model first: one that a learner such as pt.grow returned."
+            "Pass the model first: one that a learner such as pt.grow returned, or the model_ of "
+            "one of puretree's estimators."
         )
     return model
 

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -19,6 +19,7 @@ from puretree.data.matrix import encoded_like
 from puretree.data.tables import pandas_index
 from puretree.datasets import classification, regression
 from puretree.inspection.importance import gain_importance
+from puretree.option_names import known_options
 from puretree.prediction.predict import predict, predict_proba
 from puretree.records.ensemble import Model
 from puretree.sklearn.sparse import dense, dense_blocks
@@ -53,6 +54,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     categorical: Iterable[str | int] = ()
     ordered: Mapping[str | int, Iterable[Any]] | None = None
     random_state: Any = 0
+
+    def __new__(cls, *arguments: Any, **parameters: Any) -> Self:
+        """Refuse another library's parameter by naming ours, before Python refuses it plainly."""
+        if "__dataclass_fields__" in vars(cls):  # a user's subclass may take what it likes
+            known_options(cls.__name__, parameters, [field.name for field in fields(cls)])
+        estimator: Self = super().__new__(cls)
+        return estimator
 
     def _data(self, rows: FitArguments, training: Dataset | None) -> Dataset:
         raise NotImplementedError

@@ -89,6 +89,7 @@ class TreeClassifier(Classifier, _SingleTree):
     class_weight: ClassWeight = None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TreeRegressor(Regressor, _SingleTree):
     """``grow`` for numbers, and then ``prune_at`` if ``ccp_alpha`` is positive."""
 
@@ -100,6 +101,7 @@ class ForestClassifier(Classifier, _Forest):
     class_weight: ClassWeight = None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ForestRegressor(Regressor, _Forest):
     """``random_forest`` for numbers."""
 
@@ -118,6 +120,7 @@ class GradientBoostClassifier(Classifier, GradientBoost):
         return scores
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GradientBoostRegressor(Regressor, GradientBoost):
     """``gradient_boost`` for numbers."""
 
