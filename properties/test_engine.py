@@ -95,7 +95,7 @@ def test_best_split_and_refit_are_the_same_on_both_layers(problem, leaf_rows, dr
         split = pt.best_split(data, criterion, columns, leaf_rows)
         return split, pt.refit(tree, others, criterion=criterion)
 
-    with mock.patch("puretree.growth._SECONDS_TO_SET_UP", 1e-9):
+    with mock.patch("puretree.steps._SECONDS_TO_SET_UP", 1e-9):
         assert on("numba", found) == on("numpy", found)
 
 

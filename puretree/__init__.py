@@ -38,7 +38,7 @@ from puretree.export.drawing.svg import to_svg
 from puretree.export.drawing.text import to_dot, to_text
 from puretree.export.onnx.model import onnx_inputs, to_onnx
 from puretree.export.sql.expression import to_sql
-from puretree.growth import best_split, grow
+from puretree.growth import grow
 from puretree.holding_out import folds, forward_folds, holdout
 from puretree.importing.light_gbm import from_lightgbm
 from puretree.importing.scikit_learn import from_sklearn
@@ -61,7 +61,8 @@ from puretree.records.schema import Feature
 from puretree.records.tree import Tree, fold, nodes
 from puretree.splitting.planting import from_root
 from puretree.splitting.splits import goes_left
-from puretree.splitting.steps import branch, gain, leaf, partition
+from puretree.splitting.steps import partition
+from puretree.steps import best_split, branch, gain, leaf
 from puretree.storage.files import load, save
 from puretree.storage.plain import FormatError
 from puretree.storage.reading import from_data

@@ -1,6 +1,5 @@
-"""``grow`` and ``best_split``: the definition's answers, from the engine where that pays."""
+"""``grow``: the definition's tree, from the engine where that pays."""
 
-from collections.abc import Iterable
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -8,32 +7,24 @@ import attrs
 import numpy as np
 
 from puretree import checks, reference
-from puretree._engine.loading import is_compiled
+from puretree._engine.loading import SECONDS_A_CELL, SECONDS_A_COLUMN, is_compiled
 from puretree.criteria.choice import CriterionLike, as_criterion, stored_name
 from puretree.data.confining import Confiner
-from puretree.data.dataset import Dataset, as_dataset, columns_at, with_weights
+from puretree.data.dataset import Dataset, as_dataset, with_weights
 from puretree.data.fingerprints import fingerprint_of
-from puretree.data.widening import without_formulas
-from puretree.records.nodes import Branch, Split
 from puretree.records.tree import NO_FINGERPRINT, Tree
 from puretree.splitting.candidates import MOST_LEVELS
-from puretree.splitting.choosing import choose
-from puretree.splitting.monotone import UNBOUNDED, directions_of
-from puretree.splitting.options import GrowthOptions, Monotone, Options, takes_options
-from puretree.splitting.region import region_of
-from puretree.splitting.splits import columns_named, is_unordered
+from puretree.splitting.monotone import directions_of
+from puretree.splitting.options import GrowthOptions, Options, takes_options
+from puretree.splitting.splits import is_unordered
 from puretree.values import Array, assembled, changed
 
 if TYPE_CHECKING:
     from puretree._engine.exact.grower import ExactGrower
     from puretree._engine.exact.workspace import GrowthPlan
 
-_SECONDS_TO_SET_UP = 1.5e-3  # the engine, for one call
-
 # Roughly what the definition costs, for deciding whether the engine is worth it.
 _SECONDS_A_NODE = 1e-3
-_SECONDS_A_COLUMN = 1.5e-4  # at each node
-_SECONDS_A_CELL = 1e-7
 _MANY_CLASSES = 32  # with so many, a full tree has about as many splits as in regression
 _DEEPEST_FULL_TREE = 31  # a deeper one would have more leaves than a table can have rows
 
@@ -62,44 +53,6 @@ def grow(
     grower = Grower(data, criterion=criterion, **options)
     tree = grower(data.weights, checks.whole("seed", seed, 0))
     return changed(tree, fingerprint=fingerprint_of(data))
-
-
-def best_split(
-    data: Dataset,
-    criterion: CriterionLike = None,
-    features: Iterable[str | int] | None = None,
-    min_samples_leaf: float = 1,
-    *,
-    min_samples_level: int | None = None,
-    monotone: Monotone = None,
-) -> Split | None:
-    """The split with the highest gain; ``None`` if the rows are pure or every gain is negative.
-
-    ``features`` limits the search to those columns. Among equal gains the most even split wins,
-    then the one whose column is listed first. The other options are those of ``grow``.
-
-    >>> from puretree import classification
-    >>> best_split(classification({"age": [20, 30, 50]}, ["no", "yes", "yes"]))
-    Threshold(feature='age', threshold=25.0, missing_left=False)
-    """
-    columns = columns_named(as_dataset(data), features)
-    criterion = as_criterion(criterion, data.classes is not None)
-    monotone = directions_of(monotone, data, criterion)
-    options = Options(
-        min_samples_leaf=min_samples_leaf, min_samples_level=min_samples_level, monotone=monotone
-    )
-    seconds = len(columns) * (_SECONDS_A_COLUMN + _SECONDS_A_CELL * len(data))
-    if seconds < _SECONDS_TO_SET_UP or not is_compiled("growing", seconds):
-        return choose(region_of(data, criterion), columns, options, UNBOUNDED)
-
-    # The engine finds the split by growing a stump, whose leaves may be too small to have a value.
-    if criterion.value is not None and not monotone:
-        criterion = attrs.evolve(criterion, value=None)
-    data = data if features is None else columns_at(without_formulas(data), columns)
-    searched = {f.name: monotone[f.name] for f in data.features if f.name in monotone}
-    stump = attrs.asdict(attrs.evolve(options, max_depth=1, monotone=searched))
-    root = Grower(data, criterion=criterion, **stump)(data.weights, 0).root
-    return root.split if isinstance(root, Branch) else None
 
 
 class Grower:
@@ -183,5 +136,5 @@ def _seconds_in_numpy(data: Dataset, options: Options) -> float:
         levels = [len(feature.levels) for feature in data.features if is_unordered(feature)]
         subsets = sum(2 ** min(q, MOST_LEVELS) for q in levels) * columns / len(data.features)
         cells += subsets * splits**0.5
-    seconds_a_split = _SECONDS_A_NODE + _SECONDS_A_COLUMN * columns
-    return float(splits * seconds_a_split + _SECONDS_A_CELL * cells * classes)
+    seconds_a_split = _SECONDS_A_NODE + SECONDS_A_COLUMN * columns
+    return float(splits * seconds_a_split + SECONDS_A_CELL * cells * classes)

@@ -15,7 +15,7 @@ from puretree.splitting.choosing import choose
 from puretree.splitting.monotone import UNBOUNDED, Bounds, direction_of, directions_of
 from puretree.splitting.options import GrowthOptions, Options
 from puretree.splitting.planting import from_root
-from puretree.splitting.region import RoundedOnce, Scoring, for_whole_tree, region_of
+from puretree.splitting.region import Region, RoundedOnce, Scoring, for_whole_tree, region_of
 from puretree.splitting.splits import goes_left
 from puretree.splitting.steps import branch, gain, leaf, partition
 
@@ -26,7 +26,7 @@ CLOSE = 2.0**-30  # two decreases this close, relatively, differ only by roundin
 class _PendingNode:
     """A node that is yet to be built: its rows, and where it is in the tree."""
 
-    data: Dataset
+    region: Region
     depth: int
     key: int  # the seed of its random draws
     bounds: Bounds
@@ -58,7 +58,7 @@ def grow(
     def best_split(node: _PendingNode) -> Split | None:
         """The best split in the first sample of columns that has one."""
         for columns in column_samples(node.key, len(data.features), sample_size):
-            split = choose(region_of(node.data, scoring), columns, options, node.bounds)
+            split = choose(node.region, columns, options, node.bounds)
             if split is not None:
                 return split
         return None
@@ -66,37 +66,38 @@ def grow(
     def propose(node: _PendingNode) -> _ProposedSplit | None:
         """How the node would be split, or ``None`` if it has to be a leaf."""
         stop_if_called_off()
-        own = leaf(node.data, scoring)
+        region = node.region
+        own = region.leaf
         if node.depth >= options.depth() or own.rows < split_rows:
             return None
         split = best_split(node)
         if split is None:
             return None
-        decrease = gain(node.data, split, scoring) * (own.weight / all_rows.weight)
+        decrease = gain(region, region.data, split) * (own.weight / all_rows.weight)
         least = options.min_impurity_decrease
         if least and decrease < least * (1 - CLOSE):
             return None
 
-        left_data, right_data = partition(node.data, split)
+        left_rows, right_rows = (region_of(part, scoring) for part in partition(region.data, split))
         left_key, right_key = child_keys(node.key)
         left_bounds = right_bounds = node.bounds
         if direction := direction_of(split, monotone):
             left_bounds, right_bounds = node.bounds.for_children(
-                direction, leaf(left_data, scoring), leaf(right_data, scoring)
+                direction, left_rows.leaf, right_rows.leaf
             )
-        left = _PendingNode(left_data, node.depth + 1, left_key, left_bounds)
-        right = _PendingNode(right_data, node.depth + 1, right_key, right_bounds)
+        left = _PendingNode(left_rows, node.depth + 1, left_key, left_bounds)
+        right = _PendingNode(right_rows, node.depth + 1, right_key, right_bounds)
         return _ProposedSplit(split, decrease, left, right)
 
     def build(node: _PendingNode) -> trampoline.Recursion[Node]:
         proposal = split_for(node)
         if proposal is None:
-            return node.bounds.clip(leaf(node.data, scoring))
+            return node.bounds.clip(node.region.leaf)
         left = yield build(proposal.left)
         right = yield build(proposal.right)
-        return node.bounds.clip(branch(node.data, proposal.split, left, right, scoring))
+        return node.bounds.clip(branch(node.region, node.region.data, proposal.split, left, right))
 
-    root = _PendingNode(data, 0, root_key(seed), UNBOUNDED)
+    root = _PendingNode(region_of(data, scoring), 0, root_key(seed), UNBOUNDED)
     leaves = options.leaves()
     split_for = propose if leaves is None else _best_first(root, propose, leaves).get
     tree = from_root(trampoline.run(build(root)), data, criterion=criterion)

@@ -23,7 +23,7 @@ LAYERS = [
     {"reference", "_engine"},
     {"partitioned"},
     {"prediction", "datasets", "deriving", "holding_out"},
-    {"growth", "scoring"},
+    {"growth", "steps", "scoring"},
     {"pruning", "ensembles", "evaluation"},
     {"boosting"},
     {"storage", "inspection", "cross_validation", "intervals", "importing"},

@@ -31,6 +31,10 @@ _WORTH_LOADING_MORE = 0.05  # the same once numba is imported, which is most of 
 _WORTH_COMPILING = 10.0  # the same, where nothing is cached
 _LARGE_JOB = 2.0  # a job that takes this long by itself is a sign of more to come
 
+# Roughly what the definition takes to search a node for its best split.
+SECONDS_A_COLUMN = 1.5e-4
+SECONDS_A_CELL = 1e-7
+
 # The seconds that each task has spent in NumPy. One of two marks replaces them once it is settled.
 _spent = dict.fromkeys(_TASKS, 0.0)
 _LOADED = math.inf

@@ -11,6 +11,7 @@ from puretree.values import Array, Value, floats, integers, longs, read_only
 
 _ROWS_WORTH_FLOAT32 = 2**16  # from this many rows, it pays to see if the values fit in float32
 _ROUNDING_ERROR = 2.0**-51  # of a midpoint, relative to the larger of its two values
+_EVERY = slice(None)
 
 
 def _float32_or_64(values: Any) -> Array:
@@ -30,15 +31,21 @@ class Columns(Value):
     # Where codes are bins, ``distinct`` has the least value in each bin and this the greatest.
     greatest: Array | None = attrs.field(default=None, converter=attrs.converters.optional(floats))
 
-    def least_of(self, column: int) -> Array:
-        """The least value that has each code of a column."""
-        return np.asarray(self.distinct[self.offsets[column] : self.offsets[column + 1]], float)
+    def least_of(self, column: int, codes: int | slice = _EVERY) -> Array:
+        """The least value that has each code of a column, or each of these codes."""
+        return np.asarray(self.distinct[self._span(column)][codes], float)
 
-    def greatest_of(self, column: int) -> Array:
-        """The greatest value that has each code of a column."""
-        if self.greatest is None:
-            return self.least_of(column)
-        return self.greatest[self.offsets[column] : self.offsets[column + 1]]
+    def greatest_of(self, column: int, codes: int | slice = _EVERY) -> Array:
+        """The same for the greatest value."""
+        greatest = self.distinct if self.greatest is None else self.greatest
+        return np.asarray(greatest[self._span(column)][codes], float)
+
+    def n_codes(self, column: int) -> int:
+        """How many codes a column has, counting 0."""
+        return int(self.offsets[column + 1] - self.offsets[column])
+
+    def _span(self, column: int) -> slice:
+        return slice(self.offsets[column], self.offsets[column + 1])
 
     def decode(self, column: int) -> Array:
         """The value that each row's code stands for."""

@@ -1,7 +1,9 @@
 """``Dataset``: a table, its targets and its weights, encoded once and frozen."""
 
 import math
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import attrs
@@ -39,6 +41,25 @@ class Source:
 
     rows: int = attrs.field(eq=False)
     pandas_index: Any = attrs.field(default=None, eq=False, repr=False)
+
+
+class DatasetCache:
+    """What is worked out once for a data set and all that ``rows_at`` picks from it.
+
+    It is no field, so it plays no part in equality or pickles, and other changes leave it behind.
+    """
+
+    def __init__(self, features: tuple[Feature, ...]) -> None:
+        self._features = features
+        self._labels: dict[int, Array] = {}
+        self.positions = {feature.name: j for j, feature in enumerate(features)}
+        self.of_thread = threading.local()  # for memory that the steps of growth reuse
+
+    def labels(self, j: int) -> Array:
+        """What each code of a category column stands for: ``None``, and then the levels."""
+        if j not in self._labels:
+            self._labels[j] = np.array([None, *self._features[j].levels], dtype=object)
+        return self._labels[j]
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -82,10 +103,14 @@ class Dataset(Value):
     def __len__(self) -> int:
         return len(self.weights)
 
+    @cached_property
+    def _cache(self) -> DatasetCache:
+        return DatasetCache(self.features)
+
     @property
     def X(self) -> Mapping[str, Array]:
         """The columns by name. Missing is NaN among numbers and ``None`` elsewhere."""
-        return FrozenDict(_Decoded(self))
+        return FrozenDict({f.name: _decoded(self, j) for j, f in enumerate(self.features)})
 
     @property
     def y(self) -> Array:
@@ -99,18 +124,35 @@ class Dataset(Value):
         return f"Dataset({task}, {len(self)} rows, {len(self.features)} features)"
 
 
+def cache_of(data: Dataset) -> DatasetCache:
+    return data._cache
+
+
+def _decoded(data: Dataset, j: int) -> Array:
+    """Column ``j`` as ``X`` gives it."""
+    kind = data.features[j].kind
+    if kind == "number":
+        return _locked(data.columns.decode(j))
+    if kind == "category":
+        return read_only(cache_of(data).labels(j).take(data.columns.codes[j]))
+    times = _labels_of(data, j)
+    return read_only(np.array(times.levels, dtype=object)[times.index])
+
+
+def _locked(numbers: Array) -> Array:
+    """``read_only`` without its checks, for numbers that are known to need the copy."""
+    return np.ndarray(numbers.shape, numbers.dtype, numbers.tobytes())
+
+
 class _Decoded(Mapping[str, Array]):
     """A data set's columns by name, each decoded when it is asked for."""
 
     def __init__(self, data: Dataset) -> None:
         self._data = data
-        self._place = {feature.name: j for j, feature in enumerate(data.features)}
+        self._place = cache_of(data).positions
 
     def __getitem__(self, name: str) -> Array:
-        cells = cells_of(self._data, self._place[name])
-        if isinstance(cells, Measurements):
-            return read_only(cells.values)
-        return read_only(np.array(cells.levels, dtype=object)[cells.index])
+        return _decoded(self._data, self._place[name])
 
     def __contains__(self, name: object) -> bool:
         return name in self._place
@@ -154,7 +196,7 @@ def select(data: Dataset, features: Iterable[str | int]) -> Dataset:
     Derived columns stay after the original ones, and need their sources.
     """
     data = checks.instance("data", data, Dataset, "Pass the data set first, then the features.")
-    place = {feature.name: j for j, feature in enumerate(data.features)}
+    place = cache_of(data).positions
     names = column_names(place, features, "features")
     if not names or len(set(names)) < len(names):
         raise ValueError(f"features lists {names!r:.80}. Name at least one column, and each once.")
@@ -181,21 +223,21 @@ def rows_with_weight(data: Dataset) -> Dataset:
 def rows_at(data: Dataset, positions: Array) -> Dataset:
     """The rows at an array of positions."""
 
-    def picked(values: Array, axis: int = 0) -> Array:
-        return read_only(values.take(positions, axis))
-
     def narrowed(columns: Columns) -> Columns:
-        return changed(columns, codes=picked(columns.codes, 1))
+        return changed(columns, codes=_locked(columns.codes.take(positions, 1)))
 
-    return changed(
+    index = _locked(data.index.take(positions))
+    picked = changed(
         data,
         columns=narrowed(data.columns),
         bins=data.bins and narrowed(data.bins),
-        targets=picked(data.targets),
-        weights=picked(data.weights),
-        index=picked(data.index),
-        origin=picked(data.origin),
+        targets=_locked(data.targets.take(positions, 0)),
+        weights=_locked(data.weights.take(positions)),
+        index=index,
+        origin=index if data.origin is data.index else _locked(data.origin.take(positions)),
     )
+    object.__setattr__(picked, "_cache", cache_of(data))
+    return picked
 
 
 def columns_at(data: Dataset, positions: Sequence[int]) -> Dataset:
@@ -226,15 +268,18 @@ def columns_at(data: Dataset, positions: Sequence[int]) -> Dataset:
 
 def cells_of(data: Dataset, j: int) -> Cells:
     """Column ``j`` as the values that it was encoded from."""
+    if data.features[j].kind == "number":
+        return Measurements("number", data.columns.decode(j))
+    return _labels_of(data, j)
+
+
+def _labels_of(data: Dataset, j: int) -> Labels:
     feature = data.features[j]
-    numbers = data.columns.decode(j)
-    if feature.kind == "number":
-        return Measurements("number", numbers)
 
     def label(number: float) -> Label:
         return feature.levels[int(number)] if feature.levels else from_number(number, feature.kind)
 
-    used, index = np.unique(numbers, return_inverse=True)
+    used, index = np.unique(data.columns.decode(j), return_inverse=True)
     return Labels([None if math.isnan(x) else label(x) for x in used.tolist()], index)
 
 
@@ -244,7 +289,7 @@ def as_dataset(data: object, name: str = "data") -> Dataset:
     data = checks.instance(name, data, Dataset, remedy)
     if not len(data):
         raise ValueError(f"{name} has no rows, as when a split sends none to one side. Keep a row.")
-    if not data.weights.any():
+    if not data.weights[0] and not data.weights.any():
         raise ValueError(f"Every row of {name} has weight zero. Keep a row of positive weight.")
     return data
 

@@ -46,9 +46,10 @@ def _gain(value: Any) -> float:
     return math.nan if value != value else float(value)
 
 
-def _split(split: Any) -> "Split":
+def as_split(split: Any) -> "Split":
+    """``split``, if it is one."""
     if not isinstance(split, (Threshold, Subset, IsMissing)):
-        raise TypeError(f"{split!r} is not a split. Pass a Threshold, a Subset or an IsMissing.")
+        raise TypeError(f"{split!r:.80} is not a split. Pass a Threshold, Subset or IsMissing.")
     return split
 
 
@@ -121,7 +122,7 @@ class Branch:
     2.0
     """
 
-    split: Split = attrs.field(converter=_split)
+    split: Split = attrs.field(converter=as_split)
     left: "Node" = attrs.field(converter=as_node)
     right: "Node" = attrs.field(converter=as_node)
     value: Prediction = attrs.field(

@@ -251,8 +251,12 @@ def keeps_to(tree: Tree, monotone: Directions) -> bool:
 
 def split_at(tree: Tree, node: int) -> Split:
     """The split of the branch at a position, without building all of the records."""
-    table = tree.table
-    feature = tree.all_features[table.feature.item(node)]
+    return split_in(tree.table, tree.all_features, node)
+
+
+def split_in(table: NodeTable, features: tuple[Feature, ...], node: int) -> Split:
+    """The same, from a tree's table and its columns."""
+    feature = features[table.feature.item(node)]
     missing_left = table.missing_left.item(node)
     kind = table.kind.item(node)
     if kind == THRESHOLD:

@@ -52,7 +52,7 @@ def groups_of(region: Region, column: int) -> Groups:
     data = region.data
     columns = data.columns if data.bins is None else data.bins
     cells = columns.codes[column, region.rows]
-    if len(columns.least_of(column)) > _SPARSE * len(cells):
+    if columns.n_codes(column) > _SPARSE * len(cells):
         codes, of_row = np.unique(cells, return_inverse=True)
     else:  # the same, with no sort
         occurs = np.bincount(cells) > 0

@@ -69,11 +69,11 @@ class Region:
             self.criterion, self.total, self.statistics - self.grid.centre
         )
 
-    @property
+    @cached_property
     def is_pure(self) -> bool:
         return bool((self.statistics == self.statistics[0]).all())
 
-    @property
+    @cached_property
     def leaf(self) -> Leaf:
         data = self.data
         criterion = self.criterion
@@ -87,19 +87,25 @@ class Region:
             value = custom_values(data, criterion, total[None])[0]
         if not criterion.rescale:
             own_weight = float(weight(self.total))
-        is_scalar = data.classes is None and len(value) == 1
-        return Leaf(value[0] if is_scalar else value, len(self.rows), own_weight)
+        return leaf_of(data, value.tolist(), len(self.rows), own_weight)
 
     def gains(self, left_sums: Array) -> Array:
         """The gain of each split, given its left child's sums."""
         return checked(self.criterion, "gain", left_sums, self.total - left_sums)
 
     def gain_of(self, goes_left: Array) -> float:
-        """The gain of one split, given a boolean for each of the region's rows."""
+        """The gain of one split, given a boolean for each row of ``data``."""
+        goes_left = goes_left[self.rows]
         if self.is_pure or goes_left.all() or not goes_left.any():
             return 0.0
         gain = self.gains(self.terms[goes_left].sum(axis=0, keepdims=True))[0]
         return float(without_noise(gain, self.large_gain))
+
+
+def leaf_of(data: Dataset, value: list[float], rows: int, own_weight: float) -> Leaf:
+    """A regression's one number stands by itself, and not in a tuple."""
+    is_scalar = data.classes is None and len(value) == 1
+    return Leaf(value[0] if is_scalar else value, rows, own_weight)
 
 
 def region_of(data: Dataset, scoring: Scoring) -> Region:

@@ -7,10 +7,10 @@ import numpy as np
 
 from puretree.criteria.fields import weight
 from puretree.data.columns import threshold_between
-from puretree.data.dataset import Dataset
+from puretree.data.dataset import Dataset, cache_of
 from puretree.data.matrix import column_for_split
 from puretree.data.tables import column_names
-from puretree.records.nodes import IsMissing, Split, Subset, Threshold
+from puretree.records.nodes import IsMissing, Split, Subset, Threshold, as_split
 from puretree.records.schema import (
     KINDS,
     Feature,
@@ -45,8 +45,8 @@ def split_of(data: Dataset, groups: Groups, sends_left: Array) -> Split:
     if is_unordered(feature):
         return Subset(feature.name, [feature.levels[code - 1] for code in left], missing_left)
 
-    below = columns.greatest_of(groups.column)[left[-1]]
-    above = columns.least_of(groups.column)[right[0]]
+    below = columns.greatest_of(groups.column, left[-1])
+    above = columns.least_of(groups.column, right[0])
     if feature.ordered:  # the values are the levels' positions
         middle = int(below + above + 1) // 2
         return Subset(feature.name, feature.levels[:middle], missing_left)
@@ -64,52 +64,74 @@ def goes_left(split: Split, X: Any) -> Array:
     >>> goes_left(Threshold("age", 30), {"age": [29, 30, None]}).tolist()
     [True, False, False]
     """
-    feature = _feature_for(split, X)
-    cells = _cells(X, feature)  # numbers, times or the positions of levels; NaN is missing
-    match split:
-        case IsMissing():
-            return read_only(np.isnan(cells))
-        case Threshold(threshold=threshold):
-            left = cells < to_number(threshold)
-        case Subset(categories=categories):
-            left = np.isin(cells, [feature.positions.get(level, -1) for level in categories])
-    return read_only(np.where(np.isnan(cells), split.missing_left, left))
+    if isinstance(X, Dataset):
+        return read_only(rows_going_left(split, X, column_for(split, X)))
+    feature = _feature_for(as_split(split))
+    cells = column_for_split(X, feature)  # numbers, times or the positions of levels
+    if isinstance(split, Subset):
+        return read_only(_codes_going_left(split, feature, np.nan_to_num(cells + 1).astype(int)))
+    return read_only(_cells_going_left(split, cells))
 
 
-def _feature_for(split: Split, X: Any) -> Feature:
-    """The column that the split names: a data set's own, or for a table one to read it as."""
-    if not isinstance(split, Threshold | Subset | IsMissing):
-        raise TypeError(f"{split!r:.80} is not a split. Pass a Threshold, Subset or IsMissing.")
-    if not isinstance(X, Dataset):
-        if isinstance(split, Threshold):
-            return Feature(split.feature, kind_of(split.threshold))
-        named = split.categories if isinstance(split, Subset) else ()
-        return Feature(split.feature, "category", in_order(named))
-    feature = X.features[column_of(X, split.feature)]
+def rows_going_left(split: Split, data: Dataset, column: int) -> Array:
+    """``goes_left`` for a data set, given the column that ``column_for`` found."""
+    if isinstance(split, Subset):
+        return _codes_going_left(split, data.features[column], data.columns.codes[column])
+    return _cells_going_left(split, data.columns.decode(column))
+
+
+def _cells_going_left(split: Threshold | IsMissing, cells: Array) -> Array:
+    """A missing cell is NaN, for which every comparison is false."""
+    if isinstance(split, IsMissing):
+        return np.isnan(cells)
+    threshold = to_number(split.threshold)
+    return ~(cells >= threshold) if split.missing_left else cells < threshold
+
+
+def _codes_going_left(split: Subset, feature: Feature, codes: Array) -> Array:
+    """Code 0 is for missing values, and the one after the levels' codes is for any other level."""
+    is_left = np.zeros(len(feature.levels) + 2, bool)
+    is_left[0] = split.missing_left
+    positions = feature.positions
+    for level in split.categories:
+        if level in positions:
+            is_left[positions[level] + 1] = True
+    return is_left.take(codes)
+
+
+def _feature_for(split: Split) -> Feature:
+    """A feature to read a table's column as, for this split."""
+    if isinstance(split, Threshold):
+        return Feature(split.feature, kind_of(split.threshold))
+    named = split.categories if isinstance(split, Subset) else ()
+    return Feature(split.feature, "category", in_order(named))
+
+
+def column_for(split: Split, data: Dataset) -> int:
+    """The position of the column that a split tests, if it is of a kind that the split fits."""
+    column = column_of(data, as_split(split).feature)
+    feature = data.features[column]
     if isinstance(split, Threshold) and kind_of(split.threshold) != feature.kind:
         remedy = "a Subset of its levels" if feature.levels else "a Threshold at such a value"
     elif isinstance(split, Subset) and feature.kind != "category":
         remedy = "a Threshold"
     else:
-        return feature
+        return column
     raise ValueError(f"{split!r} doesn't fit a column of {KINDS[feature.kind]}. Use {remedy}.")
-
-
-def _cells(X: Any, feature: Feature) -> Array:
-    if isinstance(X, Dataset):
-        return X.columns.decode(column_of(X, feature.name))
-    return column_for_split(X, feature)
 
 
 def columns_named(data: Dataset, features: Iterable[str | int] | None) -> list[int]:
     """The positions of these columns, or of all."""
-    position = {feature.name: j for j, feature in enumerate(data.features)}
-    names = position if features is None else column_names(position, features, "features")
-    return [position[name] for name in dict.fromkeys(names)]
+    positions = cache_of(data).positions
+    if features is None:
+        return list(positions.values())
+    return [
+        positions[name] for name in dict.fromkeys(column_names(positions, features, "features"))
+    ]
 
 
 def column_of(data: Dataset, name: str) -> int:
-    names = [feature.name for feature in data.features]
-    if name not in names:
-        raise ValueError(f"The data has no column {name!r}. Use one of {names[:20]}.")
-    return names.index(name)
+    positions = cache_of(data).positions
+    if name not in positions:
+        raise ValueError(f"The data has no column {name!r}. Use one of {list(positions)[:20]}.")
+    return positions[name]

@@ -1,54 +1,52 @@
 """The steps of growth. A tree is these, called by a function that calls itself."""
 
+from typing import Protocol
+
 import numpy as np
 
 from puretree import checks
 from puretree.data.dataset import Dataset, rows_at
-from puretree.records.nodes import Branch, Leaf, Node, Split, as_node
+from puretree.records.nodes import Branch, Leaf, Node, Split
 from puretree.splitting.region import Scoring, region_of
-from puretree.splitting.splits import goes_left
+from puretree.splitting.splits import column_for, rows_going_left
+from puretree.values import Array
+
+
+class RegionLike(Protocol):
+    """What the steps ask of a ``Region``, which the engine can answer too."""
+
+    @property
+    def is_pure(self) -> bool: ...
+    @property
+    def leaf(self) -> Leaf: ...
+    def gain_of(self, goes_left: Array) -> float: ...
 
 
 def leaf(data: Dataset, criterion: Scoring = None) -> Leaf:
-    """The leaf for these rows: their class proportions, their mean, or the criterion's value.
-
-    >>> from puretree import regression
-    >>> leaf(regression({"age": [20, 30, 40]}, [1, 2, 6]))
-    Leaf(value=3.0, rows=3, weight=3.0)
-    """
+    """The leaf for these rows: their class proportions, their mean, or the criterion's value."""
     return region_of(data, criterion).leaf
 
 
 def partition(data: Dataset, split: Split) -> tuple[Dataset, Dataset]:
     """The rows that ``split`` sends left, and those that it sends right. Either may be empty."""
     checks.instance("data", data, Dataset, "Pass the data set first, then the split.")
-    left = goes_left(split, data)
-    return rows_at(data, np.flatnonzero(left)), rows_at(data, np.flatnonzero(~left))
+    left = rows_going_left(split, data, column_for(split, data))
+    return rows_at(data, left.nonzero()[0]), rows_at(data, (~left).nonzero()[0])
 
 
-def gain(data: Dataset, split: Split, criterion: Scoring = None) -> float:
-    """How much ``split`` lowers the loss of these rows, for each unit of their weight.
-
-    It is 0 if the rows are pure or all go one way, and ``-inf`` if the criterion forbids it.
-
-    >>> from puretree import Threshold, classification
-    >>> gain(classification({"age": [20, 30]}, ["no", "yes"]), Threshold("age", 25))
-    0.5
-    """
-    region = region_of(data, criterion)
-    return region.gain_of(goes_left(split, data)[region.rows])
+def gain(region: RegionLike, data: Dataset, split: Split) -> float:
+    """How much ``split`` lowers the loss of the region of ``data``, for each unit of weight."""
+    column = column_for(split, data)
+    return 0.0 if region.is_pure else region.gain_of(rows_going_left(split, data, column))
 
 
-def branch(
-    data: Dataset, split: Split, left: Node, right: Node, criterion: Scoring = None
-) -> Branch:
-    """The branch with these children, and with the value, rows, weight and gain of these rows."""
-    region = region_of(data, criterion)
+def branch(region: RegionLike, data: Dataset, split: Split, left: Node, right: Node) -> Branch:
+    """The branch with these children, and with the region's value, rows, weight and gain."""
     own = region.leaf
-    gained = region.gain_of(goes_left(split, data)[region.rows])
+    gained = gain(region, data, split)
     if gained == -np.inf:
         raise ValueError(
             f"The criterion forbids {split!r} on these rows: its gain is -inf. "
             "Check pt.gain first, and make a leaf instead."
         )
-    return Branch(split, as_node(left), as_node(right), own.value, own.rows, own.weight, gained)
+    return Branch(split, left, right, own.value, own.rows, own.weight, gained)

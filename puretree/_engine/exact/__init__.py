@@ -11,5 +11,6 @@ then calls one kernel, in ``growing``, which takes these steps for each node:
    marks down the best subset of a column that has many levels.
 5. ``partitioning`` records the best split, and moves the left child's rows before the right's.
 
+``region`` is the way in for one node at a time.
 ``callbacks`` runs the criterion and talks to Python. ``keys`` packs pairs of numbers into integers.
 """

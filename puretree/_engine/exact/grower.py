@@ -42,6 +42,8 @@ class ExactGrower:
 
         job = self._space.job
         options = plan.options
+        sizes = (options.min_samples_leaf, options.min_samples_split)
+        self._has_fractions = any(isinstance(size, float) for size in sizes)
         job.requests.callback = ctypes.c_void_p.from_buffer(self._callback).value or 0
         job.limits.max_depth = options.depth()
         job.limits.max_leaves = options.leaves() or 0
@@ -60,9 +62,7 @@ class ExactGrower:
     def _set_limits(self, weights: Array, seed: int) -> None:
         """Set the limits that can differ from tree to tree, unless the last tree's still hold."""
         options = self._plan.options
-        sizes = (options.min_samples_leaf, options.min_samples_split)
-        has_fractions = any(isinstance(size, float) for size in sizes)
-        rows = int(np.count_nonzero(weights)) if has_fractions else len(weights)
+        rows = int(np.count_nonzero(weights)) if self._has_fractions else 0  # which then is unused
         depends_on = (rows, seed == 0)
         if depends_on != self._limits_set_for:
             self._limits_set_for = depends_on
@@ -75,11 +75,14 @@ class ExactGrower:
         job = self._space.job
         by_row = np.ascontiguousarray(weights, np.float64).reshape(job.table.n_rows)
         kernel.run(ctypes.addressof(job), by_row, argument)
-        if self._errors:
-            raise self._errors.pop()
+        self._raise_any_error()
         if job.requests.stopped:
             raise ValueError("Every row has weight zero. Keep a row of positive weight.")
         return self._table()
+
+    def _raise_any_error(self) -> None:
+        if self._errors:
+            raise self._errors.pop()
 
     def _table(self) -> NodeTable:
         """What the kernel can't round as NumPy does is worked out here, for all nodes at once."""

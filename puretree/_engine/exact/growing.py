@@ -1,7 +1,8 @@
 """A whole tree in one call: the recursion of ``reference.py``, depth-first or best-first.
 
 Read from ``grow_tree``, near the end. Depth-first growth splits each node just before it writes it
-out, in preorder. Best-first growth takes all its splits first, and then writes the tree out.
+out, in preorder. Best-first growth takes all its splits first, and then writes the tree out. The
+last three kernels take one step each, for a recursion in Python.
 """
 
 import numpy as np
@@ -28,6 +29,7 @@ from puretree._engine.exact.state import (
     LEFT,
     MORE_NODES,
     PRECISE,
+    ROWS,
     SUMS_PER_NODE,
     THRESHOLD,
     TOTAL,
@@ -37,8 +39,11 @@ from puretree._engine.exact.state import (
     NodePool,
 )
 from puretree._engine.exact.sums import (
+    add,
+    add_labelled,
     add_up,
     are_repeats,
+    clear,
     gather_class_counts,
     may_split,
     set_child_totals,
@@ -46,8 +51,9 @@ from puretree._engine.exact.sums import (
     sums_of,
 )
 from puretree._engine.jit import as_bits, input_array, kernel
+from puretree._engine.quads import load
 from puretree._engine.routines import inlined, routine, routines_in
-from puretree._engine.structs import at_address
+from puretree._engine.structs import at_address, first_of
 from puretree.values import Array
 
 _CLOSE = 2.0**-30  # equals CLOSE in reference.py
@@ -332,6 +338,8 @@ def _visit_in_preorder(job: GrowthJob) -> None:
 def grow_tree(address: int, weights: Array, seed: int) -> None:
     """Grow a tree into the output of the ``GrowthJob`` at this address."""
     job = _job_at(address)
+    for slot in range(job.search.n_slots):  # the last tree may have shuffled them
+        job.search.order[slot] = slot
     _start_tree(job, weights, mix(seed, 0))
     if job.limits.max_leaves and not job.requests.stopped:
         _grow_best_first(job)
@@ -365,4 +373,61 @@ def measure_tree(address: int, weights: Array, ranges: Array) -> None:
             return
 
 
-KERNELS = (*routines_in("puretree._engine.exact"), grow_tree, measure_tree)
+@kernel(types.int64, input_array(types.int32, 2), input_array(types.float64))
+def start_root(address: int, codes: Array, weights: Array) -> bool:
+    """Make a root of rows with these codes, write it as a leaf, and return whether it is pure."""
+    job = _job_at(address)
+    job.table.n_rows = len(weights)
+    job.rows.has_root_keys = False
+    for j in range(job.table.n_columns):
+        job.table.columns[j].codes = first_of(codes[j])  # type: ignore[assignment]
+    _start_tree(job, weights, 0)
+    _write_node(job, job.nodes.each[0])
+    return job.nodes.each[0].pure
+
+
+@kernel(types.int64, input_array(types.boolean))
+def gain_at_root(address: int, goes_left: Array) -> float:
+    """The gain of one split of a root that isn't pure, given a boolean for each row."""
+    job = _job_at(address)
+    layout = job.layout
+    root = job.nodes.each[0]
+    left = sums_of(job, root, LEFT)
+    clear(left, layout.lanes)
+    for i in range(root.end):
+        if goes_left[job.rows.order[i]]:
+            term = job.rows.terms + i * layout.stride
+            if layout.has_labels:
+                add_labelled(left, term)
+            else:
+                for quad in range(0, layout.lanes, 4):
+                    add(left + quad, load(term + quad))
+    if not 0 < left[ROWS] < root.end:
+        return 0.0
+    job.cuts.gains_from_python = not job.criterion.gain.is_exact
+    gain = true_gains(job, root, left, 1)[0]
+    job.cuts.gains_from_python = False
+    return without_noise(gain, root)
+
+
+@kernel(types.int64)
+def split_root(address: int) -> bool:
+    """Return whether the root has a split. If so, move its rows, and write it as a branch."""
+    job = _job_at(address)
+    root = job.nodes.each[0]
+    if not _search_node(job, root):
+        return False
+    partition_rows(job, root)
+    job.output.count = 0
+    _write_node(job, root)
+    return True
+
+
+KERNELS = (
+    *routines_in("puretree._engine.exact"),
+    grow_tree,
+    measure_tree,
+    start_root,
+    gain_at_root,
+    split_root,
+)

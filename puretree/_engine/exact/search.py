@@ -323,7 +323,7 @@ def _search_sample(job: GrowthJob, node: ExactNode, first: int, end: int) -> boo
 def find_best_split(job: GrowthJob, node: ExactNode) -> None:
     """Give the node its best split, from the first sample of the columns that has one."""
     order = job.search.order
-    columns = job.table.n_columns
+    columns = job.search.n_slots
     size = node.end - node.start
     is_random = job.limits.max_features > 0
     sample = job.limits.max_features if is_random else columns
@@ -338,8 +338,9 @@ def find_best_split(job: GrowthJob, node: ExactNode) -> None:
     )
     job.search.random_state = node.random_key
     job.search.n_shuffled = 0 if is_random else columns
-    for slot in range(columns):
-        order[slot] = slot
+    if is_random:
+        for slot in range(columns):
+            order[slot] = slot
 
     for first in range(0, columns, sample):
         if _search_sample(job, node, first, min(first + sample, columns)):

@@ -206,6 +206,7 @@ class ColumnSearch(ctypes.Structure):
     """The search of the current node's columns. A column's *slot* is its index in ``order``."""
 
     order: Ints
+    n_slots: int  # every column has one, unless the caller has listed some in ``order``
     few_rows: int  # a node with no more rows is searched by trying every partition of them
     sides: Doubles  # the sums of the two sides of its best partition
     n_shuffled: int  # how many slots have had their column drawn

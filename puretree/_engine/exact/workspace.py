@@ -71,7 +71,8 @@ class GrowthPlan(NamedTuple):
     options: Options
     statistics: Array | None  # None where they are the classes
     programs: Programs
-    originals: Array | None  # numbers that copies of a row share, if that matters
+    leaves_one_out: bool  # whether some column may be scored so
+    reuses_keys: bool = True  # whether a column that is sorted may be searched again
 
 
 def plan_for(data: Dataset, criterion: Criterion, options: Options) -> GrowthPlan:
@@ -81,10 +82,7 @@ def plan_for(data: Dataset, criterion: Criterion, options: Options) -> GrowthPla
     needs_order = max(kinds) >= state.LEVELS
     needs_height = bool(options.monotone)
     programs = programs_for(criterion, data, statistics, needs_order, needs_height)
-    originals = None
-    if state.MANY_LEVELS in kinds and not (np.diff(data.origin) > 0).all():
-        originals = np.unique(data.origin, return_inverse=True)[1].astype(np.int32)
-    return GrowthPlan(data, criterion, options, statistics, programs, originals)
+    return GrowthPlan(data, criterion, options, statistics, programs, state.MANY_LEVELS in kinds)
 
 
 def _kind(feature: Feature, options: Options) -> int:
@@ -118,7 +116,9 @@ class Workspace:
         self.job = GrowthJob()
         self._buffers: dict[tuple[str, str], tuple[Array, int, int]] = {}  # block, start and size
         self._describe_criterion()
-        self._fill_inputs()
+        self._choose_layout()
+        self.fill_inputs(plan.data, plan.statistics)
+        self.mark_copies(plan.data)
         self._choose_searches()
         self._describe_columns()
         self._allocate_scratch()
@@ -135,6 +135,26 @@ class Workspace:
     def view(self, struct: str, field: str, dtype: type = np.float64) -> Array:
         block, start, size = self._buffers[struct, field]
         return block[start : start + size].view(dtype)
+
+    def fill_inputs(self, data: Dataset, statistics: Array | None) -> None:
+        """Write all but the weights, which each tree sets, of no more rows than the plan has."""
+        layout = self.job.layout
+        inputs = self._inputs[: len(data)]
+        if statistics is None:
+            self._inputs_of_class.take(data.targets, axis=0, out=inputs, mode="clip")  # no buffer
+            return
+        inputs[:, FIRST_STAT : FIRST_STAT + layout.n_stats] = statistics
+        if layout.first_mean != FIRST_STAT:
+            inputs[:, layout.first_mean : layout.first_mean + layout.n_means] = targets_of(data)
+
+    def mark_copies(self, data: Dataset) -> None:
+        """Give the copies of each row a number to share, if leave-one-out needs that."""
+        table = self.job.table
+        origin = data.origin
+        table.has_copies = self.plan.leaves_one_out and not (origin[1:] > origin[:-1]).all()
+        if table.has_copies:
+            self._originals = np.unique(origin, return_inverse=True)[1].astype(np.int32)
+            table.originals = _address(self._originals)
 
     def make_room_for_nodes(self, count: int) -> None:
         job = self.job
@@ -195,8 +215,7 @@ class Workspace:
         kernel_finds_values = plan.criterion.value is None or self.job.limits.monotone
         self.job.output.has_sums = not (kernel_finds_values and own.gain.is_exact)
 
-    def _fill_inputs(self) -> None:
-        """Choose the layout, and write every row's inputs but its weight, which each tree sets."""
+    def _choose_layout(self) -> None:
         data = self.plan.data
         criterion = self.plan.criterion
         statistics = self.plan.statistics
@@ -207,30 +226,25 @@ class Workspace:
         layout.stride = LABELLED_STRIDE if layout.has_labels else layout.lanes
         layout.first_mean = FIRST_STAT
         layout.n_means = layout.n_stats if criterion.value is None else 0
-        targets = targets_of(data) if criterion.value is None and criterion.statistics else None
-        if targets is not None:  # a node's value is their mean, and not that of the statistics
+        if criterion.value is None and criterion.statistics:  # a value is the targets' mean
             layout.first_mean = layout.lanes
-            layout.n_means = targets.shape[1]
+            layout.n_means = len(data.classes) if data.classes else data.targets.shape[1]
             layout.stride += padded(layout.n_means)
         layout.widest = max(layout.lanes, layout.stride)
 
         table = self.job.table
         table.n_rows = len(data)
         self._allocate("table", zeroed=True, inputs=_DOUBLE * layout.stride * table.n_rows)
-        inputs = self.view("table", "inputs").reshape(table.n_rows, layout.stride)
-        inputs[:, WEIGHT] = 1
-        if layout.has_labels:
-            inputs[:, LABEL] = data.targets
-        elif statistics is None:
-            inputs[np.arange(table.n_rows), FIRST_STAT + data.targets] = 1
-        else:
-            inputs[:, FIRST_STAT : FIRST_STAT + layout.n_stats] = statistics
-        if targets is not None:
-            inputs[:, layout.first_mean : layout.first_mean + layout.n_means] = targets
-
-        if self.plan.originals is not None:
-            table.has_copies = True
-            table.originals = _address(self.plan.originals)
+        self._inputs = self.view("table", "inputs").reshape(table.n_rows, layout.stride)
+        self._inputs[:, WEIGHT] = 1
+        if statistics is None:
+            classes = np.arange(layout.n_stats)
+            self._inputs_of_class = np.zeros((layout.n_stats, layout.stride))
+            self._inputs_of_class[:, WEIGHT] = 1
+            if layout.has_labels:
+                self._inputs_of_class[:, LABEL] = classes
+            else:
+                self._inputs_of_class[classes, FIRST_STAT + classes] = 1
         table.decimal_limits = _address(DECIMAL_LIMITS)
         table.decimal_scales = _address(DECIMAL_SCALES)
 
@@ -240,7 +254,7 @@ class Workspace:
         options = self.plan.options
         columns = len(self.plan.data.features)
         share_searched = (options.columns(columns) or columns) / columns
-        job.rows.keeps_sorted = share_searched * PARTITIONS_PER_SORT >= 1
+        job.rows.keeps_sorted = self.plan.reuses_keys and share_searched * PARTITIONS_PER_SORT >= 1
         if job.limits.monotone:
             job.search.few_rows = 0
         elif job.criterion.gain.address and options.min_samples_leaf == 1:
@@ -300,6 +314,7 @@ class Workspace:
         bins = max((c.n_codes for c in self._columns if c.min_histogram_rows <= rows), default=0)
         levels = max((c.n_codes for c in self._columns if c.kind >= state.LEVELS), default=0)
         groups = min(levels, rows) + _PAST_THE_END
+        job.search.n_slots = columns
         job.search.histogram_size = bins * lanes + _CACHE_LINE // _DOUBLE
         job.nodes.tournament_leaves = 2 ** rows.bit_length() if self.plan.options.leaves() else 0
 
@@ -350,7 +365,7 @@ class Workspace:
             values=_DOUBLE * groups,
             keys=_LONG * groups,
             by_code=_INT * levels,
-            copied_weights=_DOUBLE * rows if job.table.has_copies else 0,
+            copied_weights=_DOUBLE * rows if self.plan.leaves_one_out else 0,
         )
         self._allocate(
             "sorting",
