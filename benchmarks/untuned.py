@@ -100,23 +100,15 @@ def large(name):
     return w.with_categories(pd.DataFrame(X).rename(columns=str)), y
 
 
-def from_file(path):
-    frame = pd.read_parquet(path)
-    y = frame.pop("target")
-    y = y.to_numpy(float) if y.dtype.kind == "f" else pd.factorize(y, sort=True)[0]
-    return w.with_categories(frame), y
-
-
 def tables_of(group):
     """Each table's name, and a function that reads it."""
     if group == "large":
         return {name: partial(large, name) for name in ("diamonds", "flights", "smooth")}
     if group in SMALL:
         return {name: partial(table, *source) for name, source in SMALL[group].items()}
-    paths = sorted(Path(group).glob("*.parquet"))
-    if not paths:
+    if not (tables := w.tables_in(group)):
         raise SystemExit(f"{group} is not chosen, others, large or a folder of Parquet files")
-    return {path.stem: partial(from_file, path) for path in paths}
+    return tables
 
 
 def ours(X, y):

@@ -1,5 +1,8 @@
 """The synthetic and the real tables that the benchmarks run on."""
 
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 
 # gradient_boost's options that match LightGBM's defaults.
@@ -71,6 +74,36 @@ def table(name):
     frame = frame.dropna(subset=target).reset_index(drop=True)
     y = frame.pop(target)
     return frame, y.to_numpy(float) if name in REGRESSION else np.array(y.tolist())
+
+
+def from_file(path):
+    """A Parquet table with a column "target": a number if it holds floats, or else a class."""
+    import pandas as pd
+
+    frame = pd.read_parquet(path)
+    y = frame.pop("target")
+    y = y.to_numpy(float) if y.dtype.kind == "f" else pd.factorize(y, sort=True)[0]
+    return with_categories(frame), y
+
+
+def tables_in(folder):
+    """Each Parquet table's name, and a function that reads it."""
+    return {path.stem: partial(from_file, path) for path in sorted(Path(folder).glob("*.parquet"))}
+
+
+def add_table_options(parser):
+    parser.add_argument("folder", nargs="?", help='of Parquet files with a column named "target"')
+    parser.add_argument("--only", nargs="+", help="the names of some tables")
+
+
+def chosen_tables(arguments):
+    """The names and readers of the tables that those options choose: by default, the ten above."""
+    tables = {name: partial(table, name) for name in CLASSIFICATION | REGRESSION}
+    if arguments.folder and not (tables := tables_in(arguments.folder)):
+        raise SystemExit(f"{arguments.folder} is not a folder of Parquet files")
+    if unknown := set(arguments.only or ()) - tables.keys():
+        raise SystemExit(f"There is no table {min(unknown)}. Choose from {', '.join(tables)}.")
+    return {name: tables[name] for name in arguments.only or tables}
 
 
 def with_categories(X):
