@@ -115,6 +115,8 @@ class _Regions:
     def of(self, data: Dataset, seconds: float) -> _AnyRegion:
         """The region for a step that would take about this long in NumPy."""
         engine = self._engine
+        if engine is not None and engine.is_at(data):
+            return engine
         if engine is None or len(data) > engine.most_rows or not is_compiled("growing", 0):
             region = self._in_numpy(data)
             if region.is_pure or not self._is_worth_engine(seconds):

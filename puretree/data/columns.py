@@ -49,7 +49,8 @@ class Columns(Value):
 
     def decode(self, column: int) -> Array:
         """The value that each row's code stands for."""
-        return np.asarray(self.distinct[self.offsets[column] :].take(self.codes[column]), float)
+        values = self.distinct[self.offsets.item(column) :]
+        return np.asarray(values.take(self.codes[column]), float)
 
 
 # A number below DECIMAL_LIMITS[k] has at most 15 digits once multiplied by DECIMAL_SCALES[k].

@@ -228,4 +228,5 @@ def _digest_of_data(data: Dataset) -> str:
 
 
 def _digest_of_sample(data: Dataset, counts: Array) -> str:
-    return _digest(np.asarray(counts, dtype=float)[data.weights > 0])
+    live = counts if data.weights.all() else counts[data.weights > 0]
+    return _digest(np.asarray(live, dtype=float))

@@ -76,6 +76,10 @@ class _Bootstrap(_BuiltIn):
         expected = _expected_draws(data.weights[rows[order]])
         ends = sizes.cumsum()
 
+        if (expected == 1).all() and len(sizes) == 1:  # the next case, with less to look up
+            return lambda seed: np.bincount(
+                seeds.below(seed, len(rows), len(rows)), minlength=len(rows)
+            )
         if (expected == 1).all():  # equal weights: plain draws of positions within each stratum
             start = (ends - sizes).repeat(wanted)
             size = sizes.repeat(wanted)

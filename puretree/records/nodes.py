@@ -29,7 +29,10 @@ def _point(value: Any) -> Point:
 def _categories(values: Iterable[Any]) -> frozenset[Label]:
     if isinstance(values, str):
         raise TypeError(f"categories={values!r} is one string. Pass a set: {{{values!r}}}.")
-    labels: frozenset[Any] = frozenset(as_label(value, "categories") for value in values)
+    given = list(values)
+    if set(map(type, given)) <= {str, int}:  # which are labels as they are
+        return frozenset(given)
+    labels: frozenset[Any] = frozenset(as_label(value, "categories") for value in given)
     if None in labels:
         raise ValueError("categories holds a missing value. Use missing_left=True for those.")
     return labels

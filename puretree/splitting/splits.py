@@ -14,6 +14,7 @@ from puretree.records.nodes import IsMissing, Split, Subset, Threshold, as_split
 from puretree.records.schema import (
     KINDS,
     Feature,
+    Label,
     from_number,
     in_order,
     is_timed,
@@ -69,14 +70,19 @@ def goes_left(split: Split, X: Any) -> Array:
     feature = _feature_for(as_split(split))
     cells = column_for_split(X, feature)  # numbers, times or the positions of levels
     if isinstance(split, Subset):
-        return read_only(_codes_going_left(split, feature, np.nan_to_num(cells + 1).astype(int)))
+        codes = np.nan_to_num(cells + 1).astype(int)
+        return read_only(_codes_going_left(split.categories, split.missing_left, feature, codes))
     return read_only(_cells_going_left(split, cells))
 
 
 def rows_going_left(split: Split, data: Dataset, column: int) -> Array:
     """``goes_left`` for a data set, given the column that ``column_for`` found."""
     if isinstance(split, Subset):
-        return _codes_going_left(split, data.features[column], data.columns.codes[column])
+        codes = data.columns.codes[column]
+        named = split.categories
+        if len(codes) < len(named):  # then only the rows' own levels are worth looking up
+            named = named.intersection(cache_of(data).labels(column).take(codes).tolist())
+        return _codes_going_left(named, split.missing_left, data.features[column], codes)
     return _cells_going_left(split, data.columns.decode(column))
 
 
@@ -88,12 +94,14 @@ def _cells_going_left(split: Threshold | IsMissing, cells: Array) -> Array:
     return ~(cells >= threshold) if split.missing_left else cells < threshold
 
 
-def _codes_going_left(split: Subset, feature: Feature, codes: Array) -> Array:
+def _codes_going_left(
+    named: frozenset[Label], missing_left: bool, feature: Feature, codes: Array
+) -> Array:
     """Code 0 is for missing values, and the one after the levels' codes is for any other level."""
     is_left = np.zeros(len(feature.levels) + 2, bool)
-    is_left[0] = split.missing_left
+    is_left[0] = missing_left
     positions = feature.positions
-    for level in split.categories:
+    for level in named:
         if level in positions:
             is_left[positions[level] + 1] = True
     return is_left.take(codes)

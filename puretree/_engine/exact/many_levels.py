@@ -149,6 +149,8 @@ def leave_one_out_gain(
     origin = _find_line(job, total, left, line)
     if layout.n_stats == 1:  # as a constant, it compiles to much shorter code
         light_rows = _list_light_rows(job, node, column, line, origin, 1)
+    elif layout.n_stats == 2:
+        light_rows = _list_light_rows(job, node, column, line, origin, 2)
     else:
         light_rows = _list_light_rows(job, node, column, line, origin, layout.n_stats)
     if not 0 < light_rows < total[ROWS]:

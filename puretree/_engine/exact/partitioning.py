@@ -88,7 +88,9 @@ def _mark_subset(job: GrowthJob, node: ExactNode) -> None:
 @routine
 def _record_subset(job: GrowthJob, node: ExactNode, column: ExactColumn) -> None:
     """List and mark the levels that go left. The heavier child is put on the right."""
-    find_groups(job, node, column)
+    is_best_first = job.limits.max_leaves > 0  # then other nodes have been searched since
+    if is_best_first or job.groups.column != node.column:
+        find_groups(job, node, column)
     _mark_subset(job, node)
     groups = job.groups
     nodes = job.nodes

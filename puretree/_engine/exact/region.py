@@ -37,10 +37,11 @@ class EngineRegion(ExactGrower):
         self._columns: list[int] = []  # those in the slots
         self._targets: Array | None = None  # which tell the data sets of one recursion apart
 
+    def is_at(self, data: Dataset) -> bool:
+        return data.targets is self._targets
+
     def move_to(self, data: Dataset) -> None:
         """``data`` must share the first data set's cache, and have some weight."""
-        if data.targets is self._targets:
-            return
         self._targets = None
         plan = self._plan
         statistics = None if plan.statistics is None else statistics_of(data, plan.criterion)
@@ -86,4 +87,5 @@ class EngineRegion(ExactGrower):
     def _raise_any_error(self) -> None:
         if self._errors:
             self.most_rows = 0
+            self._targets = None
             super()._raise_any_error()

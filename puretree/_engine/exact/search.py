@@ -41,6 +41,7 @@ from puretree._engine.exact.state import (
     LEVELS,
     MANY_LEVELS,
     MAX_UINT32,
+    NO_COLUMN,
     TOTAL,
     ExactColumn,
     ExactNode,
@@ -106,6 +107,7 @@ def _search_many_levels(job: GrowthJob, node: ExactNode, column: ExactColumn, sl
 @inlined
 def _search_groups(job: GrowthJob, node: ExactNode, column: ExactColumn, slot: int) -> None:
     """Search an unordered column, whose levels have been added up in ``job.groups``."""
+    job.groups.column = job.search.order[slot]
     levels = job.groups.count
     size = node.end - node.start
     leaves_one_out = column.kind == MANY_LEVELS and size < job.limits.min_level_rows * levels
@@ -126,10 +128,10 @@ def _search_by_histograms(job: GrowthJob, node: ExactNode, slots: Ints, columns:
         batch = slots + first
         count = min(HISTOGRAMS, columns - first)
         last = count - 1  # a short batch is padded with its last column, which isn't read again
-        a = column_in(job, batch[0]).codes
-        b = column_in(job, batch[min(1, last)]).codes
-        c = column_in(job, batch[min(2, last)]).codes
-        d = column_in(job, batch[last]).codes
+        a = column_in(job, batch[0])
+        b = column_in(job, batch[min(1, last)])
+        c = column_in(job, batch[min(2, last)])
+        d = column_in(job, batch[last])
         build_histograms(job, node, a, b, c, d, count)
 
         for k in range(count):
@@ -207,6 +209,7 @@ def _best_partition(job: GrowthJob, node: ExactNode) -> tuple[int, float]:
         term = job.rows.terms + (node.start + i) * layout.stride
         add_up(layout, term, 1, job.groups.sums + i * layout.lanes)
     job.groups.count = size
+    job.groups.column = NO_COLUMN
     cut_every_subset(job, 0)
     count = cuts.count
     cuts.count = 0
@@ -336,6 +339,7 @@ def find_best_split(job: GrowthJob, node: ExactNode) -> None:
         and size > job.search.few_rows
         and size * sample > job.cuts.block // 4
     )
+    job.groups.column = NO_COLUMN
     job.search.random_state = node.random_key
     job.search.n_shuffled = 0 if is_random else columns
     if is_random:

@@ -35,6 +35,8 @@ SCORE, GAIN, ORDER, HEIGHT, CHECKED_GAIN, MORE_NODES, MORE_LEVELS, CHECK_INTERRU
 
 PREFETCH_AHEAD = 12  # a loop over scattered rows starts to load them this many rows early
 HISTOGRAMS = 4  # so many are built in one pass over a node's rows
+COPIES = 4  # of those, where they are small; a power of two
+NO_COLUMN = -1
 MAX_UINT32 = 0xFFFFFFFF  # above every code; as a mask, it wraps a negative number round to the top
 
 
@@ -220,6 +222,7 @@ class ColumnSearch(ctypes.Structure):
 class LevelGroups(ctypes.Structure):
     """The current node's rows, added up into a *group* for each level of one column."""
 
+    column: int  # which one the latest node's search left here, or NO_COLUMN
     count: int
     codes: Longs
     sums: Doubles

@@ -13,6 +13,7 @@ from puretree._engine.exact import state
 from puretree._engine.exact.candidates import MOST_LEVELS
 from puretree._engine.exact.sorting import FEW, MOST_DIGIT_BITS
 from puretree._engine.exact.state import (
+    COPIES,
     FIRST_STAT,
     HISTOGRAMS,
     LABEL,
@@ -258,7 +259,8 @@ class Workspace:
         if job.limits.monotone:
             job.search.few_rows = 0
         elif job.criterion.gain.address and options.min_samples_leaf == 1:
-            job.search.few_rows = FEW_ROWS
+            # The fewer columns are searched, the less often one of them makes the best partition.
+            job.search.few_rows = FEW_ROWS if share_searched > 0.5 else FEW_ROWS // 2
         else:
             job.search.few_rows = 2  # two rows have one partition, which needs no score
 
@@ -355,7 +357,7 @@ class Workspace:
             order=_INT * columns,
             sides=2 * sum_bytes,
             slots=_INT * 3 * columns,
-            histograms=_DOUBLE * HISTOGRAMS * job.search.histogram_size,
+            histograms=_DOUBLE * COPIES * HISTOGRAMS * job.search.histogram_size,
         )
         self._allocate(
             "groups",
