@@ -10,7 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import puretree as pt
-from properties.problems import EVERY, awkward, directions, limits, problems, tables, times
+from properties.problems import (
+    BUILT_IN,
+    EVERY,
+    awkward,
+    directions,
+    limits,
+    problems,
+    tables,
+    times,
+)
+from properties.test_steps import splits_of
 from puretree import reference, strategies
 
 pytest.importorskip("numba")
@@ -97,6 +107,42 @@ def test_best_split_and_refit_are_the_same_on_both_layers(problem, leaf_rows, dr
 
     with mock.patch("puretree.steps._SECONDS_TO_SET_UP", 1e-9):
         assert on("numba", found) == on("numpy", found)
+
+
+@st.composite
+def steps_on(draw, data):
+    """Some rows with weight, perhaps repeated, and a split and options to try on them."""
+    rows = draw(st.lists(st.integers(0, len(data) - 1), max_size=2 * len(data)))
+    options = {
+        "features": st.lists(st.sampled_from(list(data.X)), max_size=4),
+        "min_samples_leaf": st.sampled_from([2, 0.3]),
+        "min_samples_level": st.sampled_from([1, 3]),
+    }
+    if data.targets.size == len(data) and len(data.classes or "ab") == 2:
+        options["monotone"] = directions(data)
+    chosen = draw(st.just({}) | st.fixed_dictionaries({}, optional=options))
+    return [*rows, int(data.weights.argmax())], draw(splits_of(data)), chosen
+
+
+@given(problems(BUILT_IN, ordered=True) | st.tuples(awkward, st.none()), bins, tunings, st.data())
+def test_steps_that_share_a_workspace_equal_the_definition(problem, max_bins, tuning, draws):
+    data, criterion = problem
+    data = pt.binned(data, max_bins=max_bins) if max_bins else data
+    steps = draws.draw(st.lists(steps_on(data), min_size=2, max_size=4))
+
+    def found():
+        fresh = pt.reweight(data, data.weights)  # which has an empty cache
+        answers = []
+        for rows, split, options in [*steps, *steps]:
+            node = pt.take(fresh, rows)
+            for own_options in (options, steps[0][2]):
+                answers.append(pt.gain(node, split, criterion))
+                answers.append(pt.best_split(node, criterion, **own_options))
+                answers.append(pt.leaf(node, criterion))
+        return answers
+
+    with mock.patch("puretree.steps._SECONDS_TO_SET_UP", 0):
+        assert on("numba", found, tuning) == on("numpy", found)
 
 
 def test_the_engine_equals_the_reference_on_every_kind_of_time():

@@ -29,6 +29,7 @@ _MOST_KEPT = 4  # pairs of a criterion and options
 _MOST_BYTES_KEPT = 2**24  # for each of those
 _BYTES_A_ROW = 128
 _BYTES_A_CELL = 4
+_BYTES_AN_OUTPUT = 16  # for each row: a statistic and a term
 
 _DEFAULTS = Options()
 
@@ -118,9 +119,8 @@ class _Regions:
         if engine is not None and engine.is_at(data):
             return engine
         if engine is None or len(data) > engine.most_rows or not is_compiled("growing", 0):
-            region = self._in_numpy(data)
-            if region.is_pure or not self._is_worth_engine(seconds):
-                return region
+            if not self._is_worth_engine(data, seconds):
+                return self._in_numpy(data)
             from puretree._engine.exact.region import EngineRegion  # which imports numba
 
             engine = self._engine = EngineRegion(data, self._criterion, self._options)
@@ -135,9 +135,12 @@ class _Regions:
             self._latest = region_of(changed(data), self._criterion)
         return self._latest
 
-    def _is_worth_engine(self, seconds: float) -> bool:
+    def _is_worth_engine(self, data: Dataset, seconds: float) -> bool:
         self._seconds += seconds
-        return self._seconds >= _SECONDS_TO_SET_UP and is_compiled("growing", seconds)
+        if self._seconds < _SECONDS_TO_SET_UP:
+            return False
+        is_plainly_pure = (data.targets == data.targets[0]).all()  # which NumPy is quick to find
+        return not is_plainly_pure and is_compiled("growing", seconds)
 
 
 def _region(data: Dataset, criterion: Scoring) -> _AnyRegion:
@@ -154,8 +157,9 @@ def _kept(data: Dataset, criterion: Criterion, options: Options) -> _Regions | N
 
     None are kept for a user's criterion, since what it refers to may change between two calls.
     """
-    size = len(data) * (_BYTES_A_ROW + _BYTES_A_CELL * len(data.features))
-    if size > _MOST_BYTES_KEPT or BUILT_IN.get(criterion.name) is not criterion:
+    outputs = len(data.classes) if data.classes else data.targets.shape[1]
+    row_bytes = _BYTES_A_ROW + _BYTES_A_CELL * len(data.features) + _BYTES_AN_OUTPUT * outputs
+    if len(data) * row_bytes > _MOST_BYTES_KEPT or BUILT_IN.get(criterion.name) is not criterion:
         return None
     kept: dict[Any, _Regions] = vars(cache_of(data).of_thread)
     key = criterion.name if options is _DEFAULTS else (criterion.name, options)

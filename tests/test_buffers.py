@@ -152,6 +152,20 @@ def test_the_exact_grower(guarded, rows, monkeypatch):
     assert not guarded.overrun()
 
 
+@pytest.mark.parametrize("rows", SIZES[1:])
+def test_the_steps_on_nodes_that_shrink_and_grow(guarded, rows, monkeypatch):
+    def steps(data):
+        data = pt.reweight(data, data.weights)  # which has an empty cache
+        split = pt.Threshold("distinct", 0)
+        sizes = (rows, rows // 3 + 1, 2 * rows, 2)
+        nodes = [pt.take(data, np.arange(size) % rows) for size in sizes]
+        return [(pt.best_split(node), pt.gain(node, split), pt.leaf(node)) for node in nodes]
+
+    monkeypatch.setattr("puretree.steps._SECONDS_TO_SET_UP", 0)
+    for data in data_sets(awkward(rows)):
+        assert_sound(guarded, partial(steps, data))
+
+
 @pytest.mark.parametrize("rows", SIZES)
 def test_boosting_on_one_shard(guarded, rows):
     sets = list(data_sets(awkward(rows)))

@@ -53,6 +53,23 @@ def test_many_small_jobs_come_to_use_the_engine():
     assert run(program).stdout.strip() == "True"
 
 
+@pytest.mark.parametrize(
+    "step", ["pt.best_split(rows)", "[pt.gain(rows, pt.IsMissing('x0')) for _ in range(20)]"]
+)
+def test_a_long_recursion_comes_to_use_the_engine(step):
+    program = f"""if True:
+        import sys, numpy as np, puretree as pt
+        X = np.random.default_rng(0).random((800, 8))
+        data = pt.regression(X, X[:, 0])
+        for first in range(790):
+            rows = pt.take(data, slice(first, first + 10))
+            {step}
+            if first in (50, 789):
+                print("numba" in sys.modules)"""
+    pt.compile_engine()
+    assert run(program).stdout.split() == ["False", "True"]
+
+
 def test_a_small_table_with_many_subsets_to_try_uses_the_engine():
     program = """if True:
         import numpy as np, puretree as pt

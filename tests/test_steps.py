@@ -1,6 +1,12 @@
 """The steps of growth, constraints and ordered columns at their corners."""
 
 import datetime as dt
+import gc
+import pickle
+import sys
+import tracemalloc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import attrs
 import numpy as np
@@ -113,3 +119,112 @@ def test_constrained_boosting_goes_on_only_from_a_model_that_keeps_the_constrain
     assert pt.gradient_boost(data, rounds=2, start=whole[:2], **options) == whole
     with pytest.raises(ValueError, match="start was not grown under"):
         pt.gradient_boost(data, start=pt.gradient_boost(data, rounds=2), **options)
+
+
+def build(data, criterion=None, **options):
+    split = pt.best_split(data, criterion, **options)
+    if split is None:
+        return pt.leaf(data, criterion)
+    left, right = (build(part, criterion, **options) for part in pt.partition(data, split))
+    return pt.branch(data, split, left, right, criterion)
+
+
+def noisy(rows=200):
+    X = np.random.default_rng(0).random((rows, 5))
+    return pt.classification(X[:, :4], X[:, 0] + X[:, 1] + X[:, 4] > 1.5)
+
+
+@pytest.mark.parametrize("kernels", ["numpy", "numba"])
+def test_what_the_steps_keep_is_in_no_pickle_and_goes_with_the_data(kernels, monkeypatch):
+    if kernels == "numba":
+        pytest.importorskip("numba")
+    monkeypatch.setenv("PURETREE_KERNELS", kernels)
+    data = noisy()
+    gc.disable()  # so that a cycle would keep the memory
+    try:
+        build(data)
+        pt.leaf(data)
+        assert (data, hash(data)) == (noisy(), hash(noisy()))
+        assert pickle.dumps(data) == pickle.dumps(noisy())
+        targets = weakref.ref(data.targets)
+        del data
+        assert targets() is None
+    finally:
+        gc.enable()
+
+
+def test_threads_may_run_recursions_on_one_data_set():
+    data = noisy()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(3) as threads:
+            roots = list(threads.map(build, [data] * 6))
+    finally:
+        sys.setswitchinterval(interval)
+    assert roots == [pt.grow(data).root] * 6
+
+
+def test_each_step_asks_a_users_criterion_afresh():
+    def penalised(left, right):
+        return pt.gini.gain(left, right) - penalty
+
+    data = noisy()
+    criterion = pt.Criterion(penalised, name="gini")
+    penalty = 0
+    root = build(data, criterion)
+    assert pt.gain(data, root.split, criterion) == root.gain
+    penalty = 1
+    assert pt.gain(data, root.split, criterion) == root.gain - 1
+    assert pt.best_split(data, criterion) is None
+
+
+def test_a_fraction_of_the_rows_is_one_of_each_nodes_own():
+    X = np.random.default_rng(0).random((200, 4))
+    data = pt.regression(X, X[:, 0] ** 9)
+    for _, node in pt.nodes(build(data, min_samples_leaf=0.3)):
+        match node:
+            case pt.Branch(left=left, right=right, rows=rows):
+                assert min(left.rows, right.rows) >= 0.3 * rows
+            case pt.Leaf(rows=rows):
+                assert rows == 1
+
+
+def test_the_steps_go_on_after_ctrl_c_in_the_engine(monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    pytest.importorskip("numba")
+    monkeypatch.setenv("PURETREE_KERNELS", "numba")
+    data = noisy()
+    root = build(data, pt.entropy)  # whose gains the engine asks Python for
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("puretree._engine.exact.grower.stop_if_called_off", interrupt)
+        pt.gain(data, root.split, pt.entropy)
+    assert pt.gain(data, root.split, pt.entropy) == root.gain
+    assert build(data, pt.entropy) == root
+
+
+@pytest.mark.parametrize("kernels", ["numpy", "numba"])
+def test_a_small_node_takes_no_memory_for_its_tables_values(kernels, monkeypatch):
+    if kernels == "numba":
+        pytest.importorskip("numba")
+    monkeypatch.setenv("PURETREE_KERNELS", kernels)
+    x = np.arange(2.0**18)  # so many that the values are kept as float32
+    node = pt.take(pt.regression({"x": x}, x % 7), slice(30))
+    build(noisy())  # so that loading isn't measured
+    pt.grow(node)
+    tracemalloc.start()
+    try:
+        build(node)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 2**20
+
+
+def test_a_subset_may_name_more_levels_than_a_node_has_rows():
+    towns = [*"abcdefgh", None]
+    node = pt.take(pt.regression({"town": towns}, range(9)), [0, 7, 8])
+    split = pt.Subset("town", {*"abcdxyz"}, missing_left=True)
+    assert pt.goes_left(split, node).tolist() == [True, False, True]

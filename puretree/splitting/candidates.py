@@ -17,6 +17,7 @@ from puretree.values import Array
 MOST_LEVELS = 12  # up to this many, every subset can be tried
 MOST_ORDERS = 8  # of the levels, tried where the best subset has to be guessed
 _SPARSE = 8  # with more codes than this for each row, sorting the rows beats counting the codes
+_FEW_CODES = 1000  # unless there are no more than this
 
 
 @attrs.frozen(eq=False)
@@ -51,12 +52,12 @@ def groups_of(region: Region, column: int) -> Groups:
     """The region's histogram on a column, or on its bins if it has them, without empty bins."""
     data = region.data
     columns = data.columns if data.bins is None else data.bins
-    cells = columns.codes[column, region.rows]
-    if columns.n_codes(column) > _SPARSE * len(cells):
+    cells = columns.codes[column].take(region.rows)
+    if columns.n_codes(column) > max(_SPARSE * len(cells), _FEW_CODES):
         codes, of_row = np.unique(cells, return_inverse=True)
     else:  # the same, with no sort
         occurs = np.bincount(cells) > 0
-        codes = np.flatnonzero(occurs)
+        codes = occurs.nonzero()[0]
         of_row = (occurs.cumsum() - 1).take(cells)
     sums = np.array([np.bincount(of_row, terms) for terms in region.terms.T]).T
     return Groups(column, codes, np.bincount(of_row), sums, of_row)
@@ -65,22 +66,21 @@ def groups_of(region: Region, column: int) -> Groups:
 def thresholds(groups: Groups) -> Candidates:
     """Each cut from low to high: with missing values on the right, and then on the left."""
     last = np.arange(len(groups) - 1)  # the last group on the left
-    missing_right = np.zeros(len(last), bool)  # whether group 0, the missing values, moves right
-    if groups.has_missing:
-        missing_right = np.tile([True, False], len(last))
+    left_sums = groups.sums[:-1].cumsum(axis=0)
+    left_rows = groups.rows[:-1].cumsum()
+    if groups.has_missing:  # each cut comes twice, the first time without group 0 on its left
         last = last.repeat(2)
+        left_sums = left_sums.repeat(2, axis=0)
+        left_rows = left_rows.repeat(2)
+        left_sums[::2] -= groups.sums[0]
+        left_rows[::2] -= groups.rows[0]
 
     def sends_left(split: int) -> Array:
         left: Array = np.arange(len(groups)) <= last[split]
-        left[0] = not missing_right[split]
+        left[0] = not groups.has_missing or split % 2 == 1
         return left
 
-    return Candidates(
-        left_sums=groups.sums.cumsum(axis=0)[last] - np.outer(missing_right, groups.sums[0]),
-        left_rows=groups.rows.cumsum()[last] - np.where(missing_right, groups.rows[0], 0),
-        sends_left=sends_left,
-        compares_values=groups.codes[last] > 0,
-    )
+    return Candidates(left_sums, left_rows, sends_left, compares_values=groups.codes[last] > 0)
 
 
 def subsets(groups: Groups, criterion: Criterion, min_rows: int) -> Candidates:
@@ -123,7 +123,8 @@ def _cuts_in_orders(groups: Groups, orders: list[Array]) -> Candidates:
 
     def sends_left(split: int) -> Array:
         which, last = divmod(split, len(groups) - 1)
-        return np.isin(np.arange(len(groups)), orders[which][: last + 1])
+        ranks = orders[which].argsort()
+        return ranks <= last
 
     return Candidates(
         np.concatenate([groups.sums[order].cumsum(axis=0)[:-1] for order in orders]),

@@ -24,13 +24,25 @@ class _ScoredSplit(NamedTuple):
     number: int  # among the column's candidates
 
 
+class _Rules(NamedTuple):
+    """What the options come to in one region."""
+
+    leaf_rows: int
+    level_rows: int
+    monotone: dict[str, int]
+    bounds: Bounds
+
+
 def choose(region: Region, columns: list[int], options: Options, bounds: Bounds) -> Split | None:
     """The most balanced of the splits that tie for the best score, unless that is negative."""
     if region.is_pure:
         return None
+    rules = _Rules(
+        options.leaf_rows(len(region.rows)), options.level_rows(), dict(options.monotone), bounds
+    )
     shortlist = []
     for column in columns:
-        shortlist += _shortlist(region, groups_of(region, column), options, bounds)
+        shortlist += _shortlist(region, groups_of(region, column), rules)
     if not shortlist:
         return None
 
@@ -43,30 +55,28 @@ def choose(region: Region, columns: list[int], options: Options, bounds: Bounds)
     return split_of(region.data, winner.groups, winner.sends_left(winner.number))
 
 
-def _shortlist(
-    region: Region, groups: Groups, options: Options, bounds: Bounds
-) -> list[_ScoredSplit]:
+def _shortlist(region: Region, groups: Groups, rules: _Rules) -> list[_ScoredSplit]:
     """The splits of one column that could be the best."""
     feature = region.data.features[groups.column]
     rows = len(region.rows)
     if len(groups) < 2:
         return []
     if is_unordered(feature):
-        candidates = subsets(groups, region.criterion, options.leaf_rows(rows))
+        candidates = subsets(groups, region.criterion, rules.leaf_rows)
     else:
         candidates = thresholds(groups)
 
-    gains = _allowed_gains(region, groups, candidates, options, bounds)
+    gains = _allowed_gains(region, groups, candidates, rules)
     best = gains.max()
     if best == -np.inf:
         return []
-    tied = np.flatnonzero(gains >= best - tolerance(best, region.large_gain))
+    tied = (gains >= best - tolerance(best, region.large_gain)).nonzero()[0]
     imbalances = np.abs(weight(region.total) - 2 * weight(candidates.left_sums[tied]))
     shortlist = [
         _ScoredSplit(gains[number], imbalance, groups, candidates.sends_left, number)
         for number, imbalance in zip(tied.tolist(), imbalances.tolist(), strict=True)
     ]
-    if not has_many_levels(feature) or rows >= options.level_rows() * len(groups):
+    if not has_many_levels(feature) or rows >= rules.level_rows * len(groups):
         return shortlist
 
     # With few rows for each level the best subset overfits, so it is scored by leave-one-out.
@@ -76,21 +86,19 @@ def _shortlist(
     return [] if score == -np.inf else [winner._replace(score=score)]
 
 
-def _allowed_gains(
-    region: Region, groups: Groups, candidates: Candidates, options: Options, bounds: Bounds
-) -> Array:
+def _allowed_gains(region: Region, groups: Groups, candidates: Candidates, rules: _Rules) -> Array:
     """Each candidate's gain, or ``-inf`` if a limit or a constraint rules it out."""
     rows = len(region.rows)
-    monotone = dict(options.monotone)
+    monotone = rules.monotone
     smaller_child = np.minimum(candidates.left_rows, rows - candidates.left_rows)
-    allowed = smaller_child >= options.leaf_rows(rows)
+    allowed = smaller_child >= rules.leaf_rows
     if allowed.all() and not any(monotone.values()):
         return region.gains(candidates.left_sums)
     if allowed.any() and any(monotone.values()):
         direction = monotone.get(region.data.features[groups.column].name, 0)
         directions = np.where(candidates.compares_values, direction, 0)
         left_sums = candidates.left_sums[allowed]
-        allowed[allowed] = allows(region, left_sums, directions[allowed], bounds)
+        allowed[allowed] = allows(region, left_sums, directions[allowed], rules.bounds)
     gains = np.full(len(allowed), -np.inf)
     if allowed.any():
         gains[allowed] = region.gains(candidates.left_sums[allowed])

@@ -132,7 +132,10 @@ def for_whole_tree(data: Dataset, criterion: Scoring) -> Criterion | RoundedOnce
 
 def targets_of(data: Dataset) -> Array:
     """A row of numbers for each row: its targets, or its class as a one-hot row."""
-    return data.targets if data.classes is None else np.eye(len(data.classes))[data.targets]
+    if data.classes is None:
+        return data.targets
+    one_hot: Array = data.targets[:, None] == np.arange(len(data.classes))
+    return one_hot.astype(float)
 
 
 def statistics_of(data: Dataset, criterion: Criterion) -> Array:

@@ -53,12 +53,12 @@ _CALLED_BACK = Program()
 
 
 class Programs(NamedTuple):
-    score: Program  # the proxy, or the gain if there is none
-    gain: Program
-    order: Program
-    height: Program
     has_order: bool
     large_gain_of_classes: float
+    score: Program = _CALLED_BACK  # the proxy, or the gain if there is none
+    gain: Program = _CALLED_BACK
+    order: Program = _CALLED_BACK
+    height: Program = _CALLED_BACK
 
 
 def programs_for(
@@ -67,12 +67,18 @@ def programs_for(
     statistics: Array | None,
     needs_order: bool,
     needs_height: bool,
+    is_brief: bool = False,
 ) -> Programs:
-    """A user's criterion is traced for each fit, since what it refers to may have changed."""
+    """A user's criterion is traced for each fit, since what it refers to may have changed.
+
+    If the job ``is_brief``, calling it back takes less time than tracing it.
+    """
     sums_classes = statistics is None
     n_stats = len(data.classes or ()) if statistics is None else statistics.shape[1]
     if BUILT_IN.get(criterion.name) is criterion:
         return _built_in_programs(criterion, n_stats, sums_classes, needs_order, needs_height, None)
+    if is_brief:
+        return _called_back(criterion, n_stats, sums_classes)
     trials = _trial_sums(np.eye(n_stats) if statistics is None else statistics)
     return _programs(criterion, n_stats, sums_classes, needs_order, needs_height, trials)
 
@@ -92,6 +98,14 @@ def _trial_sums(statistics: Array) -> tuple[Array, Array]:
     return copies_left @ terms, _TRIAL_COPIES * terms.sum(axis=0)
 
 
+def _called_back(criterion: Criterion, n_stats: int, sums_classes: bool) -> Programs:
+    has_order = False
+    if criterion.order is not None:
+        with np.errstate(all="ignore"):
+            has_order = criterion.order(np.ones((2, 1 + n_stats))) is not None
+    return Programs(has_order, large_gain_of_classes(criterion, n_stats) if sums_classes else 0.0)
+
+
 def _programs(
     criterion: Criterion,
     n_stats: int,
@@ -109,16 +123,12 @@ def _programs(
         program = program_for(function, 1, n_stats, trials)
         return program if program.is_exact else _CALLED_BACK
 
-    has_order = False
-    if criterion.order is not None:
-        with np.errstate(all="ignore"):
-            has_order = criterion.order(np.ones((2, 1 + n_stats))) is not None
+    has_order, large_gain, *_ = _called_back(criterion, n_stats, sums_classes)
     gain = program_for(criterion.gain, 2, n_stats, trials)
     score = program_for(criterion.proxy, 2, n_stats, trials) if criterion.proxy else gain
     order = only_if_exact(criterion.order) if has_order and needs_order else _CALLED_BACK
-    large_gain = large_gain_of_classes(criterion, n_stats) if sums_classes else 0.0
     height = only_if_exact(height_of) if needs_height else _CALLED_BACK
-    return Programs(score, gain, order, height, has_order, large_gain)
+    return Programs(has_order, large_gain, score, gain, order, height)
 
 
 _built_in_programs = functools.lru_cache(maxsize=32)(_programs)

@@ -28,9 +28,9 @@ class EngineRegion(ExactGrower):
     is_pure: bool
 
     def __init__(self, data: Dataset, criterion: Criterion, options: Options) -> None:
+        stump = attrs.evolve(options, max_depth=1)
         # The copy lacks the cache that holds this object, so that the two form no cycle.
-        plan = plan_for(changed(data), criterion, attrs.evolve(options, max_depth=1))
-        super().__init__(plan._replace(reuses_keys=False))
+        super().__init__(plan_for(changed(data), criterion, stump, for_one_node=True))
         self.most_rows = len(data)  # or 0 after an error, which leaves it in no state to go on
         self._address = ctypes.addressof(self._space.job)
         self._slots = self._space.view("search", "order", np.int32)

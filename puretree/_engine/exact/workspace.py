@@ -41,6 +41,7 @@ PARTITIONS_PER_SORT = 3  # sorting a column's keys costs about as much as so man
 FIRST_NODE_BYTES = 2**28  # memory is only reserved until it is used, so this can be generous
 FEW_ROWS = 6  # up to here, scoring every partition of the rows beats searching every column
 FIRST_LEVELS = 2**12
+CELLS_WORTH_TRACING = 2**14  # a user's criterion, for the search of one node
 BLOCK = 256  # cuts at a time, so that they stay in the L1 cache
 _CALLBACK_BLOCK = 2**14  # numbers in a block, where each block costs a call of NumPy code
 _PAST_THE_END = 32  # loops read and write this far past a list: to prefetch, or four at a time
@@ -73,17 +74,22 @@ class GrowthPlan(NamedTuple):
     statistics: Array | None  # None where they are the classes
     programs: Programs
     leaves_one_out: bool  # whether some column may be scored so
-    reuses_keys: bool = True  # whether a column that is sorted may be searched again
+    for_one_node: bool  # only a root is searched
 
 
-def plan_for(data: Dataset, criterion: Criterion, options: Options) -> GrowthPlan:
+def plan_for(
+    data: Dataset, criterion: Criterion, options: Options, for_one_node: bool = False
+) -> GrowthPlan:
     """``options.monotone`` must name constrained columns of the data, and only those."""
     statistics = None if sums_classes(data, criterion) else statistics_of(data, criterion)
     kinds = {_kind(feature, options) for feature in data.features}
     needs_order = max(kinds) >= state.LEVELS
     needs_height = bool(options.monotone)
-    programs = programs_for(criterion, data, statistics, needs_order, needs_height)
-    return GrowthPlan(data, criterion, options, statistics, programs, state.MANY_LEVELS in kinds)
+    is_brief = for_one_node and data.columns.codes.size < CELLS_WORTH_TRACING
+    programs = programs_for(criterion, data, statistics, needs_order, needs_height, is_brief)
+    return GrowthPlan(
+        data, criterion, options, statistics, programs, state.MANY_LEVELS in kinds, for_one_node
+    )
 
 
 def _kind(feature: Feature, options: Options) -> int:
@@ -237,7 +243,6 @@ class Workspace:
         table.n_rows = len(data)
         self._allocate("table", zeroed=True, inputs=_DOUBLE * layout.stride * table.n_rows)
         self._inputs = self.view("table", "inputs").reshape(table.n_rows, layout.stride)
-        self._inputs[:, WEIGHT] = 1
         if statistics is None:
             classes = np.arange(layout.n_stats)
             self._inputs_of_class = np.zeros((layout.n_stats, layout.stride))
@@ -246,6 +251,8 @@ class Workspace:
                 self._inputs_of_class[:, LABEL] = classes
             else:
                 self._inputs_of_class[classes, FIRST_STAT + classes] = 1
+        else:
+            self._inputs[:, WEIGHT] = 1
         table.decimal_limits = _address(DECIMAL_LIMITS)
         table.decimal_scales = _address(DECIMAL_SCALES)
 
@@ -255,7 +262,9 @@ class Workspace:
         options = self.plan.options
         columns = len(self.plan.data.features)
         share_searched = (options.columns(columns) or columns) / columns
-        job.rows.keeps_sorted = self.plan.reuses_keys and share_searched * PARTITIONS_PER_SORT >= 1
+        job.rows.keeps_sorted = (
+            share_searched * PARTITIONS_PER_SORT >= 1 and not self.plan.for_one_node
+        )
         if job.limits.monotone:
             job.search.few_rows = 0
         elif job.criterion.gain.address and options.min_samples_leaf == 1:
