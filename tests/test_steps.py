@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 import puretree as pt
+from properties.layers import in_each_layer
 
 AGES = pt.regression({"age": [10, 20, 30, 40], "town": [*"abab"]}, [1, 3, 5, 11])
 
@@ -169,25 +170,33 @@ def test_each_step_asks_a_users_criterion_afresh():
     def penalised(left, right):
         return pt.gini.gain(left, right) - penalty
 
-    data = noisy()
+    data = noisy(5000)  # enough for the criterion to be compiled
     criterion = pt.Criterion(penalised, name="gini")
-    penalty = 0
-    root = build(data, criterion)
-    assert pt.gain(data, root.split, criterion) == root.gain
-    penalty = 1
-    assert pt.gain(data, root.split, criterion) == root.gain - 1
-    assert pt.best_split(data, criterion) is None
+    unpenalised = pt.best_split(data)
+    gained = pt.gain(data, unpenalised)
+    for penalty in (0.01, 0.02, 1):
+        assert pt.best_split(data, criterion) == (unpenalised if penalty < gained else None)
+        assert pt.gain(data, unpenalised, criterion) == gained - penalty
 
 
 def test_a_fraction_of_the_rows_is_one_of_each_nodes_own():
-    X = np.random.default_rng(0).random((200, 4))
-    data = pt.regression(X, X[:, 0] ** 9)
-    for _, node in pt.nodes(build(data, min_samples_leaf=0.3)):
-        match node:
-            case pt.Branch(left=left, right=right, rows=rows):
-                assert min(left.rows, right.rows) >= 0.3 * rows
-            case pt.Leaf(rows=rows):
-                assert rows == 1
+    pytest.importorskip("numba")
+    X = np.random.default_rng(0).random((100, 4))
+    definition, engine = in_each_layer(
+        lambda: build(pt.regression(X, X[:, 0] ** 9), min_samples_leaf=0.3)
+    )
+    assert engine == definition
+    for _, node in pt.nodes(engine):
+        if isinstance(node, pt.Branch):
+            assert min(node.left.rows, node.right.rows) >= 0.3 * node.rows
+
+
+def test_a_recursion_leaves_each_row_out_with_its_copies():
+    rng = np.random.default_rng(0)
+    X = {"shop": rng.integers(40, size=150), "x": rng.random(150)}
+    table = pt.regression(X, X["shop"] % 3 + rng.normal(size=150), categorical=["shop"])
+    data = pt.take(table, rng.integers(150, size=300))
+    assert build(data) == pt.grow(data).root
 
 
 def test_the_steps_go_on_after_ctrl_c_in_the_engine(monkeypatch):
