@@ -18,7 +18,7 @@ from puretree._engine.exact.callbacks import (
     note_work,
 )
 from puretree._engine.exact.keys import NO_CUT
-from puretree._engine.exact.partitioning import partition_rows
+from puretree._engine.exact.partitioning import partition_rows, set_threshold
 from puretree._engine.exact.search import find_best_split
 from puretree._engine.exact.sorting import partition_keys
 from puretree._engine.exact.state import (
@@ -197,6 +197,7 @@ def _split(job: GrowthJob, node: ExactNode, is_last_split: bool) -> None:
     needs_keys = _reads_sorted_keys(job, left) | _reads_sorted_keys(job, right)
     if job.rows.keeps_sorted and needs_keys and not is_last_split:
         partition_keys(job, node, middle)
+    set_threshold(job, node)
 
 
 @inlined
@@ -418,6 +419,7 @@ def split_root(address: int) -> bool:
     if not _search_node(job, root):
         return False
     partition_rows(job, root)
+    set_threshold(job, root)
     job.output.count = 0
     _write_node(job, root)
     return True

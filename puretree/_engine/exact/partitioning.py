@@ -29,7 +29,7 @@ from puretree._engine.exact.state import (
     TrainingTable,
 )
 from puretree._engine.exact.sums import sums_of
-from puretree._engine.jit import as_int64, choose, unsigned
+from puretree._engine.jit import as_int64, choose, prefetch, unsigned
 from puretree._engine.quads import load, repeat, store
 from puretree._engine.routines import inlined, routine
 
@@ -166,8 +166,17 @@ def _move_rows(
 
 
 @inlined
+def _values_around(node: ExactNode, column: ExactColumn) -> tuple[float, float]:
+    """The greatest value on the left of the node's threshold, and the least on its right."""
+    last_left = number_of(node.cut_id)
+    if column.is_float32:  # the product is a float64
+        return 1.0 * column.values32[last_left], 1.0 * column.values32[node.first_right]
+    return column.greatest[last_left], column.least[node.first_right]
+
+
+@inlined
 def _partition_by_threshold(job: GrowthJob, node: ExactNode, column: ExactColumn) -> None:
-    has_missing, first_right = _move_rows(job, node, column, False)
+    has_missing, node.first_right = _move_rows(job, node, column, False)
     if has_missing:
         node.missing_left = (node.cut_id & MISSING_LEFT) != 0
     else:  # they will follow the heavier child
@@ -175,17 +184,11 @@ def _partition_by_threshold(job: GrowthJob, node: ExactNode, column: ExactColumn
         node.missing_left = 2 * left_weight > sums_of(job, node, TOTAL)[WEIGHT]
 
     last_left = number_of(node.cut_id)
-    if column.is_float32:  # the product is a float64
-        below = 1.0 * column.values32[last_left]
-        above = 1.0 * column.values32[first_right]
-    else:
-        below = column.greatest[last_left]
-        above = column.least[first_right]
-
     if last_left == 0:
         node.kind = IS_MISSING
     elif column.kind == ORDERED:  # the values are the levels' positions
         node.kind = SUBSET
+        below, above = _values_around(node, column)
         count = int(below + above + 1) // 2
         if _reserve_levels(job, count):
             for level in range(count):
@@ -193,12 +196,29 @@ def _partition_by_threshold(job: GrowthJob, node: ExactNode, column: ExactColumn
                 job.nodes.n_levels += 1
     else:
         node.kind = THRESHOLD
+        if column.is_float32:
+            prefetch(column.values32, last_left)
+            prefetch(column.values32, node.first_right)
+        else:
+            prefetch(column.greatest, last_left)
+            prefetch(column.least, node.first_right)
+
+
+@inlined
+def set_threshold(job: GrowthJob, node: ExactNode) -> None:
+    """Finish the record. The values are seldom in the cache, so do other work while they load."""
+    if node.kind == THRESHOLD:
+        column = job.table.columns[node.column]
+        below, above = _values_around(node, column)
         node.threshold = _threshold_between(job.table, below, above, column.kind == TIME)
 
 
 @routine
 def partition_rows(job: GrowthJob, node: ExactNode) -> int:
-    """Record the split, put the left child's rows first, and return where the right's start."""
+    """Put the left child's rows first, and return where the right's start.
+
+    This records the split too, but for what ``set_threshold`` does.
+    """
     column = job.table.columns[node.column]
     node.levels_start = job.nodes.n_levels
     if column.kind < LEVELS:

@@ -205,9 +205,12 @@ def _best_partition(job: GrowthJob, node: ExactNode) -> tuple[int, float]:
     layout = job.layout
     size = node.end - node.start
     total = sums_of(job, node, TOTAL)
-    for i in range(size):  # each row is a group
-        term = job.rows.terms + (node.start + i) * layout.stride
-        add_up(layout, term, 1, job.groups.sums + i * layout.lanes)
+    terms = job.rows.terms + node.start * layout.stride
+    if layout.stride == layout.lanes:  # each row is a group, whose sums are its terms
+        copy(terms, job.groups.sums, size * layout.lanes)
+    else:
+        for i in range(size):
+            add_up(layout, terms + i * layout.stride, 1, job.groups.sums + i * layout.lanes)
     job.groups.count = size
     job.groups.column = NO_COLUMN
     cut_every_subset(job, 0)

@@ -178,6 +178,7 @@ class ExactNode(ctypes.Structure):
     kind: int
     left: int  # the left child's index. The right child's is one less.
     missing_left: bool
+    first_right: int  # the least code on the right of a threshold
     threshold: float
     levels_start: int  # the levels that go left, as a range of ``NodePool.levels``
     levels_end: int
