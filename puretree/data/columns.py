@@ -52,6 +52,10 @@ class Columns(Value):
         values = self.distinct[self.offsets.item(column) :]
         return np.asarray(values.take(self.codes[column]), float)
 
+    def decode_all(self) -> Array:
+        """The same for every column, with a row for each."""
+        return np.asarray(self.distinct.take(self.codes + self.offsets[:-1, None]), float)
+
 
 # A number below DECIMAL_LIMITS[k] has at most 15 digits once multiplied by DECIMAL_SCALES[k].
 DECIMAL_LIMITS = floats([float(f"1e{15 - places}") for places in range(22, 0, -1)])

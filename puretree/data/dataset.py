@@ -31,6 +31,8 @@ from puretree.values import (
     read_only,
 )
 
+_FEW_CELLS = 2**14  # up to here, it pays to decode all the columns in one array
+
 
 @attrs.frozen
 class Source:
@@ -110,7 +112,15 @@ class Dataset(Value):
     @property
     def X(self) -> Mapping[str, Array]:
         """The columns by name. Missing is NaN among numbers and ``None`` elsewhere."""
-        return FrozenDict({f.name: _decoded(self, j) for j, f in enumerate(self.features)})
+        if self.columns.codes.size > _FEW_CELLS:
+            return FrozenDict(_Decoded(self))
+        all_numbers = _locked(self.columns.decode_all())
+        return FrozenDict(
+            {
+                feature.name: all_numbers[j] if feature.kind == "number" else _decoded(self, j)
+                for j, feature in enumerate(self.features)
+            }
+        )
 
     @property
     def y(self) -> Array:
