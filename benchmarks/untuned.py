@@ -100,28 +100,21 @@ def large(name):
     return w.with_categories(pd.DataFrame(X).rename(columns=str)), y
 
 
-def from_file(path):
-    frame = pd.read_parquet(path)
-    y = frame.pop("target")
-    y = y.to_numpy(float) if y.dtype.kind == "f" else pd.factorize(y, sort=True)[0]
-    return w.with_categories(frame), y
-
-
 def tables_of(group):
     """Each table's name, and a function that reads it."""
     if group == "large":
         return {name: partial(large, name) for name in ("diamonds", "flights", "smooth")}
     if group in SMALL:
         return {name: partial(table, *source) for name, source in SMALL[group].items()}
-    paths = sorted(Path(group).glob("*.parquet"))
-    if not paths:
+    if not (tables := w.tables_in(group)):
         raise SystemExit(f"{group} is not chosen, others, large or a folder of Parquet files")
-    return {path.stem: partial(from_file, path) for path in paths}
+    return tables
 
 
-def ours(X, y):
+def ours(X, y, suggests=False):
     is_number = y.dtype.kind == "f"
-    model = pt.gradient_boost((pt.regression if is_number else pt.classification)(X, y))
+    data = (pt.regression if is_number else pt.classification)(X, y)
+    model = pt.gradient_boost(pt.derive(data, pt.suggest_columns(data)) if suggests else data)
     return model, partial(pt.predict if is_number else pt.predict_proba, model)
 
 
@@ -143,6 +136,7 @@ CONTENDERS = {
     "puretree": ours,
     "LightGBM": peer(lightgbm, "LGBM", n_jobs=1, verbose=-1),
     "ChimeraBoost": peer(chimeraboost, "ChimeraBoost", True, **ONE_THREAD),
+    "puretree, suggested columns": partial(ours, suggests=True),
 }
 REFUSE_MISSING_LEVELS = ("CatBoost", "ChimeraBoost")
 COLOURS = ["#555555", "#0072b2", "#e69f00", "#009e73", "#cc79a7"]

@@ -37,12 +37,6 @@ def widened(data: Dataset, formulas: Sequence[Formula]) -> Dataset:
     )
 
 
-def without_formulas(data: Dataset) -> Dataset:
-    """The same table, as if its derived columns had been worked out by hand."""
-    plain = [f if f.formula is None else changed(f, formula=None) for f in data.features]
-    return changed(data, features=tuple(plain))
-
-
 def _side_by_side(left: Columns, right: Columns) -> Columns:
     greatest = None
     if left.greatest is not None and right.greatest is not None:

@@ -29,7 +29,10 @@ def _point(value: Any) -> Point:
 def _categories(values: Iterable[Any]) -> frozenset[Label]:
     if isinstance(values, str):
         raise TypeError(f"categories={values!r} is one string. Pass a set: {{{values!r}}}.")
-    labels: frozenset[Any] = frozenset(as_label(value, "categories") for value in values)
+    given = list(values)
+    if set(map(type, given)) <= {str, int}:  # which are labels as they are
+        return frozenset(given)
+    labels: frozenset[Any] = frozenset(as_label(value, "categories") for value in given)
     if None in labels:
         raise ValueError("categories holds a missing value. Use missing_left=True for those.")
     return labels
@@ -46,9 +49,10 @@ def _gain(value: Any) -> float:
     return math.nan if value != value else float(value)
 
 
-def _split(split: Any) -> "Split":
+def as_split(split: Any) -> "Split":
+    """``split``, if it is one."""
     if not isinstance(split, (Threshold, Subset, IsMissing)):
-        raise TypeError(f"{split!r} is not a split. Pass a Threshold, a Subset or an IsMissing.")
+        raise TypeError(f"{split!r:.80} is not a split. Pass a Threshold, Subset or IsMissing.")
     return split
 
 
@@ -121,7 +125,7 @@ class Branch:
     2.0
     """
 
-    split: Split = attrs.field(converter=_split)
+    split: Split = attrs.field(converter=as_split)
     left: "Node" = attrs.field(converter=as_node)
     right: "Node" = attrs.field(converter=as_node)
     value: Prediction = attrs.field(

@@ -41,6 +41,7 @@ from puretree._engine.exact.state import (
     LEVELS,
     MANY_LEVELS,
     MAX_UINT32,
+    NO_COLUMN,
     TOTAL,
     ExactColumn,
     ExactNode,
@@ -106,6 +107,7 @@ def _search_many_levels(job: GrowthJob, node: ExactNode, column: ExactColumn, sl
 @inlined
 def _search_groups(job: GrowthJob, node: ExactNode, column: ExactColumn, slot: int) -> None:
     """Search an unordered column, whose levels have been added up in ``job.groups``."""
+    job.groups.column = job.search.order[slot]
     levels = job.groups.count
     size = node.end - node.start
     leaves_one_out = column.kind == MANY_LEVELS and size < job.limits.min_level_rows * levels
@@ -126,10 +128,10 @@ def _search_by_histograms(job: GrowthJob, node: ExactNode, slots: Ints, columns:
         batch = slots + first
         count = min(HISTOGRAMS, columns - first)
         last = count - 1  # a short batch is padded with its last column, which isn't read again
-        a = column_in(job, batch[0]).codes
-        b = column_in(job, batch[min(1, last)]).codes
-        c = column_in(job, batch[min(2, last)]).codes
-        d = column_in(job, batch[last]).codes
+        a = column_in(job, batch[0])
+        b = column_in(job, batch[min(1, last)])
+        c = column_in(job, batch[min(2, last)])
+        d = column_in(job, batch[last])
         build_histograms(job, node, a, b, c, d, count)
 
         for k in range(count):
@@ -203,10 +205,14 @@ def _best_partition(job: GrowthJob, node: ExactNode) -> tuple[int, float]:
     layout = job.layout
     size = node.end - node.start
     total = sums_of(job, node, TOTAL)
-    for i in range(size):  # each row is a group
-        term = job.rows.terms + (node.start + i) * layout.stride
-        add_up(layout, term, 1, job.groups.sums + i * layout.lanes)
+    terms = job.rows.terms + node.start * layout.stride
+    if layout.stride == layout.lanes:  # each row is a group, whose sums are its terms
+        copy(terms, job.groups.sums, size * layout.lanes)
+    else:
+        for i in range(size):
+            add_up(layout, terms + i * layout.stride, 1, job.groups.sums + i * layout.lanes)
     job.groups.count = size
+    job.groups.column = NO_COLUMN
     cut_every_subset(job, 0)
     count = cuts.count
     cuts.count = 0
@@ -323,7 +329,7 @@ def _search_sample(job: GrowthJob, node: ExactNode, first: int, end: int) -> boo
 def find_best_split(job: GrowthJob, node: ExactNode) -> None:
     """Give the node its best split, from the first sample of the columns that has one."""
     order = job.search.order
-    columns = job.table.n_columns
+    columns = job.search.n_slots
     size = node.end - node.start
     is_random = job.limits.max_features > 0
     sample = job.limits.max_features if is_random else columns
@@ -336,10 +342,12 @@ def find_best_split(job: GrowthJob, node: ExactNode) -> None:
         and size > job.search.few_rows
         and size * sample > job.cuts.block // 4
     )
+    job.groups.column = NO_COLUMN
     job.search.random_state = node.random_key
     job.search.n_shuffled = 0 if is_random else columns
-    for slot in range(columns):
-        order[slot] = slot
+    if is_random:
+        for slot in range(columns):
+            order[slot] = slot
 
     for first in range(0, columns, sample):
         if _search_sample(job, node, first, min(first + sample, columns)):

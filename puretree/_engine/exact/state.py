@@ -35,6 +35,8 @@ SCORE, GAIN, ORDER, HEIGHT, CHECKED_GAIN, MORE_NODES, MORE_LEVELS, CHECK_INTERRU
 
 PREFETCH_AHEAD = 12  # a loop over scattered rows starts to load them this many rows early
 HISTOGRAMS = 4  # so many are built in one pass over a node's rows
+COPIES = 4  # of those, where they are small; a power of two
+NO_COLUMN = -1
 MAX_UINT32 = 0xFFFFFFFF  # above every code; as a mask, it wraps a negative number round to the top
 
 
@@ -176,6 +178,7 @@ class ExactNode(ctypes.Structure):
     kind: int
     left: int  # the left child's index. The right child's is one less.
     missing_left: bool
+    first_right: int  # the least code on the right of a threshold
     threshold: float
     levels_start: int  # the levels that go left, as a range of ``NodePool.levels``
     levels_end: int
@@ -206,6 +209,7 @@ class ColumnSearch(ctypes.Structure):
     """The search of the current node's columns. A column's *slot* is its index in ``order``."""
 
     order: Ints
+    n_slots: int  # every column has one, unless the caller has listed some in ``order``
     few_rows: int  # a node with no more rows is searched by trying every partition of them
     sides: Doubles  # the sums of the two sides of its best partition
     n_shuffled: int  # how many slots have had their column drawn
@@ -219,6 +223,7 @@ class ColumnSearch(ctypes.Structure):
 class LevelGroups(ctypes.Structure):
     """The current node's rows, added up into a *group* for each level of one column."""
 
+    column: int  # which one the latest node's search left here, or NO_COLUMN
     count: int
     codes: Longs
     sums: Doubles
