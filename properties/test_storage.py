@@ -135,7 +135,7 @@ def assert_sound(model):
     assert (again, hash(again), repr(again)) == (model, hash(model), repr(model))
     for tree in trees_in(model):
         proportions = bool(tree.classes) and not tree.custom_value
-        assert tabulate(tree.root, tree.features, tree.outputs, proportions) == tree.table
+        assert tabulate(tree.root, tree.all_features, tree.outputs, proportions) == tree.table
         assert pt.to_text(tree)
         rows = rows_for(tree)
         expected = np.ravel([walk(tree.root, row) for row in rows])

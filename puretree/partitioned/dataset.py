@@ -72,7 +72,7 @@ class PartitionedDataset(Dataset):
             object.__setattr__(self, name, getattr(partitions.schema, name))
 
     def __getattr__(self, name: str) -> Any:
-        if name not in Dataset.__match_args__:
+        if name not in (*Dataset.__match_args__, "_cache"):
             raise AttributeError(f"A data set has no attribute {name!r}.")
         raise TypeError(
             "This needs all the rows on one machine, but the data set is in partitions. Those "
