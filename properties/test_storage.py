@@ -16,6 +16,7 @@ from jsonschema import Draft202012Validator
 
 import puretree as pt
 from puretree import strategies
+from puretree.data.matrix import to_matrix
 from puretree.records.edit import tabulate
 from puretree.storage import packed_subsets, writing
 
@@ -126,6 +127,12 @@ def rows_for(model):
     ]
 
 
+def with_derived_cells(tree, rows):
+    for row, numbers in zip(rows, to_matrix(rows, tree.all_features).tolist(), strict=True):
+        cells = zip(tree.all_features, numbers, strict=True)
+        yield row | {f.name: None if np.isnan(x) else x for f, x in cells if f.formula}
+
+
 def assert_sound(model):
     numbers = (pt.predict_proba if model.classes else pt.predict)(model, rows_for(model))
     assert np.isfinite(numbers).all()
@@ -138,7 +145,7 @@ def assert_sound(model):
         assert tabulate(tree.root, tree.all_features, tree.outputs, proportions) == tree.table
         assert pt.to_text(tree)
         rows = rows_for(tree)
-        expected = np.ravel([walk(tree.root, row) for row in rows])
+        expected = np.ravel([walk(tree.root, row) for row in with_derived_cells(tree, rows)])
         assert (pt.decision_function(tree, rows).ravel() == expected).all()
 
 
