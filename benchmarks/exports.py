@@ -21,7 +21,7 @@ from sklearn import datasets
 
 import puretree as pt
 
-sys.path.append(str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.engines import CONNECT, DIALECTS, Engine
 
 ROWS = {"onnx": 2000, "sqlite": 300, "duckdb": 4096, "postgres": 300, "mysql": 100}
