@@ -12,7 +12,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 import puretree as pt
@@ -184,6 +184,7 @@ DATE_COLUMNS = st.builds(
 
 @settings(max_examples=2 * settings().max_examples)
 @given(NUMBER_COLUMNS | DATE_COLUMNS, st.lists(st.sampled_from(["?", "", "tbd"]), max_size=1))
+@example(["5,00E\u221201", "2,50E\u221201"], [])
 def test_numbers_and_dates_that_do_not_recur_never_become_categories(cells, stray):
     text = pd.DataFrame({"a": cells + stray, "y": 0}).drop_duplicates().to_csv(index=False)
     frame = pd.read_csv(io.StringIO(text))

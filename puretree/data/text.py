@@ -44,7 +44,7 @@ _MAY_BE_A_NUMBER = re.compile(r"\d|inf|∞")
 _MONEY = r"([a-z]{0,2}\$|[€£¥₹]|usd|eur|gbp|chf|kr\.?)"
 _GROUPED = r"[1-9]\d{0,2}(?P<mark>[.,'_\s\u2019])\d{3}((?P=mark)\d{3})*(?!(?P=mark))"  # 1,200,000
 _LAKHS = r"[1-9]\d?(,\d\d)+,\d{3}"  # 12,00,000
-_DIGITS = rf"((({_GROUPED}|{_LAKHS}|\d+)([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|inf(inity)?|∞)"
+_DIGITS = rf"((({_GROUPED}|{_LAKHS}|\d+)([.,]\d*)?|[.,]\d+)(e[-+\u2212]?\d+)?|inf(inity)?|∞)"
 _UNIT = r"(%|‰|k|[kcm]?m|[km]?g|lbs?|oz|ft|mi|m?l|ms|min|h|°[cf]?)"
 _NUMBER = re.compile(
     rf"""
