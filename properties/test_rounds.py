@@ -59,6 +59,13 @@ def test_both_layers_give_equal_models(problem, options):
     assert compiled == defined
 
 
+def test_both_layers_agree_where_only_rounding_tells_the_rows_apart():
+    weights = [1.0] * 10 + [1e-100, 1e9, 1.0]
+    data = pt.classification({"x": [0] * 11 + [1, 0]}, [0] * 12 + [1], weights=weights)
+    compiled, defined = on_both(data, rounds=2)
+    assert compiled == defined
+
+
 @settings(max_examples=settings().max_examples // 2)
 @given(
     tables(targets=TENTHS, min_rows=30),

@@ -116,7 +116,7 @@ class GradientState(Value):
         """``criterion``, with the one rounding of all the rows under which every sum is exact."""
         scale = power_of_two(np.abs(self.gradients.targets).max(axis=0))
         grid = attrs.evolve(self.problem.weight_grid, centre=np.zeros_like(scale), scale=scale)
-        return RoundedOnce(self.criterion, grid, large_gain=0.0)
+        return RoundedOnce(self.criterion, grid, large_gain=0.0, sees_only_sums=True)
 
     def with_tree(self, tree: Tree) -> Self:
         """The next state: this one with ``tree`` added at the learning rate."""

@@ -26,6 +26,7 @@ class RoundedOnce:
     criterion: Criterion
     grid: Grid
     large_gain: float  # the scale of rounding noise in gains; 0 if the criterion sees to that
+    sees_only_sums: bool = False  # as boosting's histograms do, which can't show that rows are pure
 
 
 Scoring: TypeAlias = CriterionLike | RoundedOnce
@@ -71,6 +72,8 @@ class Region:
 
     @cached_property
     def is_pure(self) -> bool:
+        if self.root is not None and self.root.sees_only_sums:
+            return False
         return bool((self.statistics == self.statistics[0]).all())
 
     @cached_property
@@ -124,8 +127,10 @@ def region_of(data: Dataset, scoring: Scoring) -> Region:
 
 def for_whole_tree(data: Dataset, criterion: Scoring) -> Criterion | RoundedOnce:
     """What to pass to the steps as ``criterion=``, for a tree whose root is ``data``."""
+    if isinstance(criterion, RoundedOnce):
+        return criterion
     root = region_of(data, criterion)
-    if root.criterion.rescale and root.root is None:
+    if root.criterion.rescale:
         return root.criterion
     return RoundedOnce(root.criterion, root.grid, root.large_gain)
 
