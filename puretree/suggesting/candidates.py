@@ -11,6 +11,7 @@ from puretree.deriving import derive
 from puretree.growth import grow
 from puretree.prediction.predict import apply
 from puretree.records.formulas import Ratio, WeightedSum
+from puretree.splitting.region import targets_of
 from puretree.suggesting.linear import Scale, covariance, slopes
 from puretree.values import Array
 
@@ -83,10 +84,8 @@ def _new_to(data: Dataset, formulas: Iterable[Suggestion]) -> list[Suggestion]:
 
 def _outputs(data: Dataset) -> Array:
     """The targets, or an indicator of each class. One serves for two classes."""
-    if data.classes is None:
-        return data.targets
-    count = len(data.classes) if len(data.classes) > 2 else 1
-    return np.asarray(data.targets[:, None] == np.arange(count), float)
+    targets = targets_of(data)
+    return targets[:, :1] if len(data.classes or ()) == 2 else targets
 
 
 def _pairs(columns: Mapping[str, Array], scales: Mapping[str, Scale]) -> Iterator[Suggestion]:

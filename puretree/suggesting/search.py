@@ -61,7 +61,9 @@ def suggest_columns(
     if not formulas:
         return ()
     losses_with = partial(_held_out_losses, train, held, seed, workers)
-    choices = dict.fromkeys([formulas[:_FEW_COLUMNS], formulas])
+    choices = [formulas[:_FEW_COLUMNS]]
+    if len(formulas) > _FEW_COLUMNS:
+        choices.append(formulas)
     losses = {choice: losses_with(choice) for choice in choices}
     best = min(losses, key=lambda choice: held.weights @ losses[choice])
     return best if _is_clearly_lower(losses[best], losses_with(()), held.weights) else ()
